@@ -1,0 +1,45 @@
+"""The interface through which the search simulates a game that runs in Python."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+
+class Simulator(ABC):
+    """A private copy of a game, which can be sent back to the position to plan from.
+
+    Players are numbered from 0, and so are actions: action `i` is `first_action + i` in the env.
+    """
+
+    route: str = "custom"
+    """How the game is simulated, as the search result reports it."""
+
+    num_players: int
+    num_actions: int
+    """The size of the largest action space of any player."""
+
+    num_move_codes: int | None = None
+    """How many values `move_code` has. With `None`, a move's code is its action."""
+
+    first_action: int = 0
+    """The `start` of the action space of the player who moves at the root."""
+
+    player: int
+    """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""
+
+    @abstractmethod
+    def restart(self, rng: np.random.Generator) -> None:
+        """Go back to the root, and draw all that is random or hidden afresh from `rng`."""
+
+    @abstractmethod
+    def legal_actions(self) -> Sequence[int] | np.ndarray:
+        """The actions open to `player`: at least one."""
+
+    @abstractmethod
+    def step(self, action: int) -> Sequence[float] | None:
+        """Play a legal action. Return what each player gained by it, or `None` for nothing."""
+
+    def move_code(self, action: int) -> int:
+        """The code of a legal action here. The search keeps the players' codes apart itself."""
+        return action

@@ -1,0 +1,72 @@
+"""Checks on what users pass, with errors that name the cause."""
+
+import difflib
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
+    """The error for a name that does not exist, suggesting the nearest one that does."""
+    known = list(known)
+    nearest = difflib.get_close_matches(str(name).lower(), known, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return ValueError(f"Unknown {kind} {name!r}.{hint} Known: {', '.join(known) or 'none'}.")
+
+
+def one_of(name: str, value: object, known: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in known:
+        raise unknown(name, value, known)
+    return value
+
+
+def integer(name: str, value: Any, low: int, high: int) -> int:
+    if type(value) is not int:
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            value = value[()]
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+            raise TypeError(f"{name} must be an integer, not {value!r}.")
+        value = int(value)
+    if not low <= value <= high:
+        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+    return value
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not low <= float(value) <= high or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {value}.")
+    return float(value)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def option_names(factory: Callable[..., object]) -> list[str]:
+    """The keywords that `factory` takes, following a class's `**options` up to its bases."""
+    chain = [factory]
+    if isinstance(factory, type):
+        chain = [vars(base)["__init__"] for base in factory.__mro__ if "__init__" in vars(base)]
+    names: list[str] = []
+    for function in chain:
+        parameters = inspect.signature(function).parameters.values()
+        names += [p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.name not in names]
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            break
+    return names
+
+
+def options(owner: str, factory: Callable[..., object], given: Iterable[str]) -> None:
+    """Refuse keywords that `factory` does not take."""
+    known = option_names(factory)
+    for name in given:
+        if name not in known:
+            raise unknown(f"{owner} option", name, known)
