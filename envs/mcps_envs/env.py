@@ -1,0 +1,407 @@
+"""The PettingZoo AEC env around a compiled game."""
+
+import json
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from mcps_envs import checks
+from mcps_envs.native.random import Random
+from mcps_envs.rules import (
+    GAME_OVER,
+    MAX_ACTIONS,
+    MAX_MOVE_CODES,
+    Coding,
+    Position,
+    Rules,
+    State,
+    copy_state,
+    new_flags,
+)
+
+if TYPE_CHECKING:
+    from mcps_envs.render import Scene
+
+STATE_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class GameState:
+    """A game in progress, as its moves, so that no change to the compiled layout outdates it."""
+
+    version: int = STATE_VERSION
+    game: str
+    settings: tuple[tuple[str, Any], ...]
+    moves: tuple[int, ...]
+    origin: tuple[bytes, bytes] | None = None
+    """The planes and mask that play began from, after `load_observation`."""
+    forfeited: bool = False
+    departed: int = 0
+    """How many agents have taken their final `step(None)`."""
+    draws: tuple[int, ...] = ()
+    """In a game of chance, the seed of each move so far."""
+    generator: str | None = None
+    """In a game of chance, the state of `np_random`, as JSON."""
+
+
+class GameEnv(AECEnv):
+    """An env over `Rules`. A game's subclass supplies its rules, first state and `planes`."""
+
+    name: ClassVar[str]
+    metadata: dict[str, Any] = {  # noqa: RUF012 (PettingZoo's convention)
+        "render_modes": ["human", "ansi", "rgb_array"],
+        "render_fps": 2,
+        "is_parallelizable": False,
+    }
+
+    # Pickles leave these out and build them again, as they hold machine code or its layout.
+    _NATIVE = frozenset(
+        {"_rules", "_coding", "_start", "_state", "_flags", "_mask", "_rng", "_window"}
+    )
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        env = super().__new__(cls)
+        env._arguments = (args, kwargs)
+        return env
+
+    def __init__(
+        self,
+        rules: Rules,
+        start: State,
+        num_actions: int,
+        plane_space: spaces.Box,
+        settings: Mapping[str, Any],
+        codings: Mapping[str, Coding] | None = None,
+        *,
+        move_coding: str | Callable[[State, int], int] | None = None,
+        num_move_codes: int | None = None,
+        illegal_action: str = "lose",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__()
+        checks.integer("num_actions", num_actions, 1, MAX_ACTIONS)
+        if render_mode is not None:
+            checks.one_of("render_mode", render_mode, self.metadata["render_modes"])
+        self.render_mode = render_mode
+        self.illegal_action = checks.one_of("illegal_action", illegal_action, ("lose", "raise"))
+        self.settings = dict(settings)
+        self.metadata = {**self.metadata, "name": f"{self.name}_v0"}
+        self.possible_agents = [f"player_{i}" for i in range(len(start["rewards"]))]
+        self.action_spaces = {a: spaces.Discrete(num_actions) for a in self.possible_agents}
+        mask_space = spaces.Box(0, 1, (num_actions,), np.int8)
+        self.observation_spaces = {
+            agent: spaces.Dict({"observation": plane_space, "action_mask": mask_space})
+            for agent in self.possible_agents
+        }
+        self.np_random = np.random.default_rng()
+
+        self._rules, self._start, self._state = rules, start, copy_state(start)
+        self._flags = new_flags(num_actions)
+        self._mask = self._flags[:num_actions]
+        self._rng = Random()
+        self._window: Any = None
+        self._moves: list[int] | None = None  # None until the first reset
+        self._player = GAME_OVER
+        self._choose_coding(move_coding, num_move_codes, codings or {})
+
+    # What a game supplies
+
+    def planes(self, state: State, player: int) -> np.ndarray:
+        """A new array that shows `state` from `player`'s side."""
+        raise NotImplementedError(f"{type(self).__name__} must define planes(state, player).")
+
+    def state_from(self, planes: np.ndarray) -> State:
+        """The reverse of `planes`, for the player to move."""
+        raise NotImplementedError(f"{self.name} cannot take up a position from an observation.")
+
+    def scene(self) -> "Scene":
+        """What there is to draw."""
+        raise NotImplementedError(f"{self.name} defines no scene(), so it cannot be drawn.")
+
+    def action_to_text(self, action: int) -> str:
+        """The action in the game's usual notation."""
+        return str(self._check_action(action))
+
+    def action_cell(self, action: int) -> tuple[int, int] | None:
+        """The row and column that an action moves to, if it has any."""
+        return None
+
+    # PettingZoo's interface
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        if seed is not None:
+            self.np_random = np.random.default_rng(checks.integer("seed", seed, 0, 2**128))
+        self._begin(None)
+        self._publish()
+        if self.render_mode == "human":
+            self.render()
+
+    def step(self, action: Any) -> None:
+        if self._player == GAME_OVER:
+            self._require_reset()
+            if action is not None or not self.agents:
+                raise ValueError(
+                    "The game is over. Each agent leaves with step(None); reset() starts another."
+                )
+            self._was_dead_step(None)
+            return
+        action = self._check_action(action)
+        if self._mask[action]:
+            self._play(action, self._draw() if self._rules.chance else None)
+        elif self.illegal_action == "raise":
+            raise ValueError(f"{self.action_to_text(action)} (action {action}) is illegal here.")
+        else:
+            self._forfeit()
+        self._publish()
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> dict[str, np.ndarray]:
+        self._require_reset()
+        if agent not in self.action_spaces:
+            raise checks.unknown("agent", agent, self.possible_agents)
+        player = self.possible_agents.index(agent)
+        return {"observation": self.planes(self._state, player), "action_mask": self._seen(player)}
+
+    def render(self) -> np.ndarray | str | None:
+        from mcps_envs import render
+
+        self._require_reset()
+        if self.render_mode == "ansi":
+            return render.to_text(self.scene())
+        if self.render_mode == "rgb_array":
+            return render.to_image(self.scene())
+        if self.render_mode == "human":
+            self._window = self._window or render.Window(self.name, self.metadata["render_fps"])
+            self._window.show(self.scene())
+        else:
+            warnings.warn("render() draws nothing without a render_mode.", stacklevel=2)
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+
+    # Copying
+
+    def clone_state(self) -> GameState:
+        """The game so far: immutable, picklable, and independent of this env."""
+        moves = self.moves
+        return GameState(
+            game=self.name,
+            settings=tuple(self.settings.items()),
+            moves=moves,
+            origin=self._origin,
+            forfeited=self._forfeited,
+            departed=len(self.possible_agents) - len(self.agents),
+            draws=tuple(self._draws),
+            generator=json.dumps(self.np_random.bit_generator.state)
+            if self._rules.chance
+            else None,
+        )
+
+    def restore_state(self, state: GameState) -> None:
+        """Take up a state cloned from this game with the same settings. Nothing is drawn."""
+        if not isinstance(state, GameState):
+            raise TypeError(f"Expected a state from clone_state(), not {type(state).__name__}.")
+        if state.version > STATE_VERSION:
+            raise ValueError(f"This state has format {state.version}: update mcps-agents.")
+        if (state.game, dict(state.settings)) != (self.name, self.settings):
+            raise ValueError(
+                f"This state is from {state.game} with {dict(state.settings)}, "
+                f"but the env is {self.name} with {self.settings}."
+            )
+        before = None if self._moves is None else self.clone_state()
+        try:
+            self._replay(state)
+        except Exception:
+            self._moves, self._player = None, GAME_OVER
+            if before is not None:
+                self._replay(before)
+            raise
+
+    def load_observation(self, observation: Mapping[str, Any]) -> None:
+        """Take up the position that an observation of the player to move shows."""
+        space: Any = self.observation_spaces[self.possible_agents[0]]
+        if not isinstance(observation, Mapping) or not space.keys() <= observation.keys():
+            raise TypeError("Expected a dict with 'observation' and 'action_mask'.")
+        origin = []
+        for key in ("observation", "action_mask"):
+            given, box = np.asarray(observation[key]), space[key]
+            if given.shape != box.shape:
+                raise ValueError(f"{key!r} has shape {given.shape}; this game's is {box.shape}.")
+            if not np.all((box.low <= given) & (given <= box.high)):
+                raise ValueError(f"{key!r} has values outside {box}.")
+            origin.append(given.astype(box.dtype).tobytes())
+        self.restore_state(
+            GameState(
+                game=self.name,
+                settings=tuple(self.settings.items()),
+                moves=(),
+                origin=(origin[0], origin[1]),
+            )
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {name: value for name, value in vars(self).items() if name not in self._NATIVE}
+        return {"game": None if self._moves is None else self.clone_state(), "attributes": kept}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        args, kwargs = stored["attributes"]["_arguments"]
+        type(self).__init__(self, *args, **kwargs)
+        if stored["game"] is not None:
+            GameEnv.restore_state(self, stored["game"])
+        vars(self).update(stored["attributes"])
+
+    # For planners
+
+    @property
+    def moves(self) -> tuple[int, ...]:
+        """The actions played so far."""
+        return tuple(self._require_reset())
+
+    def text_to_action(self, text: str) -> int:
+        """The action that `text` names, in any letter case."""
+        if "_notation" not in vars(self):
+            actions = range(len(self._mask))
+            self._notation = {self.action_to_text(action).lower(): action for action in actions}
+        action = self._notation.get(str(text).strip().lower())
+        if action is None:
+            first, last = self.action_to_text(0), self.action_to_text(len(self._mask) - 1)
+            raise ValueError(f"{text!r} is no move of this {self.name} ({first} ... {last}).")
+        return action
+
+    def move_code(self, action: int) -> int:
+        """The code, in `range(num_move_codes)`, of the player to move taking `action`."""
+        self._require_turn()
+        code = action = self._check_action(action)
+        if self._coding.function is not None:
+            code = self._coding.function(self._state, action)
+            code = checks.integer("The code from move_coding", code, 0, self._coding.size - 1)
+        return self._player * self._codes_per_player + code
+
+    def position(self) -> Position:
+        """The compiled game as it stands, valid until the env next changes."""
+        self._require_turn()
+        return Position(self._rules, self._coding, self._state, self._mask)
+
+    # Internals
+
+    def _choose_coding(self, choice: Any, size: int | None, named: Mapping[str, Coding]) -> None:
+        players, actions = len(self.possible_agents), len(self._mask)
+        if callable(choice):
+            size = players * actions if size is None else size
+            size = checks.integer("num_move_codes", size, 1, MAX_MOVE_CODES)
+            self._coding, self._codes_per_player = Coding(choice, size), 0
+            self.num_move_codes = size
+            return
+        if size is not None:
+            raise ValueError("num_move_codes goes with a move_coding function of your own.")
+        named = {**named, "action": Coding(None, actions)}
+        choice = next(iter(named)) if choice is None else choice
+        self._coding = named[checks.one_of("move_coding", choice, named)]
+        self._codes_per_player = self._coding.size
+        self.num_move_codes = players * self._coding.size
+
+    def _require_reset(self) -> list[int]:
+        if self._moves is None:
+            raise ValueError("The game has not begun: call reset() first.")
+        return self._moves
+
+    def _require_turn(self) -> None:
+        if self._player == GAME_OVER:
+            self._require_reset()
+            raise ValueError("The game is over, so there is no move to make.")
+
+    def _check_action(self, action: Any) -> int:
+        return checks.integer("The action", action, 0, len(self._mask) - 1)
+
+    def _draw(self) -> int:
+        return int(self.np_random.integers(2**63))
+
+    def _begin(self, origin: tuple[bytes, bytes] | None) -> None:
+        start = self._start
+        if origin is not None:
+            box = self.observation_spaces[self.possible_agents[0]]["observation"]  # type: ignore[index]
+            start = self.state_from(np.frombuffer(origin[0], box.dtype).reshape(box.shape))
+        self._state.base[0] = start
+        self._origin, self._forfeited = origin, False
+        self._moves, self._draws = [], list[int]()
+        self.agents = self.possible_agents[:]
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._advance(-1)
+        if origin is not None:
+            self._mask &= np.frombuffer(origin[1], np.int8)
+            if not self._mask.any():
+                raise ValueError("The observation has no legal move: it is not the mover's.")
+        self.agent_selection = self.possible_agents[self._player]
+
+    def _advance(self, action: int) -> None:
+        """Play `action`, unless it is negative, and find who is next and their legal moves."""
+        self._player = self._rules.advance(
+            self._state, action, self._rng, self._flags, len(self._mask)
+        )
+
+    def _play(self, action: int, draw: int | None) -> None:
+        mover = self._player
+        if draw is not None:
+            self._rng.state = np.uint64(draw)
+            self._draws.append(draw)
+        self._advance(action)
+        self._require_reset().append(action)
+        self._settle(mover, self._state["rewards"].tolist())
+
+    def _forfeit(self) -> None:
+        mover, players = self._player, len(self.possible_agents)
+        self._player, self._forfeited, self._mask[:] = GAME_OVER, True, 0
+        self._settle(mover, [-1.0 if p == mover else 1 / (players - 1) for p in range(players)])
+
+    def _settle(self, mover: int, rewards: list[float]) -> None:
+        """Hand out the rewards of `mover`'s move, and pass the turn on."""
+        agents = self.possible_agents
+        self._cumulative_rewards[agents[mover]] = 0.0
+        self.rewards = dict(zip(agents, rewards, strict=True))
+        if any(rewards):
+            self._accumulate_rewards()
+        if self._player == GAME_OVER:
+            self.terminations = dict.fromkeys(agents, True)
+            self.agent_selection = agents[(mover + 1) % len(agents)]
+        else:
+            self.agent_selection = agents[self._player]
+
+    def _seen(self, player: int) -> np.ndarray:
+        """A new copy of the mask as `player` sees it: empty unless it is their turn."""
+        return self._mask.copy() if player == self._player else np.zeros(len(self._mask), np.int8)
+
+    def _publish(self) -> None:
+        self.infos = {a: {"action_mask": self._seen(p)} for p, a in enumerate(self.agents)}
+
+    def _replay(self, state: GameState) -> None:
+        self._begin(state.origin)
+        for index, action in enumerate(state.moves):
+            if not self._mask[self._check_action(action)]:
+                raise ValueError(f"The state is damaged: its move {index + 1} is illegal.")
+            self._play(int(action), state.draws[index] if self._rules.chance else None)
+        if state.generator is not None:
+            self.np_random.bit_generator.state = json.loads(state.generator)
+        if state.forfeited:
+            self._forfeit()
+        self._publish()
+        for _ in range(state.departed):
+            self._was_dead_step(None)

@@ -1,0 +1,152 @@
+"""The board of Go, AtariGo and NoGo: chains of stones, their liberties, and captures.
+
+The state keeps every chain as a bitboard, and one bitboard of all the stones in atari. From that
+the legal moves follow in a few shifts, and a move branches only if it captures.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mcps_envs.games.stones import east, empty_points, new_board, west, win
+from mcps_envs.native.bitboards import (
+    Bitboard,
+    backward,
+    count,
+    forward,
+    label,
+    nth_point,
+    random_point,
+    read,
+    single,
+    some,
+    to_flags,
+    words_for,
+)
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import Random
+from mcps_envs.native.vectors import store, where
+from mcps_envs.rules import State
+
+NO_CHAIN = 0  # the label of an empty point; a chain's label is one more than its newest point
+
+
+def new_chain_board(size: int, bitboards: tuple[str, ...] = (), **fields: Any) -> State:
+    capacity = min(64 * words_for(size * size), 384)
+    state = new_board(
+        size,
+        {"atari": (), "legal": (), **dict.fromkeys(bitboards, ()), "chains": (capacity + 8,)},
+        chain_at=(np.uint16, (capacity,)),
+        neighbours=(np.uint16, (capacity, 4)),
+        **fields,
+    )
+    # Beyond the edge a point is its own neighbour, which is harmless: it is empty when played.
+    grid = np.pad(np.arange(size * size).reshape(size, size), 1, mode="edge")
+    sides = [grid[:-2, 1:-1], grid[2:, 1:-1], grid[1:-1, :-2], grid[1:-1, 2:]]
+    state.neighbours[: size * size] = np.stack(sides, axis=-1).reshape(-1, 4)
+    state.legal = state.points
+    return state
+
+
+@kernel
+def beside(state: State, board: Bitboard) -> Bitboard:
+    """The points next to any of these, and some bits beyond the board."""
+    rows = forward(board, state.size) | backward(board, state.size)
+    return rows | east(state, board) | west(state, board)
+
+
+@kernel
+def place(state: State, player: int, point: int) -> Bitboard:
+    """Put down a stone that is no suicide. Take off what it captures, and return that."""
+    theirs, atari = read(state.stones, 1 - player), read(state.atari, 0)
+    chain = single(theirs, point)
+    mine = read(state.stones, player) | chain
+    empty = read(state.points, 0) & ~(mine | theirs)
+    touched = chain
+    for side in range(4):
+        neighbour = read(state.chains, state.chain_at[state.neighbours[point, side]])
+        touched |= neighbour
+        atari |= where(count(beside(state, neighbour) & empty) == 1, neighbour, 0)
+    chain = touched & mine
+    captured = touched & theirs & read(state.atari, 0)  # their last liberty was this point
+    if some(captured):
+        atari = _release(state, captured, atari)
+        empty |= captured
+        store(state.stones, 1 - player, theirs ^ captured)
+    in_atari = count(beside(state, chain) & empty) == 1
+    store(state.atari, 0, where(in_atari, atari | chain, atari & ~chain))
+    store(state.stones, player, mine)
+    store(state.chains, point + 1, chain)
+    label(state.chain_at, chain, point + 1)
+    return captured
+
+
+@kernel
+def _release(state: State, captured: Bitboard, atari: Bitboard) -> Bitboard:
+    """Forget captured stones, and return `atari` without them or the chains they were choking."""
+    label(state.chain_at, captured, NO_CHAIN)
+    atari &= ~captured
+    relieved = beside(state, captured) & atari
+    while some(relieved):
+        atari &= ~read(state.chains, state.chain_at[nth_point(relieved, 0)])
+        relieved &= atari
+    return atari
+
+
+@kernel
+def breathing_moves(state: State, player: int) -> Bitboard:
+    """The empty points where a stone would have a liberty without capturing."""
+    empty, safe = empty_points(state), read(state.stones, player) & ~read(state.atari, 0)
+    return empty & beside(state, empty | safe)
+
+
+@kernel
+def capturing_moves(state: State, player: int) -> Bitboard:
+    prey = read(state.stones, 1 - player) & read(state.atari, 0)
+    return empty_points(state) & beside(state, prey)
+
+
+@kernel
+def non_suicides(state: State, player: int) -> Bitboard:
+    """`breathing_moves | capturing_moves`, in half the shifts."""
+    empty, atari = empty_points(state), read(state.atari, 0)
+    safe, prey = read(state.stones, player) & ~atari, read(state.stones, 1 - player) & atari
+    return empty & beside(state, empty | safe | prey)
+
+
+@kernel
+def turn_or_lose(state: State, player: int, legal: Bitboard) -> None:
+    """Give `player` the turn with these moves. Having none loses."""
+    state.player = player
+    store(state.legal, 0, legal)
+    if not some(legal):
+        win(state, 1 - player)
+
+
+@kernel
+def legal_points(state: State, mask: np.ndarray) -> None:
+    to_flags(read(state.legal, 0), mask, 0)
+
+
+@kernel
+def random_legal_point(state: State, rng: Random) -> int:
+    return random_point(read(state.legal, 0), rng)
+
+
+@entry
+def _place_all(state: State, black: np.ndarray, white: np.ndarray) -> bool:
+    """Whether every chain has a liberty. If so, no stone captures, in whatever order they come."""
+    for index in range(len(black) + len(white)):
+        player = 0 if index < len(black) else 1
+        point = white[index - len(black)] if player else black[index]
+        if not some(breathing_moves(state, player) & single(read(state.points, 0), point)):
+            return False
+        if some(place(state, player, point)):
+            return False
+    return True
+
+
+def set_up_chains(state: State, black: np.ndarray, white: np.ndarray) -> None:
+    if not _place_all(state, black, white):
+        raise ValueError("The position has a chain with no liberty.")
+    state.moves = len(black) + len(white)

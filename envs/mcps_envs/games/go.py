@@ -1,0 +1,217 @@
+"""Go with area scoring.
+
+The state knows simple ko, which is all that playouts obey. The env adds positional superko.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mcps_envs import checks
+from mcps_envs.games import chains
+from mcps_envs.games.chains import beside, non_suicides, place
+from mcps_envs.games.stones import NO_POINT, StoneEnv, check_size, east, empty_points, west, win
+from mcps_envs.native.bitboards import (
+    Bitboard,
+    backward,
+    count,
+    forward,
+    nth_point,
+    pack,
+    random_point,
+    read,
+    single,
+    some,
+)
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import Random
+from mcps_envs.native.vectors import store
+from mcps_envs.rules import GAME_OVER, Rules, State
+
+KO, PASSED = 3, 4  # the observation's planes after those of every stone game
+
+
+def new_game(size: int, komi: float, max_moves: int) -> State:
+    state = chains.new_chain_board(
+        size, ("border",), komi=np.float64, max_moves=np.int64, ko=np.int64, passes=np.int64
+    )
+    grid = np.arange(size * size).reshape(size, size)
+    state.border = pack(np.setdiff1d(grid, grid[1:-1, 1:-1]), len(state.points))
+    state.komi, state.max_moves, state.ko = komi, max_moves, NO_POINT
+    return state
+
+
+def set_up(state: State, black: np.ndarray, white: np.ndarray, player: int, ko: int) -> None:
+    """Put a position on an empty board."""
+    chains.set_up_chains(state, black, white)
+    state.ko = ko
+    _resume(state, player)
+
+
+@kernel
+def area(state: State, player: int) -> int:
+    """The player's stones and all the empty points they reach, shared ones included."""
+    empty, reached = empty_points(state), read(state.stones, player)
+    while True:
+        gained = beside(state, reached) & empty & ~reached
+        if not some(gained):
+            return count(reached)
+        reached |= gained
+
+
+@entry
+def black_lead(state: State) -> float:
+    return area(state, 0) - area(state, 1) - state.komi  # shared points cancel
+
+
+@kernel
+def hand_over(state: State, player: int) -> None:
+    legal = non_suicides(state, player)
+    store(state.legal, 0, legal & ~single(legal, state.ko))
+    state.player = player
+
+
+@entry
+def _resume(state: State, player: int) -> None:
+    hand_over(state, player)
+
+
+@kernel
+def legal_moves(state: State, mask: np.ndarray) -> None:
+    chains.legal_points(state, mask)
+    mask[state.size * state.size] = 1
+
+
+@kernel
+def play(state: State, action: int) -> None:
+    player = state.player
+    state.moves, state.last_move, state.ko = state.moves + 1, action, NO_POINT
+    if action == state.size * state.size:
+        state.passes += 1
+    else:
+        state.passes = 0
+        captured = place(state, player, action)
+        if some(captured):
+            endangered = read(state.chains, action + 1) & read(state.atari, 0)
+            if count(captured) == 1 and count(endangered) == 1:
+                state.ko = nth_point(captured, 0)
+    hand_over(state, 1 - player)
+    if state.passes == 2 or state.moves >= state.max_moves:
+        lead = black_lead(state)
+        state.player = GAME_OVER
+        if lead != 0:
+            win(state, 0 if lead > 0 else 1)
+
+
+@kernel
+def true_eyes(state: State, player: int) -> Bitboard:
+    """Points walled in by the player, with at most one enemy diagonal, or none on the border."""
+    theirs, size = read(state.stones, 1 - player), state.size
+    gaps = beside(state, read(state.points, 0) & ~read(state.stones, player))
+    right, left = east(state, theirs), west(state, theirs)
+    above, below = forward(right | left, size), backward(right | left, size)
+    in_one_row = forward(right & left, size) | backward(right & left, size)
+    spoiled = in_one_row | (above & below) | ((above | below) & read(state.border, 0))
+    return ~(gaps | spoiled)
+
+
+@kernel
+def playout_moves(state: State) -> Bitboard:
+    return read(state.legal, 0) & ~true_eyes(state, state.player)
+
+
+@kernel
+def random_move(state: State, rng: Random) -> int:
+    moves = playout_moves(state)
+    return random_point(moves, rng) if some(moves) else state.size * state.size
+
+
+@kernel
+def narrow(state: State, mask: np.ndarray) -> None:
+    """Pass if that wins or only eyes are left. Never offer the opponent a winning second pass."""
+    passing, moves = state.size * state.size, playout_moves(state)
+    lead = black_lead(state) * (1 - 2 * state.player)
+    can_play_on = False
+    for index in range(count(moves)):
+        can_play_on |= mask[nth_point(moves, index)] != 0
+    if not can_play_on or (state.passes == 1 and lead > 0):
+        for point in range(passing):
+            mask[point] = 0
+    elif lead < 0:
+        mask[passing] = 0
+
+
+@entry
+def _forbid_repeats(state: State, history: np.ndarray, turn: int, mask: np.ndarray) -> None:
+    """Enter the position in `history`, and clear the moves that would bring an earlier one back."""
+    for side in range(2):
+        store(history[turn].stones, side, read(state.stones, side))
+    if state.player == GAME_OVER:
+        return
+    mine, theirs = read(state.stones, state.player), read(state.stones, 1 - state.player)
+    for earlier in range(turn):
+        stone = read(history[earlier].stones, state.player) ^ mine
+        if count(stone) != 1 or some(stone & mine):
+            continue
+        point, left = nth_point(stone, 0), theirs
+        for side in range(4):
+            neighbour = read(state.chains, state.chain_at[state.neighbours[point, side]])
+            left &= ~(neighbour & read(state.atari, 0))
+        if not some(left ^ read(history[earlier].stones, 1 - state.player)):
+            mask[point] = 0
+
+
+RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move, narrow=narrow)
+
+
+class GoEnv(StoneEnv):
+    name = "go"
+    extra_move = "pass"
+    num_planes = 5
+    _NATIVE = StoneEnv._NATIVE | {"_history"}
+
+    def __init__(
+        self,
+        *,
+        board_size: int = 9,
+        komi: float = 7.5,
+        ko: str = "positional",
+        max_moves: int | None = None,
+        **options: Any,
+    ) -> None:
+        size = check_size(board_size)
+        komi = checks.number("komi", komi, -1000, 1000)
+        ko = checks.one_of("ko", ko, ("positional", "simple"))
+        cap = checks.integer("max_moves", 4 * size**2 if max_moves is None else max_moves, 1, 10**5)
+        start = new_game(size, komi, cap)
+        super().__init__(RULES, start, True, {"komi": komi, "ko": ko, "max_moves": cap}, **options)
+        self._history = np.zeros(cap + 1, [("stones", np.uint64, start.stones.shape)])
+
+    def score(self) -> float:
+        """Black's lead by area after komi, with every stone on the board counted as alive."""
+        self._require_reset()
+        return black_lead(self._state)
+
+    def planes(self, state: State, player: int) -> np.ndarray:
+        planes = super().planes(state, player)
+        if (ko := state["ko"]) != NO_POINT:
+            planes[ko // self.board_size, ko % self.board_size, KO] = 1
+        if state["passes"]:
+            planes[..., PASSED] = 1
+        return planes
+
+    def state_from(self, planes: np.ndarray) -> State:
+        state = super().state_from(planes)
+        state.ko = next(iter(np.flatnonzero(planes[..., KO])), NO_POINT)
+        state.passes = planes[0, 0, PASSED]
+        _resume(state, state.player)
+        return state
+
+    def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
+        set_up(state, black, white, player, NO_POINT)
+
+    def _advance(self, action: int) -> None:
+        super()._advance(action)
+        if self.settings["ko"] == "positional":
+            turn = len(self._require_reset()) + (action >= 0)
+            _forbid_repeats(self._state, self._history, turn, self._flags)

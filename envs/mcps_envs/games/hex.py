@@ -1,0 +1,135 @@
+"""Hex: Black joins the top to the bottom, and White the left to the right."""
+
+import string
+from typing import Any
+
+import numpy as np
+
+from mcps_envs import checks
+from mcps_envs.games.stones import StoneEnv, check_size, east, empty_points, new_board, west, win
+from mcps_envs.native.bitboards import (
+    Bitboard,
+    backward,
+    count,
+    forward,
+    nth_point,
+    pack,
+    random_point,
+    random_subset,
+    read,
+    single,
+    some,
+    to_flags,
+)
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import Random, below
+from mcps_envs.native.vectors import store
+from mcps_envs.rules import GAME_OVER, Rules, State
+
+
+def new_game(size: int, swap: bool) -> State:
+    # `rooted` holds each player's stones that are connected to their first edge.
+    state = new_board(size, {"rooted": (2,), "first_edge": (2,), "far_edge": (2,)}, swap=np.bool_)
+    grid, words = np.arange(size * size).reshape(size, size), len(state.points)
+    state.first_edge = pack(grid[0], words), pack(grid[:, 0], words)
+    state.far_edge = pack(grid[-1], words), pack(grid[:, -1], words)
+    state.swap = swap
+    return state
+
+
+@kernel
+def grow(state: State, board: Bitboard) -> Bitboard:
+    """The cells with their six neighbours, and some bits beyond the board."""
+    right, left = board | east(state, board), board | west(state, board)
+    return right | left | backward(right, state.size) | forward(left, state.size)
+
+
+@kernel
+def connects(state: State, player: int) -> bool:
+    """Bring `rooted` up to date, and tell whether it has reached the player's far edge."""
+    stones = read(state.stones, player)
+    rooted = read(state.rooted, player) | (stones & read(state.first_edge, player))
+    while True:
+        grown = grow(state, rooted) & stones
+        if not some(grown ^ rooted):
+            break
+        rooted = grown
+    store(state.rooted, player, rooted)
+    return some(rooted & read(state.far_edge, player))
+
+
+@kernel
+def may_swap(state: State) -> bool:
+    return state.swap and state.moves == 1
+
+
+@kernel
+def legal_moves(state: State, mask: np.ndarray) -> None:
+    to_flags(empty_points(state), mask, 0)
+    if may_swap(state):
+        mask[state.size * state.size] = 1
+
+
+@kernel
+def play(state: State, action: int) -> None:
+    player, point = state.player, action
+    stones = read(state.stones, player)
+    if action == state.size * state.size:
+        first = nth_point(read(state.stones, 0), 0)
+        point = first % state.size * state.size + first // state.size
+        store(state.stones, 0, stones)  # White has no stone yet, so this clears Black's
+        store(state.rooted, 0, stones)
+    store(state.stones, player, stones | single(stones, point))
+    state.player, state.moves, state.last_move = 1 - player, state.moves + 1, point
+    if connects(state, player):
+        win(state, player)
+
+
+@kernel
+def random_move(state: State, rng: Random) -> int:
+    empty = empty_points(state)
+    if may_swap(state) and below(rng, count(empty) + 1) == 0:
+        return state.size * state.size
+    return random_point(empty, rng)
+
+
+@kernel
+def finish(state: State, rng: Random, played: np.ndarray) -> bool:
+    """Fill the board at once. A connection can never be cut, so the winner is the same."""
+    if state.swap and state.moves < 2:
+        return False
+    player, empty = state.player, empty_points(state)
+    share = random_subset(empty, (count(empty) + 1) >> 1, rng)
+    to_flags(share, played, (player, 0))
+    to_flags(empty ^ share, played, (1 - player, 0))
+    store(state.stones, player, read(state.stones, player) | share)
+    win(state, player if connects(state, player) else 1 - player)
+    return True
+
+
+@entry
+def _is_won(state: State) -> bool:
+    return connects(state, 0) | connects(state, 1)
+
+
+RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move, finish=finish)
+
+
+class HexEnv(StoneEnv):
+    name = "hex"
+    extra_move = "swap"
+
+    def __init__(self, *, board_size: int = 11, swap: bool = False, **options: Any) -> None:
+        swap = checks.flag("swap", swap)
+        start = new_game(check_size(board_size), swap)
+        super().__init__(RULES, start, swap, {"swap": swap}, **options)
+
+    def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
+        state.stones = pack(black, len(state.points)), pack(white, len(state.points))
+        swapped = len(white) + player > len(black)
+        state.moves = len(black) + len(white) + swapped
+        state.player = GAME_OVER if _is_won(state) else player
+
+    def _labels(self) -> tuple[list[str], list[str]]:
+        size = self.board_size
+        return list(string.ascii_lowercase[:size]), [str(row + 1) for row in range(size)]

@@ -1,0 +1,144 @@
+"""What the games of black and white stones on a square grid of points have in common."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+
+from mcps_envs import checks
+from mcps_envs.env import GameEnv
+from mcps_envs.native.bitboards import Bitboard, backward, forward, pack, read, unpack, words_for
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.rules import GAME_OVER, Rules, State, copy_state, new_state
+
+if TYPE_CHECKING:
+    from mcps_envs.render import Scene
+
+NO_POINT = -1
+OWN, OPPONENT, IS_WHITE = range(3)  # the observation's first planes
+
+
+def check_size(board_size: int) -> int:
+    return checks.integer("board_size", board_size, 2, 19)
+
+
+def new_board(size: int, bitboards: Mapping[str, tuple[int, ...]], **fields: Any) -> State:
+    """An empty board's state, with more bitboards (name to leading shape) and more fields."""
+    words = words_for(size * size)
+    shapes = {"stones": (2,), "points": (), "has_west": (), "has_east": (), **bitboards}
+    boards = {name: (np.uint64, (*shape, words)) for name, shape in shapes.items()}
+    state = new_state(2, **boards, **fields, size=np.int64, moves=np.int64, last_move=np.int64)
+    grid = np.arange(size * size).reshape(size, size)
+    state.size, state.last_move = size, NO_POINT
+    state.points = pack(grid.flat, words)
+    state.has_west = pack(grid[:, 1:].flat, words)
+    state.has_east = pack(grid[:, :-1].flat, words)
+    return state
+
+
+@kernel
+def east(state: State, board: Bitboard) -> Bitboard:
+    return forward(board, 1) & read(state.has_west, 0)
+
+
+@kernel
+def west(state: State, board: Bitboard) -> Bitboard:
+    return backward(board, 1) & read(state.has_east, 0)
+
+
+@kernel
+def empty_points(state: State) -> Bitboard:
+    return read(state.points, 0) & ~(read(state.stones, 0) | read(state.stones, 1))
+
+
+@kernel
+def win(state: State, winner: int) -> None:
+    state.rewards[winner], state.rewards[1 - winner] = 1.0, -1.0
+    state.player = GAME_OVER
+
+
+@kernel
+def _holds(state: State, player: int, point: int) -> int:
+    return np.int64(state.stones[player, point >> 6] >> np.uint64(point & 63)) & 1  # type: ignore[return-value]
+
+
+@entry
+def stone_at(state: State, point: int) -> int:
+    """Whose stone is on `point` of a Hex or Go board: 0, 1, or -1 if it is empty or no point."""
+    if not 0 <= point < state.size * state.size:
+        return -1
+    return _holds(state, 0, point) + 2 * _holds(state, 1, point) - 1
+
+
+@entry
+def _draw_planes(state: State, player: int, planes: np.ndarray) -> None:
+    for row in range(state.size):
+        for column in range(state.size):
+            point = row * state.size + column
+            planes[row, column, OWN] = _holds(state, player, point)
+            planes[row, column, OPPONENT] = _holds(state, 1 - player, point)
+            planes[row, column, IS_WHITE] = player
+
+
+class StoneEnv(GameEnv):
+    """Action `row * N + column` places a stone. Go's notation, unless a game has its own."""
+
+    num_planes: ClassVar[int] = 3
+    extra_move: ClassVar[str]
+    """The name of action `N * N`, in a game that has one."""
+
+    def __init__(
+        self, rules: Rules, start: State, extra: bool, settings: Mapping[str, Any], **options: Any
+    ) -> None:
+        size = self.board_size = int(start["size"])
+        planes = spaces.Box(0, 1, (size, size, self.num_planes), np.int8)
+        settings = {"board_size": size, **settings}
+        super().__init__(rules, start, size * size + extra, planes, settings, **options)
+
+    def planes(self, state: State, player: int) -> np.ndarray:
+        planes = np.zeros((self.board_size, self.board_size, self.num_planes), np.int8)
+        _draw_planes(state, player, planes)
+        return planes
+
+    def state_from(self, planes: np.ndarray) -> State:
+        if np.any(planes[..., OWN] & planes[..., OPPONENT]):
+            raise ValueError("The observation has two stones on one point.")
+        player, state = int(planes[0, 0, IS_WHITE]), copy_state(self._start)
+        sides = (OPPONENT, OWN) if player else (OWN, OPPONENT)
+        self._set_up(state, *(np.flatnonzero(planes[..., side]) for side in sides), player)
+        return state
+
+    def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
+        """Put stones on an empty board, with `player` to move."""
+        raise NotImplementedError
+
+    def _labels(self) -> tuple[list[str], list[str]]:
+        """The names of the columns, and of the rows from the top."""
+        size = self.board_size
+        return list("ABCDEFGHJKLMNOPQRST"[:size]), [str(size - row) for row in range(size)]
+
+    def action_cell(self, action: int) -> tuple[int, int] | None:
+        row, column = divmod(self._check_action(action), self.board_size)
+        return (row, column) if row < self.board_size else None
+
+    def action_to_text(self, action: int) -> str:
+        cell, (columns, rows) = self.action_cell(action), self._labels()
+        return self.extra_move if cell is None else columns[cell[1]] + rows[cell[0]]
+
+    def scene(self) -> "Scene":
+        from mcps_envs.render import Piece, Scene
+
+        columns, rows = self._labels()
+        last = int(self._state["last_move"])
+        return Scene(
+            grid="hexagons" if self.name == "hex" else "lines",
+            columns=columns,
+            rows=rows,
+            pieces={
+                divmod(int(point), self.board_size): Piece(player)
+                for player in (0, 1)
+                for point in unpack(self._state["stones"][player])
+            },
+            last_move=None if last == NO_POINT else self.action_cell(last),
+        )

@@ -1,0 +1,1 @@
+"""What compiled code is written with. It knows no game and no search."""

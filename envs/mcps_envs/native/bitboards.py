@@ -1,0 +1,174 @@
+"""Sets of board points, as vectors of 64-bit words in which bit `i` is point `i`.
+
+The operators `&`, `|`, `^` and `~` are the set operations. A game keeps its bitboards in fields of
+its state whose last axis is the words.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+
+from mcps_envs.native.compiler import kernel
+from mcps_envs.native.random import Random, below, next_word
+from mcps_envs.native.vectors import INT32, Emitter, VectorType, nth_bit, operation, popcount
+
+Bitboard = Any  # for annotations; such a value exists only in compiled code
+_WORD = ir.IntType(64)
+
+
+def words_for(points: int) -> int:
+    """The words in a bitboard. Each width is compiled by itself, and narrow ones run faster."""
+    return next(words for words in (2, 4, 8) if points <= 64 * words)
+
+
+def pack(points: Iterable[int], words: int) -> np.ndarray:
+    flags = np.zeros(64 * words, bool)
+    flags[list(points)] = True
+    return np.packbits(flags, bitorder="little").view(np.uint64)
+
+
+def unpack(board: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.unpackbits(board.view(np.uint8), bitorder="little"))
+
+
+@operation
+def read(field: Any, index: Any) -> Any:
+    """The bitboard `field[index]`. The index is 0 where the field is a single bitboard."""
+    kind = VectorType(types.uint64, field.shape[-1])
+    return kind, lambda out, f, i: out.builder.load(
+        out.locate(field, f, index, i, kind.lanes), align=8
+    )
+
+
+def _shift(board: Any, distance: Any, direction: int) -> Any:
+    def emit(out: Emitter, b: Any, d: Any) -> Any:
+        zero, lanes = b.type(None), board.lanes
+        source = [lane - direction for lane in range(lanes)]
+        carried = out.shuffle(b, zero, [lane if 0 <= lane < lanes else lanes for lane in source])
+        name, pair = ("fshl", (b, carried)) if direction > 0 else ("fshr", (carried, b))
+        return out.llvm(f"{name}.{board.suffix}", b.type, *pair, out.spread(d, distance, board))
+
+    return board, emit
+
+
+@operation
+def forward(board: Any, distance: Any) -> Any:
+    """Each point `i` becomes `i + distance`, for a distance under 64."""
+    return _shift(board, distance, +1)
+
+
+@operation
+def backward(board: Any, distance: Any) -> Any:
+    return _shift(board, distance, -1)
+
+
+def _reduce(out: Emitter, name: str, board: Any, value: Any) -> Any:
+    return out.llvm(f"vector.reduce.{name}.{board.suffix}", _WORD, value)
+
+
+@operation
+def count(board: Any) -> Any:
+    return types.int64, lambda out, b: _reduce(
+        out, "add", board, out.llvm(f"ctpop.{board.suffix}", b.type, b)
+    )
+
+
+@operation
+def some(board: Any) -> Any:
+    """Whether the set has any point."""
+    return types.boolean, lambda out, b: out.builder.icmp_unsigned(
+        "!=", _reduce(out, "or", board, b), _WORD(0)
+    )
+
+
+@operation
+def single(like: Any, point: Any) -> Any:
+    """The set of one point, as wide as `like`. A negative point gives the empty set."""
+
+    def emit(out: Emitter, b: Any, p: Any) -> Any:
+        builder, starts = out.builder, b.type([64 * lane for lane in range(like.lanes)])
+        offsets = builder.sub(out.spread(p, point, like), starts)
+        inside = builder.icmp_unsigned("<", offsets, b.type([64] * like.lanes))
+        return builder.select(inside, builder.shl(b.type([1] * like.lanes), offsets), b.type(None))
+
+    return like, emit
+
+
+@operation
+def width(board: Any) -> Any:
+    return types.int64, lambda out, b: _WORD(board.lanes)
+
+
+@operation
+def word(board: Any, index: Any) -> Any:
+    return types.uint64, lambda out, b, i: out.builder.extract_element(b, i)
+
+
+@operation
+def with_word(board: Any, index: Any, value: Any) -> Any:
+    return board, lambda out, b, i, v: out.builder.insert_element(b, v, i)
+
+
+def _overwrite(out: Emitter, pointer: Any, board: Any, new: Any) -> None:
+    """Store the lanes of `new` whose points are in `board`, and keep the others."""
+    builder = out.builder
+    mask = builder.bitcast(board, ir.VectorType(ir.IntType(1), 64 * board.type.count))
+    mask = out.shuffle(mask, mask, list(range(new.type.count)))
+    old = builder.load(pointer, align=1)
+    builder.store(builder.select(mask, new, old), pointer, align=1)
+
+
+@operation
+def to_flags(board: Any, flags: Any, index: Any) -> Any:
+    """Set to 1 the byte of each point in the set, where `flags[index]` is that of point 0."""
+    kind = VectorType(flags.dtype, 64 * board.lanes)
+    return types.none, lambda out, b, f, i: _overwrite(
+        out, out.locate(flags, f, index, i, kind.lanes), b, out.spread(INT32(1), types.int32, kind)
+    )
+
+
+@operation
+def label(labels: Any, board: Any, value: Any) -> Any:
+    """`labels[point] = value` for each point in the set."""
+    kind = VectorType(labels.dtype, labels.shape[0])
+    return types.none, lambda out, a, b, v: _overwrite(
+        out, out.locate(labels, a, types.int32, INT32(0), kind.lanes), b, out.spread(v, value, kind)
+    )
+
+
+@kernel
+def nth_point(board: Bitboard, n: int) -> int:
+    """Point number `n` of the set, counted from 0 in increasing order."""
+    holder, first, rank = word(board, 0), 0, n
+    for index in range(1, width(board)):
+        n -= popcount(word(board, index - 1))
+        if n >= 0:
+            holder, first, rank = word(board, index), 64 * index, n
+    return first + nth_bit(holder, rank)
+
+
+@kernel
+def random_point(board: Bitboard, rng: Random) -> int:
+    return nth_point(board, below(rng, count(board)))
+
+
+@kernel
+def random_subset(board: Bitboard, size: int, rng: Random) -> Bitboard:
+    """`size` points of the set, each such subset as likely as any other.
+
+    A coin is tossed for every point, and random points then leave whichever side has too many.
+    Nothing in that tells one point from another, which is why the result is uniform.
+    """
+    heads = board
+    for index in range(width(board)):
+        heads = with_word(heads, index, next_word(rng))
+    heads &= board
+    excess = count(heads) - size
+    larger = heads if excess > 0 else board ^ heads
+    left = count(larger)
+    for removed in range(abs(excess)):
+        larger ^= single(board, nth_point(larger, below(rng, left - removed)))
+    return larger if excess > 0 else board ^ larger

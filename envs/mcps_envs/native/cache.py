@@ -1,0 +1,134 @@
+"""A disk cache for machine code, keyed on the content of everything compiled into it.
+
+numba's own cache looks only at the file that defines the cached function, so it runs stale code
+after an edit elsewhere, and it never hits for a closure over another compiled function.
+"""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import pickle
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import caching, compiler, config, serialize
+
+logger = logging.getLogger("mcps_envs.compile")
+
+_LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
+
+
+def cache_folder() -> Path:
+    if config.CACHE_DIR:
+        return Path(config.CACHE_DIR, "mcps-agents")
+    return platformdirs.user_cache_path("mcps-agents")
+
+
+class ContentCache(caching.NullCache):
+    """One file per compiled function, written whole, so that processes cannot race."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._paths: dict[str, Path] = {}
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        machine = (context.codegen().magic_tuple(), config.BOUNDSCHECK, str(config.OPT))
+        versions = (sys.version, numba.__version__, np.__version__, _toolkit())
+        content = _describe(self._function, {})
+        key = _digest(repr((str(signature), machine, versions, content)).encode())
+        name = f"{self._function.__name__}_{key[:32]}"
+        path = self._paths[str(signature)] = cache_folder() / f"{name}.nbc"
+        try:
+            stored = path.read_bytes()
+        except OSError:
+            stored = b""
+        checksum, payload = stored[:64], stored[64:]
+        if checksum == _digest(payload).encode():
+            return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+        logger.info("Compiling %s", self._function.__name__)
+        # The linker knows a function by this name, and two games' closures must not share one.
+        self._function.__qualname__ = name
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # it holds addresses that die with this process
+            return
+        path, payload = self._paths[str(signature)], serialize.dumps(result._reduce())
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        with contextlib.suppress(OSError):  # with nowhere to write, each process compiles
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(_digest(payload).encode() + payload)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@functools.cache
+def _toolkit() -> str:
+    """Operators and attributes compile through this folder without any function naming it."""
+    return _digest(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+def _describe(value: Any, seen: dict[int, int], names: tuple[str, ...] = ()) -> Any:
+    """Plain data that changes whenever `value` would compile differently.
+
+    `names` are the names that the referring code uses: all it can reach of a module.
+    """
+    if isinstance(value, np.ndarray):
+        return str(value.dtype), value.shape, _digest(value.tobytes())
+    if isinstance(value, tuple | list):
+        return getattr(value, "_fields", ()), [_describe(item, seen, names) for item in value]
+    if isinstance(value, frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _describe(value.co_consts, seen)
+    if isinstance(value, ModuleType):
+        if value.__name__.partition(".")[0] in _LIBRARIES:
+            return value.__name__
+        used = [name for name in names if name in vars(value)]
+        rest = tuple(name for name in names if name not in used)
+        return [(name, _describe(vars(value)[name], seen, rest)) for name in used]
+    if isinstance(value, type):
+        members = getattr(value, "__members__", getattr(value, "_fields", ()))
+        return value.__qualname__, repr(members), _source(value)
+    function = getattr(value, "py_func", None) or getattr(value, "_defn", value)
+    if not isinstance(function, FunctionType):
+        return repr(value)
+    if function.__module__ and function.__module__.partition(".")[0] in _LIBRARIES:
+        return function.__module__, function.__name__
+    if id(function) in seen:
+        return seen[id(function)]
+    seen[id(function)] = len(seen)
+    names = tuple(dict.fromkeys(_names(function.__code__)))
+    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    parts = [function.__code__, function.__defaults__, used, cells]
+    # A plain function may be a stub, whose `@overload` stands elsewhere in its file.
+    source = _source(function) if function is value else None
+    return repr(getattr(value, "targetoptions", None)), _describe(parts, seen, names), source
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _source(definition: Any) -> str | None:
+    file = getattr(sys.modules.get(definition.__module__), "__file__", None)
+    return _digest(Path(file).read_bytes()) if file and Path(file).is_file() else None

@@ -1,0 +1,71 @@
+"""The three ways a function becomes machine code, with every compiler option in one place."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import types
+from numba.extending import intrinsic
+
+from mcps_envs.native.cache import ContentCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No reference counts and no zero-division checks: both cost time in inner loops.
+_FAST = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Always inlining also keeps symbols from separately cached libraries from colliding.
+_INNER = {"forceinline": True, "no_cpython_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile for use by other compiled code only. It may not allocate, and checks no index."""
+    compiled = numba.njit(**_FAST, **_INNER)(function)
+    compiled.trusted = True
+    return compiled
+
+
+def entry(function: Function) -> Function:
+    """A kernel that Python calls too. It releases the GIL, and is cached on disk."""
+    compiled = numba.njit(**_FAST, nogil=True)(function)
+    compiled.trusted = True
+    compiled._cache = ContentCache(function)
+    return compiled
+
+
+def checked(function: Function) -> Function:
+    """Compile a user's function, jitted already or not, so that a bad index raises."""
+    if getattr(function, "trusted", False):
+        return function
+    return numba.njit(boundscheck=True, **_INNER)(getattr(function, "py_func", function))
+
+
+def compile_for(function: Any, *arguments: object) -> int:
+    """Compile an entry for arguments like these, and return the address of its machine code."""
+    signature = tuple(numba.typeof(argument) for argument in arguments)
+    function.compile(signature)
+    result = function.overloads[signature]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+@intrinsic
+def as_record(typing: Any, memory: Any, dtype: Any) -> Any:
+    """See an array of bytes as one record of the given dtype."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(memory)(context, builder, values[0]).data
+        return builder.bitcast(data, context.get_value_type(dtype.dtype))
+
+    return dtype.dtype(memory, dtype), build
+
+
+@intrinsic
+def copy_bytes(typing: Any, target: Any, source: Any) -> Any:
+    """Copy one contiguous array over another that is at least as large."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        to = context.make_array(target)(context, builder, values[0])
+        of = context.make_array(source)(context, builder, values[1])
+        numba.core.cgutils.raw_memcpy(builder, to.data, of.data, of.nitems, of.itemsize)
+        return context.get_dummy_value()
+
+    return types.none(target, source), build

@@ -1,0 +1,30 @@
+"""An explicit random generator (SplitMix64), so that results depend on no global state."""
+
+import numpy as np
+
+from mcps_envs.native.compiler import kernel
+from mcps_envs.native.structs import Struct
+
+
+class Random(Struct):
+    state: np.uint64
+
+
+@kernel
+def mix(word: np.uint64) -> np.uint64:
+    """A bijection in which every bit of the result depends on every bit of `word`."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@kernel
+def next_word(rng: Random) -> np.uint64:
+    rng.state += np.uint64(0x9E3779B97F4A7C15)
+    return mix(rng.state)
+
+
+@kernel
+def below(rng: Random, bound: int) -> int:
+    """A uniform integer in `range(bound)`, for a bound under 2**31. For compiled code only."""
+    return (np.int64(next_word(rng) >> np.uint64(32)) * bound) >> 32  # type: ignore[return-value]

@@ -1,0 +1,311 @@
+"""Short vectors as values, for loops that must use the CPU's vector instructions.
+
+They are LLVM's portable vectors, so the same code is right on a CPU without such instructions.
+Operators work lane by lane, as in numpy, and a scalar stands for itself in every lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, config, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+LANES = 16
+Vector = Any  # for annotations; such a value exists only in compiled code
+INT32 = ir.IntType(32)
+
+
+def padded(count: int) -> int:
+    """`count`, rounded up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """A zeroed array that starts on a cache line. Its pages take memory only once written."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+class VectorType(types.Type):
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"{dtype}x{lanes}")
+
+    @property
+    def is_float(self) -> bool:
+        return isinstance(self.dtype, types.Float)
+
+    @property
+    def suffix(self) -> str:
+        """How LLVM spells this type in the name of an intrinsic."""
+        return f"v{self.lanes}{'f' if self.is_float else 'i'}{self.dtype.bitwidth}"
+
+
+MASK = VectorType(types.boolean)
+
+
+@register_model(VectorType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        lane = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(lane, kind.lanes))
+
+
+class Emitter:
+    """Writes the LLVM instructions of one operation."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+
+    def llvm(self, name: str, result: Any, *values: Any) -> Any:
+        kind = ir.FunctionType(result, [value.type for value in values])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, values)
+
+    def shuffle(self, first: Any, second: Any, lanes: list[int]) -> Any:
+        order = ir.Constant(ir.VectorType(INT32, len(lanes)), lanes)
+        return self.builder.shuffle_vector(first, second, order)
+
+    def spread(self, value: Any, given: Any, kind: VectorType) -> Any:
+        """`value` if it is a vector already, else a vector with it in every lane."""
+        if isinstance(given, VectorType):
+            return value
+        blank = self.context.get_value_type(kind)(None)
+        lane = self.context.cast(self.builder, value, given, kind.dtype)
+        first = self.builder.insert_element(blank, lane, INT32(0))
+        return self.shuffle(first, blank, [0] * kind.lanes)
+
+    def locate(self, kind: Any, array: Any, given: Any, index: Any, lanes: int) -> Any:
+        """A pointer to `lanes` items from `array[index]` on. Indices left out are zero."""
+        context, builder = self.context, self.builder
+        pairs = [(index, given)]
+        if isinstance(given, types.BaseTuple):
+            pairs = list(zip(cgutils.unpack_tuple(builder, index), given, strict=True))
+        indices = [context.cast(builder, value, of, types.intp) for value, of in pairs]
+        indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
+        view = context.make_array(kind)(context, builder, array)
+        if config.BOUNDSCHECK:
+            last = builder.add(indices[-1], indices[-1].type(lanes - 1))
+            cgutils.get_item_pointer(context, builder, kind, view, [*indices[:-1], last])
+        first = cgutils.get_item_pointer(context, builder, kind, view, indices)
+        lane = context.get_data_type(kind.dtype)
+        return builder.bitcast(first, ir.VectorType(lane, lanes).as_pointer())
+
+
+def operation(define: Callable[..., Any]) -> Any:
+    """Make an intrinsic of a function that maps numba types to `(result type, emit)`.
+
+    `emit` takes an `Emitter` and the LLVM values of the arguments.
+    """
+
+    def stub(*arguments: Any) -> Any:
+        raise TypeError(f"{define.__name__} exists only in compiled code.")
+
+    def typer(context: Any) -> Any:
+        def result_type(*kinds: Any) -> Any:
+            return define(*map(types.unliteral, kinds))[0]
+
+        result_type.pysig = numba.core.utils.pysignature(define)  # type: ignore[attr-defined]
+        return result_type
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result, emit = define(*map(types.unliteral, signature.args))
+        value = emit(Emitter(context, builder), *values)
+        return context.get_dummy_value() if result is types.none else value
+
+    stub.__name__ = stub.__qualname__ = define.__name__
+    type_callable(stub)(typer)
+    lower_builtin(stub, types.VarArg(types.Any))(lower)
+    return stub
+
+
+def _define_operator(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
+    def vector_among(*kinds: Any) -> Any:
+        vectors = {kind for kind in kinds if isinstance(kind, VectorType)}
+        return vectors.pop() if len(vectors) == 1 else None
+
+    def result_type(left: Any, right: Any) -> Any:
+        kind = vector_among(left, right)
+        return VectorType(types.boolean, kind.lanes) if kind and compares else kind
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        out, kind = Emitter(context, builder), vector_among(*signature.args)
+        operands = (out.spread(v, of, kind) for v, of in zip(values, signature.args, strict=True))
+        return emit(builder, kind, *operands)
+
+    type_callable(function)(lambda context: result_type)
+    for pair in [(VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType)]:
+        lower_builtin(function, *pair)(lower)
+
+
+def _arithmetic(on_integers: str, on_floats: str = "") -> Callable[..., Any]:
+    return lambda builder, kind, a, b: getattr(
+        builder, on_floats if kind.is_float else on_integers
+    )(a, b)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, kind, a, b: (
+        builder.fcmp_ordered if kind.is_float else builder.icmp_signed
+    )(symbol, a, b)
+
+
+for _name, _instructions in {
+    "add": ("add", "fadd"),
+    "sub": ("sub", "fsub"),
+    "mul": ("mul", "fmul"),
+    "truediv": ("", "fdiv"),
+    "and": ("and_",),
+    "or": ("or_",),
+    "xor": ("xor",),
+}.items():
+    _define_operator(getattr(operator, f"__{_name}__"), _arithmetic(*_instructions))
+    _define_operator(getattr(operator, f"__i{_name}__"), _arithmetic(*_instructions))
+for _name, _symbol in {"eq": "==", "ne": "!=", "gt": ">"}.items():
+    _define_operator(getattr(operator, _name), _comparison(_symbol), compares=True)
+
+
+@type_callable(operator.invert)
+def _type_invert(context: Any) -> Any:
+    return lambda kind: kind if isinstance(kind, VectorType) else None
+
+
+@lower_builtin(operator.invert, VectorType)
+def _invert(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.not_(values[0])
+
+
+@operation
+def load(array: Any, index: Any) -> Any:
+    """The items from `array[index]` on, along the last axis."""
+    return VectorType(array.dtype), lambda out, a, i: out.builder.load(
+        out.locate(array, a, index, i, LANES), align=1
+    )
+
+
+@operation
+def store(array: Any, index: Any, value: Any) -> Any:
+    kind = value if isinstance(value, VectorType) else VectorType(array.dtype)
+    assert kind.dtype == array.dtype
+    return types.none, lambda out, a, i, v: out.builder.store(
+        out.spread(v, value, kind), out.locate(array, a, index, i, kind.lanes), align=1
+    )
+
+
+@operation
+def gather(table: Any, row: Any, columns: Any) -> Any:
+    """`table[row, columns]`, for a vector of columns."""
+    kind, index = VectorType(table.dtype), types.Tuple([row, columns.dtype])
+
+    def emit(out: Emitter, table_: Any, row_: Any, columns_: Any) -> Any:
+        builder, result = out.builder, out.context.get_value_type(kind)(None)
+        for lane in map(INT32, range(LANES)):
+            at = [row_, builder.extract_element(columns_, lane)]
+            item = out.locate(table, table_, index, out.context.make_tuple(builder, index, at), 1)
+            value = builder.extract_element(builder.load(item, align=1), INT32(0))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return kind, emit
+
+
+@operation
+def where(condition: Any, yes: Any, no: Any) -> Any:
+    """`yes` where the condition holds and `no` elsewhere, without a branch."""
+    vectors = [kind for kind in (yes, no) if isinstance(kind, VectorType)]
+    kind = vectors[0] if vectors else VectorType(yes)
+    return kind, lambda out, c, y, n: out.builder.select(
+        c, out.spread(y, yes, kind), out.spread(n, no, kind)
+    )
+
+
+@operation
+def repeat(value: Any) -> Any:
+    kind = VectorType(value)
+    return kind, lambda out, v: out.spread(v, value, kind)
+
+
+@operation
+def convert(vector: Any, dtype: Any) -> Any:
+    """The same numbers as `np.float32`, `np.float64` or, from floats, `np.int32`."""
+    kind = VectorType(dtype.dtype, vector.lanes)
+    if vector.is_float != kind.is_float:
+        instruction = "sitofp" if kind.is_float else "fptosi"
+    else:
+        instruction = "fpext" if kind.dtype.bitwidth > vector.dtype.bitwidth else "fptrunc"
+    return kind, lambda out, v, _: getattr(out.builder, instruction)(
+        v, out.context.get_value_type(kind)
+    )
+
+
+@operation
+def sqrt(vector: Any) -> Any:
+    return vector, lambda out, v: out.llvm(f"sqrt.{vector.suffix}", v.type, v)
+
+
+@operation
+def highest(vector: Any) -> Any:
+    """The largest lane of a vector of floats that holds no NaN."""
+
+    def emit(out: Emitter, v: Any) -> Any:
+        for half in (8, 4, 2, 1):
+            other = out.shuffle(v, v, [lane ^ half for lane in range(LANES)])
+            v = out.builder.select(out.builder.fcmp_ordered(">", v, other), v, other)
+        return out.builder.extract_element(v, INT32(0))
+
+    return vector.dtype, emit
+
+
+@operation
+def to_bits(mask: Any) -> Any:
+    """A mask as an integer, with lane 0 in the lowest bit."""
+    return types.uint16, lambda out, m: out.builder.bitcast(m, ir.IntType(LANES))
+
+
+@operation
+def to_mask(bits: Any) -> Any:
+    return MASK, lambda out, b: out.builder.bitcast(
+        out.context.cast(out.builder, b, bits, types.uint16), out.context.get_value_type(MASK)
+    )
+
+
+@operation
+def popcount(value: Any) -> Any:
+    """The number of set bits in an integer, or in each lane of a vector."""
+    if isinstance(value, VectorType):
+        return value, lambda out, v: out.llvm(f"ctpop.{value.suffix}", v.type, v)
+    return types.int64, lambda out, v: out.builder.zext(out.builder.ctpop(v), ir.IntType(64))
+
+
+@operation
+def lowest_bit(word: Any) -> Any:
+    """The position of the lowest set bit."""
+    return types.int64, lambda out, w: out.builder.zext(
+        out.builder.cttz(w, cgutils.false_bit), ir.IntType(64)
+    )
+
+
+@operation
+def nth_bit(word: Any, n: Any) -> Any:
+    """The position of set bit number `n`, counted from 0 at the low end."""
+
+    def emit(out: Emitter, w: Any, n_: Any) -> Any:
+        builder, one = out.builder, ir.IntType(64)(1)
+        w = out.context.cast(builder, w, word, types.uint64)
+        if "+bmi2" in out.context.codegen().magic_tuple()[2]:
+            w = out.llvm("x86.bmi.pdep.64", w.type, builder.shl(one, n_), w)
+        else:
+            rest = cgutils.alloca_once_value(builder, w)
+            with cgutils.for_range(builder, n_):
+                w = builder.load(rest)
+                builder.store(builder.and_(w, builder.sub(w, one)), rest)
+            w = builder.load(rest)
+        return builder.cttz(w, cgutils.false_bit)
+
+    return types.int64, emit

@@ -1,0 +1,136 @@
+"""The interface between a compiled game and whatever plays it: its env, or the planner."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import is_jitted
+
+from mcps_envs import checks
+from mcps_envs.native.compiler import checked, entry, kernel
+from mcps_envs.native.random import Random
+from mcps_envs.native.vectors import LANES, aligned, padded, store
+
+GAME_OVER = -1
+"""The value of `state.player` once the game has ended."""
+
+MAX_PLAYERS = 256
+MAX_ACTIONS = 1 << 20
+MAX_MOVE_CODES = 1 << 20
+
+State = Any  # for annotations: one numpy record, as `new_state` makes
+
+
+def new_state(num_players: int, **fields: Any) -> State:
+    """A zeroed record with `player`, `rewards`, and fields given as `dtype` or `(dtype, shape)`."""
+    checks.integer("num_players", num_players, 1, MAX_PLAYERS)
+    layout = [*fields.items(), ("rewards", (np.float64, (num_players,))), ("player", np.int64)]
+    return aligned((1,), np.dtype(layout, align=True)).view(np.recarray)[0]
+
+
+def copy_state(state: State) -> State:
+    copy = aligned((1,), state.dtype).view(np.recarray)
+    copy[0] = state
+    return copy[0]
+
+
+def new_flags(*shape: int) -> np.ndarray:
+    """Zeroed bytes, in rows with room for whole vectors and for the widest bitboard."""
+    return aligned((*shape[:-1], max(padded(shape[-1]), 512)), np.int8)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rules:
+    """A game, as functions of its state that numba can compile. Only the first two are needed."""
+
+    legal_moves: Callable[..., None]
+    """`(state, mask)`: set `mask[action] = 1` for each legal action. The mask comes zeroed."""
+
+    play: Callable[..., None]
+    """`(state, action)`: make a legal move, and set `state.player` to who is next or `GAME_OVER`.
+
+    What the move earns goes in `state.rewards`, which comes zeroed.
+    """
+
+    chance: bool = False
+    """Whether `play` takes a generator as its third argument, to draw from with `below`."""
+
+    random_move: Callable[..., int] | None = None
+    """`(state, rng)`: a playout's next move. By default it is drawn from `legal_moves`."""
+
+    finish: Callable[..., bool] | None = None
+    """`(state, rng, played)`: a shortcut for all the rest of a playout.
+
+    Set `played[player, action] = 1` for its moves and `state.rewards` to its outcome, or return
+    False to decline. It is used only where a move's code is its action.
+    """
+
+    narrow: Callable[..., None] | None = None
+    """`(state, mask)`: clear legal moves, never all, that the planner is not to return."""
+
+    @functools.cached_property
+    def step(self) -> Callable[[State, int, Random], None]:
+        """`play`, with one signature for every game and with its duties checked."""
+        rule = checked(self.play)
+        play = rule if self.chance else kernel(lambda state, action, rng: rule(state, action))
+
+        @kernel
+        def step(state: State, action: int, rng: Random) -> None:
+            for player in range(len(state.rewards)):
+                state.rewards[player] = 0.0
+            play(state, action, rng)
+            if not GAME_OVER <= state.player < len(state.rewards):
+                raise ValueError("The game's play() set state.player to no player's number.")
+
+        return step
+
+    @functools.cached_property
+    def list_moves(self) -> Callable[[State, np.ndarray, int], None]:
+        """`legal_moves`, into a mask from `new_flags` that need not be clean."""
+        legal_moves = checked(self.legal_moves)
+
+        @kernel
+        def list_moves(state: State, mask: np.ndarray, num_actions: int) -> None:
+            for first in range(0, num_actions, LANES):
+                store(mask, first, 0)
+            if state.player != GAME_OVER:
+                legal_moves(state, mask)
+
+        return list_moves
+
+    @functools.cached_property
+    def advance(self) -> Callable[[State, int, Random, np.ndarray, int], int]:
+        """For envs: play `action` unless it is negative, list the moves, and say who is next."""
+        step, list_moves = self.step, self.list_moves
+
+        @entry
+        def advance(state: State, action: int, rng: Random, mask: np.ndarray, size: int) -> int:
+            if action >= 0:
+                step(state, action, rng)
+            list_moves(state, mask, size)
+            return state.player
+
+        return advance
+
+
+class Coding(NamedTuple):
+    """`function(state, action)` gives a move's code in `range(size)`. `None` gives the action."""
+
+    function: Callable[[State, int], int] | None
+    size: int
+
+    @property
+    def compiled(self) -> bool:
+        return self.function is None or is_jitted(self.function)
+
+
+class Position(NamedTuple):
+    """All that the planner needs to search a compiled game. It changes none of it."""
+
+    rules: Rules
+    coding: Coding
+    state: State
+    mask: np.ndarray
+    """The legal moves over the whole action space, under rules that may outreach `state`."""
