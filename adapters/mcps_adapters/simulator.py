@@ -43,3 +43,10 @@ class Simulator(ABC):
     def move_code(self, action: int) -> int:
         """The code of a legal action here. The search keeps the players' codes apart itself."""
         return action
+
+    def outcome(self) -> int:
+        """A number for what `player` sees here, the same in every process.
+
+        Where chance decides what a move leads to, the search keeps statistics for each outcome.
+        """
+        return 0

@@ -1,0 +1,50 @@
+"""What a running simulation shows the search, whether the game is compiled or in Python.
+
+A game has a `frame` and three methods. `restart()` and `play(action)` describe the position they
+lead to, and `playout()` plays on at random to the end.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from mcps_envs.native.random import Random
+from mcps_envs.native.structs import Struct
+from mcps_envs.native.vectors import aligned, padded
+from mcps_envs.rules import new_flags
+
+DEFAULT_HORIZON = 2_000
+
+
+class Frame(Struct):
+    num_players: int
+    num_actions: int
+    num_codes: int  # for each player
+    coded: bool  # whether a move's code can differ from its action
+    horizon: int  # a simulation stops this many moves after the root
+    discount: float  # for each move
+    rng: Random
+
+    player: int  # who moves, or GAME_OVER
+    outcome: int  # 32 bits that tell apart the positions that chance could have led to
+    legal: Annotated[np.ndarray, np.int8, 1]  # [action]
+    codes: Annotated[np.ndarray, np.int32, 1]  # [action], if `coded`; always in range
+    played: Annotated[np.ndarray, np.int8, 2]  # [player, code], set by `playout`
+    returns: Annotated[np.ndarray, np.float64, 1]  # [player], discounted, since the root
+
+
+def new_frame(num_players: int, num_actions: int, num_codes: int | None) -> Frame:
+    """With `num_codes=None`, a move's code is its action."""
+    return Frame(
+        num_players=num_players,
+        num_actions=num_actions,
+        num_codes=num_codes or num_actions,
+        coded=num_codes is not None,
+        horizon=DEFAULT_HORIZON,
+        discount=1.0,
+        rng=Random(),
+        legal=new_flags(num_actions),
+        codes=aligned((padded(num_actions),), np.int32),
+        played=new_flags(num_players, num_codes or num_actions),
+        returns=np.zeros(num_players),
+    )

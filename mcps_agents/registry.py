@@ -1,0 +1,25 @@
+"""The agents by name."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mcps_agents.agents import GRAVEAgent, MCPSAgent, RandomAgent, RAVEAgent, UCTAgent
+from mcps_agents.specs import parse_spec
+from mcps_envs import checks
+
+AGENTS: dict[str, Callable[..., Any]] = {
+    "mcps": MCPSAgent,
+    "grave": GRAVEAgent,
+    "rave": RAVEAgent,
+    "uct": UCTAgent,
+    "random": RandomAgent,
+}
+
+
+def make_agent(spec: str, **options: Any) -> Any:
+    """The agent that text such as `"grave:playouts=1000,seed=3"` names. Keywords override it."""
+    name, written = parse_spec(spec)
+    factory = AGENTS[checks.one_of("agent", name.lower(), AGENTS)]
+    options = written | options
+    checks.options(name, factory, options)
+    return factory(**options)

@@ -1,0 +1,1 @@
+"""The one search. Start reading at `loop.py`; the paper's formula is in `selection.py`."""

@@ -1,0 +1,119 @@
+"""What a finished search says, read from its tree."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mcps_adapters.frame import Frame
+from mcps_agents.search.state import Search
+from mcps_agents.search.tally import Tally
+from mcps_agents.search.tree import NONE, ROOT, Tree, edge_block
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import Random, below
+from mcps_envs.native.vectors import LANES, padded
+
+
+class Estimate(NamedTuple):
+    """One estimate of the mover's return, as two arrays over the action space."""
+
+    mean: np.ndarray
+    """NaN where `count` is 0."""
+    count: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SearchResult:
+    action: int
+    """The move to play: the most visited, unless the agent was given move randomness."""
+    value: float
+    """The mover's expected return after the most visited move, in the env's reward units."""
+    direct: Estimate
+    amaf: Estimate
+    permutation: Estimate
+    principal_variation: tuple[int, ...]
+    playouts: int
+    mean_depth: float
+    """How many moves a playout made inside the tree."""
+    seconds: float
+    compiled: bool
+    """Whether the game itself ran as machine code."""
+    route: str
+
+    @property
+    def visits(self) -> np.ndarray:
+        """The playouts that began with each action."""
+        return self.direct.count
+
+
+@kernel
+def _most_visited(tree: Tree, node: int, rng: Random) -> int:
+    """Ties go to the higher mean, and then to chance. -1 if no move was tried."""
+    chosen, best, ties = -1, (1, -np.inf), 0
+    for action in range(tree.directories.shape[1] * LANES):
+        at = edge_block(tree, node, action), action % LANES
+        merit = (np.int64(tree.direct.visits[at]), tree.direct.totals[at])
+        if merit >= best:
+            ties = ties + 1 if merit == best else 1
+            best = merit
+            if below(rng, ties) == 0:
+                chosen = action
+    return chosen
+
+
+@entry
+def best_action(search: Search, rng: Random) -> int:
+    return _most_visited(search.tree, ROOT, rng)
+
+
+@entry
+def follow_line(search: Search, action: int, rng: Random) -> int:
+    """Write the line that starts with `action` into the path's actions, and return its length."""
+    tree, node, length = search.tree, ROOT, 0
+    while action >= 0:
+        search.path.actions[length] = action
+        length += 1
+        node = outcome = tree.children[edge_block(tree, node, action), action % LANES]
+        if node == NONE:
+            break
+        while outcome != NONE:  # after chance, follow the likeliest outcome
+            if tree.nodes[outcome].visits > tree.nodes[node].visits:
+                node = outcome
+            outcome = tree.nodes[outcome].sibling
+        action = _most_visited(tree, node, rng)
+    return length
+
+
+def principal_variation(search: Search, action: int) -> list[int]:
+    # With its own generator, so that asking for a result changes no later move.
+    return search.path.actions[: follow_line(search, action, Random())].tolist()
+
+
+def root_visits(search: Search, frame: Frame) -> np.ndarray:
+    return search.tree.direct.visits[_root_blocks(frame)].ravel()[: frame.num_actions]
+
+
+def root_estimates(search: Search, frame: Frame) -> tuple[Estimate, Estimate, Estimate]:
+    """The direct, AMAF and permutation estimates. The frame must show the root."""
+    tree, size = search.tree, frame.num_actions
+    legal = frame.legal[:size] != 0
+    codes = frame.codes[:size] if frame.coded else np.arange(size)
+    columns = frame.player * search.codes_per_player + codes
+
+    def shared(tally: Tally) -> Estimate:
+        if not tally.visits.size:
+            return _estimate(np.zeros(size, int), np.zeros(size))
+        return _estimate(tally.visits[ROOT, columns] * legal, tally.totals[ROOT, columns])
+
+    totals = tree.direct.totals[_root_blocks(frame)].ravel()[:size]
+    direct = _estimate(root_visits(search, frame), totals)
+    return direct, shared(tree.amaf), shared(tree.permutation)
+
+
+def _root_blocks(frame: Frame) -> slice:
+    return slice(1, 1 + padded(frame.num_actions) // LANES)  # `plant` hands these out first
+
+
+def _estimate(count: np.ndarray, total: np.ndarray) -> Estimate:
+    mean = np.divide(total, count, out=np.full(len(count), np.nan), where=count > 0)
+    return Estimate(mean, count.astype(np.int64))

@@ -1,0 +1,156 @@
+"""The sliding window of recent playouts, from which the permutation estimate comes.
+
+Each move code has a bitset with one bit for each playout in the window. The same word of `LANES`
+neighbouring codes lies together, so one vector instruction handles them all.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from mcps_agents.search.tally import Tally, count_playout
+from mcps_envs.native.compiler import kernel
+from mcps_envs.native.structs import Struct
+from mcps_envs.native.vectors import (
+    LANES,
+    aligned,
+    convert,
+    load,
+    lowest_bit,
+    popcount,
+    repeat,
+    store,
+    to_bits,
+    to_mask,
+    where,
+)
+
+WORD = 32  # playouts in a word
+
+
+class Window(Struct):
+    size: int
+    added: int  # playouts so far; number `i` has slot `i % size`
+    bits: Annotated[np.ndarray, np.int32, 3]  # [code // LANES, word, code % LANES]
+    returns: Annotated[np.ndarray, np.float64, 2]  # [slot, player]
+    won: Annotated[np.ndarray, np.int32, 2]  # [player, word]: the return was +1
+    decided: Annotated[np.ndarray, np.int32, 2]  # [player, word]: it was +1 or -1
+
+    # Scratch space
+    evicted: Annotated[np.ndarray, np.uint16, 1]  # a set of codes
+    words: Annotated[np.ndarray, np.uint32, 1]  # the words that hold a playout matching a path
+    matches: Annotated[np.ndarray, np.int32, 1]  # those playouts
+    matches_won: Annotated[np.ndarray, np.int32, 1]
+    matches_decided: Annotated[np.ndarray, np.int32, 1]
+
+
+def window_bytes(size: int, players: int, codes: int) -> int:
+    return -(-size // WORD) * 4 * (codes + 2 * players + 4) + size * players * 8
+
+
+def new_window(size: int, players: int, codes: int) -> Window:
+    """`codes` counts the columns of all players together."""
+    words = -(-size // WORD)
+    return Window(
+        size=size,
+        bits=aligned((codes // LANES, words, LANES), np.int32),
+        returns=np.zeros((size, players)),
+        won=np.zeros((players, words), np.int32),
+        decided=np.zeros((players, words), np.int32),
+        evicted=np.zeros(codes // LANES, np.uint16),
+        words=np.zeros(words, np.uint32),
+        matches=np.zeros(words, np.int32),
+        matches_won=np.zeros(words, np.int32),
+        matches_decided=np.zeros(words, np.int32),
+    )
+
+
+@kernel
+def add(window: Window, codes: np.ndarray, returns: np.ndarray, tally: Tally, row: int) -> None:
+    """Put a playout in place of the oldest, keeping `tally[row]` equal to the whole window's."""
+    slot = np.uint32(window.added) % np.uint32(window.size)
+    word, bit = slot // WORD, np.int32(1 << slot % WORD)
+    bits, evicted = window.bits, window.evicted
+    for block in range(len(codes)):
+        old = load(bits, (block, word))
+        evicted[block] = to_bits((old & bit) != 0)
+        store(bits, (block, word), where(to_mask(codes[block]), old | bit, old & ~bit))
+    if window.added >= window.size:
+        count_playout(tally, row, evicted, window.returns[slot], -1)
+    count_playout(tally, row, codes, returns, +1)
+    for player in range(len(returns)):
+        value = window.returns[slot, player] = returns[player]
+        window.won[player, word] = window.won[player, word] & ~bit | bit * (value == 1)
+        window.decided[player, word] = window.decided[player, word] & ~bit | bit * (abs(value) == 1)
+    window.added += 1
+
+
+@kernel
+def freeze(window: Window, path: np.ndarray, tally: Tally, row: int) -> None:
+    """For every code, tally the playouts that hold it and all the codes in `path`, in any order."""
+    live = _match(window, path)
+    players = len(window.won)
+    blocks = len(window.bits) // players
+    for player in range(players):
+        undecided = 0
+        for i in range(live):
+            match, word = window.matches[i], window.words[i]
+            window.matches_won[i] = match & window.won[player, word]
+            window.matches_decided[i] = match & window.decided[player, word]
+            undecided |= match ^ window.matches_decided[i]
+        for block in range(player * blocks, (player + 1) * blocks):
+            _count_decided(window, live, block, tally, row)
+            if undecided:
+                _scan_undecided(window, live, block, player, tally, row)
+
+
+@kernel
+def _match(window: Window, path: np.ndarray) -> int:
+    """AND the path's bitsets into `matches`, dropping words left empty. Return how many remain."""
+    words, matches, bits = window.words, window.matches, window.bits
+    filled = min(window.added, window.size)
+    live = (filled + WORD - 1) // WORD
+    for word in range(live):
+        words[word], matches[word] = word, -1
+    if filled % WORD:
+        matches[live - 1] = (1 << filled % WORD) - 1
+    for depth in range(len(path) - 1, -1, -1):  # the deepest move is the rarest
+        block, lane, kept = np.uint32(path[depth] // LANES), np.uint32(path[depth] % LANES), 0
+        for i in range(live):
+            word = words[i]
+            match = matches[i] & bits[block, word, lane]
+            words[np.uint64(kept)], matches[np.uint64(kept)] = word, match
+            kept += match != 0
+        live = kept
+    return live
+
+
+@kernel
+def _count_decided(window: Window, live: int, block: int, tally: Tally, row: int) -> None:
+    """Wins and losses need no scan: their rewards sum to twice the wins, less the count."""
+    count = wins = repeat(np.int32(0))
+    for i in range(live):
+        present = load(window.bits, (block, window.words[i]))
+        count += popcount(present & window.matches_decided[i])
+        wins += popcount(present & window.matches_won[i])
+    store(tally.visits, (row, block * LANES), count)
+    store(tally.totals, (row, block * LANES), convert(wins + wins - count, np.float64))
+
+
+@kernel
+def _scan_undecided(
+    window: Window, live: int, block: int, player: int, tally: Tally, row: int
+) -> None:
+    at = (row, block * LANES)
+    count, total = load(tally.visits, at), load(tally.totals, at)
+    for i in range(live):
+        word = window.words[i]
+        holders = load(window.bits, (block, word))
+        rest = np.int64(np.uint32(window.matches[i] ^ window.matches_decided[i]))
+        while rest:
+            present = (holders & (rest & -rest)) != 0
+            reward = window.returns[word * WORD + lowest_bit(rest), player]
+            count, total = where(present, count + 1, count), where(present, total + reward, total)
+            rest &= rest - 1
+    store(tally.visits, at, count)
+    store(tally.totals, at, total)
