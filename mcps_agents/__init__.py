@@ -9,6 +9,9 @@ from mcps_agents.agents import (
     SearchAgent,
     UCTAgent,
 )
+from mcps_agents.arena.match import play_match
+from mcps_agents.arena.results import MatchResult, read_results
+from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.registry import make_agent
 from mcps_agents.search.result import Estimate, SearchResult
 
@@ -17,10 +20,14 @@ __all__ = [
     "Estimate",
     "GRAVEAgent",
     "MCPSAgent",
+    "MatchResult",
     "RAVEAgent",
     "RandomAgent",
     "SearchAgent",
     "SearchResult",
     "UCTAgent",
     "make_agent",
+    "play_match",
+    "play_tournament",
+    "read_results",
 ]

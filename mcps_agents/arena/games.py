@@ -1,0 +1,156 @@
+"""Making the game that a user names, and playing any env as a contest of two sides."""
+
+import importlib
+import pkgutil
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pettingzoo
+import pettingzoo.classic
+from pettingzoo.utils.conversions import parallel_to_aec
+
+import mcps_envs
+from mcps_adapters.reading import legal_actions
+from mcps_agents.arena import naming
+from mcps_agents.specs import parse_spec
+from mcps_envs import checks
+
+
+def make_game(game: Any, **overrides: Any) -> Any:
+    """An env from its name or import path with options, from a factory, or the env itself."""
+    options: dict[str, Any] = {}
+    if isinstance(game, str):
+        name, text = game.partition(":")[0].strip(), game.strip()
+        if name.lower() not in mcps_envs.GAMES and naming.is_import_path(text):
+            game, options = naming.load(text)
+        else:
+            return _make_named(name, parse_spec(text)[1] | overrides)
+    if not isinstance(game, pettingzoo.AECEnv | pettingzoo.ParallelEnv | gymnasium.Env):
+        factory = game if callable(game) else getattr(game, "env", None)
+        if factory is None:
+            raise TypeError(f"A game is a name, an env or a function that makes one, not {game!r}.")
+        game = factory(**options | overrides)
+    return parallel_to_aec(game) if isinstance(game, pettingzoo.ParallelEnv) else game
+
+
+def _make_named(name: str, options: dict[str, Any]) -> Any:
+    if name.lower() in mcps_envs.GAMES:
+        return mcps_envs.make(name.lower(), **options)
+    registry = getattr(pettingzoo, "aec_registry", {})  # it came with PettingZoo 1.27
+    if name in registry:
+        return pettingzoo.make("aec", name, **options)
+    if name in gymnasium.registry:
+        return gymnasium.make(name, **options)
+    classics = [m.name for m in pkgutil.iter_modules(pettingzoo.classic.__path__) if "_v" in m.name]
+    module = name.removeprefix("classic/").replace("-", "_")
+    if module not in classics:
+        raise checks.unknown("game", name, [*mcps_envs.GAMES, *classics])
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return importlib.import_module(f"pettingzoo.classic.{module}").env(**options)
+
+
+class Table:
+    """One game in progress between side 0, which has the first seat, and side 1.
+
+    With more than two seats the sides take them alternately, and a side's return is the mean over
+    its seats. An env for one is played by side 0 and then, from the same seed, by side 1.
+    """
+
+    def __init__(self, env: Any, seed: int, max_moves: float = np.inf) -> None:
+        if not isinstance(env, pettingzoo.AECEnv | gymnasium.Env):
+            raise TypeError(f"A game must be a PettingZoo or Gymnasium env, not {env!r}.")
+        self.env, self.seed, self.max_moves = env, seed, max_moves
+        self._aec = isinstance(env, pettingzoo.AECEnv)
+        self._seats: list[Any] = list(self.env.possible_agents) if self._aec else [None]
+        self.solo = len(self._seats) == 1
+        self.actions: list[int] = []
+        self.moves: list[str] = []
+        self.returns = [0.0, 0.0]
+        self.cut_short = False
+        self._start_episode(0)
+
+    def _start_episode(self, episode: int) -> None:
+        self._episode, self._moves_left, self.over = episode, self.max_moves, False
+        start = self.env.reset(seed=self.seed)
+        self._info = {} if self._aec else start[1]
+        if not isinstance(space := self.action_space(), gymnasium.spaces.Discrete):
+            raise ValueError(f"A match needs discrete actions, but this game has {space}.")
+
+    @property
+    def mover(self) -> int:
+        return self._episode if self.solo else self._seats.index(self.env.agent_selection) % 2
+
+    def action_space(self) -> Any:
+        return (
+            self.env.action_space(self.env.agent_selection) if self._aec else self.env.action_space
+        )
+
+    def legal_actions(self) -> np.ndarray:
+        if self._aec:
+            return legal_actions(self.env)
+        space = self.action_space()
+        return space.start + np.flatnonzero(self._info.get("action_mask", np.ones(space.n)))
+
+    def to_text(self, action: int) -> str:
+        return getattr(self.env.unwrapped, "action_to_text", str)(action)
+
+    def to_action(self, move: object) -> int:
+        """The legal action that `move` stands for, as a number or in the game's notation."""
+        if self.over:
+            raise ValueError(f"The game is over before the move {move!r}.")
+        action = checks.integer("A move", read_move(self.env, move), -(2**63), 2**63)
+        if action not in self.legal_actions():
+            raise ValueError(f"The move {move if isinstance(move, str) else action} is illegal.")
+        return action
+
+    def play_all(self, moves: Iterable[object]) -> None:
+        for move in moves:
+            self.play(self.to_action(move))
+
+    def play(self, action: int) -> None:
+        self.actions.append(action)
+        self.moves.append(self.to_text(action))
+        self._moves_left -= 1
+        ended = self._step_aec(action) if self._aec else self._step_gymnasium(action)
+        if ended or self._moves_left <= 0:
+            self.cut_short |= not ended
+            self.over = True
+            if self.solo and self._episode == 0:
+                self._start_episode(1)
+
+    def _step_gymnasium(self, action: int) -> bool:
+        _, reward, terminated, truncated, self._info = self.env.step(action)
+        self.returns[self._episode] += float(reward)
+        return terminated or truncated
+
+    def _step_aec(self, action: int) -> bool:
+        env = self.env
+        env.step(action)
+        for seat, reward in env.rewards.items():
+            side = self._seats.index(seat) % 2
+            self.returns[side + self._episode] += float(reward) / len(self._seats[side::2])
+        finished = {s for s in env.agents if env.terminations[s] or env.truncations[s]}
+        if len(finished) == len(env.agents):
+            return True
+        while env.agent_selection in finished:
+            finished.remove(env.agent_selection)
+            env.step(None)
+        return False
+
+
+def read_move(env: Any, move: Any) -> Any:
+    """The action that text names in the game's notation. Anything else is left as it is."""
+    if not isinstance(move, str):
+        return move
+    if hasattr(env.unwrapped, "text_to_action"):
+        return env.unwrapped.text_to_action(move)
+    if not move.removeprefix("-").isdecimal():
+        raise ValueError(f"Moves in this game are action numbers, not {move!r}.")
+    return int(move)
+
+
+def split_moves(text: str) -> list[str]:
+    return text.replace(",", " ").replace(";", " ").split()

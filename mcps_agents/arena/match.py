@@ -1,0 +1,206 @@
+"""Planning matches and running them."""
+
+import os
+import pickle
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from mcps_agents.arena import naming
+from mcps_agents.arena.games import make_game
+from mcps_agents.arena.log import LogWriter, Settings
+from mcps_agents.arena.openings import read_openings
+from mcps_agents.arena.pool import play_games
+from mcps_agents.arena.referee import Fixture, set_up
+from mcps_agents.arena.results import MatchResult, Tally
+from mcps_agents.arena.statistics import SPRT
+from mcps_envs import GAMES, checks
+
+MOST_GAMES = 100_000_000
+MOST_WORKERS = 100_000
+
+PathLike = str | os.PathLike[str]
+
+
+def play_match(
+    game: Any,
+    first: Any,
+    second: Any,
+    *,
+    games: int = 100,
+    seed: int = 0,
+    openings: int | PathLike | Sequence[Any] = 0,
+    names: Sequence[str] | None = None,
+    sprt: Sequence[float] | None = None,
+    max_moves: int = 10_000,
+    engine_timeout: float = 60,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> MatchResult:
+    """Play pairs of games with the seats swapped, and return the result from `first`'s side.
+
+    Args:
+        game: Text such as `"hex:board_size=7"` or `"connect_four_v3"`, an import path, an env, or
+            a function that makes one.
+        first, second: Text such as `"mcps:playouts=1000"` or `"gtp:gnugo --mode gtp"`, an import
+            path, an agent, a function that makes one, a `policy(observation, mask)`, or a list of
+            moves. Every game gets its own copy.
+        games: How many games to play, or the most if `sprt` is given.
+        seed: Fixes the openings, the env's chance, and agents that have `reseed`.
+        openings: A number of random moves, a text file of move lists, or the lists themselves.
+        names: What to call the players in the report and the log.
+        sprt: `(elo0, elo1)` or `(elo0, elo1, alpha, beta)`: stop once one lead is accepted.
+        max_moves: A game this long is stopped, and decided by the rewards so far.
+        engine_timeout: Seconds after which a silent GTP engine forfeits.
+        out: A log that each finished game is added to, and that the same call resumes from.
+        workers: How many processes play: by default one a core, and with 0 only this one.
+        executor: Plays the games instead of our pool. `workers` then says how large it is.
+        progress: Show a progress bar if standard error is a terminal.
+    """
+    match = Match(
+        game,
+        (first, second),
+        games=games,
+        seed=seed,
+        openings=openings,
+        names=names,
+        sprt=sprt,
+        max_moves=max_moves,
+        engine_timeout=engine_timeout,
+    )
+    return run([match], out=out, workers=workers, executor=executor, progress=progress)[0]
+
+
+class Match:
+    """The checked plan of a match, from which each of its games follows."""
+
+    def __init__(
+        self,
+        game: Any,
+        players: Sequence[Any],
+        *,
+        games: int = 100,
+        seed: int = 0,
+        openings: Any = 0,
+        names: Sequence[str] | None = None,
+        sprt: Sequence[float] | None = None,
+        max_moves: int = 10_000,
+        engine_timeout: float = 60,
+        budget: str = "",
+    ) -> None:
+        self._entrants = pickle.dumps([_freeze(entrant) for entrant in (game, *players)])
+        self._engine_timeout = checks.number("engine_timeout", engine_timeout, 0.001, 1e6)
+        if names is None:
+            names = [naming.short_name(player) for player in players]
+        with closing(make_game(pickle.loads(_freeze(game)))) as env:
+            self.settings: Settings = {
+                "game": _describe_game(game, env),
+                "budget": budget,
+                "players": [naming.describe(player) for player in players],
+                "names": _two_names(names),
+                "games": checks.integer("games", games, 1, MOST_GAMES),
+                "seed": checks.integer("seed", seed, 0, 2**64 - 1),
+                "openings": read_openings(openings, env),
+                "sprt": None if sprt is None else _sequential_test(sprt),
+                "max_moves": checks.integer("max_moves", max_moves, 1, 10**9),
+            }
+
+    def fixture(self, number: int, index: int) -> Fixture:
+        """Game `index` of this match, which is match `number` of its run."""
+        pair, openings = index // 2, self.settings["openings"]
+        entropy = np.random.SeedSequence(self.settings["seed"], spawn_key=[pair])
+        env_seed, *player_seeds = entropy.generate_state(5).tolist()
+        return Fixture(
+            match=number,
+            index=index,
+            entrants=self._entrants,
+            names=self.settings["names"],
+            opening=openings if isinstance(openings, int) else openings[pair % len(openings)],
+            env_seed=env_seed,
+            player_seeds=player_seeds[index % 2 :: 2],
+            max_moves=self.settings["max_moves"],
+            engine_timeout=self._engine_timeout,
+        )
+
+
+def run(
+    matches: list[Match],
+    *,
+    out: PathLike | None,
+    workers: int | None,
+    executor: Executor | None,
+    progress: bool,
+) -> list[MatchResult]:
+    from mcps_agents.arena.display import progress_bar
+
+    if workers is not None:
+        workers = checks.integer("workers", workers, 0, MOST_WORKERS)
+    # Faults show before the log is touched, and the search compiles once, not in every worker.
+    for number, match in enumerate(matches):
+        with ExitStack() as stack:
+            set_up(match.fixture(number, 0), stack)
+
+    tallies = [Tally(match.settings) for match in matches]
+    with ExitStack() as stack:
+        log = None
+        if out is not None:
+            file = stack.enter_context(open(out, "a+b", buffering=0))
+            log = LogWriter(file, [match.settings for match in matches])
+            for game in log.resume():
+                tallies[game["match"]].add(game)
+        show_progress = stack.enter_context(progress_bar(tallies, progress))
+        games = play_games(_unplayed(matches, tallies), workers, executor)
+        for game in stack.enter_context(closing(games)):
+            if log:
+                log.append(game)
+            tallies[game["match"]].add(game)
+            show_progress()
+            if all(tally.verdict for tally in tallies):
+                break
+    return [tally.result() for tally in tallies]
+
+
+def _unplayed(matches: list[Match], tallies: list[Tally]) -> Iterator[Fixture]:
+    """The matches advance together, so that a run cut short has something to say on each."""
+    for index in range(max(match.settings["games"] for match in matches)):
+        if all(tally.verdict for tally in tallies):
+            return
+        for number, (match, tally) in enumerate(zip(matches, tallies, strict=True)):
+            if tally.needs(index):
+                yield match.fixture(number, index)
+
+
+def _freeze(entrant: object) -> bytes:
+    try:
+        return cloudpickle.dumps(entrant)
+    except Exception as error:
+        raise TypeError(
+            f"Cannot copy {naming.short_name(entrant)} for each game ({error}). "
+            "Pass a function that makes it, or its import path."
+        ) from error
+
+
+def _describe_game(game: Any, env: Any) -> str:
+    """The text that makes the game again, where there is one."""
+    if not isinstance(game, str) and type(env) in GAMES.values():
+        return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
+    return naming.describe(game) if isinstance(game, str) or callable(game) else str(env)
+
+
+def _two_names(names: Sequence[str]) -> list[str]:
+    if isinstance(names, str) or len(names) != 2 or not all(isinstance(n, str) for n in names):
+        raise ValueError(f"names must be two strings, not {names!r}.")
+    return [f"{names[0]} (1)", f"{names[1]} (2)"] if names[0] == names[1] else list(names)
+
+
+def _sequential_test(numbers: Sequence[float]) -> dict[str, float]:
+    if not isinstance(numbers, list | tuple) or len(numbers) not in (2, 4):
+        raise ValueError(f"sprt takes elo0, elo1 and optionally alpha, beta, not {numbers!r}.")
+    return {name: float(value) for name, value in asdict(SPRT(*numbers)).items()}

@@ -1,0 +1,73 @@
+"""The moves that both games of a pair start with."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mcps_agents.arena.games import Table, split_moves
+from mcps_envs import checks
+
+Openings = int | list[list[int]]
+"""How many random moves to play, or the lists of actions to take in turn."""
+
+
+def read_openings(source: Any, env: Any) -> Openings:
+    """Check a number of random moves, a text file or lists of moves against the game."""
+    openings: Openings
+    if isinstance(source, str | os.PathLike):
+        openings = _check_all(_lines(Path(source)), env, str(source))
+    elif isinstance(source, Iterable):
+        numbered = ((f"Opening {n}", moves) for n, moves in enumerate(source, 1))
+        openings = _check_all(numbered, env, "The list")
+    else:
+        openings = checks.integer("openings", source, 0, 10_000)
+    if openings and Table(env, 0).solo:
+        raise ValueError("A game for one player takes no openings: its seed varies the start.")
+    return openings
+
+
+def _lines(path: Path) -> Iterable[tuple[str, str]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if split_moves(moves := line.partition("#")[0]):
+            yield f"{path}, line {number}", moves
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8. ({error})") from None
+
+
+def _check_all(openings: Iterable[tuple[str, Any]], env: Any, source: str) -> list[list[int]]:
+    checked = []
+    for place, moves in openings:
+        table = Table(env, 0)
+        try:
+            table.play_all(split_moves(moves) if isinstance(moves, str) else moves)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{place}: {error}") from None
+        if table.over:
+            raise ValueError(f"{place}: The opening ends the game.")
+        checked.append(table.actions)
+    if not checked:
+        raise ValueError(f"{source} holds no opening.")
+    return checked
+
+
+def open_game(env: Any, opening: int | list[int], seed: int, max_moves: int) -> Table:
+    """The game after the listed actions, or after that many random moves that do not end it."""
+    rng = np.random.default_rng([seed, 1])  # not the stream that the env draws from `seed`
+    for _ in range(100):
+        table = Table(env, seed, max_moves)
+        if isinstance(opening, list):
+            table.play_all(opening)
+            return table
+        while len(table.actions) < opening and not table.over:
+            table.play(int(rng.choice(table.legal_actions())))
+        if not table.over:
+            return table
+    raise ValueError(f"Openings of {opening} random moves keep ending the game: use fewer.")

@@ -1,0 +1,123 @@
+"""Playing one game, in whichever process is given it."""
+
+import json
+import pickle
+import time
+import traceback
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mcps_agents.agents import Agent, SearchAgent
+from mcps_agents.arena.games import Table, make_game
+from mcps_agents.arena.openings import open_game
+from mcps_agents.arena.players import seated
+from mcps_agents.gtp.client import EngineError, Resignation
+
+Record = dict[str, Any]
+"""A finished game, as docs/log-format.md describes it."""
+
+
+@dataclass(frozen=True)
+class Fixture:
+    """All that decides one game. Players are numbered as in the match, whatever their seats."""
+
+    match: int
+    index: int
+    entrants: bytes
+    """The game and the two players, pickled: every game gets its own copies, on any executor."""
+    names: list[str]
+    opening: int | list[int]
+    env_seed: int
+    player_seeds: list[int]
+    max_moves: int
+    engine_timeout: float
+
+    @property
+    def first(self) -> int:
+        """The player in the first seat."""
+        return self.index % 2
+
+
+def set_up(fixture: Fixture, stack: ExitStack) -> tuple[Table, list[Agent]]:
+    """The game after its opening and the agents, all closed when `stack` is."""
+    game, *players = map(pickle.loads, pickle.loads(fixture.entrants))
+    env = stack.enter_context(closing(make_game(game)))
+    table = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
+    agents = []
+    for name, player, seed in zip(fixture.names, players, fixture.player_seeds, strict=True):
+        try:
+            agents.append(stack.enter_context(seated(player, env, seed, fixture.engine_timeout)))
+        except (Exception, SystemExit) as error:
+            raise ValueError(f"The player {name!r} cannot start: {error}") from error
+    return table, agents
+
+
+def play_game(fixture: Fixture, trail: Path | None = None) -> Record:
+    """Play the game out. While a player thinks, `trail` holds the record of its dying there."""
+    with ExitStack() as stack:
+        table, agents = set_up(fixture, stack)
+        opening = len(table.actions)
+        efforts = [{"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in agents]
+
+        def record(ending: str, loser: int | None = None, reason: str | None = None) -> Record:
+            returns = [table.returns[player ^ fixture.first] for player in (0, 1)]
+            by_returns = 0.5 + 0.5 * ((returns[0] > returns[1]) - (returns[0] < returns[1]))
+            return {
+                "match": fixture.match,
+                "index": fixture.index,
+                "first": fixture.first,
+                "score": by_returns if loser is None else float(loser),
+                "ending": ending,
+                "reason": reason,
+                "returns": returns,
+                "opening": opening,
+                "actions": table.actions,
+                "moves": " ".join(table.moves),
+                "env_seed": fixture.env_seed,
+                "player_seeds": fixture.player_seeds,
+                "efforts": efforts,
+            }
+
+        while not table.over:
+            player = table.mover ^ fixture.first
+            if trail:
+                trail.write_text(json.dumps(record("forfeit", player, "Its process died.")))
+            try:
+                move = _think(agents[player], table.env, efforts[player])
+            except Resignation:
+                return record("resignation", player)
+            except (Exception, SystemExit) as error:
+                return record("forfeit", player, _explain(error))
+            if trail:
+                trail.unlink()
+            try:
+                action = table.to_action(move)
+            except (TypeError, ValueError) as error:
+                return record("forfeit", player, str(error))
+            table.play(action)
+        return record("move limit" if table.cut_short else "rules")
+
+
+def _think(agent: Agent, env: Any, effort: dict[str, Any]) -> object:
+    # A subclass that overrides `act` must be asked through it.
+    if isinstance(agent, SearchAgent) and type(agent).act is SearchAgent.act:
+        result = agent.search(env)
+        action, seconds = result.action, result.seconds
+        effort["playouts"] += int(result.playouts)
+        effort["depth"] += float(result.mean_depth * result.playouts)
+    else:
+        start = time.perf_counter()
+        action = agent.act(env)
+        seconds = time.perf_counter() - start
+    effort["moves"] += 1
+    effort["seconds"] += seconds
+    return action
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, EngineError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"

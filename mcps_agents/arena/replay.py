@@ -1,0 +1,105 @@
+"""A logged game again: move by move, as a GIF, or as SGF."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from mcps_agents.arena.games import Table, make_game
+from mcps_agents.arena.log import LogReader, Settings
+from mcps_agents.arena.referee import Record
+from mcps_agents.gtp.client import to_vertex
+
+SGF_GAMES = {"go": 1, "atari_go": 1, "nogo": 1, "hex": 11}
+SGF_RULES = {"go": "Chinese", "atari_go": "AtariGo", "nogo": "NoGo"}
+LAST_FRAME_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Replay:
+    settings: Settings
+    record: Record
+
+    @classmethod
+    def from_log(cls, path: Path, match: int, index: int) -> Self:
+        with open(path, "rb") as file:
+            log = LogReader(file)
+            for record in log:
+                if (record["match"], record["index"]) == (match, index):
+                    return cls(log.matches[match], record)
+        raise ValueError(f"{path} has no game {index} of match {match}. Both count from 0.")
+
+    @property
+    def names(self) -> list[str]:
+        """The players in the order of their seats."""
+        return [self.settings["names"][seat ^ self.record["first"]] for seat in (0, 1)]
+
+    @property
+    def winner(self) -> int | None:
+        """The winning seat."""
+        score = self.record["score"]
+        return None if score == 0.5 else int(score == 0) ^ self.record["first"]
+
+    @property
+    def outcome(self) -> str:
+        result = "A draw" if self.winner is None else f"{self.names[self.winner]} won"
+        how = "" if self.record["ending"] == "rules" else f" by {self.record['ending']}"
+        return f"{result}{how}. {self.record['reason'] or ''}".strip()
+
+    def positions(self, env: Any) -> Iterator[Table]:
+        """Yield the game before its first move and after each."""
+        table = Table(env, self.record["env_seed"], self.settings["max_moves"])
+        yield table
+        for action in self.record["actions"]:
+            table.play_all([action])
+            yield table
+
+    def write_gif(self, path: Path, game: str, seconds: float) -> None:
+        from PIL import Image
+
+        env = make_game(game, render_mode="rgb_array")
+        frames = [Image.fromarray(table.env.render()) for table in self.positions(env)]
+        delays = [1000 * seconds] * (len(frames) - 1) + [1000 * LAST_FRAME_SECONDS]
+        # One palette for all, so that each frame stores only what changed.
+        palette = frames[-1].quantize(128)
+        first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
+        first.save(path, "GIF", save_all=True, append_images=rest, duration=delays, loop=0)
+
+    def to_sgf(self, game: str) -> str:
+        *_, table = self.positions(make_game(game))
+        env = table.env.unwrapped
+        if getattr(env, "name", None) not in SGF_GAMES:
+            raise ValueError(f"SGF is for {', '.join(SGF_GAMES)}, not {game}.")
+        properties = {
+            "FF": 4,
+            "CA": "UTF-8",
+            "GM": SGF_GAMES[env.name],
+            "SZ": env.board_size,
+            "RU": SGF_RULES.get(env.name),
+            "KM": env.settings.get("komi"),
+            "PB": self.names[0],
+            "PW": self.names[1],
+            "RE": self._sgf_result(env),
+            "GC": self.record["reason"],
+        }
+        root = "".join(f"{k}[{_escape(v)}]" for k, v in properties.items() if v is not None)
+        moves = (f";{'BW'[n % 2]}[{_sgf_point(env, a)}]" for n, a in enumerate(table.actions))
+        return f"(;{root}\n{''.join(moves)})\n"
+
+    def _sgf_result(self, env: Any) -> str:
+        if self.winner is None:
+            return "0"
+        margin = f"{abs(env.score()):g}" if env.name == "go" else ""
+        how = {"forfeit": "F", "resignation": "R"}.get(self.record["ending"], margin)
+        return f"{'BW'[self.winner]}+{how}"
+
+
+def _sgf_point(env: Any, action: int) -> str:
+    if env.name == "hex":
+        return to_vertex(env, action)
+    row_and_column = env.action_cell(action) or ()  # a pass is an empty value
+    return "".join(chr(ord("a") + line) for line in reversed(row_and_column))
+
+
+def _escape(value: object) -> str:
+    return str(value).replace("\\", "\\\\").replace("]", "\\]")

@@ -1,0 +1,123 @@
+"""Scores, Elo, sequential tests and ratings.
+
+The two games of a pair share an opening, so they are not independent: the pair is the unit.
+`pairs` always counts the pairs in which the first player made 0, 0.5, 1, 1.5 and 2 points.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcps_envs import checks
+
+Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
+PAIR_SCORES = np.linspace(0, 1, 5)
+ELO_PER_LOGIT = 400 / math.log(10)
+# The sum of squared deviations from which the observed variance can be trusted.
+ENOUGH_SPREAD = 20
+
+
+def elo(score: float) -> float:
+    """The logistic Elo difference that predicts `score`: infinite for a clean sweep."""
+    if score in (0, 1):
+        return math.copysign(math.inf, score - 0.5)
+    return ELO_PER_LOGIT * math.log(score / (1 - score))
+
+
+def expected_score(elo: float) -> float:
+    return 1 / (1 + math.exp(-elo / ELO_PER_LOGIT))
+
+
+def score_interval(pairs: Sequence[float]) -> tuple[float, float]:
+    """The 95% interval of the mean score: the normal one, or Wilson's where that is unsafe."""
+    count = sum(pairs)
+    if not count:
+        return 0.0, 1.0
+    mean = float(np.dot(pairs, PAIR_SCORES)) / count
+    variance = float(np.dot(pairs, (PAIR_SCORES - mean) ** 2)) / count
+    if count * variance >= ENOUGH_SPREAD:
+        margin = Z * math.sqrt(variance / count)
+        return mean - margin, mean + margin
+    below, above = (_wilson_margin(room, variance, count) for room in (mean, 1 - mean))
+    return max(0.0, mean - below), min(1.0, mean + above)
+
+
+def _wilson_margin(room: float, variance: float, count: float) -> float:
+    """How far the truth may lie from the mean, towards the end of the scale `room` away.
+
+    A short or one-sided match may have missed pairs at that end. If they are a share t of all
+    pairs, the mean moves by t * room and the variance becomes (1 - t)(variance + t * room^2).
+    The bound is the t at which the move is Z standard errors, the root of a quadratic.
+    """
+    if room == 0:
+        return 0.0
+    a, b, c = (count + Z**2) * room**2, Z**2 * (variance - room**2), -(Z**2) * variance
+    return room * (math.sqrt(b * b - 4 * a * c) - b) / (2 * a)
+
+
+@dataclass(frozen=True)
+class SPRT:
+    """A sequential test: is the first player's lead `elo0` (H0) or `elo1` (H1)?
+
+    `alpha` is the risk of accepting H1 wrongly, and `beta` that of accepting H0 wrongly.
+    """
+
+    elo0: float
+    elo1: float
+    alpha: float = 0.05
+    beta: float = 0.05
+
+    def __post_init__(self) -> None:
+        if checks.number("elo0", self.elo0, -1e3, 1e3) >= checks.number(
+            "elo1", self.elo1, -1e3, 1e3
+        ):
+            raise ValueError(f"elo0 must be below elo1, not {self.elo0} against {self.elo1}.")
+        checks.number("alpha", self.alpha, 1e-9, 0.49)
+        checks.number("beta", self.beta, 1e-9, 0.49)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return math.log(self.beta / (1 - self.alpha)), math.log((1 - self.beta) / self.alpha)
+
+    def llr(self, pairs: Sequence[float]) -> float:
+        """The generalised log-likelihood ratio of H1 against H0."""
+        # A trace of every outcome lets the fit move weight to those not seen yet.
+        counts = np.maximum(pairs, 1e-3)
+        h0, h1 = (_best_fit(counts, expected_score(lead)) for lead in (self.elo0, self.elo1))
+        return float(counts @ np.log(h1 / h0))
+
+    def verdict(self, llr: float) -> str | None:
+        low, high = self.bounds
+        return "H0" if llr <= low else "H1" if llr >= high else None
+
+
+def _best_fit(counts: np.ndarray, score: float) -> np.ndarray:
+    """The likeliest distribution of pair scores among those whose mean is `score`."""
+    shares, offsets = counts / counts.sum(), PAIR_SCORES - score
+    low, high = -1 / offsets[-1], -1 / offsets[0]
+    for _ in range(50):  # bisect on the Lagrange multiplier of the mean
+        multiplier = (low + high) / 2
+        fit = shares / (1 + multiplier * offsets)
+        low, high = (multiplier, high) if fit @ offsets > 0 else (low, multiplier)
+    return fit
+
+
+def bradley_terry(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Elo ratings with mean 0, and their 95% margins, from what each row scored on each column.
+
+    Two players who met are given one more, drawn game, which keeps a sweep's rating finite.
+    """
+    points = points + 0.5 * (points + points.T > 0)
+    games = points + points.T
+    strength = np.zeros(len(points))
+    for _ in range(100):  # Newton's method
+        expected = 1 / (1 + np.exp(strength[None, :] - strength[:, None]))
+        weights = games * expected * expected.T
+        covariance = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, 1e-10)
+        step = covariance @ (points - games * expected).sum(axis=1)
+        strength += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-10:
+            break
+    return ELO_PER_LOGIT * strength, Z * ELO_PER_LOGIT * np.sqrt(np.diag(covariance))

@@ -1,0 +1,121 @@
+"""Tournaments: many matches from one TOML file, which docs/tournaments.md describes."""
+
+import itertools
+import tomllib
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+from mcps_agents.arena import naming
+from mcps_agents.arena.match import Match, PathLike, run
+from mcps_agents.arena.openings import read_text
+from mcps_agents.arena.results import MatchResult
+from mcps_agents.registry import AGENTS
+from mcps_agents.specs import parse_options, parse_spec
+from mcps_envs import checks
+
+MATCH_KEYS = ("games", "seed", "openings", "sprt", "max_moves", "engine_timeout")
+CELL_KEYS = ("game", "sizes", "budgets", "players", "gauntlet", *MATCH_KEYS)
+
+
+def play_tournament(
+    path: PathLike,
+    *,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> list[MatchResult]:
+    """Play every match that a TOML file describes. The options are those of `play_match`."""
+    matches = read_tournament(Path(path))
+    return run(matches, out=out, workers=workers, executor=executor, progress=progress)
+
+
+def read_tournament(path: Path) -> list[Match]:
+    text, place, matches = read_text(path), str(path), []
+    try:
+        defaults = _table(tomllib.loads(text), (*CELL_KEYS, "cells"))
+        cells = _listed(defaults.pop("cells", {}), "cells")
+        for number, cell in enumerate(cells, 1):
+            place = f"{path}, [[cells]] number {number}" if cell else str(path)
+            matches += _matches(defaults | _table(cell, CELL_KEYS), path.parent)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{place}: {error}") from error
+    return matches
+
+
+def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
+    """One match for each game, size, budget and pairing."""
+    for key in ("game", "players"):
+        if key not in cell:
+            raise ValueError(f"The key {key!r} is missing.")
+    players = _players(cell["players"])
+    pairings = list(itertools.combinations(players, 2))
+    if "gauntlet" in cell:
+        hero = checks.one_of("gauntlet player", cell["gauntlet"], players)
+        pairings = [(hero, other) for other in players if other != hero]
+    options = {key: cell[key] for key in MATCH_KEYS if key in cell}
+    if isinstance(options.get("openings"), str):
+        options["openings"] = folder / options["openings"]
+    games = _texts(cell["game"], "game")
+    if "sizes" in cell:
+        sizes = [checks.integer("sizes", n, 1, 1000) for n in _listed(cell["sizes"], "sizes")]
+        games = [_with_options(game, f"board_size={size}") for game in games for size in sizes]
+    budgets = _texts(cell.get("budgets", ""), "budgets")
+    for game, budget, names in itertools.product(games, budgets, pairings):
+        pair = [_with_budget(players[name], budget) for name in names]
+        yield Match(game, pair, names=names, budget=budget, **options)
+
+
+def _players(players: Any) -> dict[str, str]:
+    if not isinstance(players, dict):
+        players = {text: text for text in _texts(players, "players")}
+    for name, text in players.items():
+        if not isinstance(text, str):
+            raise TypeError(
+                f"The player {name!r} must be text such as 'mcps:rho=30', not {text!r}. "
+                "Settings go above [players]."
+            )
+    if len(players) < 2:
+        raise ValueError("A tournament needs at least two different players.")
+    return players
+
+
+def _with_budget(player: str, budget: str) -> str:
+    """Give the budget to a player that takes budgets and has none of its own."""
+    kind = player.partition(":")[0].strip().lower()
+    if kind in AGENTS:
+        factory, own = AGENTS[kind], parse_spec(player)[1]
+    elif kind not in ("gtp", "script") and naming.is_import_path(player):
+        factory, own = naming.load(player)
+    else:
+        return player
+    limits = {"playouts", "seconds"}
+    takes_budget = callable(factory) and limits & set(checks.option_names(factory))
+    if parse_options(budget) and takes_budget and not limits & own.keys():
+        return _with_options(player, budget)
+    return player
+
+
+def _with_options(text: str, options: str) -> str:
+    return f"{text}{',' if '=' in text else ':'}{options}"
+
+
+def _table(table: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise TypeError(f"Expected a table of keys, not {table!r}.")
+    return {checks.one_of("key", key, keys): value for key, value in table.items()}
+
+
+def _listed(value: Any, key: str) -> list[Any]:
+    if value == []:
+        raise ValueError(f"{key} is empty.")
+    return value if isinstance(value, list) else [value]
+
+
+def _texts(value: Any, key: str) -> list[str]:
+    texts = _listed(value, key)
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"{key} must be text in quotes, or a list of it, not {value!r}.")
+    return texts

@@ -1,0 +1,58 @@
+"""The `mcps` command."""
+
+import logging
+import os
+import sys
+from concurrent.futures import BrokenExecutor
+from importlib import metadata
+from typing import Annotated
+
+import gymnasium
+import typer
+
+from mcps_agents.cli import boards, matches
+
+USER_ERRORS = ValueError, TypeError, OSError, ImportError, BrokenExecutor, gymnasium.error.Error
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (matches.match, matches.tournament, matches.report):
+    app.command()(command)
+for viewer in (boards.replay, boards.analyze, boards.play, boards.gtp):
+    app.command()(viewer)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(metadata.version("mcps-agents"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Play, compare and inspect tree-search agents. MCPS_TRACEBACK=1 shows errors in full."""
+
+
+class _CompileNotice(logging.Handler):
+    said = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.said:
+            print("Compiling for this machine; later runs use the cache...", file=sys.stderr)
+        self.said = True
+
+
+def main(arguments: list[str] | None = None) -> None:
+    sys.path.append(os.getcwd())  # import paths may name modules in the working directory
+    compiles = logging.getLogger("mcps_envs.compile")
+    compiles.setLevel(logging.INFO)
+    compiles.handlers = [_CompileNotice()]
+    try:
+        app(arguments, prog_name="mcps")
+    except USER_ERRORS as error:
+        if os.environ.get("MCPS_TRACEBACK"):
+            raise
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,3 @@
+from mcps_agents.cli import main
+
+main()

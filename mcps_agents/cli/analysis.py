@@ -1,0 +1,99 @@
+"""A search result as a table of the best moves and a heat map."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from mcps_agents.arena import display
+from mcps_agents.arena.games import Table
+from mcps_agents.search.result import SearchResult
+from mcps_envs import GameEnv
+
+ESTIMATES = {"direct": "Direct", "amaf": "AMAF", "permutation": "Permutation"}
+
+
+def summary(table: Table, result: SearchResult, top: int) -> dict[str, Any]:
+    start = table.action_space().start
+
+    def candidate(action: int) -> dict[str, Any]:
+        row: dict[str, Any] = {"move": table.to_text(action), "action": action}
+        for name in ESTIMATES:
+            estimate = getattr(result, name)
+            mean, count = estimate.mean[action - start], int(estimate.count[action - start])
+            row[name] = {"mean": float(mean) if count else None, "count": count}
+        return row
+
+    actions = table.legal_actions().tolist()
+    actions.sort(key=lambda action: (-result.visits[action - start], action != result.action))
+    return {
+        "version": 1,
+        "move": table.to_text(result.action),
+        "value": result.value,
+        "principal_variation": [table.to_text(action) for action in result.principal_variation],
+        "playouts": result.playouts,
+        "seconds": result.seconds,
+        "mean_depth": result.mean_depth,
+        "moves": [candidate(action) for action in actions[:top]],
+    }
+
+
+def report(table: Table, result: SearchResult, top: int) -> RenderableType:
+    found = summary(table, result, top)
+    rows = [
+        (row["move"], *(_estimate(**row[name]) for name in ESTIMATES)) for row in found["moves"]
+    ]
+    parts: list[RenderableType] = [
+        Text(f"Best move {found['move']}, worth {result.value:+.3f} to the mover", "bold"),
+        Text(f"Expected line: {' '.join(found['principal_variation'])}"),
+        Text(
+            f"{result.playouts:,} playouts in {result.seconds:.2f} s, "
+            f"mean depth {result.mean_depth:.1f}"
+        ),
+        display.table(("Move", *(f"{title} (playouts)" for title in ESTIMATES.values())), rows),
+    ]
+    if (visits := _visits_by_cell(table, result)) is not None:
+        parts += [Text("Visits by cell, in percent:"), *_heat_rows(visits, result.playouts)]
+    return Group(*parts)
+
+
+def write_heat_map(table: Table, result: SearchResult, path: Path) -> None:
+    from PIL import Image
+
+    from mcps_envs.render import to_image
+
+    if (visits := _visits_by_cell(table, result)) is None:
+        raise ValueError("A heat map needs a game whose moves go to the cells of a board.")
+    Image.fromarray(to_image(table.env.unwrapped.scene(), heat=_heat(visits))).save(path)
+
+
+def _estimate(mean: float | None, count: int) -> str:
+    return "-" if mean is None else f"{mean:+.3f} ({count:,})"
+
+
+def _visits_by_cell(table: Table, result: SearchResult) -> np.ndarray | None:
+    """NaN marks the cells that no legal move goes to."""
+    env = table.env.unwrapped
+    if not isinstance(env, GameEnv) or not hasattr(env, "board_size"):
+        return None
+    visits = np.full((env.board_size, env.board_size), np.nan)
+    for action in table.legal_actions():
+        if cell := env.action_cell(action):
+            visits[cell] = np.nan_to_num(visits[cell]) + result.visits[action]
+    return visits
+
+
+def _heat(visits: np.ndarray) -> np.ndarray:
+    """From 0 to 1. The root keeps the runners-up visible beside a move that took most visits."""
+    return np.sqrt(visits / np.nanmax(visits, initial=1))
+
+
+def _heat_rows(visits: np.ndarray, playouts: int) -> list[Text]:
+    def cell(count: float, heat: float) -> Text:
+        if np.isnan(count):
+            return Text("   .")
+        return Text(f"{100 * count / playouts:4.0f}", f"white on rgb({int(40 + 200 * heat)},40,60)")
+
+    return [Text().join(map(cell, *row)) for row in zip(visits, _heat(visits), strict=True)]

@@ -1,0 +1,155 @@
+"""The commands that show a board: replay, analyze, play and gtp."""
+
+import secrets
+import sys
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from mcps_agents.agents import SearchAgent
+from mcps_agents.arena.games import Table, make_game, split_moves
+from mcps_agents.arena.naming import is_import_path
+from mcps_agents.arena.players import make_player, seated
+from mcps_agents.arena.replay import Replay
+from mcps_agents.cli import analysis
+from mcps_agents.cli.common import AsJson, Game, show, show_json
+from mcps_agents.gtp.client import EngineError, Resignation
+from mcps_agents.gtp.server import Server
+from mcps_agents.specs import parse_spec
+from mcps_envs import checks
+
+Planner = Annotated[str, Option(help="The agent, with its options.")]
+Seed = Annotated[int, Option(min=0, help="Fixes the game's chance.")]
+DEFAULT_AGENT = "mcps:playouts=20000"
+
+
+def replay(
+    log: Annotated[Path, Argument(help="A log written with --out.")],
+    game: Annotated[int, Option(help="The game's index in its match, from 0.")] = 0,
+    match: Annotated[int, Option(help="The match's index in a tournament, from 0.")] = 0,
+    gif: Annotated[Path | None, Option(help="Write an animation instead.")] = None,
+    sgf: Annotated[Path | None, Option(help="Write an SGF record instead.")] = None,
+    delay: Annotated[float, Option(help="Seconds a move, on a terminal or in a GIF.")] = 0.5,
+    env: Annotated[str | None, Option(help="The game, if it is not one with a name.")] = None,
+) -> None:
+    """Show a logged game move by move, or write it as a GIF or SGF."""
+    checks.number("delay", delay, 0, 60)
+    logged = Replay.from_log(log, match, game)
+    if env is None and is_import_path(logged.settings["game"]):
+        # Reading someone's log must not run code that the log chooses.
+        raise ValueError(
+            f"The log's game is the code at {logged.settings['game']!r}. "
+            "To run it, give its import path with --env."
+        )
+    env = env or logged.settings["game"]
+    if sgf:
+        sgf.write_bytes(logged.to_sgf(env).encode())
+    if gif:
+        logged.write_gif(gif, env, delay)
+    if not (sgf or gif):
+        print(" against ".join(logged.names))
+        for table in logged.positions(_make_drawable(env)):
+            if table.moves:
+                print(f"Move {len(table.moves)}: {table.moves[-1]}")
+            _draw(table.env)
+            time.sleep(delay if sys.stdout.isatty() else 0)
+    print(logged.outcome)
+
+
+def analyze(
+    game: Game,
+    moves: Annotated[str, Option(help="The moves that lead to the position: 'd4 c5'.")] = "",
+    agent: Planner = DEFAULT_AGENT,
+    top: Annotated[int, Option(min=1, help="How many moves to list.")] = 10,
+    image: Annotated[Path | None, Option(help="Draw the heat map to an image file.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Show a position's best moves with their three estimates, and a heat map of visits."""
+    planner = make_player(agent)
+    if not isinstance(planner, SearchAgent):
+        raise ValueError(f"{agent!r} is no search agent, so it has no estimates to show.")
+    table = Table(_make_drawable(game), seed)
+    table.play_all(split_moves(moves))
+    result = planner.search(table.env)
+    if as_json:
+        show_json(analysis.summary(table, result, top))
+    else:
+        _draw(table.env)
+        show(analysis.report(table, result, top))
+    if image:
+        analysis.write_heat_map(table, result, image)
+
+
+def play(
+    game: Game,
+    agent: Planner = DEFAULT_AGENT,
+    second: Annotated[bool, Option("--second", help="Let the agent move first.")] = False,
+    seed: Annotated[int | None, Option(min=0, help="Fixes chance and the agent.")] = None,
+) -> None:
+    """Play against an agent. Type a move, 'moves' for the legal ones, or 'quit'."""
+    you = int(second)
+    table = Table(_make_drawable(game), secrets.randbits(32) if seed is None else seed)
+    with seated(agent, table.env, seed) as opponent:
+        while not table.over:
+            if table.mover == you:
+                _draw(table.env)
+                if not _take_turn(table):
+                    return
+                continue
+            try:
+                table.play_all([opponent.act(table.env)])
+            except (Resignation, EngineError) as reason:
+                print(f"{agent} gives up. {reason}")
+                return
+            print(f"{agent} plays {table.moves[-1]}")
+    _draw(table.env)
+    lead = table.returns[you] - table.returns[1 - you]
+    print("You win." if lead > 0 else "You lose." if lead < 0 else "A draw.")
+
+
+def gtp(
+    game: Annotated[str, Argument(help="go, hex, atari_go or nogo, with options.")] = "go",
+    agent: Planner = DEFAULT_AGENT,
+) -> None:
+    """Serve an agent to a Go or Hex GUI, over GTP on standard input and output."""
+    name, options = parse_spec(game)
+    responses = sys.stdout
+    with redirect_stdout(sys.stderr):
+        for response in Server(name.lower(), options, make_player(agent)).serve(sys.stdin):
+            print(response, end="", file=responses, flush=True)
+
+
+def _take_turn(table: Table) -> bool:
+    """Ask until a legal move is played; return False if the person leaves instead."""
+    while True:
+        try:
+            answer = input("Your move: ").strip()
+        except EOFError:
+            answer = "quit"
+        if answer.lower() in ("quit", "resign"):
+            return False
+        if answer.lower() == "moves":
+            print(*(table.to_text(int(action)) for action in table.legal_actions()))
+            continue
+        try:
+            table.play_all([answer])
+        except ValueError as error:
+            print(error, "Type 'moves' for the legal ones, or 'quit'.")
+        else:
+            return True
+
+
+def _make_drawable(game: str) -> Any:
+    env = make_game(game)
+    if "ansi" in env.metadata.get("render_modes", ()):
+        env.unwrapped.render_mode = "ansi"
+    return env
+
+
+def _draw(env: Any) -> None:
+    if getattr(env.unwrapped, "render_mode", None) == "ansi":
+        print(env.render(), end="\n\n")

@@ -1,0 +1,27 @@
+"""Arguments and output that the commands share."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+from rich.console import Console, RenderableType
+from typer import Argument, Option
+
+from mcps_agents.arena.display import to_text
+
+Game = Annotated[
+    str,
+    Argument(help="A game such as hex:board_size=7, a PettingZoo id, or an import path."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
+
+
+def show(report: RenderableType) -> None:
+    if sys.stdout.isatty():
+        Console().print(report)
+    else:
+        print(to_text(report))
+
+
+def show_json(data: dict[str, Any]) -> None:
+    print(json.dumps(data, allow_nan=False))

@@ -1,0 +1,174 @@
+"""The commands that play matches and report on them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from mcps_agents.arena import display
+from mcps_agents.arena.match import play_match
+from mcps_agents.arena.results import MatchResult, by_cell, read_results, standings
+from mcps_agents.arena.tournament import play_tournament
+from mcps_agents.cli.common import AsJson, Game, show, show_json
+from mcps_envs import checks
+
+
+def _check_plot(path: Path | None) -> Path | None:
+    """A bad name should show before the games are played, not after."""
+    if path:
+        checks.one_of("plot format", path.suffix.lower(), (".png", ".svg", ".pdf"))
+        if not path.parent.is_dir():
+            raise ValueError(f"The folder {path.parent} does not exist.")
+    return path
+
+
+Player = Annotated[
+    str,
+    Argument(help="mcps:playouts=1000, an import path, 'script:a1 b2' or 'gtp:gnugo --mode gtp'."),
+]
+Out = Annotated[Path | None, Option(help="Add each game to this log, and resume from it.")]
+Workers = Annotated[
+    int | None, Option(help="Processes that play; 0 plays in this one.", show_default="all cores")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Play on the Dask cluster of this scheduler.")
+]
+Plot = Annotated[
+    Path | None, Option(callback=_check_plot, help="Draw the results to a PNG, SVG or PDF file.")
+]
+
+
+def match(
+    game: Game,
+    first: Player,
+    second: Player,
+    games: Annotated[int, Option(help="How many games, in pairs with the seats swapped.")] = 100,
+    seed: Annotated[int, Option(help="Fixes the openings, chance and the agents' seeds.")] = 0,
+    openings: Annotated[
+        str, Option(metavar="N|FILE", help="That many random moves, or a file of move lists.")
+    ] = "0",
+    names: Annotated[
+        tuple[str, str] | None, Option(help="What to call the two players in the report.")
+    ] = None,
+    sprt: Annotated[
+        str | None,
+        Option(metavar="ELO0,ELO1[,ALPHA,BETA]", help="Stop once one of two leads is accepted."),
+    ] = None,
+    max_moves: Annotated[int, Option(help="Stop a game after this many moves.")] = 10_000,
+    engine_timeout: Annotated[float, Option(help="Seconds before a silent engine forfeits.")] = 60,
+    out: Out = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play two players against each other, and report from the first one's side."""
+    try:
+        test = None if sprt is None else [float(number) for number in sprt.split(",")]
+    except ValueError:
+        raise ValueError(f"--sprt takes numbers, as in --sprt 0,20, not {sprt!r}.") from None
+    with _running(out, workers, scheduler) as how:
+        result = play_match(
+            game,
+            first,
+            second,
+            games=games,
+            seed=seed,
+            openings=int(openings) if openings.removeprefix("-").isdecimal() else openings,
+            names=names,
+            sprt=test,
+            max_moves=max_moves,
+            engine_timeout=engine_timeout,
+            **how,
+        )
+    _show_match(result, as_json)
+
+
+def tournament(
+    file: Annotated[Path, Argument(help="A TOML file of players, games, sizes and budgets.")],
+    out: Out = None,
+    plot: Plot = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play a round robin or a gauntlet, and rate the players."""
+    with _running(out, workers, scheduler) as how:
+        results = play_tournament(file, **how)
+    _show_tournament(results, as_json)
+    _plot(results, plot)
+
+
+def report(
+    logs: Annotated[list[Path], Argument(help="Logs written with --out, finished or not.")],
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild the report of a match or a tournament from its log."""
+    results = [result for log in logs for result in read_results(log)]
+    if len(results) == 1:
+        _show_match(results[0], as_json)
+    else:
+        _show_tournament(results, as_json)
+    _plot(results, plot)
+
+
+@contextmanager
+def _running(
+    out: Path | None, workers: int | None, scheduler: str | None
+) -> Iterator[dict[str, Any]]:
+    """Yield the options that say where games are played and kept."""
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))  # what players print is not the report
+        executor = None
+        if scheduler:
+            try:
+                from distributed import Client
+            except ImportError:
+                raise ImportError('--scheduler needs Dask: pip install ".[dask]"') from None
+            client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
+            executor = client.get_executor(pure=False)
+            workers = workers or sum(client.nthreads().values())
+        try:
+            yield {"out": out, "workers": workers, "executor": executor}
+        except KeyboardInterrupt:
+            advice = "The same command resumes." if out else "With --out, a run can be resumed."
+            print(f"Interrupted. {advice}", file=sys.stderr)
+            sys.exit(130)
+
+
+def _show_match(result: MatchResult, as_json: bool) -> None:
+    if as_json:
+        show_json(result.to_dict())
+        _warn_of_forfeits([result])
+    else:
+        show(display.match_report(result))
+
+
+def _show_tournament(results: list[MatchResult], as_json: bool) -> None:
+    if as_json:
+        cells = [
+            {"game": game, "budget": budget, "standings": standings(matches)}
+            for (game, budget), matches in by_cell(results).items()
+        ]
+        played = [result.to_dict() for result in results]
+        show_json(
+            {"version": 1, "matches": played, "cells": cells, "standings": standings(results)}
+        )
+        _warn_of_forfeits(results)
+    else:
+        show(display.tournament_report(results))
+
+
+def _warn_of_forfeits(results: list[MatchResult]) -> None:
+    if count := sum(player.forfeits for result in results for player in result.players):
+        print(f"FORFEITS: {count:,} games were forfeited; see forfeit_reasons.", file=sys.stderr)
+
+
+def _plot(results: list[MatchResult], path: Path | None) -> None:
+    if path:
+        from mcps_agents.arena.plot import plot_results
+
+        plot_results(results, path)
