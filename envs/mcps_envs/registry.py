@@ -10,8 +10,11 @@ from mcps_envs.games.atari_go import AtariGoEnv
 from mcps_envs.games.go import GoEnv
 from mcps_envs.games.hex import HexEnv
 from mcps_envs.games.nogo import NoGoEnv
+from mcps_envs.games.wargame import WargameEnv
 
-GAMES: dict[str, type[GameEnv]] = {game.name: game for game in (HexEnv, GoEnv, AtariGoEnv, NoGoEnv)}
+GAMES: dict[str, type[GameEnv]] = {
+    game.name: game for game in (HexEnv, GoEnv, AtariGoEnv, NoGoEnv, WargameEnv)
+}
 
 
 def make(name: str, **options: Any) -> GameEnv:

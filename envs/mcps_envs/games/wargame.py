@@ -1,0 +1,268 @@
+"""A wargame: many weak attackers have a limited time to take an objective from a few defenders.
+
+Action `5 * cell + direction` orders the unit on that cell to hold, or to step N, E, S or W.
+"""
+
+import string
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from mcps_envs import checks
+from mcps_envs.env import GameEnv
+from mcps_envs.games.battlefield import (
+    HIT_POINTS,
+    STEPS,
+    Battlefield,
+    distances,
+    new_battlefield,
+    step_from,
+)
+from mcps_envs.games.stones import NO_POINT, win
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import Random, below
+from mcps_envs.native.vectors import lowest_bit, nth_bit, popcount
+from mcps_envs.rules import Coding, Rules, State, copy_state, new_state
+
+if TYPE_CHECKING:
+    from mcps_envs.render import Scene
+
+ATTACKER, DEFENDER = 0, 1
+HOLD, DIRECTIONS = 0, len(STEPS)
+MAX_SIZE, MAX_UNITS = 19, 7
+NOWHERE = MAX_SIZE**2  # a cell that stands for every rock and all that is off the map
+BASE_DAMAGE = 1
+
+# The observation's planes
+OWN, OPPONENT, ROCK, COVER, OBJECTIVE, IS_DEFENDER, MOVES_LEFT = range(7)
+
+
+def new_game(field: Battlefield) -> State:
+    size, cells = len(field.rock), NOWHERE + 1
+    state = new_state(
+        2,
+        hit_points=(np.uint8, (cells, 2)),  # of each side's unit on each cell, or 0
+        unit_at=(np.uint8, (cells,)),  # the number, within its side, of the unit on each cell
+        cell_of=(np.uint16, (2, MAX_UNITS)),
+        orders=(np.int64, (2,)),  # a byte for each unit: the `exits` of its cell, or 0 once dead
+        destination=(np.uint16, (cells * DIRECTIONS,)),  # of each action
+        exits=(np.uint8, (2, cells)),  # a bit for each direction that the map allows each side
+        cover=(np.uint8, (cells,)),
+        objective=np.int64,
+        size=np.int64,
+        moves_left=np.int64,
+        last_move=np.int64,
+    )
+    destination, exits, distance = state.destination, state.exits, distances(field)
+    destination[:] = NOWHERE
+    for origin in distance:
+        cell = origin[0] * size + origin[1]
+        for direction in range(DIRECTIONS):
+            if target := step_from(field, origin, direction):
+                destination[cell * DIRECTIONS + direction] = target[0] * size + target[1]
+                exits[DEFENDER, cell] |= 1 << direction
+                exits[ATTACKER, cell] |= (distance[target] <= distance[origin]) << direction
+    state.cover[: size * size] = field.cover.ravel()
+    state.objective = field.objective[0] * size + field.objective[1]
+    state.size, state.moves_left, state.last_move = size, field.max_moves, NO_POINT
+    for player, army in enumerate(field.armies):
+        hit_points = np.zeros((size, size))
+        hit_points[tuple(np.transpose(army))] = HIT_POINTS[player]
+        deploy(state, player, hit_points)
+    return state
+
+
+def deploy(state: State, player: int, hit_points: np.ndarray) -> None:
+    """Replace the player's army by one with these hit points on each cell."""
+    cells = np.flatnonzero(hit_points)
+    state.hit_points[: hit_points.size, player] = hit_points.ravel()
+    state.cell_of[player, : len(cells)] = cells
+    state.unit_at[cells] = range(len(cells))
+    state.orders[player] = int.from_bytes(state.exits[player, cells].tobytes(), "little")
+
+
+@kernel
+def neighbour(state: State, cell: int, direction: int) -> int:
+    return state.destination[np.uint32(cell * DIRECTIONS + direction)]
+
+
+@kernel
+def units_beside(state: State, player: int, cell: int) -> int:
+    """A bit for each direction in which the player has a unit next to `cell`."""
+    found = 0
+    for direction in range(1, DIRECTIONS):
+        found |= (state.hit_points[neighbour(state, cell, direction), player] != 0) << direction
+    return found
+
+
+@kernel
+def action_of(state: State, order: int) -> int:
+    """The action for a bit of the mover's `orders`."""
+    return state.cell_of[state.player & 1, order >> 3 & 7] * DIRECTIONS + (order & 7)
+
+
+@kernel
+def is_blocked(state: State, order: int) -> bool:
+    target = state.destination[np.uint32(action_of(state, order))]
+    occupied = (state.hit_points[target, ATTACKER] | state.hit_points[target, DEFENDER]) != 0
+    return occupied & (order & 7 != HOLD)
+
+
+@kernel
+def legal_moves(state: State, mask: np.ndarray) -> None:
+    orders = state.orders[state.player]
+    while orders:
+        order = lowest_bit(orders)
+        mask[action_of(state, order)] = not is_blocked(state, order)
+        orders &= orders - 1
+
+
+@kernel
+def random_move(state: State, rng: Random) -> int:
+    """Draw orders until one is not blocked, which is uniform. Holding never is, so this ends."""
+    orders = state.orders[state.player & 1]
+    while True:
+        order = nth_bit(orders, below(rng, popcount(orders)))
+        if not is_blocked(state, order):
+            return action_of(state, order)
+
+
+@kernel
+def set_orders(state: State, player: int, unit: int, exits: int) -> None:
+    state.orders[player] = state.orders[player] & ~(0xFF << 8 * unit) | exits << 8 * unit
+
+
+@kernel
+def march(state: State, player: int, origin: int, cell: int) -> None:
+    unit, hit_points = state.unit_at[origin], state.hit_points[origin, player]
+    state.hit_points[origin, player] = 0
+    state.hit_points[cell, player] = hit_points
+    state.unit_at[cell], state.cell_of[player, unit] = unit, cell
+    set_orders(state, player, unit, state.exits[player, cell])
+
+
+@kernel
+def strike(state: State, player: int, cell: int) -> None:
+    """The player hits the enemy on `cell`."""
+    enemy = 1 - player
+    damage = BASE_DAMAGE + popcount(units_beside(state, player, cell)) - state.cover[cell]
+    state.hit_points[cell, enemy] = max(state.hit_points[cell, enemy] - damage, 0)
+    if state.hit_points[cell, enemy] == 0:
+        set_orders(state, enemy, state.unit_at[cell], 0)
+
+
+@kernel
+def play(state: State, action: int) -> None:
+    player, cell = state.player & 1, state.destination[np.uint32(action)]
+    enemy = 1 - player
+    targets = units_beside(state, enemy, cell)
+    march(state, player, np.uint32(action) // np.uint32(DIRECTIONS), cell)
+    while targets:
+        strike(state, player, neighbour(state, cell, lowest_bit(targets)))
+        targets &= targets - 1
+    state.player, state.moves_left, state.last_move = enemy, state.moves_left - 1, cell
+    if state.orders[enemy] == 0 or state.hit_points[state.objective, ATTACKER]:
+        win(state, player)
+    elif state.moves_left == 0:
+        win(state, DEFENDER)
+
+
+@entry
+def destination_code(state: State, action: int) -> int:
+    """Where the unit ends up, and whether it fights there."""
+    # An illegal step off the map needs a code in range too.
+    cell = min(state.destination[np.uint32(action)], np.uint16(state.size * state.size - 1))
+    return 2 * cell + (units_beside(state, 1 - state.player & 1, cell) != 0)
+
+
+RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move)
+
+
+class WargameEnv(GameEnv):
+    name = "wargame"
+
+    def __init__(self, *, board_size: int = 9, map_seed: int = 0, **options: Any) -> None:
+        size = self.board_size = checks.integer("board_size", board_size, 7, MAX_SIZE)
+        map_seed = checks.integer("map_seed", map_seed, 0, 2**64 - 1)
+        field = new_battlefield(size, map_seed)
+        self._map = np.zeros((size, size, MOVES_LEFT + 1), np.int16)
+        self._map[..., ROCK], self._map[..., COVER] = field.rock, field.cover
+        self._map[(*field.objective, OBJECTIVE)] = 1
+        high = np.ones_like(self._map)
+        high[..., [OWN, OPPONENT]], high[..., MOVES_LEFT] = max(HIT_POINTS), field.max_moves
+        num_actions = size * size * DIRECTIONS
+        codings = {
+            "destination": Coding(destination_code, 2 * size * size),
+            "exact": Coding(None, num_actions),  # an action is an origin and a destination
+        }
+        super().__init__(
+            RULES,
+            new_game(field),
+            num_actions,
+            spaces.Box(np.zeros_like(high), high, dtype=np.int16),
+            {"board_size": size, "map_seed": map_seed},
+            codings,
+            **options,
+        )
+
+    def planes(self, state: State, player: int) -> np.ndarray:
+        size, planes = self.board_size, self._map.copy()
+        hit_points = state["hit_points"][: size * size].reshape(size, size, 2)
+        planes[..., OWN] = hit_points[..., player]
+        planes[..., OPPONENT] = hit_points[..., 1 - player]
+        planes[..., IS_DEFENDER], planes[..., MOVES_LEFT] = player, state["moves_left"]
+        return planes
+
+    def state_from(self, planes: np.ndarray) -> State:
+        terrain = [ROCK, COVER, OBJECTIVE]
+        if not np.array_equal(planes[..., terrain], self._map[..., terrain]):
+            raise ValueError("The observation shows another map: check map_seed.")
+        if np.any(np.count_nonzero(planes[..., [OWN, OPPONENT, ROCK]], axis=-1) > 1):
+            raise ValueError("The observation has a unit on a rock or on another unit.")
+        player, state = int(planes[0, 0, IS_DEFENDER]), copy_state(self._start)
+        for side, plane in ((player, OWN), (1 - player, OPPONENT)):
+            if (
+                np.count_nonzero(planes[..., plane])
+                > self._start.hit_points[:, side].astype(bool).sum()
+            ):
+                raise ValueError("The observation has more units than the game starts with.")
+            deploy(state, side, planes[..., plane])
+        state.player, state.moves_left = player, planes[0, 0, MOVES_LEFT]
+        taken = state.hit_points[state.objective, ATTACKER]
+        if taken or not state.moves_left or not state.orders.all():
+            raise ValueError("The observation shows a finished game.")
+        return state
+
+    def action_cell(self, action: int) -> tuple[int, int] | None:
+        cell = int(self._start["destination"][self._check_action(action)])
+        return None if cell == NOWHERE else divmod(cell, self.board_size)
+
+    def action_to_text(self, action: int) -> str:
+        cell, direction = divmod(self._check_action(action), DIRECTIONS)
+        row, column = divmod(cell, self.board_size)
+        return f"{string.ascii_lowercase[column]}{self.board_size - row}{'HNESW'[direction]}"
+
+    def scene(self) -> "Scene":
+        from mcps_envs.render import Piece, Scene
+
+        size, state = self.board_size, self._state
+        kinds = {ROCK: "rock", COVER: "cover", OBJECTIVE: "objective"}
+        return Scene(
+            grid="squares",
+            columns=list(string.ascii_lowercase[:size]),
+            rows=[str(size - row) for row in range(size)],
+            pieces={
+                divmod(cell, size): Piece(side, int(state["hit_points"][cell, side]))
+                for cell, side in np.argwhere(state["hit_points"]).tolist()
+            },
+            terrain={
+                (row, column): kind
+                for plane, kind in kinds.items()
+                for row, column in np.argwhere(self._map[..., plane]).tolist()
+            },
+            last_move=None
+            if state["last_move"] == NO_POINT
+            else divmod(int(state["last_move"]), size),
+            caption=f"Moves left: {state['moves_left']}",
+        )
