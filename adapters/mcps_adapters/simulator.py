@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -50,3 +51,7 @@ class Simulator(ABC):
         Where chance decides what a move leads to, the search keeps statistics for each outcome.
         """
         return 0
+
+    def searching(self) -> AbstractContextManager[object]:
+        """A context that is held for each search, to tidy up in however the search ends."""
+        return nullcontext()

@@ -1,8 +1,9 @@
 """Simulation of a game that runs in Python, one step at a time."""
 
+import contextlib
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -20,44 +21,57 @@ class SteppedGame:
     """Drives a `Simulator` for the search, and checks all that passes from it to compiled code."""
 
     def __init__(self, simulator: Simulator) -> None:
-        self._kind = players, actions, codes = _kind(simulator)
-        checks.integer("The number of players", players, 1, MAX_PLAYERS)
-        checks.integer("The number of actions", actions, 1, MAX_ACTIONS)
+        players, actions, codes = _kind(simulator)
+        self._players = checks.integer("The number of players", players, 1, MAX_PLAYERS)
+        self._actions = checks.integer("The number of actions", actions, 1, MAX_ACTIONS)
         if codes is not None:
-            checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
-        self.frame = new_frame(players, actions, codes)
+            codes = checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
+        self._codes = codes
+        self.frame = new_frame(self._players, self._actions, codes)
         self.is_late: Callable[[], bool] | None = None
 
     def suits(self, simulator: Simulator) -> bool:
-        return self._kind == _kind(simulator)
+        return _kind(simulator) == (self._players, self._actions, self._codes)
 
     def load(self, simulator: Simulator) -> None:
-        self._simulator = simulator
+        self._simulator, self._finished = simulator, False
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
         self._rng = np.random.default_rng(int(self.frame.rng.state))
         self._uniform = random.Random(int(self._rng.integers(2**63))).random
 
+    @contextlib.contextmanager
+    def searching(self) -> Iterator[None]:
+        """Hold this around a search. `OutOfTime` ends it, and it leaves the root in the frame."""
+        try:
+            with self._simulator.searching():
+                with contextlib.suppress(OutOfTime):
+                    yield
+                self.restart()
+        finally:
+            self.is_late, self._finished = None, True
+
     def restart(self) -> None:
+        if self._finished:  # the simulator may be used only inside `searching`
+            return
         self._simulator.restart(self._rng)
-        self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._kind[0]
-        self._describe(self._check_player())
+        self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
+        self._describe(self._player())
 
     def play(self, action: int) -> None:
         player = self._step(action)
         self._describe(player)
         if player != GAME_OVER:
-            self.frame.outcome = self._simulator.outcome() & 0xFFFFFFFF
+            self.frame.outcome = int(self._simulator.outcome()) & 0xFFFFFFFF
 
     def playout(self) -> None:
-        player, played = self.frame.player, self.frame.played
-        legal = self._legal
+        player, played, last = self.frame.player, self.frame.played, self._actions - 1
         while player != GAME_OVER:
-            action = int(legal[int(self._uniform() * len(legal))])
+            legal = self._list_moves()
+            drawn = legal[int(self._uniform() * len(legal))]
+            action = checks.integer("A legal action", drawn, 0, last)
             played[player, self._code(action)] = 1
             player = self._step(action)
-            if player != GAME_OVER:
-                legal = self._list_moves()
-        if not all(math.isfinite(value) for value in self._returns):
+        if not all(map(math.isfinite, self._returns)):
             raise ValueError(f"The env's rewards must be finite, but they sum to {self._returns}.")
         self.frame.returns[:] = self._returns
 
@@ -66,37 +80,44 @@ class SteppedGame:
             raise OutOfTime
         rewards = self._simulator.step(action)
         if rewards is not None:
+            if len(rewards) != self._players:
+                raise ValueError(f"Expected {self._players} rewards, one a player, not {rewards}.")
             for player, reward in enumerate(rewards):
-                self._returns[player] += self._weight * reward
+                self._returns[player] += self._weight * float(reward)
         self._moves += 1
         self._weight *= self._discount
-        return GAME_OVER if self._moves >= self._horizon else self._check_player()
+        return GAME_OVER if self._moves >= self._horizon else self._player()
 
-    def _check_player(self) -> int:
-        return checks.integer("The player", self._simulator.player, GAME_OVER, self._kind[0] - 1)
+    def _player(self) -> int:
+        return checks.integer("The player", self._simulator.player, GAME_OVER, self._players - 1)
 
-    def _list_moves(self) -> np.ndarray:
+    def _list_moves(self) -> Sequence[int] | np.ndarray:
         legal = self._simulator.legal_actions()
         if len(legal) == 0:
             raise ValueError("The game is not over, but the player to move has no legal move.")
-        return legal  # type: ignore[return-value]
+        return legal
 
     def _code(self, action: int) -> int:
-        _, actions, codes = self._kind
-        if codes is None:
-            return checks.integer("A legal action", action, 0, actions - 1)
-        return checks.integer("A move code", self._simulator.move_code(action), 0, codes - 1)
+        if self._codes is None:
+            return action
+        code = self._simulator.move_code(action)
+        return checks.integer("A move code (see num_move_codes)", code, 0, self._codes - 1)
 
     def _describe(self, player: int) -> None:
         frame = self.frame
         frame.player = player
         if player == GAME_OVER:
             return
-        self._legal = self._list_moves()
-        frame.legal[:] = 0
-        frame.legal[: self._kind[1]][self._legal] = 1
-        if frame.coded:
-            frame.codes[self._legal] = [self._code(int(action)) for action in self._legal]
+        legal = np.asarray(self._list_moves())
+        actions = legal.tolist()
+        if legal.ndim != 1 or legal.dtype.kind not in "iu":
+            raise TypeError(f"The legal actions must be a list of integers, not {actions}.")
+        for extreme in min(actions), max(actions):
+            checks.integer("A legal action", extreme, 0, self._actions - 1)
+        frame.legal.fill(0)
+        frame.legal[legal] = 1
+        if self._codes is not None:
+            frame.codes[legal] = [self._code(action) for action in actions]
 
 
 def _kind(simulator: Simulator) -> tuple[int, int, int | None]:
