@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mcps_agents.agents import GRAVEAgent, MCPSAgent, RandomAgent, RAVEAgent, UCTAgent
+from mcps_agents.levels import LEVELS
 from mcps_agents.specs import parse_spec
 from mcps_envs import checks
 
@@ -13,6 +14,7 @@ AGENTS: dict[str, Callable[..., Any]] = {
     "rave": RAVEAgent,
     "uct": UCTAgent,
     "random": RandomAgent,
+    **LEVELS,
 }
 
 

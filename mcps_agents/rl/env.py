@@ -1,0 +1,122 @@
+"""The Gymnasium env in which one learner faces an opponent."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+import mcps_envs
+from mcps_agents.rl.observations import View, shared_spaces, view
+from mcps_agents.rl.opposition import Opponent, Opposition, find_seat
+
+DEFAULT_OPPONENT = "level3"
+GYMNASIUM_IDS = {
+    "mcps/Hex-v0": "hex",
+    "mcps/Go-v0": "go",
+    "mcps/AtariGo-v0": "atari_go",
+    "mcps/NoGo-v0": "nogo",
+    "mcps/Wargame-v0": "wargame",
+}
+
+
+class OpponentEnv(gymnasium.Env):
+    """An AEC env as one learner sees it, with an opponent in every other seat. See docs/rl.md.
+
+    Args:
+        env: Any PettingZoo AEC env with discrete actions. It stays reachable as `game`.
+        opponent: An agent, its text, or a list of those to draw one from for each episode.
+        seat: The learner's: `"first"`, `"second"`, `"random"`, a number from 0 or an agent's name.
+        opening_moves: How many uniformly random moves, by all seats, begin each episode.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        opponent: Opponent = DEFAULT_OPPONENT,
+        *,
+        seat: str | int = "random",
+        opening_moves: int = 0,
+    ) -> None:
+        self._opposition = Opposition(env, opponent, opening_moves)
+        self.game = env
+        self._seats = list(env.possible_agents) if seat == "random" else [find_seat(env, seat)]
+        self.observation_space, self.action_space = shared_spaces(env, self._seats)
+        self.metadata = {"render_modes": [], **getattr(env, "metadata", {})}
+        self.render_mode = getattr(env, "render_mode", None)
+        self._mask: np.ndarray | None = None
+        self._playing = False
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Face `opponent` from the next episode on."""
+        self._opposition.choose(opponent)
+
+    @property
+    def opponent(self) -> Opponent:
+        """The opponent as it was given. Assigning to it is `set_opponent`."""
+        return self._opposition.chosen
+
+    @opponent.setter
+    def opponent(self, opponent: Opponent) -> None:
+        self.set_opponent(opponent)
+
+    def action_masks(self) -> np.ndarray:
+        """A bool for each action: whether the learner may take it now."""
+        if self._mask is None:
+            raise gymnasium.error.ResetNeeded("The game has not begun: call reset() first.")
+        return self._mask.copy()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._playing = False
+        learner = self._seats[self.np_random.integers(len(self._seats))]
+        self._learner, self._seat = learner, self.game.possible_agents.index(learner)
+        self._opposition.start([learner], self.np_random, options)
+        seen = self._look()
+        return seen.observation, seen.info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._playing:
+            raise gymnasium.error.ResetNeeded("No episode is in progress: call reset().")
+        try:
+            reward = self._opposition.step(action)[self._learner]
+        except BaseException:
+            # A refused action can be tried again. After a failed reply, the next one would be
+            # played for the opponent.
+            self._playing = self.game.agent_selection == self._learner
+            raise
+        seen = self._look()
+        return seen.observation, reward, seen.terminated, seen.truncated, seen.info
+
+    def render(self) -> Any:
+        return self.game.render()
+
+    def close(self) -> None:
+        self.game.close()
+
+    def _look(self) -> View:
+        seen = view(self.game)
+        self._mask, self._playing = seen.mask, not (seen.terminated or seen.truncated)
+        seen.info.update(
+            action_mask=seen.mask.astype(np.int8), seat=self._seat, opponent=self._opposition.drawn
+        )
+        return seen
+
+
+def make_env(
+    game: str,
+    *,
+    opponent: Opponent = DEFAULT_OPPONENT,
+    seat: str | int = "random",
+    opening_moves: int = 0,
+    **options: Any,
+) -> OpponentEnv:
+    """What `gymnasium.make` calls. The other options are the game's."""
+    env = mcps_envs.make(game, **options)
+    return OpponentEnv(env, opponent, seat=seat, opening_moves=opening_moves)
+
+
+def register_envs() -> None:
+    for name, game in GYMNASIUM_IDS.items():
+        gymnasium.register(name, f"{__name__}:make_env", kwargs={"game": game})

@@ -1,0 +1,62 @@
+"""What a learner is shown of an AEC env: the observation without its mask, and the mask."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv, ParallelEnv
+
+_MASKED = {"observation", "action_mask"}
+
+
+class View(NamedTuple):
+    observation: Any
+    mask: np.ndarray
+    """A bool for each action: all false once the agent's game is over."""
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+
+
+def view(env: Any) -> View:
+    """What the selected agent sees, sharing no array with the env."""
+    observation, _, terminated, truncated, info = env.last()
+    info = dict(info)
+    given = info.pop("action_mask", None)
+    if isinstance(observation, Mapping):
+        given = observation.get("action_mask", given)
+        if observation.keys() == _MASKED:
+            observation = observation["observation"]
+    if given is None or terminated or truncated:
+        mask = np.full(env.action_space(env.agent_selection).n, not (terminated or truncated))
+    else:
+        mask = np.array(given, bool)
+    return View(deepcopy(observation), mask, bool(terminated), bool(truncated), deepcopy(info))
+
+
+def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.Discrete]:
+    """The observation space of `view` and the action space, which all of `seats` must share."""
+    found = [(env.observation_space(seat), env.action_space(seat)) for seat in seats]
+    for seat, pair in zip(seats, found, strict=True):
+        if pair != found[0]:
+            raise ValueError(
+                f"{seats[0]!r} and {seat!r} have different spaces, so one policy cannot play both."
+            )
+    observations, actions = found[0]
+    if isinstance(observations, spaces.Dict) and observations.keys() == _MASKED:
+        observations = observations["observation"]
+    return deepcopy(observations), deepcopy(actions)
+
+
+def check_game(env: Any) -> Any:
+    """`env`, if it is an AEC env with discrete actions."""
+    if isinstance(env, ParallelEnv):
+        raise TypeError("This is a parallel env: convert it with pettingzoo's parallel_to_aec.")
+    if not isinstance(env, AECEnv):
+        raise TypeError(f"Expected a PettingZoo AEC env, as from mcps_envs.make, not {env!r}.")
+    for seat in env.possible_agents:
+        if not isinstance(space := env.action_space(seat), spaces.Discrete):
+            raise ValueError(f"Actions must be discrete, but {seat!r} has {space}.")
+    return env

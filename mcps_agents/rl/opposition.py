@@ -1,0 +1,97 @@
+"""Playing the seats that no learner holds."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from mcps_adapters.reading import legal_actions
+from mcps_agents.agents import Agent
+from mcps_agents.rl.observations import check_game
+from mcps_agents.rl.policies import own_agent
+from mcps_envs import checks
+
+Opponent = Agent | str | Sequence[Agent | str]
+
+MOST_OPENING_MOVES = 10_000
+MOST_STARTS = 1_000
+SEEDS = 2**32  # the most that every env takes: some pass theirs to `np.random.seed`
+
+
+class Opposition:
+    """Steps a game on until it is a learner's turn, and keeps what the learners gain meanwhile."""
+
+    def __init__(self, game: Any, opponent: Opponent, opening_moves: int) -> None:
+        self.game = check_game(game)
+        self._opening_moves = checks.integer("opening_moves", opening_moves, 0, MOST_OPENING_MOVES)
+        self._learners: set[Any] = set()
+        self.choose(opponent)
+
+    def choose(self, opponent: Opponent) -> None:
+        """Set the pool that later games draw from."""
+        pool = opponent if isinstance(opponent, list | tuple) else [opponent]
+        if not pool:
+            raise ValueError("The pool of opponents is empty.")
+        self._pool, self.chosen = [own_agent(member) for member in pool], opponent
+
+    def start(
+        self, learners: Collection[Any], rng: np.random.Generator, options: dict[str, Any] | None
+    ) -> None:
+        """Begin a game in which a learner has a move to make. `rng` decides all of it."""
+        self.drawn = int(rng.integers(len(self._pool)))
+        self._agent = self._pool[self.drawn]
+        if hasattr(self._agent, "reseed"):
+            self._agent.reseed(int(rng.integers(SEEDS)))
+        for _ in range(MOST_STARTS):
+            self.game.reset(seed=int(rng.integers(SEEDS)), options=options)
+            self._learners, self._gains = set(learners), defaultdict[Any, float](float)
+            self._open(rng)
+            self._reply()
+            if self.game.agents and not self._mover_is_out():
+                return
+        raise ValueError(
+            f"{MOST_STARTS:,} games in a row ended before the learner's first move. "
+            f"Use another seat, or fewer opening_moves than {self._opening_moves}."
+        )
+
+    def step(self, action: Any) -> dict[Any, float]:
+        """Play a learner's action and the replies. Return all gains since the last such call."""
+        mover = self.game.agent_selection
+        self._play(action)
+        if action is None:
+            self._learners.discard(mover)
+        self._reply()
+        gains, self._gains = self._gains, defaultdict(float)
+        return gains
+
+    def _open(self, rng: np.random.Generator) -> None:
+        for _ in range(self._opening_moves):
+            if self._mover_is_out():
+                return
+            self._play(int(rng.choice(legal_actions(self.game))))
+
+    def _reply(self) -> None:
+        game = self.game
+        while self._learners and game.agents and game.agent_selection not in self._learners:
+            self._play(None if self._mover_is_out() else self._agent.act(game))
+
+    def _play(self, action: Any) -> None:
+        self.game.step(action)
+        for seat, reward in self.game.rewards.items():
+            self._gains[seat] += float(reward)
+
+    def _mover_is_out(self) -> bool:
+        game = self.game
+        return game.terminations[game.agent_selection] or game.truncations[game.agent_selection]
+
+
+def find_seat(game: Any, seat: Any) -> Any:
+    """The agent that `seat` stands for: its name, its number from 0, "first" or "second"."""
+    seats = game.possible_agents
+    if seat in seats:
+        return seat
+    if not isinstance(seat, str):
+        return seats[checks.integer("seat", seat, 0, len(seats) - 1)]
+    ordinals = dict(zip(("first", "second"), seats, strict=False))
+    return ordinals[checks.one_of("seat", seat, [*ordinals, *map(str, seats)])]

@@ -1,0 +1,79 @@
+"""From a policy, which sees an observation and a mask, to an agent, and back."""
+
+import copy
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pettingzoo import AECEnv
+
+from mcps_agents.agents import Agent, RandomAgent, SearchAgent
+from mcps_agents.registry import make_agent
+from mcps_agents.rl.observations import view
+from mcps_envs import GameEnv
+
+
+class PolicyAgent:
+    """An agent that plays `policy(observation, mask)`.
+
+    The policy sees what it would as the learner in `OpponentEnv`: the observation and the bool
+    array of `action_masks()`.
+    """
+
+    def __init__(self, policy: Callable[[Any, np.ndarray], Any]) -> None:
+        if not callable(policy):
+            raise TypeError(f"A policy is a function of (observation, mask), not {policy!r}.")
+        self.policy = policy
+
+    def act(self, env: Any) -> int:
+        if not isinstance(env, AECEnv):
+            raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
+        seen = view(env)
+        if seen.terminated or seen.truncated:
+            raise ValueError("The game is over, so there is no move to make.")
+        choice = self.policy(seen.observation, seen.mask.copy())
+        try:
+            action = operator.index(choice)
+        except TypeError:
+            raise TypeError(f"A policy must return one integer action, not {choice!r}.") from None
+        # Most envs would score an illegal move as a loss, which hides a broken opponent.
+        index = action - env.action_space(env.agent_selection).start  # type: ignore[attr-defined]
+        if not (0 <= index < len(seen.mask) and seen.mask[index]):
+            raise ValueError(f"The policy chose action {action}, which its mask forbids.")
+        return action
+
+
+class AgentPolicy:
+    """An agent as a `policy(observation, mask)`, for frameworks whose policies never see the env.
+
+    `env` says which game of `mcps_envs` is played, and is left as it is.
+    """
+
+    def __init__(self, agent: Agent | str, env: Any) -> None:
+        game = getattr(env, "unwrapped", env)
+        if not isinstance(game, GameEnv):
+            raise TypeError(f"Only a game of mcps_envs can be played from observations: {env!r}.")
+        self.agent, self._game = own_agent(agent), copy.deepcopy(game)
+
+    def __call__(self, observation: Any, mask: Any) -> int:
+        self._game.load_observation({"observation": observation, "action_mask": mask})
+        return self.agent.act(self._game)
+
+
+def own_agent(agent: Any) -> Any:
+    """The agent that text names, a private copy of a built-in agent, or the user's agent itself.
+
+    Envs that shared a search would draw on one generator, and so change each other's games. A
+    user's agent is not copied, as it may hold a network that is still learning.
+    """
+    if isinstance(agent, str):
+        return make_agent(agent)
+    if isinstance(agent, SearchAgent | RandomAgent):
+        return copy.deepcopy(agent)
+    if isinstance(agent, type) or not isinstance(agent, Agent):
+        raise TypeError(
+            f"Expected an object with act(env) or text such as 'level3', not {agent!r}. "
+            "PolicyAgent(policy) makes an agent of a function."
+        )
+    return agent

@@ -1,0 +1,100 @@
+"""Self-play by a search agent, recorded as training data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from mcps_agents.agents import SearchAgent
+from mcps_agents.rl.observations import check_game, shared_spaces, view
+from mcps_agents.rl.opposition import SEEDS
+from mcps_agents.rl.policies import own_agent
+from mcps_envs import checks
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SelfPlayData:
+    """Arrays with a row for each move, in the order of play and from the mover's side."""
+
+    observations: Any
+    masks: np.ndarray
+    policies: np.ndarray
+    """Each action's share of the search's visits."""
+    values: np.ndarray
+    """The search's estimate of `outcomes`."""
+    actions: np.ndarray
+    outcomes: np.ndarray
+    """The sum of the mover's rewards from this move to the end of the game."""
+    players: np.ndarray
+    games: np.ndarray
+    """The number of the game, from 0."""
+
+
+_DTYPES = {
+    "masks": np.bool_,
+    "policies": np.float32,
+    "values": np.float32,
+    "actions": np.int64,
+    "outcomes": np.float32,
+    "players": np.int64,
+    "games": np.int64,
+}
+
+
+def self_play(
+    env: Any,
+    agent: SearchAgent | str,
+    *,
+    games: int = 1,
+    seed: int | None = None,
+    max_moves: int = 10_000,
+) -> SelfPlayData:
+    """Reset `env` and let `agent` play every seat, for `games` games of at most `max_moves`."""
+    space, _ = shared_spaces(check_game(env), env.possible_agents)
+    teacher = own_agent(agent)
+    if not hasattr(teacher, "search"):
+        raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
+    games = checks.integer("games", games, 1, 10**8)
+    max_moves = checks.integer("max_moves", max_moves, 1, 10**9)
+    rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0, 2**128))
+    if seed is not None and hasattr(teacher, "reseed"):
+        teacher.reseed(int(rng.integers(SEEDS)))
+
+    rows: list[dict[str, Any]] = []
+    for game in range(games):
+        env.reset(seed=int(rng.integers(SEEDS)))
+        rows += [row | {"games": game} for row in _play(env, teacher, max_moves)]
+    observations = [row["observations"] for row in rows]
+    return SelfPlayData(
+        observations=concatenate(space, observations, create_empty_array(space, len(rows))),
+        **{name: np.array([row[name] for row in rows], dtype) for name, dtype in _DTYPES.items()},
+    )
+
+
+def _play(env: Any, teacher: SearchAgent, max_moves: int) -> list[dict[str, Any]]:
+    seats = list(env.possible_agents)
+    rows: list[dict[str, Any]] = []
+    returns = np.zeros(len(seats))
+    while env.agents and len(rows) < max_moves:
+        seen, player = view(env), seats.index(env.agent_selection)
+        if seen.terminated or seen.truncated:
+            env.step(None)
+            continue
+        found = teacher.search(env)
+        rows.append(
+            {
+                "observations": seen.observation,
+                "masks": seen.mask,
+                "policies": found.visits / found.visits.sum(),
+                "values": found.value,
+                "actions": found.action,
+                "outcomes": -returns[player],  # the final return is added below
+                "players": player,
+            }
+        )
+        env.step(found.action)
+        returns += [env.rewards.get(seat, 0.0) for seat in seats]
+    for row in rows:
+        row["outcomes"] += returns[row["players"]]
+    return rows

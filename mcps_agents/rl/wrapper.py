@@ -1,0 +1,96 @@
+"""The AEC env that is left when an opponent takes some of the seats."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from mcps_agents.rl.opposition import Opponent, Opposition, find_seat
+from mcps_envs import checks
+
+
+class OpponentWrapper(AECEnv):
+    """An AEC env without the agents in `seats`, whose moves `opponent` makes inside `step`.
+
+    `opponent` and `opening_moves` are as for `OpponentEnv`. This is no `BaseWrapper`, which would
+    pass on methods, such as `restore_state`, that know nothing of the rewards kept here.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        opponent: Opponent,
+        *,
+        seats: str | int | Sequence[str | int],
+        opening_moves: int = 0,
+    ) -> None:
+        super().__init__()
+        self._opposition = Opposition(env, opponent, opening_moves)
+        self.game = env
+        listed = seats if isinstance(seats, list | tuple | set | range) else [seats]
+        taken = [find_seat(env, seat) for seat in listed]
+        self.possible_agents = [agent for agent in env.possible_agents if agent not in taken]
+        if not self.possible_agents:
+            raise ValueError("The opponent has every seat: leave at least one for a learner.")
+        self.observation_spaces = {a: env.observation_space(a) for a in self.possible_agents}
+        self.action_spaces = {a: env.action_space(a) for a in self.possible_agents}
+        self.metadata = {**getattr(env, "metadata", {}), "is_parallelizable": False}
+        self.render_mode = getattr(env, "render_mode", None)
+        self.np_random = np.random.default_rng()
+        self._playing = False
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Face `opponent` from the next game on."""
+        self._opposition.choose(opponent)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        if seed is not None:
+            self.np_random = np.random.default_rng(checks.integer("seed", seed, 0, 2**128))
+        self._playing = False
+        self._opposition.start(self.possible_agents, self.np_random, options)
+        self._cumulative_rewards = {}
+        self._publish({})
+
+    def step(self, action: Any) -> None:
+        if not self._playing:
+            raise ValueError("No game is in progress: call reset().")
+        try:
+            gains = self._opposition.step(action)
+        except BaseException:
+            self._playing = self.game.agent_selection == self.agent_selection
+            raise
+        self._cumulative_rewards[self.agent_selection] = 0.0
+        self._publish(gains)
+
+    def observe(self, agent: Any) -> Any:
+        return self.game.observe(agent)
+
+    def observation_space(self, agent: Any) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: Any) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def render(self) -> Any:
+        return self.game.render()
+
+    def close(self) -> None:
+        self.game.close()
+
+    @property
+    def unwrapped(self) -> Any:
+        return self.game.unwrapped
+
+    def _publish(self, gains: dict[Any, float]) -> None:
+        game, before = self.game, self._cumulative_rewards
+        self.agents = agents = [agent for agent in game.agents if agent in self.action_spaces]
+        self.rewards = {agent: gains.get(agent, 0.0) for agent in agents}
+        self._cumulative_rewards = {a: before.get(a, 0.0) + self.rewards[a] for a in agents}
+        self.terminations = {agent: game.terminations[agent] for agent in agents}
+        self.truncations = {agent: game.truncations[agent] for agent in agents}
+        self.infos = {agent: game.infos[agent] for agent in agents}
+        self._playing = bool(agents)
+        if agents:
+            self.agent_selection = game.agent_selection
