@@ -1,0 +1,6 @@
+"""What lets the search simulate any PettingZoo or Gymnasium env. See docs/your-env.md."""
+
+from mcps_adapters.reading import RememberMask, legal_actions
+from mcps_adapters.simulator import Simulator
+
+__all__ = ["RememberMask", "Simulator", "legal_actions"]

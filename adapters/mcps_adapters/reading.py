@@ -1,18 +1,115 @@
 """Reading whose turn it is, and what they may do, from any env."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import gymnasium
 import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from mcps_adapters.layers import layers
+
+NO_CURRENT_MASK = (
+    "This Gymnasium env hands out action masks, but does not keep the current one. Give it an "
+    "action_masks() method, or wrap it in mcps_adapters.RememberMask before reset()."
+)
 
 
 def legal_actions(env: Any) -> np.ndarray:
-    """The actions open to the agent to move, as `env.step` takes them."""
-    observation, _, terminated, truncated, info = env.last()
-    if terminated or truncated:
-        raise ValueError("The game is over, so there is no move to make.")
-    space = env.action_space(env.agent_selection)
-    for holder in (observation, info):
+    """The actions open to whoever is to move in an AEC or Gymnasium env, as `step` takes them."""
+    if isinstance(env, gymnasium.Env):
+        space, source = discrete(env.action_space), mask_source(env)
+        if source is None and "action_mask" in getattr(env.observation_space, "keys", tuple)():
+            raise ValueError(NO_CURRENT_MASK)
+        mask = source and source()
+    else:
+        agent = mover(env)
+        space = discrete(env.action_space(agent))
+        observation, *_, info = env.last()
+        mask = find_mask(observation, info)
+    return allowed(mask, int(space.n)) + int(space.start)
+
+
+def mover(env: Any) -> Any:
+    """The agent to move in an AEC env."""
+    if isinstance(env, ParallelEnv):
+        raise TypeError(
+            "In a parallel env all agents move at once. Convert it with "
+            "pettingzoo.utils.parallel_to_aec, and tell the agent what to do about hidden moves."
+        )
+    if not hasattr(type(env), "last"):
+        raise TypeError(
+            f"Expected a PettingZoo AEC env or one Gymnasium env, not {type(env).__name__}."
+        )
+    agent = getattr(env, "agent_selection", None)
+    if agent is None or not hasattr(env, "terminations"):
+        raise ValueError("The game has not begun: call reset() first.")
+    if not env.agents or env.terminations[agent] or env.truncations[agent]:
+        raise ValueError(f"The game is over for {agent}, so there is no move to make.")
+    return agent
+
+
+def discrete(space: Any) -> spaces.Discrete:
+    if isinstance(space, spaces.Discrete):
+        return space
+    continuous = isinstance(space, spaces.Box) and space.dtype.kind == "f"
+    raise TypeError(
+        f"Planning needs a Discrete action space, and {space} is "
+        f"{'continuous' if continuous else 'not one'}. Wrap the env to number the actions to try."
+    )
+
+
+def find_mask(observation: Any, info: Any) -> Any:
+    for holder in observation, info:
         if isinstance(holder, Mapping) and "action_mask" in holder:
-            return np.flatnonzero(holder["action_mask"]) + space.start
-    return np.arange(space.n) + space.start
+            return holder["action_mask"]
+    return None
+
+
+def allowed(mask: Any, size: int) -> np.ndarray:
+    """The indices that a mask allows, in a space of `size` actions. No mask allows all."""
+    if mask is None:
+        return np.arange(size)
+    mask = np.asarray(mask)
+    if mask.shape != (size,):
+        raise ValueError(f"The action mask has shape {mask.shape}, but there are {size} actions.")
+    legal = mask.nonzero()[0]
+    if not len(legal):
+        raise ValueError("The action mask is all zero, so the agent to move has no legal move.")
+    return legal
+
+
+def mask_source(env: gymnasium.Env) -> Callable[[], Any] | None:
+    """A function that gives a Gymnasium env's current mask, if it has any way to tell."""
+    for layer in layers(env):
+        if hasattr(layer, "action_masks"):
+            return layer.action_masks
+    core: Any = env.unwrapped
+    if any(kind.__module__ == "gymnasium.envs.toy_text.taxi" for kind in type(core).__mro__):
+        return lambda: core.action_mask(core.s)
+    return None
+
+
+class RememberMask(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+    """Keeps the last `action_mask` of a Gymnasium env's observation or info, for planners."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        self._mask: Any = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._mask = find_mask(observation, info)
+        return observation, info
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self._mask = find_mask(result[0], result[-1])
+        return result
+
+    def action_masks(self) -> np.ndarray:
+        if self._mask is None:
+            raise ValueError("RememberMask has seen no action_mask. Call reset() after wrapping.")
+        return np.array(self._mask, bool)

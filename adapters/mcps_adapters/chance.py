@@ -1,0 +1,98 @@
+"""Keeping the planner's randomness apart from the real env's."""
+
+import contextlib
+import gc
+import random
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+
+GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+
+
+class Dice:
+    """The generators that an env's copies draw from. None ever holds a real generator's state."""
+
+    def __init__(self) -> None:
+        self.default = np.random.default_rng(0)
+        self._stand_ins: dict[int, Any] = {id(self.default): self.default}
+        self._replaced: list[Any] = []  # kept alive, so that their ids stay theirs
+
+    def stand_in(self, real: Any) -> Any:
+        """The generator, of the same kind, that takes the place of `real` in every copy."""
+        if id(real) not in self._stand_ins:
+            new = _blank(real)
+            self._stand_ins[id(real)] = self._stand_ins[id(new)] = new
+            self._replaced.append(real)
+        return self._stand_ins[id(real)]
+
+    def reseed(self, seed: Callable[[], int], others: Iterable[Any] = ()) -> None:
+        """Seed the stand-ins, `others`, and the global generators, which must be borrowed."""
+        for generator in {id(g): g for g in (*self._stand_ins.values(), *others)}.values():
+            if isinstance(generator, random.Random):
+                generator.seed(seed())
+            elif isinstance(generator, np.random.RandomState):
+                generator.seed(seed() % 2**32)
+            else:
+                bits = getattr(generator, "bit_generator", generator)
+                bits.state = type(bits)(seed()).state
+        random.seed(seed())
+        np.random.seed(seed() % 2**32)
+
+
+def _blank(real: Any) -> Any:
+    if isinstance(real, np.random.Generator):
+        return np.random.Generator(_blank(real.bit_generator))
+    if isinstance(real, np.random.RandomState | np.random.BitGenerator):
+        return type(real)(0)
+    if isinstance(real, random.SystemRandom):
+        return random.Random(0)
+    blank = random.Random.__new__(type(real))
+    vars(blank).update(vars(real))
+    return blank
+
+
+def generators_in(root: Any) -> list[Any]:
+    """The generators among an object's attributes, however deep."""
+    found, seen, level = [], set(), [root]
+    while level:
+        holders = []
+        for value in filter(gc.is_tracked, level):
+            if id(value) not in seen:
+                seen.add(id(value))
+                if isinstance(value, GENERATORS):
+                    found.append(value)
+                elif not isinstance(value, (type, ModuleType, FunctionType, Space)):
+                    holders.append(value)
+        level = gc.get_referents(*holders)
+    return found
+
+
+class _GlobalGenerators:
+    """Where searches overlap in threads, the first in saves the states and the last restores."""
+
+    def __init__(self) -> None:
+        self._lock, self._borrowers = threading.Lock(), 0
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Put `random` and `np.random` back afterwards, as envs often draw from them."""
+        with self._lock:
+            if not self._borrowers:
+                self._states: Any = random.getstate(), np.random.get_state(legacy=False)
+            self._borrowers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._borrowers -= 1
+                if not self._borrowers:
+                    random.setstate(self._states[0])
+                    np.random.set_state(self._states[1])
+
+
+global_generators = _GlobalGenerators()

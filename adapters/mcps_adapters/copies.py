@@ -1,0 +1,81 @@
+"""The two sources of private copies of an env: a snapshot of all of it, or its own hooks."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mcps_adapters.chance import Dice, generators_in
+from mcps_adapters.layers import definer, layers
+from mcps_adapters.snapshot import WRITE_HOOKS, Snapshot
+
+HOOKS = ("clone_state", "restore_state")
+
+
+class SnapshotCopies:
+    route = "snapshot"
+    advice = (
+        "The env may keep state in a global, a class attribute or native code, which its copies "
+        f"share with it: reset it before you play on. {WRITE_HOOKS}"
+    )
+
+    def __init__(self, env: Any, dice: Dice) -> None:
+        self.dice, self._snapshot, self._seeded = dice, Snapshot(env, dice), False
+        self.envs = self._snapshot.envs
+
+    def fresh(self, seed: Callable[[], int]) -> Any:
+        """The env as it was, with randomness of its own."""
+        if not self._seeded:  # once is enough, as all copies draw from the same dice
+            self.dice.reseed(seed)
+            self._seeded = True
+        return self._snapshot.thaw()
+
+    def finish(self) -> None:
+        self._seeded = False
+
+
+class HookCopies:
+    """Restores a double of the layer that has the hooks, inside a snapshot of its wrappers.
+
+    The real env is never stepped, but it may share with its double what only the hooks can copy.
+    """
+
+    route = "hooks"
+    advice = (
+        "clone_state() must return, and restore_state() bring back, all that step() changes: in "
+        "an AEC env also agents, agent_selection, rewards, terminations and the like."
+    )
+
+    def __init__(self, env: Any, dice: Dice) -> None:
+        core = definer(env, *HOOKS)
+        self.dice, self._root = dice, core.clone_state()
+        # The state is thawed for each playout, so that hooks need not guard against aliasing.
+        self._state = Snapshot(self._root, dice, lenient=True)
+        inner = tuple(layers(core))
+        frozen = Snapshot(inner, dice, lenient=True)
+        doubles = frozen.thaw()
+        self._double = doubles[0]
+        self._wrappers = Snapshot(env, dice, dict(zip(map(id, inner), doubles, strict=True)))
+        self.envs = self._wrappers.envs + frozen.envs
+        self._has_generators = True  # until a search of the double finds none
+
+    def fresh(self, seed: Callable[[], int]) -> Any:
+        self._double.restore_state(self._state.thaw())
+        restored = generators_in(self._double) if self._has_generators else []
+        self._has_generators = bool(restored)
+        self.dice.reseed(seed, restored)  # the hooks may have brought back the real dice
+        return self._wrappers.thaw()
+
+    def finish(self) -> None:
+        self._double.restore_state(self._root)
+
+
+Copies = SnapshotCopies | HookCopies
+
+
+def hooks_cover_step(layer: Any) -> bool:
+    """Whether the hooks were written for this `step`, and not for one that it replaces."""
+    for scope in (layer, *type(layer).__mro__):
+        if "clone_state" in vars(scope):
+            return True
+        if "step" in vars(scope):
+            break
+    return False

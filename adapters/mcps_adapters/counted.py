@@ -1,0 +1,45 @@
+"""A move coding for games that have none: the action, and how often it has been played.
+
+Where the same few actions recur, nearly every playout holds every action, and so statistics shared
+by action say nothing. The count tells the occurrences apart. In Connect Four it is the row.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+import numpy as np
+
+from mcps_adapters.simulator import Simulator
+
+_MOST_CODES = 1_024  # a large action space has few repeats, and codes cost memory
+_MOST_COUNTS = 64  # later occurrences share the last code
+
+
+class Counted(Simulator):
+    def __init__(self, inner: Simulator) -> None:
+        self._inner, self.route, self.first_action = inner, inner.route, inner.first_action
+        self.num_players, self.num_actions = inner.num_players, inner.num_actions
+        self._counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
+        self.num_move_codes = self._counts * self.num_actions
+
+    def restart(self, rng: np.random.Generator) -> None:
+        self._inner.restart(rng)
+        self.player, self._played = self._inner.player, dict[int, int]()
+
+    def legal_actions(self) -> Sequence[int] | np.ndarray:
+        return self._inner.legal_actions()
+
+    def step(self, action: int) -> Sequence[float] | None:
+        rewards = self._inner.step(action)
+        self.player = self._inner.player
+        self._played[action] = min(self._played.get(action, 0) + 1, self._counts - 1)
+        return rewards
+
+    def move_code(self, action: int) -> int:
+        return self._played.get(action, 0) * self.num_actions + action
+
+    def outcome(self) -> int:
+        return self._inner.outcome()
+
+    def searching(self) -> AbstractContextManager[object]:
+        return self._inner.searching()

@@ -1,0 +1,94 @@
+"""Checking, on first use, that an env's copies play as their source does.
+
+The real env may not be stepped. So a copy plays a short game and is itself copied on the way, and
+both that copy of it and a second one of the real env have to repeat what it did.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from mcps_adapters.chance import generators_in
+from mcps_adapters.copies import Copies
+from mcps_adapters.env_simulators import EnvSimulator
+from mcps_adapters.reading import NO_CURRENT_MASK, find_mask, mask_source
+from mcps_adapters.snapshot import CopyError
+from mcps_envs import GAME_OVER
+
+MOVES = 40
+_RECOPIED_AFTER = (1, 5)  # moves
+
+
+def rehearse(simulator: EnvSimulator) -> bool:
+    """Raise `CopyError` if copies diverge. Return whether the game lasted long enough to tell."""
+    copies = simulator.copies
+    with simulator.searching(), _advising(copies):
+        _check_masks(copies)
+        _begin(simulator, copies, 0)
+        sources, script = {0: copies}, []
+        for turn in range(MOVES):
+            if turn in _RECOPIED_AFTER:
+                sources[turn] = type(copies)(simulator.env, copies.dice)
+            script.append(_play(simulator, turn))
+            if simulator.player == GAME_OVER:
+                break
+        for first, source in sources.items():
+            _begin(simulator, source, first)
+            for turn in range(first, len(script)):
+                if simulator.player == GAME_OVER or _play(simulator, turn) != script[turn]:
+                    raise CopyError(
+                        f"A copy of the env does not replay like its source. {copies.advice} "
+                        "Any random generator must be global, or kept in an attribute."
+                    )
+        if simulator.resample is not None:
+            _check_resample(simulator)
+    return len(sources) > 1
+
+
+@contextlib.contextmanager
+def _advising(copies: Copies) -> Iterator[None]:
+    try:
+        yield
+    except CopyError:
+        raise
+    except Exception as error:
+        error.add_note(f"This arose in the planner's copy. If only copies fail: {copies.advice}")
+        raise
+
+
+def _begin(simulator: EnvSimulator, source: Copies, turn: int) -> None:
+    simulator.take_up(source.fresh(lambda: turn))
+
+
+def _play(simulator: EnvSimulator, turn: int) -> Any:
+    """Make a move that, dice and all, depends only on `turn`, and return what came of it."""
+    simulator.copies.dice.reseed(lambda: turn, generators_in(simulator.env))
+    legal = simulator.legal_actions()
+    rewards = simulator.step(int(legal[np.random.randint(len(legal))]))
+    seen = None if simulator.player == GAME_OVER else simulator.outcome()
+    return repr(rewards), simulator.player, seen
+
+
+def _check_masks(copies: Copies) -> None:
+    """Without its current mask, the first move in a Gymnasium env could be illegal."""
+    env = copies.fresh(lambda: 0)
+    if isinstance(env, gymnasium.Env) and mask_source(env) is None:
+        mask = find_mask(*env.reset(seed=0))
+        if mask is not None:
+            raise ValueError(NO_CURRENT_MASK)
+
+
+def _check_resample(simulator: EnvSimulator) -> None:
+    seen, rng = set(), np.random.default_rng(0)
+    for attempt in range(8):
+        env = simulator.copies.fresh(lambda: 0)
+        if attempt:
+            simulator.resample(env, rng)  # type: ignore[misc]
+        simulator.copies.dice.reseed(lambda: 0, generators_in(env))
+        simulator.take_up(env)
+        seen.add((simulator.player, simulator.outcome()))
+    if len(seen) > 1:
+        raise CopyError("resample changed what the mover observes. It may redraw only the rest.")

@@ -1,0 +1,214 @@
+"""Copying an env in the middle of a game.
+
+`copy.deepcopy` will not do. It starts a new game in any env built on `EzPickle`, hands the planner
+the real dice, fails on a window, and leaves closures and array views attached to the original.
+"""
+
+import copy
+import functools
+import io
+import pickle
+from collections.abc import Mapping
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import EzPickle
+from numba.extending import is_jitted
+from pettingzoo import AECEnv, ParallelEnv
+
+from mcps_adapters.chance import GENERATORS, Dice
+from mcps_adapters.layers import layers
+from mcps_envs import Rules
+
+WRITE_HOOKS = (
+    "Give the env, or a wrapper around it, a clone_state() that returns all of its state "
+    "and a restore_state(state) that brings it back."
+)
+
+_ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
+_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules)
+_ONLOOKERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
+_PYGAME_DISPLAY = {"Surface", "Clock", "Font", "Window"}
+
+
+class CopyError(ValueError):
+    """The env cannot be copied faithfully."""
+
+
+class Snapshot:
+    """An object frozen as it is now, from which any number of copies can be made.
+
+    `given` maps the ids of objects to what stands for them in every copy. With `lenient`, what
+    cannot be copied is shared with the original instead of being an error.
+    """
+
+    def __init__(
+        self, value: Any, dice: Dice, given: Mapping[int, Any] | None = None, lenient: bool = False
+    ) -> None:
+        file = io.BytesIO()
+        freezer = _Freezer(file, value, dice, given or {}, lenient)
+        try:
+            freezer.dump(value)
+        except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
+            raise CopyError(f"The env cannot be copied ({error}). {WRITE_HOOKS}") from error
+        self._frozen, self._shared = file.getvalue(), freezer.shared
+        self.envs = freezer.envs
+        """Every env and wrapper inside the original."""
+
+    def thaw(self) -> Any:
+        thawer = pickle.Unpickler(io.BytesIO(self._frozen))
+        thawer.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
+        return thawer.load()
+
+
+class _Freezer(pickle.Pickler):
+    def __init__(
+        self, file: io.BytesIO, root: Any, dice: Dice, given: Mapping[int, Any], lenient: bool
+    ) -> None:
+        super().__init__(file, protocol=5)
+        self._dice, self._lenient = dice, lenient
+        self._layers = {id(layer) for layer in layers(root)}
+        self._kept: list[Any] = []  # so that no id in `shared` is used again
+        self.shared: dict[int, Any] = dict(given)
+        self.envs: list[Any] = []
+
+    def persistent_id(self, value: Any) -> int | None:
+        """An id for each object that all copies have in common."""
+        if id(value) in self.shared:
+            return id(value)
+        if type(value) in _PLAIN:
+            return None
+        if isinstance(value, GENERATORS):
+            return self._share(value, self._dice.stand_in(value))
+        if isinstance(value, gymnasium.Space) and not hasattr(value, "spaces"):
+            space = copy.copy(value)
+            space._np_random = self._dice.default  # envs call `sample` for a random opponent
+            return self._share(value, space)
+        if _is_display(type(value)):
+            return self._share(value, None)
+        return self._share(value, value) if self._is_common(value) else None
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _ENVS):
+            return self._reduce_env(value)
+        if isinstance(value, FunctionType):
+            self._share(value.__globals__, value.__globals__)
+            parts = (value.__code__, value.__globals__, self._env_globals(value), value.__closure__)
+            state = value.__defaults__, value.__kwdefaults__, vars(value)
+            return _new_function, parts, state, None, None, _fill_function
+        if isinstance(value, CellType):
+            return CellType, (), (value.cell_contents,), None, None, _fill_cell
+        if isinstance(value, MethodType):
+            return MethodType, (value.__func__, value.__self__)
+        if _is_view(value):
+            offset = value.ctypes.data - value.base.ctypes.data
+            return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)
+        return NotImplemented
+
+    def _share(self, value: Any, substitute: Any) -> int:
+        self._kept.append(value)
+        self.shared[id(value)] = substitute
+        return id(value)
+
+    def _is_common(self, value: Any) -> bool:
+        if isinstance(value, FunctionType):
+            is_local = "<" in value.__code__.co_qualname
+            return not is_local and not self._env_globals(value)
+        if isinstance(value, _CONSTANT) or is_jitted(value):
+            return True
+        return self._lenient and not isinstance(value, (*_ENVS, CellType)) and _is_handle(value)
+
+    def _env_globals(self, function: FunctionType) -> dict[str, Any]:
+        """The globals through which a function, as typed in a notebook, reaches the real env."""
+        names = function.__globals__.keys() & set(function.__code__.co_names)
+        used = {name: function.__globals__[name] for name in sorted(names)}
+        return {
+            name: value
+            for name, value in used.items()
+            if id(value.__self__ if isinstance(value, MethodType) else value) in self._layers
+        }
+
+    def _reduce_env(self, env: Any) -> Any:
+        kind: Any = type(env)
+        library = kind.__module__.partition(".")[0]
+        if library in ("gymnasium", "pettingzoo") and kind.__name__ in _ONLOOKERS:
+            return _itself, (env.env,)
+        self.envs.append(env)
+        if kind.__module__.startswith("gymnasium.envs.toy_text") and hasattr(env, "P"):
+            self._share(env.P, env.P)  # a constant table, and nearly all of the copying time
+        state = object.__getstate__(env) if _pickles_anew(kind) else env.__getstate__()
+        empty = (_without_finalizer(kind),)
+        return object.__new__, empty, (state, self._dice.default), None, None, _fill_env
+
+
+def _is_display(kind: type) -> bool:
+    library = kind.__module__.partition(".")[0]
+    if library == "pygame":
+        return kind.__name__ in _PYGAME_DISPLAY
+    return library in ("matplotlib", "pyglet", "tkinter") and "path" not in kind.__module__
+
+
+def _is_handle(value: Any) -> bool:
+    """Whether an object stands for something outside Python, as a lock or an engine does."""
+    try:
+        value.__reduce_ex__(5)
+    except (TypeError, ValueError, RuntimeError, pickle.PicklingError):
+        return True
+    return hasattr(type(value), "__del__")
+
+
+def _is_view(value: Any) -> bool:
+    return (
+        type(value) is np.ndarray
+        and type(value.base) is np.ndarray
+        and value.base.flags.forc
+        and value.size > 0
+        and not value.dtype.hasobject
+    )
+
+
+def _pickles_anew(kind: Any) -> bool:
+    return kind.__getstate__ is EzPickle.__getstate__
+
+
+@functools.lru_cache(maxsize=256)
+def _without_finalizer(kind: type) -> type:
+    """A copy that is thrown away must not close what the real env has open."""
+    if not hasattr(kind, "__del__"):
+        return kind
+    return type(kind.__name__, (kind,), {"__del__": lambda env: None})
+
+
+def _fill_env(env: Any, parts: tuple[Any, np.random.Generator]) -> None:
+    (state, generator), kind = parts, type(env)
+    if hasattr(kind, "__setstate__") and not _pickles_anew(kind):
+        env.__setstate__(state)
+    else:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        vars(env).update(attributes or {})
+        for name, value in slots.items():
+            setattr(env, name, value)
+    if "render_mode" in vars(env):
+        vars(env)["render_mode"] = None
+    if isinstance(env, gymnasium.Env) and env.unwrapped is env and env._np_random is None:
+        env._np_random = generator  # or each copy would seed one from the operating system
+
+
+def _new_function(code: CodeType, scope: dict, own: dict, closure: Any) -> FunctionType:
+    return FunctionType(code, scope | own if own else scope, closure=closure)
+
+
+def _fill_function(function: FunctionType, state: Any) -> None:
+    function.__defaults__, function.__kwdefaults__, function.__dict__ = state
+
+
+def _fill_cell(cell: CellType, state: tuple[Any]) -> None:
+    (cell.cell_contents,) = state
+
+
+def _itself(value: Any) -> Any:
+    return value

@@ -1,0 +1,71 @@
+"""Connect Four on two 64-bit words, where a move's code is the cell that the disc lands in.
+
+Bit `8 * column + row` is a cell, counted from the bottom. The two spare bits above each column stay
+empty, so that no line runs on into the next.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mcps_envs import GAME_OVER, Coding, Rules, new_state
+from mcps_envs.games.stones import win
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import Random, below
+from mcps_envs.native.vectors import nth_bit, popcount
+from mcps_envs.rules import Position, State, copy_state
+
+ROWS, COLUMNS, STRIDE = 6, 7, 8
+
+_EMPTY = new_state(2, discs=(np.int64, (2,)), heights=(np.int64, (COLUMNS,)), open=np.int64)
+_BITS = 1 << (STRIDE * np.arange(COLUMNS, dtype=np.int64) + np.arange(ROWS)[::-1, None])
+
+
+@kernel
+def has_four(discs: int) -> bool:
+    fours = 0
+    for direction in (1, STRIDE - 1, STRIDE, STRIDE + 1):
+        pairs = discs & (discs >> direction)
+        fours |= pairs & (pairs >> 2 * direction)
+    return fours != 0
+
+
+@kernel
+def legal_moves(state: State, mask: np.ndarray) -> None:
+    for column in range(COLUMNS):
+        mask[column] = state.open >> column & 1
+
+
+@kernel
+def play(state: State, column: int) -> None:
+    player = state.player
+    state.discs[player] |= 1 << STRIDE * column + state.heights[column]
+    state.heights[column] += 1
+    state.open ^= (state.heights[column] == ROWS) << column
+    state.player = 1 - player if state.open else GAME_OVER
+    if has_four(state.discs[player]):
+        win(state, player)
+
+
+@kernel
+def random_move(state: State, rng: Random) -> int:
+    columns = np.uint64(state.open)
+    return nth_bit(columns, below(rng, popcount(columns)))
+
+
+@entry
+def landing_cell(state: State, column: int) -> int:
+    return ROWS * column + state.heights[column]
+
+
+RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move)
+
+
+def read(env: Any) -> Position:
+    board, state = np.reshape(env.board, (ROWS, COLUMNS)), copy_state(_EMPTY)
+    mask = (board[0] == 0).astype(np.int8)
+    state["discs"] = [_BITS[board == piece].sum() for piece in (1, 2)]
+    state["heights"] = np.count_nonzero(board, axis=0)
+    state["open"] = np.packbits(mask, bitorder="little")[0]
+    state["player"] = env.possible_agents.index(env.agent_selection)
+    return Position(RULES, Coding(landing_cell, ROWS * COLUMNS), state, mask)
