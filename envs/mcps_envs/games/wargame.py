@@ -157,7 +157,7 @@ def play(state: State, action: int) -> None:
     player, cell = state.player & 1, state.destination[np.uint32(action)]
     enemy = 1 - player
     targets = units_beside(state, enemy, cell)
-    march(state, player, np.uint32(action) // np.uint32(DIRECTIONS), cell)
+    march(state, player, action // DIRECTIONS, cell)
     while targets:
         strike(state, player, neighbour(state, cell, lowest_bit(targets)))
         targets &= targets - 1
@@ -172,7 +172,7 @@ def play(state: State, action: int) -> None:
 def destination_code(state: State, action: int) -> int:
     """Where the unit ends up, and whether it fights there."""
     # An illegal step off the map needs a code in range too.
-    cell = min(state.destination[np.uint32(action)], np.uint16(state.size * state.size - 1))
+    cell = min(state.destination[np.uint32(action)], state.size * state.size - 1)
     return 2 * cell + (units_beside(state, 1 - state.player & 1, cell) != 0)
 
 

@@ -1,0 +1,156 @@
+"""Where each cell of a scene lies, and the picture of its empty board."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from mcps_envs.render.canvas import Canvas, Point
+from mcps_envs.render.scene import Cell
+
+PAPER, INK = "#f6f3ec", "#33291c"
+WOOD = (224, 184, 112)
+HEXAGON, HEX_EDGES = "#e4c68c", ("#1c1c20", "#ffffff")
+HEX_TABLE = "#aebfc4"  # dark enough for White's edges to show
+GRASS = ("#d3dcab", "#c9d49e")
+
+MARGIN = 1.5  # from the border to the centre of the nearest cell
+HEX_ROW = math.sqrt(3) / 2
+HEX_RADIUS = 1 / math.sqrt(3)
+
+
+@dataclass(frozen=True)
+class Board:
+    grid: str
+    columns: tuple[str, ...]
+    rows: tuple[str, ...]
+    terrain: frozenset[tuple[Cell, str]]
+
+    @property
+    def pixels_per_cell(self) -> int:
+        """Even, so that a cell's centre and its edges all fall between pixels."""
+        return 2 * min(max(300 // (max(len(self.rows), len(self.columns)) + 2), 14), 30)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height in pixels. Both are even, as video encoders require."""
+        x, y = self.centre(len(self.rows) - 1, len(self.columns) - 1)
+        width, height = (2 * round((v + MARGIN) * self.pixels_per_cell / 2) for v in (x, y))
+        return width, height
+
+    def centre(self, row: float, column: float) -> Point:
+        margin = round(MARGIN * self.pixels_per_cell) / self.pixels_per_cell
+        if self.grid == "hexagons":
+            return margin + column + row / 2, margin + row * HEX_ROW
+        return margin + column, margin + row
+
+    def outline(self, row: int, column: int) -> list[Point]:
+        """A cell's corners, clockwise: a hexagon's from the top, a square's from top right."""
+        x, y = self.centre(row, column)
+        if self.grid == "hexagons":
+            angles = [corner * math.pi / 3 for corner in range(6)]
+            return [(x + HEX_RADIUS * math.sin(a), y - HEX_RADIUS * math.cos(a)) for a in angles]
+        return [(x + 0.5, y - 0.5), (x + 0.5, y + 0.5), (x - 0.5, y + 0.5), (x - 0.5, y - 0.5)]
+
+
+@functools.lru_cache(maxsize=8)
+def empty_board(board: Board) -> Image.Image:
+    """Shared between callers, who must not draw on it."""
+    canvas = Canvas(board.size, board.pixels_per_cell)
+    if board.grid == "hexagons":
+        image = Image.new("RGBA", board.size, HEX_TABLE)
+        _draw_hexagons(canvas, board)
+    elif board.grid == "lines":
+        image = _wood(*board.size)
+        _draw_lines(canvas, board)
+    else:
+        image = Image.new("RGBA", board.size, PAPER)
+        _draw_squares(canvas, board)
+    for cell, kind in sorted(board.terrain):
+        _TERRAIN[kind](canvas, *board.centre(*cell))
+    _draw_labels(canvas, board)
+    return Image.alpha_composite(image, canvas.finish())
+
+
+def _draw_labels(canvas: Canvas, board: Board) -> None:
+    gap = 1.2 if board.grid == "hexagons" else 0.85
+    for column, label in enumerate(board.columns):
+        canvas.text(board.centre(-gap, column), label, INK, 0.38)
+    for row, label in enumerate(board.rows):
+        canvas.text(board.centre(row, -gap), label, INK, 0.38)
+
+
+def _draw_hexagons(canvas: Canvas, board: Board) -> None:
+    rows, columns = len(board.rows), len(board.columns)
+    corners = [(-1, -1), (-1, 1), (1, 1), (1, -1)]
+    middle, reach = ((rows - 1) / 2, (columns - 1) / 2), ((rows + 0.7) / 2, (columns + 0.7) / 2)
+    frame = [board.centre(middle[0] + r * reach[0], middle[1] + c * reach[1]) for r, c in corners]
+    for side in range(4):  # top, right, bottom, left: a wedge each, which the cells then cover
+        wedge = [frame[side], frame[(side + 1) % 4], board.centre(*middle)]
+        canvas.polygon(wedge, HEX_EDGES[side % 2])
+    outlines = [board.outline(*cell) for cell in np.ndindex(rows, columns)]
+    for outline in outlines:
+        canvas.polygon(outline, HEXAGON)
+    for outline in outlines:
+        canvas.line([*outline, *outline[:2]], INK, 0.03)
+
+
+def _wood(width: int, height: int) -> Image.Image:
+    y, x = np.ogrid[:height, :width]
+    across = x + 5 * np.sin(y / 90 + x / 130)
+    grain = np.sin(across / 1.7 + 3 * np.sin(across / 13)) + np.sin(across / 29)
+    shade = np.round(2 * grain)[..., np.newaxis]
+    return Image.fromarray((WOOD + shade).astype(np.uint8)).convert("RGBA")
+
+
+def _draw_lines(canvas: Canvas, board: Board) -> None:
+    bottom, right = len(board.rows) - 1, len(board.columns) - 1
+    for row in range(bottom + 1):
+        canvas.line([board.centre(row, 0), board.centre(row, right)], INK, 0.035)
+    for column in range(right + 1):
+        canvas.line([board.centre(0, column), board.centre(bottom, column)], INK, 0.035)
+    for star in _star_points(len(board.rows)) if bottom == right else ():
+        canvas.disc(board.centre(*star), 0.1, INK)
+
+
+def _star_points(size: int) -> list[Cell]:
+    near, middle = 3 if size >= 12 else 2, size // 2
+    lines = [near, size - 1 - near] if size >= 8 else []
+    if size % 2 and size >= 15:
+        lines.append(middle)
+    centre = [(middle, middle)] if size % 2 and size >= 5 else []
+    return [(row, column) for row in lines for column in lines] + centre
+
+
+def _draw_squares(canvas: Canvas, board: Board) -> None:
+    for row, column in np.ndindex(len(board.rows), len(board.columns)):
+        canvas.polygon(board.outline(row, column), GRASS[(row + column) % 2])
+
+
+def _draw_rock(canvas: Canvas, x: float, y: float) -> None:
+    def shape(colour: str, *corners: Point) -> None:
+        canvas.polygon([(x + right, y + down) for right, down in corners], colour)
+
+    canvas.tile((x, y), 0.49, "#a9a79c")
+    shape("#5f5e5c", (-0.42, 0.36), (-0.1, -0.38), (0.12, -0.02), (0.22, -0.16), (0.43, 0.36))
+    shape("#84837f", (-0.42, 0.36), (-0.1, -0.38), (-0.04, 0.0), (-0.14, 0.36))
+
+
+def _draw_cover(canvas: Canvas, x: float, y: float) -> None:
+    canvas.tile((x, y), 0.49, "#86b06c")
+    for right, down in ((0, -0.14), (-0.24, 0.14), (0.24, 0.14)):
+        top = (x + right, y + down - 0.26)
+        crown = [top, (top[0] + 0.18, top[1] + 0.44), (top[0] - 0.18, top[1] + 0.44)]
+        canvas.line([top, (top[0], top[1] + 0.53)], "#5a4026", 0.05)
+        canvas.polygon(crown, "#2f6b3c")
+
+
+def _draw_objective(canvas: Canvas, x: float, y: float) -> None:
+    canvas.tile((x, y), 0.49, "#f2c230")
+    canvas.line([(x - 0.18, y - 0.33), (x - 0.18, y + 0.35)], INK, 0.06)
+    canvas.polygon([(x - 0.15, y - 0.33), (x + 0.32, y - 0.14), (x - 0.15, y + 0.05)], INK)
+
+
+_TERRAIN = {"rock": _draw_rock, "cover": _draw_cover, "objective": _draw_objective}

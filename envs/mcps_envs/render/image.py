@@ -1,0 +1,85 @@
+"""A scene as an image: the empty board, then any heat, then the pieces."""
+
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image, ImageFilter
+
+from mcps_envs.render.boards import INK, Board, empty_board
+from mcps_envs.render.canvas import Canvas
+from mcps_envs.render.scene import Piece, Scene
+
+STONES = (((14, 14, 18), (104, 104, 112)), ((196, 196, 192), (255, 255, 255)))  # rim and gleam
+UNITS = ("#c0392b", "#24589c")
+MARK, HEAT = "#e8452c", (128, 24, 168)
+MIDDLE = (1.0, 1.0)  # of a sprite, which is two cells wide to have room for its shadow
+
+
+def to_image(scene: Scene, heat: ArrayLike | None = None) -> np.ndarray:
+    """An RGB array whose shape depends only on the board.
+
+    `heat` tints each cell by a number from 0 to 1, or not at all where it is NaN.
+    """
+    terrain = frozenset(scene.terrain.items())
+    board = Board(scene.grid, tuple(scene.columns), tuple(scene.rows), terrain)
+    image, pixels = empty_board(board).convert("RGB"), board.pixels_per_cell
+
+    def paste(layer: Image.Image, corner: tuple[int, int] = (0, 0)) -> None:
+        image.paste(layer, corner, layer)
+
+    if heat is not None:
+        paste(_heat(board, np.asarray(heat, float)))
+    for cell in scene.cells():
+        if cell in scene.pieces or cell == scene.last_move:
+            x, y = board.centre(*cell)
+            sprite = _sprite(scene.pieces.get(cell), cell == scene.last_move, board.grid, pixels)
+            paste(sprite, (round((x - 1) * pixels), round((y - 1) * pixels)))
+    if scene.caption:
+        strip = Canvas((image.width, pixels), pixels)
+        strip.text((image.width / pixels / 2, 0.5), scene.caption, INK, 0.38)
+        paste(strip.finish(), (0, image.height - pixels))
+    return np.array(image)
+
+
+def _heat(board: Board, heat: np.ndarray) -> Image.Image:
+    shape = (len(board.rows), len(board.columns))
+    if heat.shape != shape:
+        raise ValueError(f"heat must have the board's shape {shape}, not {heat.shape}.")
+    if np.any((heat < 0) | (heat > 1)):
+        raise ValueError("heat must hold numbers from 0 to 1, or NaN.")
+    canvas = Canvas(board.size, board.pixels_per_cell)
+    for row, column in np.argwhere(~np.isnan(heat)).tolist():
+        canvas.polygon(board.outline(row, column), (*HEAT, round(15 + 195 * heat[row, column])))
+    return canvas.finish()
+
+
+@functools.lru_cache(maxsize=256)
+def _sprite(piece: Piece | None, is_last: bool, grid: str, pixels: int) -> Image.Image:
+    canvas = Canvas((2 * pixels, 2 * pixels), pixels)
+    if piece is not None and piece.hit_points is not None:
+        canvas.disc(MIDDLE, 0.43 if is_last else 0.36, "white" if is_last else INK)
+        canvas.disc(MIDDLE, 0.34, UNITS[piece.player])
+        canvas.text(MIDDLE, str(piece.hit_points), "white", 0.46)
+    else:
+        if piece is not None:
+            _draw_stone(canvas, 0.48 if grid == "lines" else 0.41, piece.player)
+        if is_last:
+            canvas.ring(MIDDLE, 0.22, MARK, 0.08)
+    return _with_shadow(canvas.finish(), pixels / 24)
+
+
+def _draw_stone(canvas: Canvas, radius: float, player: int) -> None:
+    """Ever smaller and lighter discs, closing in on a gleam at the upper left."""
+    rim, gleam = np.array(STONES[player])
+    for step in np.linspace(0, 1, 24, endpoint=False):
+        light = step ** (0.5 if player else 2)
+        colour = tuple((rim + light * (gleam - rim)).astype(int).tolist())
+        offset = 0.4 * radius * step
+        canvas.disc((MIDDLE[0] - offset, MIDDLE[1] - offset), radius * (1 - step), colour)
+
+
+def _with_shadow(sprite: Image.Image, distance: float) -> Image.Image:
+    shadow, offset = Image.new("RGBA", sprite.size), round(distance)
+    shadow.paste((0, 0, 0, 110), (offset, offset), sprite)
+    return Image.alpha_composite(shadow.filter(ImageFilter.GaussianBlur(distance)), sprite)
