@@ -1,10 +1,11 @@
 """The agents. Each search agent is a preset of the one search."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.frame import DEFAULT_HORIZON
 from mcps_adapters.reading import legal_actions
 from mcps_adapters.routes import RouteOptions, Router
@@ -35,6 +36,15 @@ def _budget(playouts: int | None, seconds: float | None) -> Budget:
     if seconds is not None:
         seconds = checks.number("seconds", seconds, 1e-6, 1e6)
     return Budget.of(DEFAULT_PLAYOUTS if playouts is seconds is None else playouts, seconds)
+
+
+class _Decision(NamedTuple):
+    action: int  # as the env takes it
+    best: int  # the most visited action, counted from `first_action`
+    first_action: int
+    playouts: int
+    seconds: float
+    route: str
 
 
 class RandomAgent:
@@ -107,25 +117,28 @@ class SearchAgent:
 
     def act(self, env: Any) -> int:
         """The action of `search(env)`, without the cost of a full result."""
-        return self._decide(env, self._budget)["action"]
+        return self._decide(env, self._budget).action
 
     def search(
         self, env: Any, *, playouts: int | None = None, seconds: float | None = None
     ) -> SearchResult:
         """Plan for whoever is to move. A budget given here replaces the agent's, for this move."""
         budget = self._budget if playouts is seconds is None else _budget(playouts, seconds)
-        found = self._decide(env, budget)
-        search, game, best, first = self._planner.search, self._planner.game, *found.pop("best")
-        game.restart()
-        direct, amaf, permutation = result.root_estimates(search, game.frame)
+        decision, planner = self._decide(env, budget), self._planner
+        direct, amaf, permutation = result.root_estimates(planner.search, planner.game.frame)
+        line = result.principal_variation(planner.search, decision.best)
         return SearchResult(
-            value=float(direct.mean[best]),
+            action=decision.action,
+            value=float(direct.mean[decision.best]),
             direct=direct,
             amaf=amaf,
             permutation=permutation,
-            principal_variation=tuple(first + a for a in result.principal_variation(search, best)),
-            mean_depth=search.total_depth / found["playouts"],
-            **found,
+            principal_variation=tuple(decision.first_action + action for action in line),
+            playouts=decision.playouts,
+            mean_depth=planner.search.total_depth / decision.playouts,
+            seconds=decision.seconds,
+            compiled=isinstance(planner.game, CompiledGame),
+            route=decision.route,
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -143,29 +156,20 @@ class SearchAgent:
             self._algorithm, self._max_memory, self._horizon, self._discount, self._rng
         )
 
-    def _decide(self, env: Any, budget: Budget) -> dict[str, Any]:
+    def _decide(self, env: Any, budget: Budget) -> _Decision:
         clock, planner = CLOCKS[self._clock], self._planner
         route, position = self._router.open(env)
         planner.prepare(position, budget)
         start = clock()
-        playouts = planner.run(position, budget, clock, start)
+        playouts = planner.run(position, budget, clock)
         best = result.best_action(planner.search, self._rng)
-        compiled = isinstance(position, Position)
-        first = 0 if isinstance(position, Position) else position.first_action
-        return {
-            "action": first + self._vary(best, position),
-            "best": (best, first),
-            "playouts": playouts,
-            "seconds": clock() - start,
-            "compiled": compiled,
-            "route": route,
-        }
+        first = 0 if isinstance(position, Position) else int(position.first_action)
+        return _Decision(first + self._vary(best), best, first, playouts, clock() - start, route)
 
-    def _vary(self, best: int, position: Any) -> int:
+    def _vary(self, best: int) -> int:
         """The move to play, after `random_moves` and `temperature` have had their say."""
         game, generator = self._planner.game, self._generator
         if self._random_moves and generator.random() < self._random_moves:
-            game.restart()
             legal = np.flatnonzero(game.frame.legal)
             return int(legal[generator.integers(len(legal))])
         if self._temperature:

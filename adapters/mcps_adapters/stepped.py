@@ -34,7 +34,7 @@ class SteppedGame:
         return _kind(simulator) == (self._players, self._actions, self._codes)
 
     def load(self, simulator: Simulator) -> None:
-        self._simulator, self._finished = simulator, False
+        self._simulator = simulator
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
         self._rng = np.random.default_rng(int(self.frame.rng.state))
         self._uniform = random.Random(int(self._rng.integers(2**63))).random
@@ -48,11 +48,9 @@ class SteppedGame:
                     yield
                 self.restart()
         finally:
-            self.is_late, self._finished = None, True
+            self.is_late = None
 
     def restart(self) -> None:
-        if self._finished:  # the simulator may be used only inside `searching`
-            return
         self._simulator.restart(self._rng)
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
         self._describe(self._player())

@@ -25,7 +25,9 @@ def one_of(name: str, value: object, known: Collection[str]) -> str:
 
 
 def integer(name: str, value: Any, low: int, high: int) -> int:
-    if type(value) is not int:
+    if type(value) is np.int64:  # as common as `int`, and the general test is slow
+        value = int(value)
+    elif type(value) is not int:
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value[()]
         if isinstance(value, bool) or not isinstance(value, numbers.Integral):

@@ -352,32 +352,34 @@ class GameEnv(AECEnv):
                 raise ValueError("The observation has no legal move: it is not the mover's.")
         self.agent_selection = self.possible_agents[self._player]
 
-    def _advance(self, action: int) -> None:
-        """Play `action`, unless it is negative, and find who is next and their legal moves."""
-        self._player = self._rules.advance(
-            self._state, action, self._rng, self._flags, len(self._mask)
+    def _advance(self, action: int) -> bool:
+        """Play `action`, unless it is negative, and list the moves. Was there any reward?"""
+        self._player, earned = self._rules.advance(
+            self._state.base, action, self._rng, self._flags, len(self._mask)
         )
+        return earned
 
     def _play(self, action: int, draw: int | None) -> None:
         mover = self._player
         if draw is not None:
             self._rng.state = np.uint64(draw)
             self._draws.append(draw)
-        self._advance(action)
+        earned = self._advance(action)
         self._require_reset().append(action)
-        self._settle(mover, self._state["rewards"].tolist())
+        self._settle(mover, self._state["rewards"].tolist() if earned else None)
 
     def _forfeit(self) -> None:
         mover, players = self._player, len(self.possible_agents)
         self._player, self._forfeited, self._mask[:] = GAME_OVER, True, 0
         self._settle(mover, [-1.0 if p == mover else 1 / (players - 1) for p in range(players)])
 
-    def _settle(self, mover: int, rewards: list[float]) -> None:
+    def _settle(self, mover: int, rewards: list[float] | None) -> None:
         """Hand out the rewards of `mover`'s move, and pass the turn on."""
         agents = self.possible_agents
         self._cumulative_rewards[agents[mover]] = 0.0
-        self.rewards = dict(zip(agents, rewards, strict=True))
-        if any(rewards):
+        self.rewards = dict.fromkeys(agents, 0.0)
+        if rewards is not None:
+            self.rewards.update(zip(agents, rewards, strict=True))
             self._accumulate_rewards()
         if self._player == GAME_OVER:
             self.terminations = dict.fromkeys(agents, True)
@@ -390,7 +392,9 @@ class GameEnv(AECEnv):
         return self._mask.copy() if player == self._player else np.zeros(len(self._mask), np.int8)
 
     def _publish(self) -> None:
-        self.infos = {a: {"action_mask": self._seen(p)} for p, a in enumerate(self.agents)}
+        infos = self.infos = {}
+        for player, agent in enumerate(self.agents):
+            infos[agent] = {"action_mask": self._seen(player)}
 
     def _replay(self, state: GameState) -> None:
         self._begin(state.origin)

@@ -20,18 +20,20 @@ MAX_PLAYERS = 256
 MAX_ACTIONS = 1 << 20
 MAX_MOVE_CODES = 1 << 20
 
-State = Any  # for annotations: one numpy record, as `new_state` makes
+# For annotations: a numpy record, as `new_state` makes. Its `base` is an array of that one record,
+# which Python passes to compiled code ten times faster than the record itself.
+State = Any
 
 
 def new_state(num_players: int, **fields: Any) -> State:
     """A zeroed record with `player`, `rewards`, and fields given as `dtype` or `(dtype, shape)`."""
     checks.integer("num_players", num_players, 1, MAX_PLAYERS)
     layout = [*fields.items(), ("rewards", (np.float64, (num_players,))), ("player", np.int64)]
-    return aligned((1,), np.dtype(layout, align=True)).view(np.recarray)[0]
+    return aligned((1,), (np.record, np.dtype(layout, align=True)))[0]
 
 
 def copy_state(state: State) -> State:
-    copy = aligned((1,), state.dtype).view(np.recarray)
+    copy = aligned((1,), state.dtype)
     copy[0] = state
     return copy[0]
 
@@ -101,16 +103,24 @@ class Rules:
         return list_moves
 
     @functools.cached_property
-    def advance(self) -> Callable[[State, int, Random, np.ndarray, int], int]:
-        """For envs: play `action` unless it is negative, list the moves, and say who is next."""
+    def advance(self) -> Callable[[np.ndarray, int, Random, np.ndarray, int], tuple[int, bool]]:
+        """For envs: play `action` unless it is negative, and list the moves.
+
+        It returns who is next, and whether the move earned anyone anything.
+        """
         step, list_moves = self.step, self.list_moves
 
         @entry
-        def advance(state: State, action: int, rng: Random, mask: np.ndarray, size: int) -> int:
+        def advance(
+            base: np.ndarray, action: int, rng: Random, mask: np.ndarray, size: int
+        ) -> tuple[int, bool]:
+            state, earned = base[0], False
             if action >= 0:
                 step(state, action, rng)
+                for reward in state.rewards:
+                    earned |= reward != 0
             list_moves(state, mask, size)
-            return state.player
+            return state.player, earned
 
         return advance
 

@@ -7,21 +7,23 @@ import numpy as np
 
 from mcps_adapters.frame import Frame
 from mcps_agents.search import window
+from mcps_agents.search.receipts import NO_CODE, add_code
 from mcps_agents.search.selection import select
 from mcps_agents.search.state import MAX_DEPTH, MCPS, Search
-from mcps_agents.search.tally import count_playout
 from mcps_agents.search.tree import (
     NONE,
     ROOT,
     add_child,
+    count_amaf,
     ensure_edge,
     find_child,
+    keep_playout,
     keep_receipt,
     make_reference,
     plant,
 )
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.vectors import LANES, load, store, to_bits
+from mcps_envs.native.vectors import LANES, lane_of, load, store, to_bits
 from mcps_envs.rules import GAME_OVER
 
 LEAVE_TREE = -1
@@ -56,7 +58,7 @@ def begin(search: Search, frame: Frame) -> None:
 @entry
 def descend(search: Search, frame: Frame) -> int:
     """Find the node of the frame's position and select its move, or return LEAVE_TREE."""
-    tree, path, depth = search.tree, search.path, np.uint32(search.path.depth)
+    tree, path, depth = search.tree, search.path, search.path.depth
     if depth == 0:
         if frame.player == GAME_OVER:
             raise ValueError("The game is over, so there is no move to make.")
@@ -84,27 +86,22 @@ def back_up(search: Search, frame: Frame) -> None:
     tree, path, returns, later = search.tree, search.path, frame.returns, search.path.later_codes
     _note_range(search, returns)
     _take_played(search, frame)
-    moves, leaf = path.depth, NONE
-    if path.leaf_player != GAME_OVER and moves < MAX_DEPTH:
-        parent, action = path.nodes[moves - 1], path.actions[moves - 1]
-        leaf = path.nodes[moves] = add_child(
-            tree, parent, action, path.leaf_player, path.leaf_outcome
-        )
-    deepest = moves if leaf != NONE else moves - 1
-    for depth in range(deepest, -1, -1):
-        node = path.nodes[depth]
-        if depth < moves:
-            _count_move(search, node, path.actions[depth], returns)
-            later[path.codes[depth] // LANES] |= 1 << path.codes[depth] % LANES
-        _count_visit(search, node, later, returns)
+    if search.rho:
+        keep_playout(tree, later, returns)
+    moves = path.depth
+    deepest = moves if _add_leaf(search) else moves - 1
+    for depth in range(moves - 1, -1, -1):
+        _count_move(search, path.nodes[depth], path.actions[depth], returns)
+        add_code(later, path.codes[depth])
+        _count_visit(search, path.nodes[depth], path.codes[depth], returns)
 
     if search.rule == MCPS:
-        window.add(search.window, later, returns, tree.permutation, ROOT)
+        window.add(search.window, later, returns, tree.shared, ROOT)
     for depth in range(1, deepest + 1):
         if tree.nodes[path.nodes[depth]].visits == search.rho:
             reference = make_reference(tree, path.nodes[depth])
             if reference != NONE and search.rule == MCPS:
-                window.freeze(search.window, path.codes[:depth], tree.permutation, reference)
+                window.freeze(search.window, path.codes[:depth], tree.shared, reference)
 
     search.total_depth += moves
     path.depth = 0
@@ -113,24 +110,40 @@ def back_up(search: Search, frame: Frame) -> None:
 
 
 @kernel
+def _add_leaf(search: Search) -> bool:
+    path, depth = search.path, search.path.depth
+    if path.leaf_player == GAME_OVER or depth == MAX_DEPTH:
+        return False
+    parent, action = path.nodes[depth - 1], path.actions[depth - 1]
+    leaf = add_child(search.tree, parent, action, path.leaf_player, path.leaf_outcome)
+    if leaf != NONE:
+        path.nodes[depth], search.tree.nodes[leaf].visits = leaf, 1
+        if search.rho:
+            keep_receipt(search.tree, leaf, NO_CODE)
+    return leaf != NONE
+
+
+@kernel
 def _count_move(search: Search, node: int, action: int, returns: np.ndarray) -> None:
     tree = search.tree
     block = ensure_edge(tree, node, action)
     if block != NONE:
-        tree.direct.visits[block, action % LANES] += 1
-        tree.direct.totals[block, action % LANES] += returns[tree.nodes[node].player]
+        tree.direct.visits[block, lane_of(action)] += 1
+        tree.direct.totals[block, lane_of(action)] += returns[tree.nodes[node].player]
 
 
 @kernel
-def _count_visit(search: Search, node: int, later_codes: np.ndarray, returns: np.ndarray) -> None:
+def _count_visit(search: Search, node: int, code: int, returns: np.ndarray) -> None:
     tree, visited = search.tree, search.tree.nodes[node]
     visited.visits += 1
     if not search.rho:
         return
-    if node == ROOT or visited.reference != NONE:
-        count_playout(tree.amaf, visited.reference, later_codes, returns, 1)
+    if node != ROOT and visited.reference == NONE:
+        keep_receipt(tree, node, code)
     else:
-        keep_receipt(tree, node, later_codes, returns)
+        # The root's path is empty, so there a playout counts for Q^ too, until it leaves the window.
+        times = 2 if node == ROOT and search.rule == MCPS else 1
+        count_amaf(tree, visited.reference, search.path.later_codes, returns, times)
 
 
 @kernel

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mcps_adapters.frame import Frame
-from mcps_agents.search.state import Search
-from mcps_agents.search.tally import Tally
+from mcps_agents.search.state import MAX_DEPTH, MCPS, Search
+from mcps_agents.search.tally import Tally, new_tally
 from mcps_agents.search.tree import NONE, ROOT, Tree, edge_block
-from mcps_envs.native.compiler import entry, kernel
+from mcps_agents.search.window import freeze
+from mcps_envs.native.compiler import compile_for, entry, kernel
 from mcps_envs.native.random import Random, below
-from mcps_envs.native.vectors import LANES, padded
+from mcps_envs.native.vectors import LANES, lane_of, padded
 
 
 class Estimate(NamedTuple):
@@ -51,7 +52,7 @@ def _most_visited(tree: Tree, node: int, rng: Random) -> int:
     """Ties go to the higher mean, and then to chance. -1 if no move was tried."""
     chosen, best, ties = -1, (1, -np.inf), 0
     for action in range(tree.directories.shape[1] * LANES):
-        at = edge_block(tree, node, action), action % LANES
+        at = edge_block(tree, node, action), lane_of(action)
         merit = (np.int64(tree.direct.visits[at]), tree.direct.totals[at])
         if merit >= best:
             ties = ties + 1 if merit == best else 1
@@ -67,14 +68,14 @@ def best_action(search: Search, rng: Random) -> int:
 
 
 @entry
-def follow_line(search: Search, action: int, rng: Random) -> int:
+def _follow_line(search: Search, action: int, rng: Random) -> int:
     """Write the line that starts with `action` into the path's actions, and return its length."""
     tree, node, length = search.tree, ROOT, 0
     while action >= 0:
         search.path.actions[length] = action
         length += 1
-        node = outcome = tree.children[edge_block(tree, node, action), action % LANES]
-        if node == NONE:
+        node = outcome = tree.children[edge_block(tree, node, action), lane_of(action)]
+        if node == NONE or length == MAX_DEPTH:
             break
         while outcome != NONE:  # after chance, follow the likeliest outcome
             if tree.nodes[outcome].visits > tree.nodes[node].visits:
@@ -84,9 +85,15 @@ def follow_line(search: Search, action: int, rng: Random) -> int:
     return length
 
 
+def compile_readers(search: Search) -> None:
+    compile_for(best_action, search, Random())
+    compile_for(_follow_line, search, 0, Random())
+    compile_for(_tally_window, search, search.tree.shared)
+
+
 def principal_variation(search: Search, action: int) -> list[int]:
     # With its own generator, so that asking for a result changes no later move.
-    return search.path.actions[: follow_line(search, action, Random())].tolist()
+    return search.path.actions[: _follow_line(search, action, Random())].tolist()
 
 
 def root_visits(search: Search, frame: Frame) -> np.ndarray:
@@ -100,14 +107,28 @@ def root_estimates(search: Search, frame: Frame) -> tuple[Estimate, Estimate, Es
     codes = frame.codes[:size] if frame.coded else np.arange(size)
     columns = frame.player * search.codes_per_player + codes
 
-    def shared(tally: Tally) -> Estimate:
-        if not tally.visits.size:
-            return _estimate(np.zeros(size, int), np.zeros(size))
-        return _estimate(tally.visits[ROOT, columns] * legal, tally.totals[ROOT, columns])
-
+    shared_count, shared_total = np.zeros((2, size))
+    window_count, window_total = np.zeros((2, size))
+    if search.rho:
+        shared_count, shared_total = (
+            tree.shared.visits[ROOT, columns],
+            tree.shared.totals[ROOT, columns],
+        )
+    if search.rule == MCPS:
+        whole = new_tally(1, tree.shared.visits.shape[1])
+        _tally_window(search, whole)
+        window_count, window_total = whole.visits[0, columns], whole.totals[0, columns]
     totals = tree.direct.totals[_root_blocks(frame)].ravel()[:size]
-    direct = _estimate(root_visits(search, frame), totals)
-    return direct, shared(tree.amaf), shared(tree.permutation)
+    return (
+        _estimate(root_visits(search, frame), totals),
+        _estimate((shared_count - window_count) * legal, shared_total - window_total),
+        _estimate(window_count * legal, window_total),
+    )
+
+
+@entry
+def _tally_window(search: Search, tally: Tally) -> None:
+    freeze(search.window, search.path.codes[:0], tally, 0)
 
 
 def _root_blocks(frame: Frame) -> slice:

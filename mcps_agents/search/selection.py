@@ -6,80 +6,98 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import Frame
-from mcps_agents.search.state import GRAVE, MCPS, Search
-from mcps_agents.search.tally import Tally
-from mcps_agents.search.tree import edge_block
+from mcps_agents.search.state import MCPS, UCT, Search
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.vectors import (
     LANES,
     Vector,
+    block_of,
+    contains,
     convert,
     gather,
     highest,
     load,
+    lowest_bit,
     nth_bit,
     popcount,
     repeat,
     sqrt,
     store,
     to_bits,
+    to_mask,
+    unlikely,
     where,
 )
 
-Estimate = Any  # for annotations: a count n and a reward sum n * Q, as two vectors
+Estimate = Any  # for annotations: a count n and a reward sum n Q, as two vectors
 
 
 @kernel
-def mcps_value(direct: Estimate, amaf: Estimate, permutation: Estimate) -> Vector:
+def mcps_value(direct: Estimate, amaf_and_permutation: Estimate) -> Vector:
     """(n Q + n~ Q~ + n^ Q^) / (n + n~ + n^): the three estimates, weighted by their counts."""
-    (n, total), (amaf_n, amaf_total), (permutation_n, permutation_total) = direct, amaf, permutation
-    value = (total + amaf_total + permutation_total) / (n + amaf_n + permutation_n)
-    return where(amaf_n == 0, math.inf, value)
+    (n, total), (shared_n, shared_total) = direct, amaf_and_permutation
+    return _single(total + shared_total) / (_single(n) + _single(shared_n))
 
 
 @kernel
 def grave_value(direct: Estimate, amaf: Estimate, bias: float) -> Vector:
     """(1 - b) Q + b Q~ with b = n~ / (n~ + n + bias n~ n), over its common denominator."""
-    (n, total), (amaf_n, amaf_total) = direct, amaf
+    n, total, amaf_n, amaf_total = (
+        _single(direct[0]),
+        _single(direct[1]),
+        _single(amaf[0]),
+        _single(amaf[1]),
+    )
     trust = 1 + bias * amaf_n
-    return where(amaf_n == 0, math.inf, (trust * total + amaf_total) / (trust * n + amaf_n))
+    return (trust * total + amaf_total) / (trust * n + amaf_n)
 
 
 @kernel
 def uct_value(direct: Estimate, urge: float) -> Vector:
-    """Q + C sqrt(ln N / n), where `urge` is C sqrt(ln N)."""
-    n, total = direct
+    """Q + C sqrt(ln N / n), where `urge` is C sqrt(ln N). An untried move goes first."""
+    n, total = _single(direct[0]), _single(direct[1])
     return where(n == 0, math.inf, (total + urge * sqrt(n)) / n)
 
 
 @kernel
 def select(search: Search, frame: Frame, node: int, reference: int) -> int:
     """The legal action of highest value at `node`."""
-    tree, scores = search.tree, search.path.scores
-    urge = _urge(search, frame.player, tree.nodes[node].visits)
+    tree, scores, legal = search.tree, search.path.scores, frame.legal
+    rule, bias, coded, codes = search.rule, np.float32(search.bias), frame.coded, frame.codes
+    urge = np.float32(_urge(search, frame.player, tree.nodes[node].visits))
+    edges, blocks = (
+        (tree.direct.visits, tree.direct.totals),
+        tree.directories[tree.nodes[node].directory],
+    )
+    row, amaf_codes = (
+        (tree.shared.visits[reference], tree.shared.totals[reference]),
+        tree.amaf_codes[reference],
+    )
     columns = frame.player * search.codes_per_player
     best = repeat(np.float32(-math.inf))
-    for first in range(0, len(scores), LANES):
-        legal = load(frame.legal, first) != 0
-        if frame.coded and not to_bits(legal):  # spares the gathers
+    for block in range(len(blocks)):
+        first = block * LANES
+        allowed = load(legal, first) != 0
+        if coded and not to_bits(allowed):  # spares the gathers
             store(scores, first, -math.inf)
             continue
-        direct = _row(tree.direct, edge_block(tree, node, first), 0)
-        if search.rule == MCPS:
-            amaf = _by_code(tree.amaf, reference, frame, columns, first)
-            permutation = _by_code(tree.permutation, reference, frame, columns, first)
-            value = mcps_value(direct, amaf, permutation)
-            if urge:
-                value += urge / sqrt(direct[0] + 1)
-        elif search.rule == GRAVE:
-            amaf = _by_code(tree.amaf, reference, frame, columns, first)
-            value = grave_value(direct, amaf, search.bias)
-            if urge:
-                value += urge / sqrt(direct[0] + 1)
-        else:
+        direct = _read(edges, blocks[block])
+        if rule == UCT:
             value = uct_value(direct, urge)
-        value = where(legal, value, -math.inf)
+        else:
+            if coded:
+                shared, in_amaf = _gather(row, amaf_codes, load(codes, first) + columns)
+            else:
+                shared = _read(row, columns + first)
+                in_amaf = to_mask(amaf_codes[block_of(columns) + block])
+            value = (
+                mcps_value(direct, shared) if rule == MCPS else grave_value(direct, shared, bias)
+            )
+            if unlikely(urge != 0):
+                value += urge / sqrt(_single(direct[0]) + 1)
+            value = where(in_amaf, value, math.inf)  # a move with n~ = 0 goes first
+        value = where(allowed, value, -math.inf)
         store(scores, first, value)
         best = where(value > best, value, best)
     return _break_tie(scores, highest(best), frame.rng)
@@ -92,24 +110,25 @@ def _urge(search: Search, player: int, visits: int) -> float:
         return 0.0
     spread = search.highest[player] - search.lowest[player]
     scale = spread if spread > 0 else max(abs(search.highest[player]), 1.0)
-    shared = search.rule in (MCPS, GRAVE)  # they value untried moves too, so they count from 1
+    shared = search.rule != UCT  # they value untried moves too, so they count from 1
     return search.exploration * scale * math.sqrt(math.log(visits + shared))
 
 
 @kernel
-def _row(tally: Tally, row: int, column: int) -> Estimate:
-    at = (row, column)
-    return convert(load(tally.visits, at), np.float32), convert(load(tally.totals, at), np.float32)
+def _single(vector: Vector) -> Vector:
+    return convert(vector, np.float32)
 
 
 @kernel
-def _by_code(tally: Tally, row: int, frame: Frame, columns: int, first: int) -> Estimate:
-    """The entries for the codes of the actions from `first` on."""
-    if not frame.coded:
-        return _row(tally, row, columns + first)
-    codes = load(frame.codes, first) + columns
-    visits, totals = gather(tally.visits, row, codes), gather(tally.totals, row, codes)
-    return convert(visits, np.float32), convert(totals, np.float32)
+def _read(table: Any, index: int) -> Estimate:
+    visits, totals = table
+    return load(visits, index), load(totals, index)
+
+
+@kernel
+def _gather(row: Any, amaf_codes: np.ndarray, codes: Vector) -> tuple[Estimate, Vector]:
+    visits, totals = row
+    return (gather(visits, codes), gather(totals, codes)), contains(amaf_codes, codes)
 
 
 @kernel
@@ -117,13 +136,18 @@ def _break_tie(scores: np.ndarray, best: float, rng: Random) -> int:
     """One of the actions that score `best`, each as likely as the others."""
     if best == -math.inf:
         raise ValueError("The game is not over, but the player to move has no legal move.")
-    ties = 0
-    for first in range(0, len(scores), LANES):
-        ties += popcount(to_bits(load(scores, first) == best))
-    skip, holder, start, rank = below(rng, ties), np.uint16(0), 0, 0
+    ties, action, first = 0, 0, 0
+    while first < len(scores):
+        tied = to_bits(load(scores, first) == best)
+        ties += popcount(tied)
+        action = first + lowest_bit(tied) if tied else action
+        first += LANES
+    if ties == 1:
+        return action
+    skip = below(rng, ties)
     for first in range(0, len(scores), LANES):
         tied = to_bits(load(scores, first) == best)
-        if skip >= 0:
-            holder, start, rank = tied, first, skip
+        if skip < popcount(tied):
+            return first + nth_bit(tied, skip)
         skip -= popcount(tied)
-    return start + nth_bit(holder, rank)
+    return action

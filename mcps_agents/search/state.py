@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 
 from mcps_adapters.frame import Frame
-from mcps_agents.search.tally import BYTES_PER_CELL
-from mcps_agents.search.tree import BLOCK_BYTES, Tree, new_tree
+from mcps_agents.search.receipts import code_set_size
+from mcps_agents.search.tree import BLOCK_BYTES, Tree, new_tree, reference_bytes
 from mcps_agents.search.window import Window, new_window, window_bytes
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import LANES, aligned, padded
@@ -34,7 +34,7 @@ class Path(Struct):
     reference: int  # that of the deepest reference node so far
     nodes: Annotated[np.ndarray, np.uint32, 1]  # [depth]
     actions: Annotated[np.ndarray, np.uint32, 1]  # [depth]
-    codes: Annotated[np.ndarray, np.uint32, 1]  # [depth], as columns of the shared tables
+    codes: Annotated[np.ndarray, np.uint32, 1]  # [depth], as columns of `Tree.shared`
     leaf_player: int  # who moves where the path leaves the tree
     leaf_outcome: int
 
@@ -62,10 +62,9 @@ def new_search(algorithm: Algorithm, frame: Frame, playouts: int, max_memory: in
     """Room for searches of up to `playouts` in the frame's game."""
     players, actions = frame.num_players, padded(frame.num_actions)
     codes = players * padded(frame.num_codes)
-    tables = (codes if algorithm.rho else 0, codes if algorithm.window else 0)
-    window = min(algorithm.window, playouts)
-    fixed = window_bytes(window, players, tables[1])
-    least = fixed + sum(tables) * BYTES_PER_CELL + (actions // LANES + 1) * BLOCK_BYTES
+    shared, window = codes if algorithm.rho else 0, min(algorithm.window, playouts)
+    fixed = window_bytes(window, players, codes)
+    least = fixed + reference_bytes(shared) + (actions // LANES + 1) * BLOCK_BYTES
     if least > max_memory:
         raise ValueError(
             f"The root and the window need {least:,} bytes, but max_memory is {max_memory:,}. "
@@ -77,13 +76,13 @@ def new_search(algorithm: Algorithm, frame: Frame, playouts: int, max_memory: in
         rho=algorithm.rho,
         bias=algorithm.bias,
         codes_per_player=padded(frame.num_codes),
-        tree=new_tree(players, actions, tables, algorithm.rho, playouts, max_memory - fixed),
-        window=new_window(window, players, tables[1]),
+        tree=new_tree(players, actions, shared, algorithm.rho, playouts, max_memory - fixed),
+        window=new_window(window, players, codes),
         path=Path(
             nodes=np.zeros(MAX_DEPTH + 1, np.uint32),
             actions=np.zeros(MAX_DEPTH, np.uint32),
             codes=np.zeros(MAX_DEPTH, np.uint32),
-            later_codes=np.zeros(codes // LANES, np.uint16),
+            later_codes=aligned((code_set_size(codes),), np.uint16),
             scores=aligned((actions,), np.float32),
         ),
         lowest=np.zeros(players),

@@ -16,18 +16,24 @@ class Tally(Struct):
 
     visits: Annotated[np.ndarray, np.int32, 2]  # [row, column]
     totals: Annotated[np.ndarray, np.float64, 2]  # [row, column]
+    blocks_per_player: int  # where the columns are move codes
 
 
-def new_tally(rows: int, columns: int) -> Tally:
+def new_tally(rows: int, columns: int, players: int = 1) -> Tally:
     shape = (rows, columns)
-    return Tally(visits=aligned(shape, np.int32), totals=aligned(shape, np.float64))
+    return Tally(
+        visits=aligned(shape, np.int32),
+        totals=aligned(shape, np.float64),
+        blocks_per_player=columns // LANES // players,
+    )
 
 
 @kernel
 def clear(tally: Tally, row: int) -> None:
-    for column in range(0, tally.visits.shape[1], LANES):
-        store(tally.visits, (row, column), 0)
-        store(tally.totals, (row, column), 0.0)
+    visits, totals = tally.visits[row], tally.totals[row]
+    for first in range(0, len(visits), LANES):
+        store(visits, first, 0)
+        store(totals, first, 0.0)
 
 
 @kernel
@@ -36,14 +42,14 @@ def count_playout(
 ) -> None:
     """Credit each code in a set with the return of the player whose code it is.
 
-    A set of codes is `LANES` bits for each block of columns, and each player has as many blocks.
+    A set of codes is `LANES` bits for each block of columns.
     """
-    visits, totals = tally.visits, tally.totals
-    blocks = np.uint32(len(codes)) // np.uint32(len(returns))
+    visits, totals, block = tally.visits[row], tally.totals[row], 0
     for player in range(len(returns)):
         reward = times * returns[player]
-        for block in range(player * blocks, (player + 1) * blocks):
-            present, at = to_mask(codes[np.uint64(block)]), (row, block * LANES)
-            count, total = load(visits, at), load(totals, at)
-            store(visits, at, where(present, count + times, count))
-            store(totals, at, where(present, total + reward, total))
+        for _ in range(tally.blocks_per_player):
+            present, first = to_mask(codes[block]), block * LANES
+            count, total = load(visits, first), load(totals, first)
+            store(visits, first, where(present, count + times, count))
+            store(totals, first, where(present, total + reward, total))
+            block += 1

@@ -1,8 +1,8 @@
 """The search tree: named arrays, from which rows are handed out as late as possible.
 
 Most nodes are visited once and few moves of a node are ever tried. So a node gets edges in blocks
-of `LANES` actions, when it first tries one of them, and tables of shared statistics only when it
-becomes a reference. Until then it keeps a receipt for each playout, to fill the tables from.
+of `LANES` actions, when it first tries one of them, and a row of shared statistics only when it
+becomes a reference. Until then it keeps a receipt for each playout, to fill that row from.
 
 Index 0 of each array is the root's, or else stands for "none". Edge block 0 stays all zero, and
 answers for every block that a node has not got.
@@ -12,10 +12,20 @@ from typing import Annotated
 
 import numpy as np
 
+from mcps_agents.search.receipts import (
+    RECEIPT,
+    Receipts,
+    code_set_size,
+    file_playout,
+    issue,
+    new_receipts,
+    playout_bytes,
+    recall,
+)
 from mcps_agents.search.tally import BYTES_PER_CELL, Tally, clear, count_playout, new_tally
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
-from mcps_envs.native.vectors import LANES, aligned, padded, store
+from mcps_envs.native.vectors import LANES, aligned, block_of, lane_of, load, padded, store
 
 ROOT = NONE = 0
 MAX_OUTCOMES = 64  # of one move; any more share a node
@@ -25,7 +35,7 @@ NODE = np.dtype(
     [
         ("visits", np.int32),
         ("directory", np.uint32),  # its row of `Tree.directories`
-        ("reference", np.uint32),  # its row of `Tree.amaf` and `Tree.permutation`
+        ("reference", np.uint32),  # its row of `Tree.shared`
         ("receipt", np.uint32),  # the newest
         ("sibling", np.uint32),  # another outcome of the same move
         ("outcome", np.uint32),
@@ -40,58 +50,52 @@ class Tree(Struct):
     directories: Annotated[np.ndarray, np.uint32, 2]  # [directory, action // LANES] -> edge block
     direct: Tally  # [edge block, action % LANES]
     children: Annotated[np.ndarray, np.uint32, 2]  # [edge block, action % LANES] -> node
-    amaf: Tally  # [reference, code]
-    permutation: Tally  # [reference, code]
-    receipt_codes: Annotated[np.ndarray, np.uint16, 2]  # [receipt] -> a set of codes
-    receipt_returns: Annotated[np.ndarray, np.float64, 2]  # [receipt, player]
-    earlier_receipt: Annotated[np.ndarray, np.uint32, 1]  # [receipt] -> receipt
+    # The AMAF statistics. MCPS only ever uses n~ + n^ and n~ Q~ + n^ Q^, so it adds the
+    # permutation statistics into the same cells, and selection reads one table instead of two.
+    shared: Tally  # [reference, code]
+    amaf_codes: Annotated[np.ndarray, np.uint16, 2]  # [reference] -> the codes with n~ > 0
+    receipts: Receipts
 
     node_count: int
     directory_count: int
     block_count: int
     reference_count: int
-    receipt_count: int
-    spare_receipt: int  # the first of those that can be used again
 
     max_bytes: int
     used_bytes: int  # once above `max_bytes`, nothing more is handed out
     reference_bytes: int
-    receipt_bytes: int
 
 
-NODE_BYTES = NODE.itemsize
+NODE_BYTES, RECEIPT_BYTES = NODE.itemsize, RECEIPT.itemsize
 BLOCK_BYTES = LANES * (BYTES_PER_CELL + 4)
 
 
-def new_tree(
-    players: int, actions: int, tables: tuple[int, int], rho: int, playouts: int, max_bytes: int
-) -> Tree:
-    """Reserve what `playouts` can need, within `max_bytes`. Only pages in use take memory.
+def reference_bytes(codes: int) -> int:
+    return codes * BYTES_PER_CELL + 2 * code_set_size(codes)
 
-    `tables` gives the columns of the AMAF and the permutation tables, 0 for one that is not kept.
-    """
-    blocks, code_blocks = padded(actions) // LANES, tables[0] // LANES
-    reference_bytes = sum(tables) * BYTES_PER_CELL
-    receipt_bytes = 2 * code_blocks + 8 * players + 4
+
+def new_tree(
+    players: int, actions: int, codes: int, rho: int, playouts: int, max_bytes: int
+) -> Tree:
+    """Reserve what `playouts` can need, within `max_bytes`. Only pages in use take memory."""
 
     def rows(size: int, most: int = playouts) -> int:
         return 2 + min(most, max_bytes // max(size, 1), 2**31)
 
-    edge_blocks, references = rows(BLOCK_BYTES) + blocks, rows(reference_bytes)
-    receipts = rows(receipt_bytes, playouts * rho if code_blocks else 0)
+    blocks = padded(actions) // LANES
+    edge_blocks, references = rows(BLOCK_BYTES) + blocks, rows(reference_bytes(codes))
     return Tree(
         nodes=aligned((rows(NODE_BYTES),), NODE),
         directories=aligned((rows(4 * blocks), blocks), np.uint32),
         direct=new_tally(edge_blocks, LANES),
         children=aligned((edge_blocks, LANES), np.uint32),
-        amaf=new_tally(references, tables[0]),
-        permutation=new_tally(references, tables[1]),
-        receipt_codes=aligned((receipts, code_blocks), np.uint16),
-        receipt_returns=aligned((receipts, players), np.float64),
-        earlier_receipt=aligned((receipts,), np.uint32),
-        max_bytes=max_bytes,
-        reference_bytes=reference_bytes,
-        receipt_bytes=receipt_bytes,
+        shared=new_tally(references, codes, players),
+        amaf_codes=aligned((references, code_set_size(codes)), np.uint16),
+        receipts=new_receipts(
+            rows(RECEIPT_BYTES, playouts * rho), rows(playout_bytes(players, codes)), players, codes
+        ),
+        max_bytes=min(max_bytes, 2**31 * RECEIPT_BYTES),  # so that indices fit 32 bits
+        reference_bytes=reference_bytes(codes),
     )
 
 
@@ -99,24 +103,23 @@ def new_tree(
 def plant(tree: Tree) -> None:
     """Start again from a bare root. It has all its edges, so a full tree still decides."""
     tree.node_count, tree.directory_count, tree.block_count = 0, 1, 1
-    tree.reference_count, tree.receipt_count, tree.spare_receipt = 1, 1, NONE
+    tree.reference_count = tree.receipts.count = tree.receipts.playouts = 0
     root = tree.nodes[_new_node(tree, 0, 0)]
     root.directory = _new_directory(tree)
     for block in range(tree.directories.shape[1]):
         tree.directories[root.directory, block] = _new_block(tree)
-    clear(tree.amaf, ROOT)
-    clear(tree.permutation, ROOT)
+    _new_reference(tree)
     tree.used_bytes = tree.block_count * BLOCK_BYTES + tree.reference_bytes
 
 
 @kernel
 def edge_block(tree: Tree, node: int, action: int) -> int:
-    return tree.directories[tree.nodes[node].directory, np.uint32(action // LANES)]
+    return tree.directories[tree.nodes[node].directory, block_of(action)]
 
 
 @kernel
 def find_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> int:
-    child = tree.children[edge_block(tree, node, action), action % LANES]
+    child = tree.children[edge_block(tree, node, action), lane_of(action)]
     while child != NONE:
         found = tree.nodes[child]
         if found.player == player and found.outcome in (outcome, OTHER_OUTCOMES):
@@ -135,7 +138,7 @@ def ensure_edge(tree: Tree, node: int, action: int) -> int:
             if not _claim(tree, 4 * tree.directories.shape[1]):
                 return NONE
             owner.directory = _new_directory(tree)
-        block = tree.directories[owner.directory, action // LANES] = _new_block(tree)
+        block = tree.directories[owner.directory, block_of(action)] = _new_block(tree)
     return block
 
 
@@ -145,50 +148,51 @@ def add_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> 
     block = ensure_edge(tree, node, action)
     if block == NONE or not _claim(tree, NODE_BYTES):
         return NONE
-    last, outcomes = tree.children[block, action % LANES], 1
+    last, outcomes = tree.children[block, lane_of(action)], 1
     while last != NONE and tree.nodes[last].sibling != NONE:
         last, outcomes = tree.nodes[last].sibling, outcomes + 1
     child = _new_node(tree, player, outcome if outcomes < MAX_OUTCOMES else OTHER_OUTCOMES)
     if last == NONE:
-        tree.children[block, action % LANES] = child
+        tree.children[block, lane_of(action)] = child
     else:
         tree.nodes[last].sibling = child
     return child
 
 
 @kernel
-def keep_receipt(tree: Tree, node: int, codes: np.ndarray, returns: np.ndarray) -> None:
-    receipt = tree.spare_receipt
-    if not _claim(tree, tree.receipt_bytes if receipt == NONE else 0):
-        return
-    if receipt == NONE:
-        receipt = tree.receipt_count
-        tree.receipt_count += 1
-    else:
-        tree.spare_receipt = tree.earlier_receipt[receipt]
-    for block in range(len(codes)):
-        tree.receipt_codes[receipt, block] = codes[block]
-    for player in range(len(returns)):
-        tree.receipt_returns[receipt, player] = returns[player]
-    tree.earlier_receipt[receipt] = tree.nodes[node].receipt
-    tree.nodes[node].receipt = receipt
+def keep_playout(tree: Tree, codes: np.ndarray, returns: np.ndarray) -> None:
+    """Store a playout's random part, for the receipts that follow."""
+    if _claim(tree, tree.receipts.playout_bytes):
+        file_playout(tree.receipts, codes, returns)
+
+
+@kernel
+def keep_receipt(tree: Tree, node: int, code: int) -> None:
+    if _claim(tree, RECEIPT_BYTES):
+        tree.nodes[node].receipt = issue(tree.receipts, code, tree.nodes[node].receipt)
+
+
+@kernel
+def count_amaf(
+    tree: Tree, reference: int, codes: np.ndarray, returns: np.ndarray, times: int
+) -> None:
+    count_playout(tree.shared, reference, codes, returns, times)
+    seen = tree.amaf_codes[reference]
+    for first in range(0, len(codes), LANES):
+        store(seen, first, load(seen, first) | load(codes, first))
 
 
 @kernel
 def make_reference(tree: Tree, node: int) -> int:
-    """Give a node its tables, with AMAF counted from its receipts. NONE if the tree is full."""
+    """Give a node its row, with AMAF counted from its receipts. NONE if the tree is full."""
     if not _claim(tree, tree.reference_bytes):
         return NONE
-    owner, reference = tree.nodes[node], tree.reference_count
-    tree.reference_count += 1
-    owner.reference = reference
-    clear(tree.amaf, reference)
-    while owner.receipt != NONE:
-        receipt = owner.receipt
-        codes, returns = tree.receipt_codes[receipt], tree.receipt_returns[receipt]
-        count_playout(tree.amaf, reference, codes, returns, 1)
-        owner.receipt = tree.earlier_receipt[receipt]
-        tree.earlier_receipt[receipt], tree.spare_receipt = tree.spare_receipt, receipt
+    reference = tree.nodes[node].reference = _new_reference(tree)
+    receipts, receipt = tree.receipts, tree.nodes[node].receipt
+    while receipt != NONE:
+        playout = recall(receipts, receipt)
+        count_amaf(tree, reference, receipts.recalled, receipts.returns[playout], 1)
+        receipt = receipts.entries[receipt].earlier
     return reference
 
 
@@ -206,6 +210,15 @@ def _new_node(tree: Tree, player: int, outcome: int) -> int:
     node.directory = node.reference = node.receipt = node.sibling = NONE
     tree.node_count += 1
     return tree.node_count - 1
+
+
+@kernel
+def _new_reference(tree: Tree) -> int:
+    clear(tree.shared, tree.reference_count)
+    for first in range(0, tree.amaf_codes.shape[1], LANES):
+        store(tree.amaf_codes, (tree.reference_count, first), 0)
+    tree.reference_count += 1
+    return tree.reference_count - 1
 
 
 @kernel

@@ -14,7 +14,9 @@ from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import (
     LANES,
     aligned,
+    block_of,
     convert,
+    lane_of,
     load,
     lowest_bit,
     popcount,
@@ -67,17 +69,16 @@ def new_window(size: int, players: int, codes: int) -> Window:
 
 @kernel
 def add(window: Window, codes: np.ndarray, returns: np.ndarray, tally: Tally, row: int) -> None:
-    """Put a playout in place of the oldest, keeping `tally[row]` equal to the whole window's."""
+    """Put a playout in place of the oldest, and take that one out of `tally[row]`."""
     slot = np.uint32(window.added) % np.uint32(window.size)
-    word, bit = slot // WORD, np.int32(1 << slot % WORD)
+    word, bit = slot >> 5, np.int32(1 << (slot & 31))
     bits, evicted = window.bits, window.evicted
-    for block in range(len(codes)):
+    for block in range(len(bits)):
         old = load(bits, (block, word))
         evicted[block] = to_bits((old & bit) != 0)
         store(bits, (block, word), where(to_mask(codes[block]), old | bit, old & ~bit))
     if window.added >= window.size:
         count_playout(tally, row, evicted, window.returns[slot], -1)
-    count_playout(tally, row, codes, returns, +1)
     for player in range(len(returns)):
         value = window.returns[slot, player] = returns[player]
         window.won[player, word] = window.won[player, word] & ~bit | bit * (value == 1)
@@ -87,7 +88,7 @@ def add(window: Window, codes: np.ndarray, returns: np.ndarray, tally: Tally, ro
 
 @kernel
 def freeze(window: Window, path: np.ndarray, tally: Tally, row: int) -> None:
-    """For every code, tally the playouts that hold it and all the codes in `path`, in any order."""
+    """Add to each code's cell the playouts that hold it and all of `path`, in any order."""
     live = _match(window, path)
     players = len(window.won)
     blocks = len(window.bits) // players
@@ -115,11 +116,11 @@ def _match(window: Window, path: np.ndarray) -> int:
     if filled % WORD:
         matches[live - 1] = (1 << filled % WORD) - 1
     for depth in range(len(path) - 1, -1, -1):  # the deepest move is the rarest
-        block, lane, kept = np.uint32(path[depth] // LANES), np.uint32(path[depth] % LANES), 0
+        block, lane, kept = block_of(path[depth]), lane_of(path[depth]), 0
         for i in range(live):
             word = words[i]
             match = matches[i] & bits[block, word, lane]
-            words[np.uint64(kept)], matches[np.uint64(kept)] = word, match
+            words[kept], matches[kept] = word, match
             kept += match != 0
         live = kept
     return live
@@ -129,12 +130,14 @@ def _match(window: Window, path: np.ndarray) -> int:
 def _count_decided(window: Window, live: int, block: int, tally: Tally, row: int) -> None:
     """Wins and losses need no scan: their rewards sum to twice the wins, less the count."""
     count = wins = repeat(np.int32(0))
+    bits = window.bits[block]
     for i in range(live):
-        present = load(window.bits, (block, window.words[i]))
+        present = load(bits, window.words[i])
         count += popcount(present & window.matches_decided[i])
         wins += popcount(present & window.matches_won[i])
-    store(tally.visits, (row, block * LANES), count)
-    store(tally.totals, (row, block * LANES), convert(wins + wins - count, np.float64))
+    at = (row, block * LANES)
+    store(tally.visits, at, load(tally.visits, at) + count)
+    store(tally.totals, at, load(tally.totals, at) + convert(wins + wins - count, np.float64))
 
 
 @kernel

@@ -12,8 +12,8 @@ from mcps_envs.games.stones import east, empty_points, new_board, west, win
 from mcps_envs.native.bitboards import (
     Bitboard,
     backward,
-    count,
     forward,
+    is_single,
     label,
     nth_point,
     random_point,
@@ -66,14 +66,14 @@ def place(state: State, player: int, point: int) -> Bitboard:
     for side in range(4):
         neighbour = read(state.chains, state.chain_at[state.neighbours[point, side]])
         touched |= neighbour
-        atari |= where(count(beside(state, neighbour) & empty) == 1, neighbour, 0)
+        atari |= where(is_single(beside(state, neighbour) & empty), neighbour, 0)
     chain = touched & mine
     captured = touched & theirs & read(state.atari, 0)  # their last liberty was this point
     if some(captured):
         atari = _release(state, captured, atari)
         empty |= captured
         store(state.stones, 1 - player, theirs ^ captured)
-    in_atari = count(beside(state, chain) & empty) == 1
+    in_atari = is_single(beside(state, chain) & empty)
     store(state.atari, 0, where(in_atari, atari | chain, atari & ~chain))
     store(state.stones, player, mine)
     store(state.chains, point + 1, chain)

@@ -10,7 +10,16 @@ import numpy as np
 from mcps_envs import checks
 from mcps_envs.games import chains
 from mcps_envs.games.chains import beside, non_suicides, place
-from mcps_envs.games.stones import NO_POINT, StoneEnv, check_size, east, empty_points, west, win
+from mcps_envs.games.stones import (
+    NO_POINT,
+    StoneEnv,
+    check_size,
+    draw_stones,
+    east,
+    empty_points,
+    west,
+    win,
+)
 from mcps_envs.native.bitboards import (
     Bitboard,
     backward,
@@ -93,8 +102,8 @@ def play(state: State, action: int) -> None:
         captured = place(state, player, action)
         if some(captured):
             endangered = read(state.chains, action + 1) & read(state.atari, 0)
-            if count(captured) == 1 and count(endangered) == 1:
-                state.ko = nth_point(captured, 0)
+            is_ko = (count(captured) == 1) & (count(endangered) == 1)
+            state.ko = nth_point(captured, 0) if is_ko else NO_POINT
     hand_over(state, 1 - player)
     if state.passes == 2 or state.moves >= state.max_moves:
         lead = black_lead(state)
@@ -142,8 +151,9 @@ def narrow(state: State, mask: np.ndarray) -> None:
 
 
 @entry
-def _forbid_repeats(state: State, history: np.ndarray, turn: int, mask: np.ndarray) -> None:
+def _forbid_repeats(base: np.ndarray, history: np.ndarray, turn: int, mask: np.ndarray) -> None:
     """Enter the position in `history`, and clear the moves that would bring an earlier one back."""
+    state = base[0]
     for side in range(2):
         store(history[turn].stones, side, read(state.stones, side))
     if state.player == GAME_OVER:
@@ -161,6 +171,16 @@ def _forbid_repeats(state: State, history: np.ndarray, turn: int, mask: np.ndarr
             mask[point] = 0
 
 
+@entry
+def _draw_planes(base: np.ndarray, player: int, planes: np.ndarray) -> None:
+    draw_stones(base, player, planes)
+    state = base[0]
+    for row in range(state.size):
+        for column in range(state.size):
+            planes[row, column, KO] = row * state.size + column == state.ko
+            planes[row, column, PASSED] = state.passes > 0
+
+
 RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move, narrow=narrow)
 
 
@@ -168,6 +188,7 @@ class GoEnv(StoneEnv):
     name = "go"
     extra_move = "pass"
     num_planes = 5
+    _draw_planes = staticmethod(_draw_planes)
     _NATIVE = StoneEnv._NATIVE | {"_history"}
 
     def __init__(
@@ -192,14 +213,6 @@ class GoEnv(StoneEnv):
         self._require_reset()
         return black_lead(self._state)
 
-    def planes(self, state: State, player: int) -> np.ndarray:
-        planes = super().planes(state, player)
-        if (ko := state["ko"]) != NO_POINT:
-            planes[ko // self.board_size, ko % self.board_size, KO] = 1
-        if state["passes"]:
-            planes[..., PASSED] = 1
-        return planes
-
     def state_from(self, planes: np.ndarray) -> State:
         state = super().state_from(planes)
         state.ko = next(iter(np.flatnonzero(planes[..., KO])), NO_POINT)
@@ -210,8 +223,9 @@ class GoEnv(StoneEnv):
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
         set_up(state, black, white, player, NO_POINT)
 
-    def _advance(self, action: int) -> None:
-        super()._advance(action)
+    def _advance(self, action: int) -> bool:
+        earned = super()._advance(action)
         if self.settings["ko"] == "positional":
             turn = len(self._require_reset()) + (action >= 0)
-            _forbid_repeats(self._state, self._history, turn, self._flags)
+            _forbid_repeats(self._state.base, self._history, turn, self._flags)
+        return earned

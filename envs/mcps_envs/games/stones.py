@@ -72,7 +72,8 @@ def stone_at(state: State, point: int) -> int:
 
 
 @entry
-def _draw_planes(state: State, player: int, planes: np.ndarray) -> None:
+def draw_stones(base: np.ndarray, player: int, planes: np.ndarray) -> None:
+    state = base[0]
     for row in range(state.size):
         for column in range(state.size):
             point = row * state.size + column
@@ -85,6 +86,7 @@ class StoneEnv(GameEnv):
     """Action `row * N + column` places a stone. Go's notation, unless a game has its own."""
 
     num_planes: ClassVar[int] = 3
+    _draw_planes = staticmethod(draw_stones)
     extra_move: ClassVar[str]
     """The name of action `N * N`, in a game that has one."""
 
@@ -98,7 +100,7 @@ class StoneEnv(GameEnv):
 
     def planes(self, state: State, player: int) -> np.ndarray:
         planes = np.zeros((self.board_size, self.board_size, self.num_planes), np.int8)
-        _draw_planes(state, player, planes)
+        self._draw_planes(state.base, player, planes)
         return planes
 
     def state_from(self, planes: np.ndarray) -> State:

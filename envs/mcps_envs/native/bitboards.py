@@ -77,6 +77,20 @@ def count(board: Any) -> Any:
 
 
 @operation
+def is_single(board: Any) -> Any:
+    """Whether the set has exactly one point, as a condition for `where` that never branches."""
+
+    def emit(out: Emitter, b: Any) -> Any:
+        total, half = out.llvm(f"ctpop.{board.suffix}", b.type, b), board.lanes
+        while half := half // 2:
+            other = out.shuffle(total, total, [lane ^ half for lane in range(board.lanes)])
+            total = out.builder.add(total, other)
+        return out.builder.icmp_unsigned("==", total, b.type([1] * board.lanes))
+
+    return VectorType(types.boolean, board.lanes), emit
+
+
+@operation
 def some(board: Any) -> Any:
     """Whether the set has any point."""
     return types.boolean, lambda out, b: out.builder.icmp_unsigned(

@@ -27,4 +27,4 @@ def next_word(rng: Random) -> np.uint64:
 @kernel
 def below(rng: Random, bound: int) -> int:
     """A uniform integer in `range(bound)`, for a bound under 2**31. For compiled code only."""
-    return (np.int64(next_word(rng) >> np.uint64(32)) * bound) >> 32  # type: ignore[return-value]
+    return np.int64((next_word(rng) >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))  # type: ignore[return-value]

@@ -6,6 +6,7 @@ would be unpacked on every call.
 
 import functools
 import hashlib
+import operator
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, get_args, get_origin
 
@@ -34,6 +35,21 @@ class StructType(types.Type):
         super().__init__(f"{name}_{hashlib.sha256(repr(fields).encode()).hexdigest()[:16]}")
 
 
+class FieldArray(types.Array):
+    """An array in a struct. Its indices never count from the end, which saves a test on each."""
+
+    def __init__(self, dtype: Any, ndim: int, layout: str) -> None:
+        super().__init__(dtype, ndim, layout, name=f"field({dtype}, {ndim}d, {layout})")
+
+    @property
+    def key(self) -> Any:
+        return self.name
+
+    def copy(self, dtype: Any = None, ndim: Any = None, layout: Any = None, **_: Any) -> Any:
+        ndim = self.ndim if ndim is None else ndim
+        return FieldArray(dtype or self.dtype, ndim, layout or self.layout)
+
+
 class Struct:
     """Declare fields as `int`, `float`, `bool`, a struct, or `Annotated[np.ndarray, dtype, ndim]`.
 
@@ -48,7 +64,7 @@ class Struct:
         for name, annotation in cls.__annotations__.items():
             if get_origin(annotation) is Annotated:
                 _, dtype, ndim = get_args(annotation)
-                kind = types.Array(numba.from_dtype(np.dtype(dtype)), ndim, "C")
+                kind = FieldArray(numba.from_dtype(np.dtype(dtype)), ndim, "C")
                 setattr(cls, name, _reference(name, word, _locate_array(np.dtype(dtype), ndim)))
             elif annotation is Method:
                 kind, ndim = None, 0
@@ -102,6 +118,31 @@ def _locate_array(dtype: np.dtype, ndim: int) -> Callable[[np.ndarray], list[int
         return [array.ctypes.data, *array.shape]
 
     return locate
+
+
+def _index_unsigned(function: Any, *rest: Any) -> None:
+    """Lower an access to a `FieldArray` as numba would with an unsigned index."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, index, *others = signature.args
+        unsigned = (
+            types.UniTuple(types.uintp, len(index))
+            if isinstance(index, types.BaseTuple)
+            else types.uintp
+        )
+        plain = signature.replace(
+            args=(types.Array(array.dtype, array.ndim, array.layout), unsigned, *others)
+        )
+        at = context.cast(builder, values[1], index, unsigned)
+        return context.get_function(function, plain)(builder, (values[0], at, *values[2:]))
+
+    for index in (types.Integer, types.BaseTuple):
+        imputils.lower_builtin(function, FieldArray, index, *rest)(lower)
+
+
+register_model(FieldArray)(models.ArrayModel)
+_index_unsigned(operator.getitem)
+_index_unsigned(operator.setitem, types.Any)
 
 
 @register_model(StructType)

@@ -16,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 Vector = Any  # for annotations; such a value exists only in compiled code
-INT32 = ir.IntType(32)
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
 def padded(count: int) -> int:
@@ -68,6 +68,9 @@ class Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
         return self.builder.call(function, values)
 
+    def widen(self, value: Any, given: Any) -> Any:
+        return self.context.cast(self.builder, value, given, types.int64)
+
     def shuffle(self, first: Any, second: Any, lanes: list[int]) -> Any:
         order = ir.Constant(ir.VectorType(INT32, len(lanes)), lanes)
         return self.builder.shuffle_vector(first, second, order)
@@ -87,8 +90,8 @@ class Emitter:
         pairs = [(index, given)]
         if isinstance(given, types.BaseTuple):
             pairs = list(zip(cgutils.unpack_tuple(builder, index), given, strict=True))
-        indices = [context.cast(builder, value, of, types.intp) for value, of in pairs]
-        indices += [context.get_constant(types.intp, 0)] * (kind.ndim - len(indices))
+        indices = [self.widen(value, of) for value, of in pairs]
+        indices += [INT64(0)] * (kind.ndim - len(indices))
         view = context.make_array(kind)(context, builder, array)
         if config.BOUNDSCHECK:
             last = builder.add(indices[-1], indices[-1].type(lanes - 1))
@@ -96,6 +99,14 @@ class Emitter:
         first = cgutils.get_item_pointer(context, builder, kind, view, indices)
         lane = context.get_data_type(kind.dtype)
         return builder.bitcast(first, ir.VectorType(lane, lanes).as_pointer())
+
+    def gather(self, kind: Any, array: Any, given: VectorType, indices: Any) -> Any:
+        builder, result = self.builder, self.context.get_value_type(VectorType(kind.dtype))(None)
+        for lane in map(INT32, range(LANES)):
+            item = self.locate(kind, array, given.dtype, builder.extract_element(indices, lane), 1)
+            value = builder.extract_element(builder.load(item, align=1), INT32(0))
+            result = builder.insert_element(result, value, lane)
+        return result
 
 
 def operation(define: Callable[..., Any]) -> Any:
@@ -182,6 +193,18 @@ def _invert(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @operation
+def block_of(index: Any) -> Any:
+    """`index // LANES`, for an index that is not negative."""
+    return types.int64, lambda out, i: out.builder.udiv(out.widen(i, index), INT64(LANES))
+
+
+@operation
+def lane_of(index: Any) -> Any:
+    """`index % LANES`, for an index that is not negative."""
+    return types.int64, lambda out, i: out.builder.urem(out.widen(i, index), INT64(LANES))
+
+
+@operation
 def load(array: Any, index: Any) -> Any:
     """The items from `array[index]` on, along the last axis."""
     return VectorType(array.dtype), lambda out, a, i: out.builder.load(
@@ -199,20 +222,28 @@ def store(array: Any, index: Any, value: Any) -> Any:
 
 
 @operation
-def gather(table: Any, row: Any, columns: Any) -> Any:
-    """`table[row, columns]`, for a vector of columns."""
-    kind, index = VectorType(table.dtype), types.Tuple([row, columns.dtype])
+def gather(array: Any, indices: Any) -> Any:
+    """`array[indices]`, for a vector of indices."""
+    return VectorType(array.dtype), lambda out, a, i: out.gather(array, a, indices, i)
 
-    def emit(out: Emitter, table_: Any, row_: Any, columns_: Any) -> Any:
-        builder, result = out.builder, out.context.get_value_type(kind)(None)
-        for lane in map(INT32, range(LANES)):
-            at = [row_, builder.extract_element(columns_, lane)]
-            item = out.locate(table, table_, index, out.context.make_tuple(builder, index, at), 1)
-            value = builder.extract_element(builder.load(item, align=1), INT32(0))
-            result = builder.insert_element(result, value, lane)
-        return result
 
-    return kind, emit
+@operation
+def contains(bits: Any, indices: Any) -> Any:
+    """Whether each index is in a set that is stored as `LANES` bits an item."""
+
+    def emit(out: Emitter, b: Any, i: Any) -> Any:
+        builder, blocks = out.builder, out.builder.udiv(i, i.type([LANES] * LANES))
+        items = builder.zext(out.gather(bits, b, indices, blocks), i.type)
+        lanes = builder.urem(i, i.type([LANES] * LANES))
+        return builder.trunc(builder.lshr(items, lanes), out.context.get_value_type(MASK))
+
+    return MASK, emit
+
+
+@operation
+def unlikely(condition: Any) -> Any:
+    """The condition, with a hint that keeps the compiler from doing its branch's work anyway."""
+    return types.boolean, lambda out, c: out.llvm("expect.i1", c.type, c, cgutils.false_bit)
 
 
 @operation
@@ -280,14 +311,14 @@ def popcount(value: Any) -> Any:
     """The number of set bits in an integer, or in each lane of a vector."""
     if isinstance(value, VectorType):
         return value, lambda out, v: out.llvm(f"ctpop.{value.suffix}", v.type, v)
-    return types.int64, lambda out, v: out.builder.zext(out.builder.ctpop(v), ir.IntType(64))
+    return types.int64, lambda out, v: out.builder.zext(out.builder.ctpop(v), INT64)
 
 
 @operation
 def lowest_bit(word: Any) -> Any:
     """The position of the lowest set bit."""
     return types.int64, lambda out, w: out.builder.zext(
-        out.builder.cttz(w, cgutils.false_bit), ir.IntType(64)
+        out.builder.cttz(w, cgutils.false_bit), INT64
     )
 
 
@@ -296,8 +327,8 @@ def nth_bit(word: Any, n: Any) -> Any:
     """The position of set bit number `n`, counted from 0 at the low end."""
 
     def emit(out: Emitter, w: Any, n_: Any) -> Any:
-        builder, one = out.builder, ir.IntType(64)(1)
-        w = out.context.cast(builder, w, word, types.uint64)
+        builder, one = out.builder, INT64(1)
+        w = out.widen(w, word)
         if "+bmi2" in out.context.codegen().magic_tuple()[2]:
             w = out.llvm("x86.bmi.pdep.64", w.type, builder.shl(one, n_), w)
         else:
