@@ -1,0 +1,124 @@
+"""Fed the same playouts, the slow search approves every move and ends with the same counts."""
+
+import numpy as np
+import pytest
+
+import mcps_envs
+from mcps_agents import make_agent
+from mcps_agents.search import loop
+from tests.search.slow_search import SlowSearch, Turn, mean
+from tests.search.toys import Maze
+
+
+def assert_same_tree(search, slow, node=0, twin=None):
+    """Compare a compiled node and all below it. Return how many references there were."""
+    tree, twin = search.tree, twin or slow.root
+    record, references = tree.nodes[node], 0
+    assert record["visits"] == twin.visits
+    blocks = tree.directories[record["directory"]]
+    visits, totals = tree.direct.visits[blocks].ravel(), tree.direct.totals[blocks].ravel()
+    assert visits.tolist() == [len(twin.direct.get(a, ())) for a in range(len(visits))]
+    assert np.allclose(totals, [sum(twin.direct.get(a, ())) for a in range(len(visits))])
+
+    if slow.rule != "uct" and (node == 0 or twin.visits >= slow.rho):
+        permutation = twin.permutation if node else slow.permutation(set())
+        row, references = record["reference"], 1
+        for column, count in enumerate(tree.shared.visits[row]):
+            code = divmod(column, search.codes_per_player)
+            rewards = twin.amaf[code] + (permutation[code] if slow.rule == "mcps" else [])
+            assert count == len(rewards)
+            assert abs(tree.shared.totals[row, column] - sum(rewards)) < 1e-9
+
+    for (action, player, outcome), twin_child in twin.children.items():
+        child = tree.children[blocks].ravel()[action]
+        while child and tuple(tree.nodes[child][["player", "outcome"]]) != (player, outcome):
+            child = tree.nodes[child]["sibling"]
+        assert child
+        references += assert_same_tree(search, slow, child, twin_child)
+    return references
+
+
+GAMES = {
+    "wins and losses": {},
+    "draws": {"rewards": (-1, 0, 1), "actions": 40},
+    "shared and repeated codes": {"codes": 3},
+    "many codes": {"codes": 300, "actions": 20},
+    "three players, real rewards on the way": {"players": 3, "rewards": None, "codes": 18},
+    "one player, chance": {"players": 1, "dice": 3, "rewards": None},
+    "chance decides who moves": {"dice": 2, "length": 4},
+}
+ALGORITHMS = [
+    ("mcps", {}),
+    ("mcps", {"rho": 5, "window": 77}),
+    ("mcps", {"rho": 1, "window": 32, "exploration": 0.3}),
+    ("grave", {"rho": 8, "bias": 0.01}),
+    ("grave", {"rho": 1, "exploration": 0.2}),
+    ("uct", {"exploration": 0.7}),
+]
+
+
+@pytest.mark.parametrize(("rule", "options"), ALGORITHMS, ids=str)
+@pytest.mark.parametrize("game", GAMES)
+def test_python_games(game, rule, options):
+    maze, slow = Maze(game, **GAMES[game]), SlowSearch(rule, **options)
+    agent = make_agent(rule, playouts=300, seed=1, **options)
+    result = agent.search(maze)
+    for turns, returns in maze.log[:300]:
+        slow.learn(turns, returns)
+    references = assert_same_tree(agent._planner.search, slow)
+    assert references > 1 or rule == "uct"
+
+    whole_window = slow.permutation(set())
+    for action, code in maze.log[0][0][0].codes.items():
+        for estimate, rewards in [
+            (result.direct, slow.root.direct[action]),
+            (result.amaf, slow.root.amaf[code] if rule != "uct" else []),
+            (result.permutation, whole_window[code] if rule == "mcps" else []),
+        ]:
+            assert estimate.count[action] == len(rewards)
+            expected = mean(rewards) if rewards else np.nan
+            assert estimate.mean[action] == pytest.approx(expected, nan_ok=True)
+
+
+def turn_of(env, action):
+    player = env.possible_agents.index(env.agent_selection)
+    legal = np.flatnonzero(env.last()[0]["action_mask"]).tolist()
+    size = env.num_move_codes // 2
+    return Turn(player, 0, {a: (player, env.move_code(a) % size) for a in legal}, action)
+
+
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ("hex", {"board_size": 5}),
+        ("go", {"board_size": 4, "komi": 2, "ko": "simple"}),
+        ("wargame", {"board_size": 7}),
+    ],
+)
+def test_compiled_games(game, options):
+    env, agent = mcps_envs.make(game, **options), make_agent("mcps:playouts=500,window=150,seed=2")
+    env.reset()
+    agent.prepare(env)
+    search, compiled, slow = (
+        agent._planner.search,
+        agent._planner.game,
+        SlowSearch("mcps", window=150),
+    )
+    root_moves = np.flatnonzero(compiled.root_legal)
+    loop.begin(search, compiled.frame)
+    for playout in range(1, 501):
+        before = search.total_depth
+        loop.run(search, compiled, 1)
+        env.reset()
+        turns = []
+        for action in search.path.actions[: search.total_depth - before].tolist():
+            turns.append(turn_of(env, action))
+            env.step(action)
+        if not any(env.terminations.values()):
+            turns.append(turn_of(env, None))
+        turns[0] = turns[0]._replace(codes={a: turns[0].codes[a] for a in root_moves})
+        receipts = search.tree.receipts
+        columns = np.unpackbits(receipts.codes[playout].view(np.uint8), bitorder="little")
+        later = {divmod(int(c), search.codes_per_player) for c in np.flatnonzero(columns)}
+        slow.learn(turns, receipts.returns[playout].tolist(), later)
+    assert assert_same_tree(search, slow) > 3
