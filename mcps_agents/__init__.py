@@ -23,6 +23,7 @@ from mcps_agents.rl import (
     self_play,
 )
 from mcps_agents.search.result import Estimate, SearchResult
+from mcps_agents.strong import StrongAgent
 
 __all__ = [
     "LEVELS",
@@ -40,6 +41,7 @@ __all__ = [
     "SearchAgent",
     "SearchResult",
     "SelfPlayData",
+    "StrongAgent",
     "UCTAgent",
     "make_agent",
     "play_match",

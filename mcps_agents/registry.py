@@ -6,9 +6,11 @@ from typing import Any
 from mcps_agents.agents import GRAVEAgent, MCPSAgent, RandomAgent, RAVEAgent, UCTAgent
 from mcps_agents.levels import LEVELS
 from mcps_agents.specs import parse_spec
+from mcps_agents.strong import StrongAgent
 from mcps_envs import checks
 
 AGENTS: dict[str, Callable[..., Any]] = {
+    "strong": StrongAgent,
     "mcps": MCPSAgent,
     "grave": GRAVEAgent,
     "rave": RAVEAgent,

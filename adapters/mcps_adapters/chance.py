@@ -5,13 +5,16 @@ import gc
 import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from logging import Logger
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from numba.core.dispatcher import Dispatcher
 
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+_NOT_STATE = (type, ModuleType, FunctionType, Dispatcher, Logger, Space)
 
 
 class Dice:
@@ -66,7 +69,7 @@ def generators_in(root: Any) -> list[Any]:
                 seen.add(id(value))
                 if isinstance(value, GENERATORS):
                     found.append(value)
-                elif not isinstance(value, (type, ModuleType, FunctionType, Space)):
+                elif not isinstance(value, _NOT_STATE):
                     holders.append(value)
         level = gc.get_referents(*holders)
     return found
