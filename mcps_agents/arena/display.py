@@ -46,7 +46,7 @@ def match_report(result: MatchResult) -> RenderableType:
     count = f"{result.games:,}"
     if result.games < result.planned_games:
         count += f" of {result.planned_games:,}"
-    seats = [("all games", result.wins, result.draws, result.losses)]
+    seats: list[Iterable[object]] = [("all games", result.wins, result.draws, result.losses)]
     seats += [(f"moving {seat}", *counts.values()) for seat, counts in result.by_seat.items()]
     players = [
         (p.name, f"{p.seconds:,.2f}", f"{1000 * p.seconds / max(p.moves, 1):,.2f}", *_search(p))

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -62,9 +63,10 @@ class Table:
     def __init__(self, env: Any, seed: int, max_moves: float = np.inf) -> None:
         if not isinstance(env, pettingzoo.AECEnv | gymnasium.Env):
             raise TypeError(f"A game must be a PettingZoo or Gymnasium env, not {env!r}.")
-        self.env, self.seed, self.max_moves = env, seed, max_moves
-        self._aec = isinstance(env, pettingzoo.AECEnv)
-        self._seats: list[Any] = list(self.env.possible_agents) if self._aec else [None]
+        self.env: Any = env
+        self.seed, self.max_moves = seed, max_moves
+        self.aec = isinstance(env, pettingzoo.AECEnv)
+        self._seats: list[Any] = list(getattr(env, "possible_agents", [None]))
         self.solo = len(self._seats) == 1
         self.actions: list[int] = []
         self.moves: list[str] = []
@@ -75,7 +77,8 @@ class Table:
     def _start_episode(self, episode: int) -> None:
         self._episode, self._moves_left, self.over = episode, self.max_moves, False
         start = self.env.reset(seed=self.seed)
-        self._info = {} if self._aec else start[1]
+        if not self.aec:
+            self.observation, self._info = start
         if not isinstance(space := self.action_space(), gymnasium.spaces.Discrete):
             raise ValueError(f"A match needs discrete actions, but this game has {space}.")
 
@@ -83,13 +86,19 @@ class Table:
     def mover(self) -> int:
         return self._episode if self.solo else self._seats.index(self.env.agent_selection) % 2
 
+    def turn(self) -> object:
+        """Something that changes if a player steps the env that it was only to look at."""
+        game = self.env.unwrapped
+        moves = game.moves if isinstance(game, mcps_envs.GameEnv) else None
+        return moves, self.env.agent_selection if self.aec else None
+
     def action_space(self) -> Any:
         return (
-            self.env.action_space(self.env.agent_selection) if self._aec else self.env.action_space
+            self.env.action_space(self.env.agent_selection) if self.aec else self.env.action_space
         )
 
     def legal_actions(self) -> np.ndarray:
-        if self._aec:
+        if self.aec:
             return legal_actions(self.env)
         space = self.action_space()
         return space.start + np.flatnonzero(self._info.get("action_mask", np.ones(space.n)))
@@ -103,7 +112,9 @@ class Table:
             raise ValueError(f"The game is over before the move {move!r}.")
         action = checks.integer("A move", read_move(self.env, move), -(2**63), 2**63)
         if action not in self.legal_actions():
-            raise ValueError(f"The move {move if isinstance(move, str) else action} is illegal.")
+            with suppress(ValueError):  # an action outside the space has no name
+                move = move if isinstance(move, str) else self.to_text(action)
+            raise ValueError(f"The move {move} is illegal.")
         return action
 
     def play_all(self, moves: Iterable[object]) -> None:
@@ -114,7 +125,7 @@ class Table:
         self.actions.append(action)
         self.moves.append(self.to_text(action))
         self._moves_left -= 1
-        ended = self._step_aec(action) if self._aec else self._step_gymnasium(action)
+        ended = self._step_aec(action) if self.aec else self._step_gymnasium(action)
         if ended or self._moves_left <= 0:
             self.cut_short |= not ended
             self.over = True
@@ -122,7 +133,7 @@ class Table:
                 self._start_episode(1)
 
     def _step_gymnasium(self, action: int) -> bool:
-        _, reward, terminated, truncated, self._info = self.env.step(action)
+        self.observation, reward, terminated, truncated, self._info = self.env.step(action)
         self.returns[self._episode] += float(reward)
         return terminated or truncated
 

@@ -13,26 +13,24 @@ from mcps_agents.arena.referee import Record
 
 FORMAT, VERSION = "mcps-log", 1
 LIBRARIES = ("mcps-agents", "pettingzoo", "gymnasium", "numpy", "numba")
-GAME_KEYS = {"match", "index", "first", "score", "ending", "reason", "actions", "efforts"}
+GAME_KEYS = {"first", "score", "ending", "reason", "returns", "actions", "env_seed", "efforts"}
 
 Settings = dict[str, Any]
 """What decides the games of one match."""
 
 
 class LogReader:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, name: object) -> None:
+        self._file, self._name = file, name
         try:
             header = json.loads(file.readline())
             known, version, self.matches = header["format"], header["version"], header["matches"]
         except (ValueError, KeyError, TypeError):
             known = None
         if known != FORMAT:
-            raise ValueError(f"{file.name} is not a match log.")
+            raise ValueError(f"{name} is not a match log.")
         if version != VERSION:
-            raise ValueError(
-                f"{file.name} is a version {version} log; this release reads {VERSION}."
-            )
+            raise ValueError(f"{name} is a version {version} log; this release reads {VERSION}.")
         self.intact = file.tell()
         """The size of the part read so far that holds whole entries."""
 
@@ -47,7 +45,7 @@ class LogReader:
                 if not line.endswith(b"\n"):  # the run was killed while it wrote this line
                     return
                 raise ValueError(
-                    f"{self._file.name}, line {number} is damaged. Delete that line to go on."
+                    f"{self._name}, line {number} is damaged. Delete that line to go on."
                 ) from None
             self.intact += len(line)
             if is_game:
@@ -77,13 +75,12 @@ class LogWriter:
         header = _encode({"format": FORMAT, "version": VERSION, "matches": self._matches})
         size = os.fstat(self._file.fileno()).st_size
         with open(self._file.fileno(), "rb", closefd=False) as file:
-            file.raw.name = self._file.name
             file.seek(0)
             if size < len(header) and header.startswith(start := file.read(size)):
                 self._write(header[len(start) :])
             else:
                 file.seek(0)
-                reader = LogReader(file)
+                reader = LogReader(file, self._file.name)
                 self._refuse_other_settings(reader.matches)
                 yield from reader
                 self._file.truncate(reader.intact)

@@ -22,7 +22,8 @@ from mcps_agents.arena.statistics import SPRT
 from mcps_envs import GAMES, checks
 
 MOST_GAMES = 100_000_000
-MOST_WORKERS = 100_000
+MOST_PROCESSES = max(64, 4 * (os.cpu_count() or 1))
+MOST_WORKERS = 100_000  # of an executor
 
 PathLike = str | os.PathLike[str]
 
@@ -141,7 +142,9 @@ def run(
     from mcps_agents.arena.display import progress_bar
 
     if workers is not None:
-        workers = checks.integer("workers", workers, 0, MOST_WORKERS)
+        workers = checks.integer(
+            "workers", workers, 0, MOST_WORKERS if executor else MOST_PROCESSES
+        )
     # Faults show before the log is touched, and the search compiles once, not in every worker.
     for number, match in enumerate(matches):
         with ExitStack() as stack:

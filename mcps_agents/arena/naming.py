@@ -3,12 +3,14 @@
 import inspect
 import pkgutil
 import re
+import zlib
 from dataclasses import is_dataclass
 from types import FunctionType
 from typing import Any
 
 from mcps_agents.specs import parse_options
 
+_PLAIN = int | float | str | tuple
 _IMPORT_PATH = re.compile(r"(?P<path>\w+(?:\.\w+)*[.:][A-Za-z_][\w.]*)(?::(?P<options>.*))?")
 
 
@@ -39,13 +41,18 @@ def describe(thing: object) -> str:
     """Text that tells players apart as far as can be seen, and is the same in every process."""
     if isinstance(thing, str):
         return thing.strip()
-    if inspect.isroutine(thing) or inspect.isclass(thing):
+    if inspect.isclass(thing):
         return f"{thing.__module__}.{thing.__qualname__}"
+    if isinstance(thing, FunctionType):  # one lambda differs from another only inside
+        code, used = thing.__code__, inspect.getclosurevars(thing)
+        values = *code.co_consts, *used.nonlocals.values(), *used.globals.values()
+        inside = code.co_names, thing.__defaults__, [v for v in values if isinstance(v, _PLAIN)]
+        return f"{thing.__qualname__} #{zlib.crc32(describe(inside).encode()):08x}"
     if type(thing).__repr__ is not object.__repr__:
         return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(thing))
     settings = [
         f"{name.lstrip('_')}={describe(value)}"
         for name, value in getattr(thing, "__dict__", {}).items()
-        if isinstance(value, int | float | str | tuple | FunctionType) or is_dataclass(value)
+        if isinstance(value, _PLAIN | FunctionType) or is_dataclass(value)
     ]
     return f"{type(thing).__qualname__}({', '.join(settings)})"

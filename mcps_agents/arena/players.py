@@ -10,6 +10,7 @@ from mcps_agents.arena import naming
 from mcps_agents.arena.games import read_move, split_moves
 from mcps_agents.gtp.client import GTPAgent
 from mcps_agents.registry import AGENTS, make_agent
+from mcps_agents.rl.policies import PolicyAgent
 
 
 class ScriptedAgent:
@@ -45,8 +46,6 @@ def make_player(player: Any, engine_timeout: float = 60) -> Agent:
     if hasattr(player, "act"):
         return player
     if callable(player):
-        from mcps_agents.rl import PolicyAgent
-
         return PolicyAgent(player)
     raise TypeError(f"A player needs act(env), or is a policy(observation, mask), not {player!r}.")
 

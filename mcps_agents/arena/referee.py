@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mcps_agents.agents import Agent, SearchAgent
 from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.openings import open_game
 from mcps_agents.arena.players import seated
 from mcps_agents.gtp.client import EngineError, Resignation
+from mcps_agents.rl.policies import PolicyAgent
 
 Record = dict[str, Any]
 """A finished game, as docs/log-format.md describes it."""
@@ -84,14 +87,17 @@ def play_game(fixture: Fixture, trail: Path | None = None) -> Record:
             player = table.mover ^ fixture.first
             if trail:
                 trail.write_text(json.dumps(record("forfeit", player, "Its process died.")))
+            turn = table.turn()
             try:
-                move = _think(agents[player], table.env, efforts[player])
+                move = _think(agents[player], table, efforts[player])
             except Resignation:
                 return record("resignation", player)
             except (Exception, SystemExit) as error:
                 return record("forfeit", player, _explain(error))
             if trail:
                 trail.unlink()
+            if table.turn() != turn:
+                return record("forfeit", player, "It changed the env while choosing its move.")
             try:
                 action = table.to_action(move)
             except (TypeError, ValueError) as error:
@@ -100,20 +106,28 @@ def play_game(fixture: Fixture, trail: Path | None = None) -> Record:
         return record("move limit" if table.cut_short else "rules")
 
 
-def _think(agent: Agent, env: Any, effort: dict[str, Any]) -> object:
+def _think(agent: Agent, table: Table, effort: dict[str, Any]) -> object:
     # A subclass that overrides `act` must be asked through it.
     if isinstance(agent, SearchAgent) and type(agent).act is SearchAgent.act:
-        result = agent.search(env)
+        result = agent.search(table.env)
         action, seconds = result.action, result.seconds
         effort["playouts"] += int(result.playouts)
         effort["depth"] += float(result.mean_depth * result.playouts)
     else:
         start = time.perf_counter()
-        action = agent.act(env)
+        action = _act(agent, table)
         seconds = time.perf_counter() - start
     effort["moves"] += 1
     effort["seconds"] += seconds
     return action
+
+
+def _act(agent: Agent, table: Table) -> Any:
+    if isinstance(agent, PolicyAgent) and not table.aec:  # a Gymnasium env keeps no observation
+        space = table.action_space()
+        mask = np.isin(space.start + np.arange(space.n), table.legal_actions())
+        return agent.policy(table.observation, mask)
+    return agent.act(table.env)
 
 
 def _explain(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """A logged game again: move by move, as a GIF, or as SGF."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, Self
 
 from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.log import LogReader, Settings
+from mcps_agents.arena.naming import is_import_path
 from mcps_agents.arena.referee import Record
 from mcps_agents.gtp.client import to_vertex
 
@@ -23,11 +25,19 @@ class Replay:
     @classmethod
     def from_log(cls, path: Path, match: int, index: int) -> Self:
         with open(path, "rb") as file:
-            log = LogReader(file)
+            log = LogReader(file, path)
             for record in log:
                 if (record["match"], record["index"]) == (match, index):
                     return cls(log.matches[match], record)
         raise ValueError(f"{path} has no game {index} of match {match}. Both count from 0.")
+
+    @property
+    def game(self) -> str:
+        """The game's name and options. Reading a log never imports code that the log chooses."""
+        text = self.settings["game"].strip()
+        if is_import_path(text) or not re.match(r"[\w/-]+ *(:|$)", text):
+            raise ValueError(f"The game was made by {text!r}: give its import path with --env.")
+        return text
 
     @property
     def names(self) -> list[str]:

@@ -77,7 +77,8 @@ class Tally:
         self._efforts: list[Counter[str]] = [Counter(), Counter()]
         self._forfeits: list[Counter[str]] = [Counter(), Counter()]
         self._move_limit_games = 0
-        self._llr, self.verdict = 0.0, None
+        self._llr = 0.0
+        self.verdict: str | None = None
 
     @property
     def games(self) -> int:
@@ -134,11 +135,10 @@ class Tally:
             weights[2 * halves] += 0.5
         low, high = statistics.score_interval(weights)
         first, second = ({"wins": w, "draws": d, "losses": lost} for lost, d, w in self._outcomes)
-        test = self._sprt and asdict(self._sprt) | {
-            "llr": self._llr,
-            "bounds": self._sprt.bounds,
-            "verdict": self.verdict,
-        }
+        test = None
+        if self._sprt:
+            state = {"llr": self._llr, "bounds": self._sprt.bounds, "verdict": self.verdict}
+            test = asdict(self._sprt) | state
         return MatchResult(
             game=self.settings["game"],
             budget=self.settings["budget"],
@@ -176,7 +176,7 @@ class Tally:
 def read_results(path: str | os.PathLike[str]) -> list[MatchResult]:
     """The result of each match in a log, finished or not."""
     with open(path, "rb") as file:
-        log = LogReader(file)
+        log = LogReader(file, path)
         tallies = [Tally(settings) for settings in log.matches]
         for game in log:
             tallies[game["match"]].add(game)

@@ -40,21 +40,24 @@ def score_interval(pairs: Sequence[float]) -> tuple[float, float]:
     if count * variance >= ENOUGH_SPREAD:
         margin = Z * math.sqrt(variance / count)
         return mean - margin, mean + margin
-    below, above = (_wilson_margin(room, variance, count) for room in (mean, 1 - mean))
-    return max(0.0, mean - below), min(1.0, mean + above)
+    return 1 - _wilson_bound(pairs[::-1], 1 - mean), _wilson_bound(pairs, mean)
 
 
-def _wilson_margin(room: float, variance: float, count: float) -> float:
-    """How far the truth may lie from the mean, towards the end of the scale `room` away.
+def _wilson_bound(pairs: Sequence[float], mean: float) -> float:
+    """The highest true score that is within Z standard errors of the mean, for five outcomes.
 
-    A short or one-sided match may have missed pairs at that end. If they are a share t of all
-    pairs, the mean moves by t * room and the variance becomes (1 - t)(variance + t * room^2).
-    The bound is the t at which the move is Z standard errors, the root of a quadratic.
+    As in Wilson's interval, the error is the one that would hold at that score: that of
+    `_best_fit`. The fit's variance is (mean - score) / multiplier, so a score is too high if it
+    needs a stronger multiplier than Z^2 / (pairs * (mean - score)).
     """
-    if room == 0:
-        return 0.0
-    a, b, c = (count + Z**2) * room**2, Z**2 * (variance - room**2), -(Z**2) * variance
-    return room * (math.sqrt(b * b - 4 * a * c) - b) / (2 * a)
+    low, high = mean, 1.0
+    while high - low > 1e-12:
+        score = (low + high) / 2
+        offsets = PAIR_SCORES - score
+        divisors = 1 + offsets * Z**2 / (sum(pairs) * (mean - score))
+        too_high = divisors[-1] > 0 and np.dot(pairs, offsets / divisors) < 0
+        low, high = (low, score) if too_high else (score, high)
+    return high
 
 
 @dataclass(frozen=True)

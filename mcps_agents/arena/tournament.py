@@ -33,7 +33,8 @@ def play_tournament(
 
 
 def read_tournament(path: Path) -> list[Match]:
-    text, place, matches = read_text(path), str(path), []
+    text, place = read_text(path), str(path)
+    matches: list[Match] = []
     try:
         defaults = _table(tomllib.loads(text), (*CELL_KEYS, "cells"))
         cells = _listed(defaults.pop("cells", {}), "cells")
@@ -111,7 +112,11 @@ def _table(table: Any, keys: tuple[str, ...]) -> dict[str, Any]:
 def _listed(value: Any, key: str) -> list[Any]:
     if value == []:
         raise ValueError(f"{key} is empty.")
-    return value if isinstance(value, list) else [value]
+    values = value if isinstance(value, list) else [value]
+    for place, item in enumerate(values):
+        if item in values[:place]:  # the same games would count twice in the ratings
+            raise ValueError(f"{key} holds {item!r} twice.")
+    return values
 
 
 def _texts(value: Any, key: str) -> list[str]:

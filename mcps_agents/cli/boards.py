@@ -7,11 +7,12 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
+from pettingzoo import AECEnv
 from typer import Argument, Option
 
 from mcps_agents.agents import SearchAgent
 from mcps_agents.arena.games import Table, make_game, split_moves
-from mcps_agents.arena.naming import is_import_path
 from mcps_agents.arena.players import make_player, seated
 from mcps_agents.arena.replay import Replay
 from mcps_agents.cli import analysis
@@ -38,13 +39,7 @@ def replay(
     """Show a logged game move by move, or write it as a GIF or SGF."""
     checks.number("delay", delay, 0, 60)
     logged = Replay.from_log(log, match, game)
-    if env is None and is_import_path(logged.settings["game"]):
-        # Reading someone's log must not run code that the log chooses.
-        raise ValueError(
-            f"The log's game is the code at {logged.settings['game']!r}. "
-            "To run it, give its import path with --env."
-        )
-    env = env or logged.settings["game"]
+    env = env or logged.game
     if sgf:
         sgf.write_bytes(logged.to_sgf(env).encode())
     if gif:
@@ -153,3 +148,9 @@ def _make_drawable(game: str) -> Any:
 def _draw(env: Any) -> None:
     if getattr(env.unwrapped, "render_mode", None) == "ansi":
         print(env.render(), end="\n\n")
+    elif isinstance(env, AECEnv):  # tic-tac-toe and Connect Four have no text picture of their own
+        seen = env.observe(env.possible_agents[0])
+        if isinstance(seen, dict) and np.shape(seen.get("observation", ()))[2:] == (2,):
+            for row in seen["observation"]:
+                print(*("X" if first else "O" if second else "." for first, second in row))
+            print()

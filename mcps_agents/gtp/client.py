@@ -103,6 +103,7 @@ class Engine:
     def close(self) -> None:
         with suppress(BrokenPipeError, subprocess.TimeoutExpired):
             print("quit", file=self._process.stdin, flush=True)
+            self._process.stdin.close()
             self._process.wait(1)
         self._kill()
         with suppress(BrokenPipeError):

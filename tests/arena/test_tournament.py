@@ -1,0 +1,101 @@
+import pytest
+
+from mcps_agents import play_tournament, read_results
+from mcps_agents.arena.results import standings
+from mcps_agents.arena.tournament import read_tournament
+
+ROUND_ROBIN = """\
+game = "tests.arena.players:Bids"
+games = 10
+
+[players]
+low = "script:1"
+high = "script:3"
+middle = "script:2"
+"""
+CELLS = """\
+games = 2
+gauntlet = "new"
+openings = "book.txt"
+
+[players]
+old = "grave:rho=10"
+new = "mcps"
+fixed = "uct:playouts=7"
+random = "random"
+
+[[cells]]
+game = "hex"
+sizes = [4, 5]
+budgets = ["playouts=10", "seconds=0.001,clock=cpu"]
+
+[[cells]]
+game = "go:komi=0.5"
+sizes = 5
+games = 6
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "book.txt").write_text("b2")
+    return tmp_path / "tournament.toml"
+
+
+def test_a_round_robin_is_rated_and_resumes(file, tmp_path):
+    file.write_text(ROUND_ROBIN)
+    results = play_tournament(file, workers=0, out=tmp_path / "log")
+    high, middle, low = standings(results)
+    assert (high["name"], middle["name"], low["name"]) == ("high", "middle", "low")
+    assert (middle["against"], middle["games"]) == ({"low": 1, "high": 0}, 20)
+    assert high["elo"] == pytest.approx(-low["elo"])
+    assert results == read_results(tmp_path / "log")
+    assert results == play_tournament(file, workers=0, out=tmp_path / "log")
+
+
+def test_cells_multiply_out_and_budgets_go_to_those_who_take_them(file):
+    file.write_text(CELLS)
+    plans = [match.settings for match in read_tournament(file)]
+    assert len(plans) == (2 * 2 + 1) * 3
+    assert [plan["players"] for plan in plans[:4]] == [
+        ["mcps:playouts=10", "grave:rho=10,playouts=10"],
+        ["mcps:playouts=10", "uct:playouts=7"],
+        ["mcps:playouts=10", "random"],
+        ["mcps:seconds=0.001,clock=cpu", "grave:rho=10,seconds=0.001,clock=cpu"],
+    ]
+    assert [(plan["game"], plan["games"], plan["openings"]) for plan in plans[::6]] == [
+        ("hex:board_size=4", 2, [[5]]),
+        ("hex:board_size=5", 2, [[6]]),
+        ("go:komi=0.5,board_size=5", 6, [[16]]),
+    ]
+
+
+def test_a_file_as_windows_saves_it_reads_the_same(file):
+    file.write_text(CELLS)
+    clean = [match.settings for match in read_tournament(file)]
+    file.write_text("# Notes\n\n" + CELLS, encoding="utf-8-sig", newline="\r\n")
+    assert [match.settings for match in read_tournament(file)] == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("gauntlet", "gantlet", "Unknown key 'gantlet'. Did you mean 'gauntlet'"),
+        ("sizes = 5", "size = 5", "number 2: Unknown key 'size'. Did you mean 'sizes'"),
+        ('= "new"', '= "neww"', "Did you mean 'new'"),
+        ("games = 2", "games = two", "line 1"),
+        ("games = 6", 'games = "6"', "number 2: games must be an integer"),
+        ('game = "hex"\n', "", "number 1: The key 'game' is missing"),
+        ('game = "hex"', 'game = "hx"', "Did you mean 'hex'"),
+        ('"playouts=10"', "10", "budgets must be text"),
+        ('"playouts=10"', '"playout=10"', "Did you mean 'playouts'"),
+        ("[4, 5]", "[]", "sizes is empty"),
+        ("[4, 5]", "[4, 4]", "twice"),
+        ('random = "random"', "seed = 3", "Settings go above"),
+        ('"mcps"', '"mpcs"', "'new' cannot start.*Did you mean 'mcps'"),
+    ],
+)
+def test_a_bad_file_is_reported_by_line_or_name(file, old, new, message):
+    file.write_text(CELLS.replace(old, new))
+    with pytest.raises(ValueError, match=message):
+        play_tournament(file, workers=0)
