@@ -13,10 +13,9 @@ from mcps_envs.native.vectors import (
     LANES,
     Vector,
     block_of,
-    contains,
     convert,
-    gather,
     highest,
+    lane_of,
     load,
     lowest_bit,
     nth_bit,
@@ -63,44 +62,60 @@ def uct_value(direct: Estimate, urge: float) -> Vector:
 @kernel
 def select(search: Search, frame: Frame, node: int, reference: int) -> int:
     """The legal action of highest value at `node`."""
-    tree, scores, legal = search.tree, search.path.scores, frame.legal
-    rule, bias, coded, codes = search.rule, np.float32(search.bias), frame.coded, frame.codes
+    tree, scores, legal, sparse = search.tree, search.path.scores, frame.legal, frame.coded
+    rule, bias = search.rule, np.float32(search.bias)
     urge = np.float32(_urge(search, frame.player, tree.nodes[node].visits))
-    edges, blocks = (
-        (tree.direct.visits, tree.direct.totals),
-        tree.directories[tree.nodes[node].directory],
-    )
-    row, amaf_codes = (
-        (tree.shared.visits[reference], tree.shared.totals[reference]),
-        tree.amaf_codes[reference],
-    )
-    columns = frame.player * search.codes_per_player
+    direct_visits, direct_totals = tree.direct.visits, tree.direct.totals
+    edge_blocks = tree.directories[tree.nodes[node].directory]
+    shared_visits, shared_totals, in_amaf, start = _shared_by_action(search, frame, reference)
     best = repeat(np.float32(-math.inf))
-    for block in range(len(blocks)):
+    for block in range(len(edge_blocks)):
         first = block * LANES
         allowed = load(legal, first) != 0
-        if coded and not to_bits(allowed):  # spares the gathers
+        if sparse and not to_bits(allowed):
             store(scores, first, -math.inf)
             continue
-        direct = _read(edges, blocks[block])
+        direct = load(direct_visits, edge_blocks[block]), load(direct_totals, edge_blocks[block])
         if rule == UCT:
             value = uct_value(direct, urge)
         else:
-            if coded:
-                shared, in_amaf = _gather(row, amaf_codes, load(codes, first) + columns)
-            else:
-                shared = _read(row, columns + first)
-                in_amaf = to_mask(amaf_codes[block_of(columns) + block])
+            shared = load(shared_visits, start + first), load(shared_totals, start + first)
             value = (
                 mcps_value(direct, shared) if rule == MCPS else grave_value(direct, shared, bias)
             )
             if unlikely(urge != 0):
                 value += urge / sqrt(_single(direct[0]) + 1)
-            value = where(in_amaf, value, math.inf)  # a move with n~ = 0 goes first
+            # A move with n~ = 0 goes first.
+            value = where(to_mask(in_amaf[block_of(start) + block]), value, math.inf)
         value = where(allowed, value, -math.inf)
         store(scores, first, value)
         best = where(value > best, value, best)
     return _break_tie(scores, highest(best), frame.rng)
+
+
+@kernel
+def _shared_by_action(search: Search, frame: Frame, reference: int) -> Any:
+    """The reference's visits, totals and set of AMAF codes, and where action 0 is in them.
+
+    Where codes are not actions, the legal moves' entries are first copied into action order.
+    """
+    shared, seen = search.tree.shared, search.tree.amaf_codes[reference]
+    visits, totals = shared.visits[reference], shared.totals[reference]
+    start = frame.player * search.codes_per_player
+    if not frame.coded or search.rule == UCT:
+        return visits, totals, seen, start
+    copy, in_amaf = search.path.by_action, search.path.in_amaf
+    for block in range(len(in_amaf)):
+        legal, found = np.int64(to_bits(load(frame.legal, block * LANES) != 0)), 0
+        while legal:
+            lane = lowest_bit(legal)
+            action = block * LANES + lane
+            code = start + frame.codes[action]
+            copy.visits[0, action], copy.totals[0, action] = visits[code], totals[code]
+            found |= (seen[block_of(code)] >> lane_of(code) & 1) << lane
+            legal &= legal - 1
+        in_amaf[block] = found
+    return copy.visits[0], copy.totals[0], in_amaf, 0
 
 
 @kernel
@@ -117,18 +132,6 @@ def _urge(search: Search, player: int, visits: int) -> float:
 @kernel
 def _single(vector: Vector) -> Vector:
     return convert(vector, np.float32)
-
-
-@kernel
-def _read(table: Any, index: int) -> Estimate:
-    visits, totals = table
-    return load(visits, index), load(totals, index)
-
-
-@kernel
-def _gather(row: Any, amaf_codes: np.ndarray, codes: Vector) -> tuple[Estimate, Vector]:
-    visits, totals = row
-    return (gather(visits, codes), gather(totals, codes)), contains(amaf_codes, codes)
 
 
 @kernel

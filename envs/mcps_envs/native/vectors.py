@@ -100,14 +100,6 @@ class Emitter:
         lane = context.get_data_type(kind.dtype)
         return builder.bitcast(first, ir.VectorType(lane, lanes).as_pointer())
 
-    def gather(self, kind: Any, array: Any, given: VectorType, indices: Any) -> Any:
-        builder, result = self.builder, self.context.get_value_type(VectorType(kind.dtype))(None)
-        for lane in map(INT32, range(LANES)):
-            item = self.locate(kind, array, given.dtype, builder.extract_element(indices, lane), 1)
-            value = builder.extract_element(builder.load(item, align=1), INT32(0))
-            result = builder.insert_element(result, value, lane)
-        return result
-
 
 def operation(define: Callable[..., Any]) -> Any:
     """Make an intrinsic of a function that maps numba types to `(result type, emit)`.
@@ -219,25 +211,6 @@ def store(array: Any, index: Any, value: Any) -> Any:
     return types.none, lambda out, a, i, v: out.builder.store(
         out.spread(v, value, kind), out.locate(array, a, index, i, kind.lanes), align=1
     )
-
-
-@operation
-def gather(array: Any, indices: Any) -> Any:
-    """`array[indices]`, for a vector of indices."""
-    return VectorType(array.dtype), lambda out, a, i: out.gather(array, a, indices, i)
-
-
-@operation
-def contains(bits: Any, indices: Any) -> Any:
-    """Whether each index is in a set that is stored as `LANES` bits an item."""
-
-    def emit(out: Emitter, b: Any, i: Any) -> Any:
-        builder, blocks = out.builder, out.builder.udiv(i, i.type([LANES] * LANES))
-        items = builder.zext(out.gather(bits, b, indices, blocks), i.type)
-        lanes = builder.urem(i, i.type([LANES] * LANES))
-        return builder.trunc(builder.lshr(items, lanes), out.context.get_value_type(MASK))
-
-    return MASK, emit
 
 
 @operation
