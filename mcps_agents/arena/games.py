@@ -5,6 +5,7 @@ import pkgutil
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 import gymnasium
@@ -14,7 +15,7 @@ import pettingzoo.classic
 from pettingzoo.utils.conversions import parallel_to_aec
 
 import mcps_envs
-from mcps_adapters.reading import legal_actions
+from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.arena import naming
 from mcps_agents.specs import parse_spec
 from mcps_envs import checks
@@ -22,19 +23,27 @@ from mcps_envs import checks
 
 def make_game(game: Any, **overrides: Any) -> Any:
     """An env from its name or import path with options, from a factory, or the env itself."""
+    env = _make(game, overrides)
+    if isinstance(env, pettingzoo.ParallelEnv):
+        return parallel_to_aec(env)
+    if isinstance(env, gymnasium.Env) and mask_source(env) is None:
+        return env if find_mask(*env.reset(seed=0)) is None else RememberMask(env)
+    return env
+
+
+def _make(game: Any, overrides: dict[str, Any]) -> Any:
     options: dict[str, Any] = {}
     if isinstance(game, str):
         name, text = game.partition(":")[0].strip(), game.strip()
-        if name.lower() not in mcps_envs.GAMES and naming.is_import_path(text):
-            game, options = naming.load(text)
-        else:
+        if name.lower() in mcps_envs.GAMES or not naming.is_import_path(text):
             return _make_named(name, parse_spec(text)[1] | overrides)
-    if not isinstance(game, pettingzoo.AECEnv | pettingzoo.ParallelEnv | gymnasium.Env):
-        factory = game if callable(game) else getattr(game, "env", None)
-        if factory is None:
-            raise TypeError(f"A game is a name, an env or a function that makes one, not {game!r}.")
-        game = factory(**options | overrides)
-    return parallel_to_aec(game) if isinstance(game, pettingzoo.ParallelEnv) else game
+        game, options = naming.load(text)
+    if isinstance(game, pettingzoo.AECEnv | pettingzoo.ParallelEnv | gymnasium.Env):
+        return game
+    factory = game if callable(game) else getattr(game, "env", None)  # a PettingZoo module
+    if factory is None:
+        raise TypeError(f"A game is a name, an env or a function that makes one, not {game!r}.")
+    return factory(**options | overrides)
 
 
 def _make_named(name: str, options: dict[str, Any]) -> Any:
@@ -48,7 +57,10 @@ def _make_named(name: str, options: dict[str, Any]) -> Any:
     classics = [m.name for m in pkgutil.iter_modules(pettingzoo.classic.__path__) if "_v" in m.name]
     module = name.removeprefix("classic/").replace("-", "_")
     if module not in classics:
-        raise checks.unknown("game", name, [*mcps_envs.GAMES, *classics])
+        known = [*mcps_envs.GAMES, *classics]
+        raise checks.unknown(
+            "game", name, known + get_close_matches(name, gymnasium.registry, 1, 0.8)
+        )
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         return importlib.import_module(f"pettingzoo.classic.{module}").env(**options)
 
@@ -78,7 +90,7 @@ class Table:
         self._episode, self._moves_left, self.over = episode, self.max_moves, False
         start = self.env.reset(seed=self.seed)
         if not self.aec:
-            self.observation, self._info = start
+            self.observation = start[0]
         if not isinstance(space := self.action_space(), gymnasium.spaces.Discrete):
             raise ValueError(f"A match needs discrete actions, but this game has {space}.")
 
@@ -98,10 +110,7 @@ class Table:
         )
 
     def legal_actions(self) -> np.ndarray:
-        if self.aec:
-            return legal_actions(self.env)
-        space = self.action_space()
-        return space.start + np.flatnonzero(self._info.get("action_mask", np.ones(space.n)))
+        return legal_actions(self.env)
 
     def to_text(self, action: int) -> str:
         return getattr(self.env.unwrapped, "action_to_text", str)(action)
@@ -133,7 +142,7 @@ class Table:
                 self._start_episode(1)
 
     def _step_gymnasium(self, action: int) -> bool:
-        self.observation, reward, terminated, truncated, self._info = self.env.step(action)
+        self.observation, reward, terminated, truncated, _ = self.env.step(action)
         self.returns[self._episode] += float(reward)
         return terminated or truncated
 

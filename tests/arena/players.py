@@ -5,6 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 from pettingzoo import AECEnv
@@ -94,6 +95,18 @@ class Bids(AECEnv):
         self.terminations[agent] = True
         self.agent_selection = agent + 1
         self._deads_step_first()
+
+
+class Masked(gymnasium.Env):
+    """One move, paid as its number. The mask, which forbids 0, is only in the info."""
+
+    action_space = observation_space = Discrete(3)
+
+    def reset(self, seed=None, options=None):
+        return 0, {"action_mask": np.array([0, 1, 1], np.int8)}
+
+    def step(self, action):
+        return 0, action, True, False, {}
 
 
 def fake_engine(*arguments):

@@ -6,7 +6,7 @@ from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
 from mcps_agents import MCPSAgent
-from tests.arena.players import Bids, Exits, Meddles, Pick, Raises, first_legal
+from tests.arena.players import Bids, Exits, Masked, Meddles, Pick, Raises, first_legal
 from tests.arena.tools import HEX, TICTACTOE, logged_games, play
 
 PLAYERS = "tests.arena.players"
@@ -89,6 +89,11 @@ def test_a_gymnasium_env_is_played_by_each_in_turn(tmp_path):
     assert logged_games(tmp_path / "log")[1]["actions"] == [0] * 20 + to_the_goal
 
 
+def test_a_gymnasium_envs_mask_reaches_agents_and_policies():
+    assert play(Masked, Pick(), first_legal).draws == 4
+    assert play(Masked, [0], Pick()).players[0].forfeits == 4
+
+
 @pytest.mark.parametrize(
     ("player", "reason"),
     [
@@ -161,6 +166,7 @@ def test_a_bad_openings_file_is_reported_by_line(content, message, tmp_path):
     [
         ({"game": "hexx"}, "Did you mean 'hex'"),
         ({"game": "connect_four"}, "Did you mean 'connect_four_v3'"),
+        ({"game": "CartPol-v1"}, "Did you mean 'CartPole-v1'"),
         ({"game": "hex:boardsize=5"}, "Did you mean 'board_size'"),
         ({"game": "Pendulum-v1"}, "discrete actions"),
         ({"game": 7}, "A game is a name"),
