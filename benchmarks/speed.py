@@ -79,7 +79,7 @@ def memory() -> None:
     make_agent("mcps:playouts=1000000,seed=0").act(env)
     after = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
     print(
-        f"hex 11, 1,000,000 playouts: {(after - before) / 1e6:.0f} MB more than {before / 1e6:.0f} MB"
+        f"hex 11, 1,000,000 playouts: from {before / 1e6:.0f} MB up by {(after - before) / 1e6:.0f}"
     )
 
 

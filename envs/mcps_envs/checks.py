@@ -4,6 +4,7 @@ import difflib
 import inspect
 import math
 import numbers
+import sys
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -41,7 +42,7 @@ def integer(name: str, value: Any, low: int, high: int) -> int:
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
-    if not low <= float(value) <= high or not math.isfinite(value):
+    if not (low <= value <= high and abs(value) <= sys.float_info.max):
         raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {value}.")
     return float(value)
 

@@ -141,7 +141,7 @@ def _count_visit(search: Search, node: int, code: int, returns: np.ndarray) -> N
     if node != ROOT and visited.reference == NONE:
         keep_receipt(tree, node, code)
     else:
-        # The root's path is empty, so there a playout counts for Q^ too, until it leaves the window.
+        # The root's path is empty: a playout counts for its Q^ too, until it leaves the window.
         times = 2 if node == ROOT and search.rule == MCPS else 1
         count_amaf(tree, visited.reference, search.path.later_codes, returns, times)
 

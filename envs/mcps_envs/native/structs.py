@@ -87,6 +87,11 @@ class Struct:
         for name, value in fields.items():
             setattr(self, name, value)
 
+    @property
+    def nbytes(self) -> int:
+        """The size of all its arrays, and of those of the structs in it."""
+        return sum(getattr(value, "nbytes", 0) for value in vars(self).values())
+
     def bind(self, name: str, function: Any, *arguments: object) -> None:
         """Fill a `Method` field with an entry, compiled for arguments like these."""
         self._words[self._numba_type_.fields[name][0]] = compile_for(function, self, *arguments)

@@ -4,6 +4,8 @@ They are LLVM's portable vectors, so the same code is right on a CPU without suc
 Operators work lane by lane, as in numpy, and a scalar stands for itself in every lane.
 """
 
+import math
+import mmap
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -26,8 +28,11 @@ def padded(count: int) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """A zeroed array that starts on a cache line. Its pages take memory only once written."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < 2**21:
+        memory = np.zeros(size + 64, np.uint8)
+    else:  # numpy would ask for huge pages, and the first touch of one can stall for milliseconds
+        memory = np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
 

@@ -1,0 +1,111 @@
+"""Machine code is compiled once, and is never stale."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+PRELUDE = """
+import logging, sys
+logging.basicConfig(stream=sys.stdout, format="%(message)s")
+logging.getLogger("mcps_envs.compile").setLevel(logging.INFO)
+"""
+ONE_STEP = """
+import mcps_envs
+env = mcps_envs.make("hex", board_size=3)
+env.reset()
+env.step(4)
+print(env.last()[0]["action_mask"].sum())
+"""
+PICK_ONE = """
+import gymnasium, numpy as np, mcps_agents, mcps_envs, prizes
+
+def legal_moves(state, mask):
+    mask[:3] = 1
+
+def play(state, action):
+    state.rewards[0] = prizes.prize(action)
+    state.player = mcps_envs.GAME_OVER
+
+class Pick(mcps_envs.GameEnv):
+    name = "pick"
+
+rules, planes = mcps_envs.Rules(legal_moves=legal_moves, play=play), gymnasium.spaces.Box(0, 1)
+env = Pick(rules, mcps_envs.new_state(1), 3, planes, {})
+env.reset()
+print(mcps_agents.MCPSAgent(playouts=20).act(env))
+"""
+
+
+def start(code, cwd=None, **variables):
+    return subprocess.Popen(
+        [sys.executable, "-B", "-c", PRELUDE + code],
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def lines(process):
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    return output.splitlines()
+
+
+def test_importing_compiles_nothing_and_prints_nothing(tmp_path):
+    assert (
+        lines(start("import mcps_agents, mcps_adapters, mcps_envs", NUMBA_CACHE_DIR=tmp_path)) == []
+    )
+
+
+def test_six_processes_share_an_empty_cache_and_a_later_one_compiles_nothing(tmp_path):
+    outputs = [lines(p) for p in [start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path) for _ in range(6)]]
+    assert all(output[-1] == "8" for output in outputs)
+    assert any("Compiling advance" in output for output in outputs)
+    assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path)) == ["8"]
+
+    for file in tmp_path.rglob("*.nbc"):
+        file.write_bytes(file.read_bytes()[:-100])
+    assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path))[::2] == ["Compiling advance", "8"]
+
+
+def test_it_runs_with_nowhere_to_write(tmp_path):
+    (tmp_path / "file").touch()  # not even root can make a folder below a file
+    assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path / "file"))[-1] == "8"
+
+
+def test_a_second_search_compiles_nothing():
+    code = ONE_STEP + "import mcps_agents\nmcps_agents.MCPSAgent().search(env)"
+    lines(start(code))
+    assert lines(start(code)) == ["8"]
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "import numba\n@numba.njit\ndef prize(action):\n    return action == {}",
+        "import numba, numpy\nTABLE = numpy.eye(3)[{}]\nprize = numba.njit(lambda a: TABLE[a])",
+        "import numba.extending\ndef prize(a): ...\n"
+        "numba.extending.overload(prize)(lambda a: lambda a: a == {})",
+    ],
+    ids=["function", "table", "overload"],
+)
+def test_an_edit_in_another_file_takes_effect(tmp_path, module):
+    for best in (1, 2):
+        (tmp_path / "prizes.py").write_text(module.format(best))
+        assert lines(start(PICK_ONE, cwd=tmp_path))[-1] == str(best)
+
+
+def test_compiling_is_not_charged_to_a_time_budget(tmp_path):
+    (tmp_path / "prizes.py").write_text(
+        f"import numba\nprize = numba.njit(lambda a: a % {tmp_path.stat().st_mtime_ns})"
+    )
+    code = PICK_ONE.replace(
+        "(playouts=20).act(env)", "(seconds=0.02, clock='cpu').search(env).playouts"
+    )
+    output = lines(start(code, cwd=tmp_path))
+    assert "Compiling playout" in output
+    assert int(output[-1]) > 100
