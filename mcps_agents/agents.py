@@ -109,7 +109,7 @@ class SearchAgent:
     def reseed(self, seed: int | None) -> None:
         """From here on, play as a new agent with this seed would."""
         self._generator = _generator(seed)
-        self._rng.state = self._generator.bit_generator.random_raw()
+        self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
 
     def prepare(self, env: Any) -> None:
         """Compile and allocate for `env` now, and not during the first move."""

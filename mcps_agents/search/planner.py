@@ -49,10 +49,10 @@ class Planner:
 
     def prepare(self, position: Position | Simulator, budget: Budget) -> None:
         """Compile and allocate whatever this position needs."""
-        kind = CompiledGame if isinstance(position, Position) else SteppedGame
+        kind: Any = CompiledGame if isinstance(position, Position) else SteppedGame
         game = self.game
         if not (type(game) is kind and game.suits(position)):
-            game = kind(position)  # type: ignore[arg-type]
+            game = kind(position)
             for name, value in self._settings.items():
                 setattr(game.frame, name, value)
         elif budget.playouts <= self._capacity:

@@ -1,7 +1,6 @@
 """What a finished search says, read from its tree."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from mcps_envs.native.random import Random, below
 from mcps_envs.native.vectors import LANES, lane_of, padded
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Estimate:
     """One estimate of the mover's return, as two arrays over the action space."""
 
     mean: np.ndarray
@@ -50,10 +50,10 @@ class SearchResult:
 @kernel
 def _most_visited(tree: Tree, node: int, rng: Random) -> int:
     """Ties go to the higher mean, and then to chance. -1 if no move was tried."""
-    chosen, best, ties = -1, (1, -np.inf), 0
+    chosen, best, ties = -1, (np.int32(1), -np.inf), 0
     for action in range(tree.directories.shape[1] * LANES):
         at = edge_block(tree, node, action), lane_of(action)
-        merit = (np.int64(tree.direct.visits[at]), tree.direct.totals[at])
+        merit = (tree.direct.visits[at], tree.direct.totals[at])
         if merit >= best:
             ties = ties + 1 if merit == best else 1
             best = merit

@@ -40,7 +40,7 @@ def mcps_value(direct: Estimate, amaf_and_permutation: Estimate) -> Vector:
 
 
 @kernel
-def grave_value(direct: Estimate, amaf: Estimate, bias: float) -> Vector:
+def grave_value(direct: Estimate, amaf: Estimate, bias: np.float32) -> Vector:
     """(1 - b) Q + b Q~ with b = n~ / (n~ + n + bias n~ n), over its common denominator."""
     n, total, amaf_n, amaf_total = (
         _single(direct[0]),
@@ -53,7 +53,7 @@ def grave_value(direct: Estimate, amaf: Estimate, bias: float) -> Vector:
 
 
 @kernel
-def uct_value(direct: Estimate, urge: float) -> Vector:
+def uct_value(direct: Estimate, urge: np.float32) -> Vector:
     """Q + C sqrt(ln N / n), where `urge` is C sqrt(ln N). An untried move goes first."""
     n, total = _single(direct[0]), _single(direct[1])
     return where(n == 0, math.inf, (total + urge * sqrt(n)) / n)

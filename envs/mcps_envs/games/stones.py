@@ -31,9 +31,9 @@ def new_board(size: int, bitboards: Mapping[str, tuple[int, ...]], **fields: Any
     state = new_state(2, **boards, **fields, size=np.int64, moves=np.int64, last_move=np.int64)
     grid = np.arange(size * size).reshape(size, size)
     state.size, state.last_move = size, NO_POINT
-    state.points = pack(grid.flat, words)
-    state.has_west = pack(grid[:, 1:].flat, words)
-    state.has_east = pack(grid[:, :-1].flat, words)
+    state.points = pack(grid, words)
+    state.has_west = pack(grid[:, 1:], words)
+    state.has_east = pack(grid[:, :-1], words)
     return state
 
 
@@ -108,7 +108,8 @@ class StoneEnv(GameEnv):
             raise ValueError("The observation has two stones on one point.")
         player, state = int(planes[0, 0, IS_WHITE]), copy_state(self._start)
         sides = (OPPONENT, OWN) if player else (OWN, OPPONENT)
-        self._set_up(state, *(np.flatnonzero(planes[..., side]) for side in sides), player)
+        black, white = (np.flatnonzero(planes[..., side]) for side in sides)
+        self._set_up(state, black, white, player)
         return state
 
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:

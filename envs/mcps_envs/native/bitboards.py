@@ -4,7 +4,6 @@ The operators `&`, `|`, `^` and `~` are the set operations. A game keeps its bit
 its state whose last axis is the words.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,9 +23,9 @@ def words_for(points: int) -> int:
     return next(words for words in (2, 4, 8) if points <= 64 * words)
 
 
-def pack(points: Iterable[int], words: int) -> np.ndarray:
+def pack(points: np.ndarray, words: int) -> np.ndarray:
     flags = np.zeros(64 * words, bool)
-    flags[list(points)] = True
+    flags[points] = True
     return np.packbits(flags, bitorder="little").view(np.uint64)
 
 

@@ -36,7 +36,7 @@ def checked(function: Function) -> Function:
     """Compile a user's function, jitted already or not, so that a bad index raises."""
     if getattr(function, "trusted", False):
         return function
-    return numba.njit(boundscheck=True, **_INNER)(getattr(function, "py_func", function))
+    return numba.njit(boundscheck=True, _nrt=True, **_INNER)(getattr(function, "py_func", function))
 
 
 def compile_for(function: Any, *arguments: object) -> int:

@@ -23,6 +23,7 @@ Method = Callable[..., None]
 """A field that holds an entry, chosen at run time, whose first argument is the struct."""
 
 _SCALARS = {int: np.int64, float: np.float64, bool: np.bool_, np.uint64: np.uint64}
+_FORMATS = {np.dtype(kind).char for kind in _SCALARS.values()}
 _WORD = ir.IntType(64)
 _METHODS: dict[str, Any] = {}
 
@@ -82,8 +83,8 @@ class Struct:
     def __init__(self, **fields: Any) -> None:
         self._words = np.zeros(self._size, np.int64)
         self._address = self._words.ctypes.data
-        codes = {np.dtype(kind).char for kind in _SCALARS.values()}
-        self._views = {code: self._words.data.cast("B").cast(code) for code in codes}  # type: ignore[call-overload]
+        memory: Any = self._words.data.cast("B")
+        self._views: dict[str, Any] = {code: memory.cast(code) for code in _FORMATS}
         for name, value in fields.items():
             setattr(self, name, value)
 
