@@ -1,6 +1,7 @@
 """Hex, Go, AtariGo, NoGo and a wargame as PettingZoo envs, and what it takes to add a game."""
 
-from mcps_envs.env import GameEnv, GameState
+from mcps_envs.env import GameEnv
+from mcps_envs.game_state import GameState
 from mcps_envs.games.stones import stone_at
 from mcps_envs.native.random import below
 from mcps_envs.registry import GAMES, make, register_games

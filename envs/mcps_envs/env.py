@@ -1,9 +1,9 @@
 """The PettingZoo AEC env around a compiled game."""
 
+import copy
 import json
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -11,11 +11,19 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from mcps_envs import checks
+from mcps_envs.game_state import (
+    GameState,
+    Origin,
+    check_belongs,
+    damaged,
+    pack_origin,
+    unpack_origin,
+)
+from mcps_envs.move_codes import choose_codes
 from mcps_envs.native.random import Random
 from mcps_envs.rules import (
     GAME_OVER,
     MAX_ACTIONS,
-    MAX_MOVE_CODES,
     Coding,
     Position,
     Rules,
@@ -26,27 +34,6 @@ from mcps_envs.rules import (
 
 if TYPE_CHECKING:
     from mcps_envs.render import Scene
-
-STATE_VERSION = 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class GameState:
-    """A game in progress, as its moves, so that no change to the compiled layout outdates it."""
-
-    version: int = STATE_VERSION
-    game: str
-    settings: tuple[tuple[str, Any], ...]
-    moves: tuple[int, ...]
-    origin: tuple[bytes, bytes] | None = None
-    """The planes and mask that play began from, after `load_observation`."""
-    forfeited: bool = False
-    departed: int = 0
-    """How many agents have taken their final `step(None)`."""
-    draws: tuple[int, ...] = ()
-    """In a game of chance, the seed of each move so far."""
-    generator: str | None = None
-    """In a game of chance, the state of `np_random`, as JSON."""
 
 
 class GameEnv(AECEnv):
@@ -61,7 +48,7 @@ class GameEnv(AECEnv):
 
     # Pickles leave these out and build them again, as they hold machine code or its layout.
     _NATIVE = frozenset(
-        {"_rules", "_coding", "_start", "_state", "_flags", "_mask", "_rng", "_window"}
+        {"_rules", "_codes", "_start", "_state", "_flags", "_mask", "_rng", "_window"}
     )
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -108,7 +95,10 @@ class GameEnv(AECEnv):
         self._window: Any = None
         self._moves: list[int] | None = None  # None until the first reset
         self._player = GAME_OVER
-        self._choose_coding(move_coding, num_move_codes, codings or {})
+        self._codes = choose_codes(
+            move_coding, num_move_codes, codings or {}, len(self.possible_agents), num_actions
+        )
+        self.num_move_codes = self._codes.total
 
     # What a game supplies
 
@@ -168,6 +158,14 @@ class GameEnv(AECEnv):
         if self.render_mode == "human":
             self.render()
 
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._require_reset()
+        return AECEnv.last(self, observe)
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._require_reset()
+        return super().agent_iter(max_iter)
+
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         self._require_reset()
         if agent not in self.action_spaces:
@@ -215,15 +213,7 @@ class GameEnv(AECEnv):
 
     def restore_state(self, state: GameState) -> None:
         """Take up a state cloned from this game with the same settings. Nothing is drawn."""
-        if not isinstance(state, GameState):
-            raise TypeError(f"Expected a state from clone_state(), not {type(state).__name__}.")
-        if state.version > STATE_VERSION:
-            raise ValueError(f"This state has format {state.version}: update mcps-agents.")
-        if (state.game, dict(state.settings)) != (self.name, self.settings):
-            raise ValueError(
-                f"This state is from {state.game} with {dict(state.settings)}, "
-                f"but the env is {self.name} with {self.settings}."
-            )
+        check_belongs(state, self.name, self.settings)
         before = None if self._moves is None else self.clone_state()
         try:
             self._replay(state)
@@ -235,25 +225,12 @@ class GameEnv(AECEnv):
 
     def load_observation(self, observation: Mapping[str, Any]) -> None:
         """Take up the position that an observation of the player to move shows."""
-        space: Any = self.observation_spaces[self.possible_agents[0]]
-        if not isinstance(observation, Mapping) or not space.keys() <= observation.keys():
-            raise TypeError("Expected a dict with 'observation' and 'action_mask'.")
-        origin = []
-        for key in ("observation", "action_mask"):
-            given, box = np.asarray(observation[key]), space[key]
-            if given.shape != box.shape:
-                raise ValueError(f"{key!r} has shape {given.shape}; this game's is {box.shape}.")
-            if not np.all((box.low <= given) & (given <= box.high)):
-                raise ValueError(f"{key!r} has values outside {box}.")
-            origin.append(given.astype(box.dtype).tobytes())
-        self.restore_state(
-            GameState(
-                game=self.name,
-                settings=tuple(self.settings.items()),
-                moves=(),
-                origin=(origin[0], origin[1]),
-            )
-        )
+        origin = pack_origin(self.observation_space(self.possible_agents[0]), observation)
+        settings = tuple(self.settings.items())
+        self.restore_state(GameState(game=self.name, settings=settings, moves=(), origin=origin))
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # a shallow copy would share half of the game
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in self._NATIVE}
@@ -264,7 +241,7 @@ class GameEnv(AECEnv):
         type(self).__init__(self, *args, **kwargs)
         if stored["game"] is not None:
             GameEnv.restore_state(self, stored["game"])
-        vars(self).update(stored["attributes"])
+        self.__dict__.update(stored["attributes"])
 
     # For planners
 
@@ -287,34 +264,14 @@ class GameEnv(AECEnv):
     def move_code(self, action: int) -> int:
         """The code, in `range(num_move_codes)`, of the player to move taking `action`."""
         self._require_turn()
-        code = action = self._check_action(action)
-        if self._coding.function is not None:
-            code = self._coding.function(self._state, action)
-            code = checks.integer("The code from move_coding", code, 0, self._coding.size - 1)
-        return self._player * self._codes_per_player + code
+        return self._codes.code(self._state, self._player, self._check_action(action))
 
     def position(self) -> Position:
         """The compiled game as it stands, valid until the env next changes."""
         self._require_turn()
-        return Position(self._rules, self._coding, self._state, self._mask)
+        return Position(self._rules, self._codes.coding, self._state, self._mask)
 
     # Internals
-
-    def _choose_coding(self, choice: Any, size: int | None, named: Mapping[str, Coding]) -> None:
-        players, actions = len(self.possible_agents), len(self._mask)
-        if callable(choice):
-            size = players * actions if size is None else size
-            size = checks.integer("num_move_codes", size, 1, MAX_MOVE_CODES)
-            self._coding, self._codes_per_player = Coding(choice, size), 0
-            self.num_move_codes = size
-            return
-        if size is not None:
-            raise ValueError("num_move_codes goes with a move_coding function of your own.")
-        named = {**named, "action": Coding(None, actions)}
-        choice = next(iter(named)) if choice is None else choice
-        self._coding = named[checks.one_of("move_coding", choice, named)]
-        self._codes_per_player = self._coding.size
-        self.num_move_codes = players * self._coding.size
 
     def _require_reset(self) -> list[int]:
         if self._moves is None:
@@ -332,11 +289,11 @@ class GameEnv(AECEnv):
     def _draw(self) -> int:
         return int(self.np_random.integers(2**63))
 
-    def _begin(self, origin: tuple[bytes, bytes] | None) -> None:
+    def _begin(self, origin: Origin | None) -> None:
         start = self._start
         if origin is not None:
-            box = self.observation_spaces[self.possible_agents[0]]["observation"]  # type: ignore[index]
-            start = self.state_from(np.frombuffer(origin[0], box.dtype).reshape(box.shape))
+            planes, mask = unpack_origin(self.observation_space(self.possible_agents[0]), origin)
+            start = self.state_from(planes)
         self._state.base[0] = start
         self._origin, self._forfeited = origin, False
         self._moves, self._draws = [], list[int]()
@@ -347,7 +304,7 @@ class GameEnv(AECEnv):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._advance(-1)
         if origin is not None:
-            self._mask &= np.frombuffer(origin[1], np.int8)
+            self._mask &= mask
             if not self._mask.any():
                 raise ValueError("The observation has no legal move: it is not the mover's.")
         self.agent_selection = self.possible_agents[self._player]
@@ -392,20 +349,26 @@ class GameEnv(AECEnv):
         return self._mask.copy() if player == self._player else np.zeros(len(self._mask), np.int8)
 
     def _publish(self) -> None:
-        infos = self.infos = {}
+        self.infos = {}
         for player, agent in enumerate(self.agents):
-            infos[agent] = {"action_mask": self._seen(player)}
+            self.infos[agent] = {"action_mask": self._seen(player)}
 
     def _replay(self, state: GameState) -> None:
         self._begin(state.origin)
+        if self._rules.chance and len(state.draws) != len(state.moves):
+            raise damaged("it does not have a draw for each move")
         for index, action in enumerate(state.moves):
             if not self._mask[self._check_action(action)]:
-                raise ValueError(f"The state is damaged: its move {index + 1} is illegal.")
+                raise damaged(f"its move {index + 1} is illegal")
             self._play(int(action), state.draws[index] if self._rules.chance else None)
         if state.generator is not None:
             self.np_random.bit_generator.state = json.loads(state.generator)
         if state.forfeited:
+            if self._player == GAME_OVER:
+                raise damaged("it is forfeited after its end")
             self._forfeit()
+        if not 0 <= state.departed <= (len(self.agents) if self._player == GAME_OVER else 0):
+            raise damaged(f"{state.departed} of its agents cannot have left")
         self._publish()
         for _ in range(state.departed):
             self._was_dead_step(None)

@@ -126,8 +126,9 @@ class HexEnv(StoneEnv):
 
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
         state.stones = pack(black, len(state.points)), pack(white, len(state.points))
-        swapped = len(white) + player > len(black)
-        state.moves = len(black) + len(white) + swapped
+        # The count matters only to the swap, which must find a lone black stone and White to move.
+        openings = {(0, 0, 0): 0, (1, 0, 1): 1}
+        state.moves = openings.get((len(black), len(white), player), 2)
         state.player = GAME_OVER if _is_won(state) else player
 
     def _labels(self) -> tuple[list[str], list[str]]:
