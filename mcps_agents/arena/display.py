@@ -111,7 +111,7 @@ def _notes(result: MatchResult) -> Iterator[Text]:
     """What the reader must know before trusting the score."""
     for player in result.players:
         if player.forfeits:
-            yield Text(f"FORFEITS: {player.name} forfeited {player.forfeits:,} games", "bold red")
+            yield Text(f"FORFEITS by {player.name}: {player.forfeits:,}", "bold red")
         for reason, count in player.forfeit_reasons.items():
             yield Text(f"  {count:,} x {reason}", "red")
     if test := result.sprt:
@@ -121,7 +121,7 @@ def _notes(result: MatchResult) -> Iterator[Text]:
             f"({test['bounds'][0]:.2f}, {test['bounds'][1]:.2f})"
         )
     if result.move_limit_games:
-        yield Text(f"{result.move_limit_games:,} games were stopped at the move limit.", "yellow")
+        yield Text(f"Games stopped at the move limit: {result.move_limit_games:,}", "yellow")
     if result.distinct_games < result.games / 2:
         yield Text("Most games are repeats: openings would test the players more widely.", "yellow")
 

@@ -27,8 +27,8 @@ def play_games(
         lost = yield from _feed(executor, fixtures, workers or ASSUMED_WORKERS, patient=True)
         if lost:
             raise BrokenExecutor(
-                "A worker died and broke the executor. Run again with the same log to go on, or "
-                "use the default pool, which replaces its workers."
+                "The executor stopped working: a worker died, or its cluster went away. "
+                "Run again with the same log to go on."
             )
     elif workers == 0:
         yield from map(play_game, fixtures)
@@ -67,10 +67,10 @@ def _feed(
             if not running:
                 return lost
             future = finished.get()
-            fixture, error = running.pop(future), future.exception()
-            if isinstance(error, BrokenExecutor):
+            fixture = running.pop(future)
+            if future.cancelled() or isinstance(future.exception(), BrokenExecutor):
                 lost.append(fixture)
-            elif type(error).__name__ == "KilledWorker":  # Dask lives on, but gives this game up
+            elif type(future.exception()).__name__ == "KilledWorker":  # Dask gave this game up
                 yield _play_watched(fixture)
             else:
                 yield future.result()

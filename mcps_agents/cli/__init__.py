@@ -1,5 +1,6 @@
 """The `mcps` command."""
 
+import io
 import logging
 import os
 import sys
@@ -47,6 +48,9 @@ class _CompileNotice(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     sys.path.append(os.getcwd())  # import paths may name modules in the working directory
+    for stream in (sys.stdin, sys.stdout):  # an odd character in a name must not cost the report
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     compiles = logging.getLogger("mcps_envs.compile")
     compiles.setLevel(logging.INFO)
     compiles.handlers = [_CompileNotice()]

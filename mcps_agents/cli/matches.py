@@ -164,7 +164,7 @@ def _show_tournament(results: list[MatchResult], as_json: bool) -> None:
 
 def _warn_of_forfeits(results: list[MatchResult]) -> None:
     if count := sum(player.forfeits for result in results for player in result.players):
-        print(f"FORFEITS: {count:,} games were forfeited; see forfeit_reasons.", file=sys.stderr)
+        print(f"FORFEITS: {count:,}. See forfeit_reasons in the result.", file=sys.stderr)
 
 
 def _plot(results: list[MatchResult], path: Path | None) -> None:

@@ -21,7 +21,7 @@ MOST_LINES, LONGEST_LINE = 10_000, 65_536
 GUARD = "import os, sys; sys.stdin.read(); os.killpg(0, 9)"
 
 
-class EngineError(RuntimeError):
+class EngineError(ChildProcessError):
     """The engine refused a command, died or hung."""
 
 
@@ -129,7 +129,8 @@ class GTPAgent:
             self._engine.send(f"komi {game.settings['komi']}")
 
     def act(self, env: Any) -> int:
-        assert self._engine, "prepare comes first"
+        if not self._engine:
+            raise ValueError("An outside engine plays only in matches and in `mcps play`.")
         game = env.unwrapped
         for turn, action in enumerate(game.moves[self._told :], self._told):
             self._engine.send(f"play {COLOURS[turn % 2]} {to_vertex(game, action)}")

@@ -1,7 +1,13 @@
 import multiprocessing
 import random
 import time
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 
 import pytest
 
@@ -65,6 +71,17 @@ def test_a_worker_that_dies_once_costs_nothing(tmp_path):
     result = play(Bids, Pick(place=-1), DiesOnce(tmp_path / "died"), games=6, workers=1)
     assert (tmp_path / "died").exists()
     assert (result.wins, result.players[1].forfeits) == (6, 0)
+
+
+def test_an_executor_that_cancels_games_stops_the_match_with_advice():
+    class Cancelling(Executor):
+        def submit(self, function, *arguments):
+            future = Future()
+            future.cancel()
+            return future
+
+    with pytest.raises(BrokenExecutor, match="went away"):
+        play(executor=Cancelling())
 
 
 def test_a_broken_executor_of_the_callers_keeps_the_finished_games(tmp_path):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from mcps_agents import play_tournament, read_results
@@ -68,6 +70,12 @@ def test_cells_multiply_out_and_budgets_go_to_those_who_take_them(file):
         ("hex:board_size=5", 2, [[6]]),
         ("go:komi=0.5,board_size=5", 6, [[16]]),
     ]
+
+
+def test_the_example_in_the_docs_is_valid(file):
+    page = Path(__file__).parents[2] / "docs" / "tournaments.md"
+    file.write_text(page.read_text().split("```toml")[1].split("```")[0])
+    assert len(read_tournament(file)) == 4 * 3 + 2 * 2
 
 
 def test_a_file_as_windows_saves_it_reads_the_same(file):
