@@ -10,11 +10,10 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from gymnasium import Space
 from numba.core.dispatcher import Dispatcher
 
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
-_NOT_STATE = (type, ModuleType, FunctionType, Dispatcher, Logger, Space)
+_NOT_STATE = (type, ModuleType, FunctionType, Dispatcher, Logger)
 
 
 class Dice:
@@ -23,6 +22,7 @@ class Dice:
     def __init__(self) -> None:
         self.default = np.random.default_rng(0)
         self._stand_ins: dict[int, Any] = {id(self.default): self.default}
+        self._own: list[Any] = [self.default]
         self._replaced: list[Any] = []  # kept alive, so that their ids stay theirs
 
     def stand_in(self, real: Any) -> Any:
@@ -30,12 +30,19 @@ class Dice:
         if id(real) not in self._stand_ins:
             new = _blank(real)
             self._stand_ins[id(real)] = self._stand_ins[id(new)] = new
+            self._own.append(new)
             self._replaced.append(real)
         return self._stand_ins[id(real)]
 
-    def reseed(self, seed: Callable[[], int], others: Iterable[Any] = ()) -> None:
-        """Seed the stand-ins, `others`, and the global generators, which must be borrowed."""
-        for generator in {id(g): g for g in (*self._stand_ins.values(), *others)}.values():
+    def strangers_in(self, env: Any) -> list[Any]:
+        """The generators in a copy that it has made or restored itself."""
+        return [
+            found for found in _generators_in(env) if self._stand_ins.get(id(found)) is not found
+        ]
+
+    def reseed(self, seed: Callable[[], int], strangers: Iterable[Any] = ()) -> None:
+        """Seed the stand-ins, `strangers`, and the global generators, which must be borrowed."""
+        for generator in (*self._own, *strangers):
             if isinstance(generator, random.Random):
                 generator.seed(seed())
             elif isinstance(generator, np.random.RandomState):
@@ -59,7 +66,7 @@ def _blank(real: Any) -> Any:
     return blank
 
 
-def generators_in(root: Any) -> list[Any]:
+def _generators_in(root: Any) -> list[Any]:
     """The generators among an object's attributes, however deep."""
     found, seen, level = [], set(), [root]
     while level:

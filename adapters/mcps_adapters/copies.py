@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mcps_adapters.chance import Dice, generators_in
+from mcps_adapters.chance import Dice
 from mcps_adapters.layers import definer, layers
 from mcps_adapters.snapshot import WRITE_HOOKS, Snapshot
 
@@ -55,12 +55,12 @@ class HookCopies:
         self._double = doubles[0]
         self._wrappers = Snapshot(env, dice, dict(zip(map(id, inner), doubles, strict=True)))
         self.envs = self._wrappers.envs + frozen.envs
-        self._has_generators = True  # until a search of the double finds none
+        self._makes_generators = True  # until a restore shows otherwise
 
     def fresh(self, seed: Callable[[], int]) -> Any:
         self._double.restore_state(self._state.thaw())
-        restored = generators_in(self._double) if self._has_generators else []
-        self._has_generators = bool(restored)
+        restored = self.dice.strangers_in(self._double) if self._makes_generators else []
+        self._makes_generators = bool(restored)
         self.dice.reseed(seed, restored)  # the hooks may have brought back the real dice
         return self._wrappers.thaw()
 

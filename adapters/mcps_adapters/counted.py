@@ -17,14 +17,16 @@ _MOST_COUNTS = 64  # later occurrences share the last code
 
 class Counted(Simulator):
     def __init__(self, inner: Simulator) -> None:
-        self._inner, self.route, self.first_action = inner, inner.route, inner.first_action
+        self._inner, self.route, self.first_actions = inner, inner.route, inner.first_actions
+        self.first_action = inner.first_action
         self.num_players, self.num_actions = inner.num_players, inner.num_actions
-        self._counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
-        self.num_move_codes = self._counts * self.num_actions
+        counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
+        self.num_move_codes = counts * self.num_actions
+        self._last_codes = self.num_move_codes - self.num_actions
 
     def restart(self, rng: np.random.Generator) -> None:
         self._inner.restart(rng)
-        self.player, self._played = self._inner.player, dict[int, int]()
+        self.player, self._codes = self._inner.player, list(range(self.num_actions))
 
     def legal_actions(self) -> Sequence[int] | np.ndarray:
         return self._inner.legal_actions()
@@ -32,11 +34,12 @@ class Counted(Simulator):
     def step(self, action: int) -> Sequence[float] | None:
         rewards = self._inner.step(action)
         self.player = self._inner.player
-        self._played[action] = min(self._played.get(action, 0) + 1, self._counts - 1)
+        if self._codes[action] < self._last_codes:
+            self._codes[action] += self.num_actions
         return rewards
 
     def move_code(self, action: int) -> int:
-        return self._played.get(action, 0) * self.num_actions + action
+        return self._codes[action]
 
     def outcome(self) -> int:
         return self._inner.outcome()

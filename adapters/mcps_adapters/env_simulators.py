@@ -1,7 +1,6 @@
 """AEC and Gymnasium envs as simulators, played on private copies."""
 
 import contextlib
-import functools
 import numbers
 import zlib
 from abc import abstractmethod
@@ -10,11 +9,11 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from pettingzoo import AECEnv
 
 from mcps_adapters.chance import global_generators
 from mcps_adapters.copies import Copies
-from mcps_adapters.reading import allowed, discrete, find_mask, mask_source
+from mcps_adapters.layers import home_of
+from mcps_adapters.reading import KEEP_THE_MASK, allowed, discrete, find_mask, mask_source
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.snapshot import CopyError
 from mcps_envs import GAME_OVER
@@ -31,7 +30,7 @@ class EnvCoding(NamedTuple):
 
 class EnvSimulator(Simulator):
     env: Any  # the copy in play
-    _legal: np.ndarray
+    _legal: Sequence[int]
 
     def __init__(
         self,
@@ -43,10 +42,11 @@ class EnvSimulator(Simulator):
         spaces = [discrete(space) for space in action_spaces]
         self._sizes, self._starts = [int(s.n) for s in spaces], [int(s.start) for s in spaces]
         self.route, self.num_players, self.num_actions = copies.route, len(spaces), max(self._sizes)
+        self.first_actions = self._starts
         if coding is not None:
             self.num_move_codes = coding.size or self.num_players * self.num_actions
         self.copies, self.resample, self._coding = copies, resample, coding
-        self._root: tuple[int, np.ndarray] | None = None
+        self._root: tuple[int, Sequence[int]] | None = None
         self.observation: Any = None
 
     @contextlib.contextmanager
@@ -73,14 +73,18 @@ class EnvSimulator(Simulator):
         self._attach()
         self._look()
 
-    def legal_actions(self) -> np.ndarray:
+    def legal_actions(self) -> Sequence[int]:
         return self._legal
 
     def move_code(self, action: int) -> int:
         return self._code(self._starts[self.player] + action)
 
     def outcome(self) -> int:
-        return digest(self.observation, zlib.crc32(self._legal.tobytes()))
+        return digest(self.observation, hash(tuple(self._legal)) & 0xFFFFFFFF)
+
+    def advice(self) -> str:
+        """What to try if the env raises in a copy."""
+        return f"This arose in the planner's copy. If only copies fail: {self.copies.advice}"
 
     def _attach(self) -> None:
         """Bind what depends on the copy."""
@@ -106,7 +110,7 @@ class AECSimulator(EnvSimulator):
         super().__init__([env.action_space(a) for a in self._agents], copies, coding, resample)
         self.first_action = self._starts[self._players[self._mover]]
         # An env that has its own `last` may pay through it what `rewards` does not show.
-        self._pays_by_last = type(env).last is not AECEnv.last or "last" in vars(env)
+        self._pays_by_last = home_of(env.last) not in ("pettingzoo", "mcps_envs")
 
     def restart(self, rng: np.random.Generator) -> None:
         super().restart(rng)
@@ -114,40 +118,41 @@ class AECSimulator(EnvSimulator):
             raise CopyError(f"In a copy of the env, {self._mover} is not to move as in the env.")
 
     def step(self, action: int) -> list[float] | None:
-        env, gains = self.env, [0.0] * self.num_players
+        env = self.env
         env.step(self._starts[self.player] + action)
-        if not self._pays_by_last:
-            for agent, reward in env.rewards.items():
-                if reward:
-                    gains[self._players[agent]] = reward
-        self._pass_turn(gains)
-        return gains if any(gains) else None
+        if self._pays_by_last:
+            return self._pass_turn()
+        rewards, agent, gains = env.rewards, env.agent_selection, None
+        if any(rewards.values()):
+            gains = [rewards.get(agent, 0.0) for agent in self._agents]
+        if not env.agents or env.terminations[agent] or env.truncations[agent]:
+            self._pass_turn()
+        else:  # what `_pass_turn` comes to on most moves
+            self.player = player = self._players[agent]
+            self.observation = seen = env.observe(agent)
+            self._legal = allowed(find_mask(seen, env.infos[agent]), self._sizes[player])
+        return gains
 
     def _look(self) -> None:
-        self._pass_turn([0.0] * self.num_players)
+        self._pass_turn()
 
     def _is_done(self, agent: Any) -> bool:
         return self.env.terminations[agent] or self.env.truncations[agent]
 
-    def _pass_turn(self, gains: list[float]) -> None:
-        """Let finished agents leave, until one is to move or none is left."""
-        env = self.env
+    def _pass_turn(self) -> list[float]:
+        """Let finished agents leave, until one is to move or none is left. `last` pays them."""
+        env, paid = self.env, [0.0] * self.num_players
         for _ in range(self.num_players + 1):
-            if not env.agents or (self._is_done(env.agent_selection) and self._has_ended()):
+            if not env.agents or (not self._pays_by_last and all(map(self._is_done, env.agents))):
                 self.player = GAME_OVER
-                return
+                return paid
             self.player = self._players[env.agent_selection]
-            observation, reward, terminated, truncated, info = env.last()
-            if self._pays_by_last:
-                gains[self.player] += reward
+            observation, paid[self.player], terminated, truncated, info = env.last()
             if not (terminated or truncated):
                 self._see(observation, find_mask(observation, info))
-                return
+                return paid
             env.step(None)
         raise ValueError("A finished agent must leave env.agents when it is stepped with None.")
-
-    def _has_ended(self) -> bool:
-        return not self._pays_by_last and all(map(self._is_done, self.env.agents))
 
 
 class GymSimulator(EnvSimulator):
@@ -159,13 +164,19 @@ class GymSimulator(EnvSimulator):
         self._has_mask_source = mask_source(env) is not None
 
     def step(self, action: int) -> tuple[float]:
-        observation, reward, terminated, truncated, info = self.env.step(self.first_action + action)
+        observation, reward, terminated, truncated, info = self.env.step(self._starts[0] + action)
+        mask = find_mask(observation, info)
+        if mask is not None and not self._has_mask_source:
+            raise CopyError(f"This env has action masks. {KEEP_THE_MASK}")
         if terminated or truncated:
             self.player = GAME_OVER
         else:
-            mask = find_mask(observation, info)
             self._see(observation, self._current_mask() if mask is None else mask)
         return (reward,)
+
+    def advice(self) -> str:
+        about_masks = "" if self._has_mask_source else f"\nIf the move was illegal: {KEEP_THE_MASK}"
+        return super().advice() + about_masks
 
     def _look(self) -> None:
         self.player = 0
@@ -177,14 +188,13 @@ class GymSimulator(EnvSimulator):
 
 def digest(value: Any, crc: int = 0) -> int:
     """32 bits for an observation, the same in every process. Objects of no space count as equal."""
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, (np.ndarray, np.generic)):
         if value.dtype.hasobject:
             return digest(value.tolist(), crc)
         return zlib.crc32(value.tobytes(), crc)
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return functools.reduce(lambda crc, item: digest(item, crc), value, crc)
-    if isinstance(value, numbers.Number | str | bytes | None):
-        return zlib.crc32(f"{value!r},".encode(), crc)
+    if isinstance(value, (dict, list, tuple, Mapping)):
+        for item in value if isinstance(value, (list, tuple)) else value.values():
+            crc = digest(item, crc)
+    elif isinstance(value, numbers.Number | str | bytes | None):
+        crc = zlib.crc32(f"{value!r},".encode(), crc)
     return crc

@@ -66,12 +66,16 @@ def _playing_methods(kind: type, package: str, *_patchable: object) -> frozenset
         if inspect.isfunction(value) and not name.startswith("__") and name not in _COSMETIC
     }
     for name in names | {"step", "observe"}:
-        home = getattr(getattr(kind, name), "__globals__", {}).get("__name__", "")
-        if home.partition(".")[0] not in homes:
+        if home_of(getattr(kind, name)) not in homes:
             return None
     if any(inspect.isdatadescriptor(getattr(kind, name, None)) for name in _TURN_ATTRIBUTES):
         return None
     return frozenset(names)
+
+
+def home_of(method: Any) -> str:
+    """The package that a function was written in, whatever `functools.wraps` makes it claim."""
+    return getattr(method, "__globals__", {}).get("__name__", "").partition(".")[0]
 
 
 def definer(env: Any, *names: str) -> Any:

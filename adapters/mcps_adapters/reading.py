@@ -1,6 +1,6 @@
 """Reading whose turn it is, and what they may do, from any env."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -10,9 +10,9 @@ from pettingzoo import ParallelEnv
 
 from mcps_adapters.layers import layers
 
-NO_CURRENT_MASK = (
-    "This Gymnasium env hands out action masks, but does not keep the current one. Give it an "
-    "action_masks() method, or wrap it in mcps_adapters.RememberMask before reset()."
+KEEP_THE_MASK = (
+    "A Gymnasium env does not keep its last observation or info, so give it an action_masks() "
+    "method, or wrap it in mcps_adapters.RememberMask before reset()."
 )
 
 
@@ -20,15 +20,13 @@ def legal_actions(env: Any) -> np.ndarray:
     """The actions open to whoever is to move in an AEC or Gymnasium env, as `step` takes them."""
     if isinstance(env, gymnasium.Env):
         space, source = discrete(env.action_space), mask_source(env)
-        if source is None and "action_mask" in getattr(env.observation_space, "keys", tuple)():
-            raise ValueError(NO_CURRENT_MASK)
         mask = source and source()
     else:
         agent = mover(env)
         space = discrete(env.action_space(agent))
         observation, *_, info = env.last()
         mask = find_mask(observation, info)
-    return allowed(mask, int(space.n)) + int(space.start)
+    return np.add(allowed(mask, int(space.n)), int(space.start))
 
 
 def mover(env: Any) -> Any:
@@ -62,20 +60,21 @@ def discrete(space: Any) -> spaces.Discrete:
 
 def find_mask(observation: Any, info: Any) -> Any:
     for holder in observation, info:
-        if isinstance(holder, Mapping) and "action_mask" in holder:
+        if isinstance(holder, (dict, Mapping)) and "action_mask" in holder:  # dict is the quicker
             return holder["action_mask"]
     return None
 
 
-def allowed(mask: Any, size: int) -> np.ndarray:
+def allowed(mask: Any, size: int) -> Sequence[int]:
     """The indices that a mask allows, in a space of `size` actions. No mask allows all."""
     if mask is None:
-        return np.arange(size)
-    mask = np.asarray(mask)
+        return range(size)
+    if type(mask) is not np.ndarray:
+        mask = np.asarray(mask)
     if mask.shape != (size,):
         raise ValueError(f"The action mask has shape {mask.shape}, but there are {size} actions.")
-    legal = mask.nonzero()[0]
-    if not len(legal):
+    legal = mask.nonzero()[0].tolist()
+    if not legal:
         raise ValueError("The action mask is all zero, so the agent to move has no legal move.")
     return legal
 
@@ -88,6 +87,8 @@ def mask_source(env: gymnasium.Env) -> Callable[[], Any] | None:
     core: Any = env.unwrapped
     if any(kind.__module__ == "gymnasium.envs.toy_text.taxi" for kind in type(core).__mro__):
         return lambda: core.action_mask(core.s)
+    if "action_mask" in getattr(getattr(env, "observation_space", None), "keys", tuple)():
+        raise ValueError(f"This env has action masks. {KEEP_THE_MASK}")
     return None
 
 

@@ -8,13 +8,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium
 import numpy as np
 
-from mcps_adapters.chance import generators_in
 from mcps_adapters.copies import Copies
 from mcps_adapters.env_simulators import EnvSimulator
-from mcps_adapters.reading import NO_CURRENT_MASK, find_mask, mask_source
 from mcps_adapters.snapshot import CopyError
 from mcps_envs import GAME_OVER
 
@@ -25,8 +22,7 @@ _RECOPIED_AFTER = (1, 5)  # moves
 def rehearse(simulator: EnvSimulator) -> bool:
     """Raise `CopyError` if copies diverge. Return whether the game lasted long enough to tell."""
     copies = simulator.copies
-    with simulator.searching(), _advising(copies):
-        _check_masks(copies)
+    with simulator.searching(), _advising(simulator):
         _begin(simulator, copies, 0)
         sources, script = {0: copies}, []
         for turn in range(MOVES):
@@ -49,13 +45,13 @@ def rehearse(simulator: EnvSimulator) -> bool:
 
 
 @contextlib.contextmanager
-def _advising(copies: Copies) -> Iterator[None]:
+def _advising(simulator: EnvSimulator) -> Iterator[None]:
     try:
         yield
     except CopyError:
         raise
     except Exception as error:
-        error.add_note(f"This arose in the planner's copy. If only copies fail: {copies.advice}")
+        error.add_note(simulator.advice())
         raise
 
 
@@ -63,22 +59,18 @@ def _begin(simulator: EnvSimulator, source: Copies, turn: int) -> None:
     simulator.take_up(source.fresh(lambda: turn))
 
 
+def _fix_dice(simulator: EnvSimulator, env: Any, seed: int) -> None:
+    dice = simulator.copies.dice
+    dice.reseed(lambda: seed, dice.strangers_in(env))
+
+
 def _play(simulator: EnvSimulator, turn: int) -> Any:
     """Make a move that, dice and all, depends only on `turn`, and return what came of it."""
-    simulator.copies.dice.reseed(lambda: turn, generators_in(simulator.env))
+    _fix_dice(simulator, simulator.env, turn)
     legal = simulator.legal_actions()
     rewards = simulator.step(int(legal[np.random.randint(len(legal))]))
     seen = None if simulator.player == GAME_OVER else simulator.outcome()
     return repr(rewards), simulator.player, seen
-
-
-def _check_masks(copies: Copies) -> None:
-    """Without its current mask, the first move in a Gymnasium env could be illegal."""
-    env = copies.fresh(lambda: 0)
-    if isinstance(env, gymnasium.Env) and mask_source(env) is None:
-        mask = find_mask(*env.reset(seed=0))
-        if mask is not None:
-            raise ValueError(NO_CURRENT_MASK)
 
 
 def _check_resample(simulator: EnvSimulator) -> None:
@@ -87,7 +79,7 @@ def _check_resample(simulator: EnvSimulator) -> None:
         env = simulator.copies.fresh(lambda: 0)
         if attempt:
             simulator.resample(env, rng)  # type: ignore[misc]
-        simulator.copies.dice.reseed(lambda: 0, generators_in(env))
+        _fix_dice(simulator, env, 0)
         simulator.take_up(env)
         seen.add((simulator.player, simulator.outcome()))
     if len(seen) > 1:

@@ -10,7 +10,7 @@ import numpy as np
 class Simulator(ABC):
     """A private copy of a game, which can be sent back to the position to plan from.
 
-    Players are numbered from 0, and so are actions: action `i` is `first_action + i` in the env.
+    Players are numbered from 0, and so are actions: `i` stands for `first_actions[player] + i`.
     """
 
     route: str = "custom"
@@ -25,6 +25,9 @@ class Simulator(ABC):
 
     first_action: int = 0
     """The `start` of the action space of the player who moves at the root."""
+
+    first_actions: Sequence[int] | None = None
+    """The `start` of each player's action space, where any is not 0."""
 
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""

@@ -4,7 +4,6 @@
 the real dice, fails on a window, and leaves closures and array views attached to the original.
 """
 
-import copy
 import functools
 import io
 import pickle
@@ -84,10 +83,6 @@ class _Freezer(pickle.Pickler):
             return None
         if isinstance(value, GENERATORS):
             return self._share(value, self._dice.stand_in(value))
-        if isinstance(value, gymnasium.Space) and not hasattr(value, "spaces"):
-            space = copy.copy(value)
-            space._np_random = self._dice.default  # envs call `sample` for a random opponent
-            return self._share(value, space)
         if _is_display(type(value)):
             return self._share(value, None)
         return self._share(value, value) if self._is_common(value) else None
@@ -95,6 +90,10 @@ class _Freezer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, _ENVS):
             return self._reduce_env(value)
+        if isinstance(value, gymnasium.Space) and not hasattr(value, "spaces"):
+            fields = vars(value) | {"_np_random": self._dice.default}  # envs may call `sample`
+            self._share(fields, fields)
+            return _new_space, (type(value), fields)
         if isinstance(value, FunctionType):
             self._share(value.__globals__, value.__globals__)
             parts = (value.__code__, value.__globals__, self._env_globals(value), value.__closure__)
@@ -196,6 +195,12 @@ def _fill_env(env: Any, parts: tuple[Any, np.random.Generator]) -> None:
         vars(env)["render_mode"] = None
     if isinstance(env, gymnasium.Env) and env.unwrapped is env and env._np_random is None:
         env._np_random = generator  # or each copy would seed one from the operating system
+
+
+def _new_space(kind: type, fields: dict[str, Any]) -> Any:
+    space: Any = object.__new__(kind)
+    vars(space).update(fields)
+    return space
 
 
 def _new_function(code: CodeType, scope: dict, own: dict, closure: Any) -> FunctionType:

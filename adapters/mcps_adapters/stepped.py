@@ -3,7 +3,8 @@
 import contextlib
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from mcps_adapters.frame import new_frame
 from mcps_adapters.simulator import Simulator
 from mcps_envs import checks
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
+
+_ACTION, _CODE = "A legal action", "A move code (see num_move_codes)"
+_STUCK = "The game is not over, but the player to move has no legal move."
 
 
 class OutOfTime(Exception):
@@ -27,7 +31,11 @@ class SteppedGame:
         if codes is not None:
             codes = checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
         self._codes = codes
-        self.frame = new_frame(self._players, self._actions, codes)
+        self.frame = frame = new_frame(self._players, self._actions, codes)
+        # Memory views, as they take single items faster than arrays do.
+        self._legal, self._none_legal = frame.legal.data, np.zeros_like(frame.legal).data
+        self._played, self._frame_codes = frame.played.data, frame.codes.data
+        self._frame_returns: Any = frame.returns.data
         self.is_late: Callable[[], bool] | None = None
 
     def suits(self, simulator: Simulator) -> bool:
@@ -53,7 +61,7 @@ class SteppedGame:
     def restart(self) -> None:
         self._simulator.restart(self._rng)
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
-        self._describe(self._player())
+        self._describe(_index("The player", self._simulator.player, GAME_OVER, self._players))
 
     def play(self, action: int) -> None:
         player = self._step(action)
@@ -62,16 +70,26 @@ class SteppedGame:
             self.frame.outcome = int(self._simulator.outcome()) & 0xFFFFFFFF
 
     def playout(self) -> None:
-        player, played, last = self.frame.player, self.frame.played, self._actions - 1
+        # This loop is most of what the planner adds to an env's own time, hence the inline checks.
+        simulator, player, played = self._simulator, self.frame.player, self._played
+        uniform, step, actions, codes = self._uniform, self._step, self._actions, self._codes
         while player != GAME_OVER:
-            legal = self._list_moves()
-            drawn = legal[int(self._uniform() * len(legal))]
-            action = checks.integer("A legal action", drawn, 0, last)
-            played[player, self._code(action)] = 1
-            player = self._step(action)
-        if not all(map(math.isfinite, self._returns)):
-            raise ValueError(f"The env's rewards must be finite, but they sum to {self._returns}.")
-        self.frame.returns[:] = self._returns
+            legal = simulator.legal_actions()
+            if not len(legal):
+                raise ValueError(_STUCK)
+            code = action = legal[int(uniform() * len(legal))]
+            if type(action) is not int or not 0 <= action < actions:
+                code = action = _index(_ACTION, action, 0, actions)
+            if codes is not None:
+                code = simulator.move_code(action)
+                if type(code) is not int or not 0 <= code < codes:
+                    code = _index(_CODE, code, 0, codes)
+            played[player, code] = 1
+            player = step(action)
+        for player, total in enumerate(self._returns):
+            if not math.isfinite(total):
+                raise ValueError(f"The env's rewards must be finite, but they sum to {total}.")
+            self._frame_returns[player] = total
 
     def _step(self, action: int) -> int:
         if self.is_late is not None and self.is_late():
@@ -84,38 +102,33 @@ class SteppedGame:
                 self._returns[player] += self._weight * float(reward)
         self._moves += 1
         self._weight *= self._discount
-        return GAME_OVER if self._moves >= self._horizon else self._player()
-
-    def _player(self) -> int:
-        return checks.integer("The player", self._simulator.player, GAME_OVER, self._players - 1)
-
-    def _list_moves(self) -> Sequence[int] | np.ndarray:
-        legal = self._simulator.legal_actions()
-        if len(legal) == 0:
-            raise ValueError("The game is not over, but the player to move has no legal move.")
-        return legal
-
-    def _code(self, action: int) -> int:
-        if self._codes is None:
-            return action
-        code = self._simulator.move_code(action)
-        return checks.integer("A move code (see num_move_codes)", code, 0, self._codes - 1)
+        player = GAME_OVER if self._moves >= self._horizon else self._simulator.player
+        if type(player) is int and GAME_OVER <= player < self._players:
+            return player
+        return _index("The player", player, GAME_OVER, self._players)
 
     def _describe(self, player: int) -> None:
-        frame = self.frame
-        frame.player = player
+        self.frame.player = player
         if player == GAME_OVER:
             return
-        legal = np.asarray(self._list_moves())
-        actions = legal.tolist()
-        if legal.ndim != 1 or legal.dtype.kind not in "iu":
-            raise TypeError(f"The legal actions must be a list of integers, not {actions}.")
-        for extreme in min(actions), max(actions):
-            checks.integer("A legal action", extreme, 0, self._actions - 1)
-        frame.legal.fill(0)
-        frame.legal[legal] = 1
-        if self._codes is not None:
-            frame.codes[legal] = [self._code(action) for action in actions]
+        simulator, actions, codes = self._simulator, self._actions, self._codes
+        legal = simulator.legal_actions()
+        if not len(legal):
+            raise ValueError(_STUCK)
+        self._legal[:] = self._none_legal
+        for action in legal.tolist() if isinstance(legal, np.ndarray) else legal:
+            if type(action) is not int or not 0 <= action < actions:
+                action = _index(_ACTION, action, 0, actions)
+            self._legal[action] = 1
+            if codes is not None:
+                code = simulator.move_code(action)
+                if type(code) is not int or not 0 <= code < codes:
+                    code = _index(_CODE, code, 0, codes)
+                self._frame_codes[action] = code
+
+
+def _index(name: str, value: object, low: int, stop: int) -> int:
+    return checks.integer(name, value, low, stop - 1)
 
 
 def _kind(simulator: Simulator) -> tuple[int, int, int | None]:

@@ -1,0 +1,110 @@
+"""Playouts a second on each route, and what the planner adds to the cost of a Python env.
+
+python benchmarks/routes.py [--rounds 5]
+
+One thread, in CPU time, from the start of each game. The cases take turns within each round.
+"""
+
+import statistics
+import time
+import timeit
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import gymnasium
+import typer
+from pettingzoo.classic.chess import chess
+from pettingzoo.classic.connect_four import connect_four
+from pettingzoo.classic.go import go
+from pettingzoo.classic.tictactoe import tictactoe
+
+import mcps_envs
+from mcps_adapters.chance import Dice
+from mcps_adapters.snapshot import Snapshot
+from mcps_agents import StrongAgent
+
+CASES = [  # the game, its env, the route, playouts in a search, searches in a round
+    ("Hex 7x7", lambda: mcps_envs.make("hex", board_size=7), "compiled", 1000, 50),
+    ("Hex 7x7", lambda: mcps_envs.make("hex", board_size=7), "hooks", 100, 1),
+    ("Connect Four", connect_four.env, "twin", 1000, 100),
+    ("Connect Four", connect_four.env, "snapshot", 1000, 1),
+    ("Tic-tac-toe", tictactoe.env, "twin", 1000, 50),
+    ("Tic-tac-toe", tictactoe.env, "snapshot", 1000, 1),
+    ("Go 9x9", lambda: go.env(board_size=9), "twin", 1000, 10),
+    ("Go 9x9", lambda: go.env(board_size=9), "snapshot", 10, 1),
+    ("Chess", chess.env, "snapshot", 2, 1),
+    ("FrozenLake", lambda: gymnasium.make("FrozenLake-v1"), "snapshot", 1000, 1),
+    ("CartPole", lambda: gymnasium.make("CartPole-v1"), "snapshot", 100, 1),
+]
+OVERHEAD_CASES = [
+    ("Connect Four", connect_four, 200),
+    ("Tic-tac-toe", tictactoe, 200),
+    ("Chess", chess, 1),
+]
+
+
+def runner(make: Callable[[], Any], route: str, playouts: int, count: int) -> Callable[[], float]:
+    env, agent = make(), StrongAgent(playouts=playouts, route=route, clock="cpu", seed=0)
+    env.reset(seed=0)
+    agent.prepare(env)
+    return lambda: playouts * count / sum(agent.search(env).seconds for _ in range(count))
+
+
+def overheads(stock: Any, playouts: int, rounds: int) -> list[float]:
+    """What a move costs beyond the same copies, steps and observations in a bare loop."""
+    env, agent = stock.env(), StrongAgent(playouts=playouts, route="snapshot", seed=0)
+    env.reset()
+    agent.prepare(env)
+    games: dict[Any, list[int]] = {}  # the actions played in each copy
+    step = stock.raw_env.step
+
+    def recording_step(copy: Any, action: int) -> None:
+        games.setdefault(copy, []).append(action)
+        step(copy, action)
+
+    with mock.patch.object(stock.raw_env, "step", recording_step):
+        agent.act(env)
+
+    def plan() -> None:
+        agent.reseed(0)
+        agent.act(env)
+
+    def replay() -> None:
+        snapshot = Snapshot(env.unwrapped, Dice())
+        for *actions, last in games.values():
+            copy = snapshot.thaw()
+            for action in actions:
+                copy.step(action)
+                copy.observe(copy.agent_selection)
+            copy.step(last)
+
+    return [seconds(plan) / seconds(replay) - 1 for _ in range(rounds)]
+
+
+def seconds(work: Callable[[], None]) -> float:
+    return timeit.timeit(work, timer=time.thread_time, number=1)
+
+
+def spread(values: list[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def main(rounds: int = 5) -> None:
+    runners = {(game, case[1]): runner(*case) for game, *case in CASES}
+    rates: dict[tuple[str, str], list[float]] = {key: [] for key in runners}
+    for _ in range(rounds):
+        for key, run in runners.items():
+            rates[key].append(run())
+    for (game, route), found in rates.items():
+        print(f"{game}, {route}: {spread(found, ',.0f')} playouts a second")
+        if route == "twin":
+            ratios = [a / b for a, b in zip(found, rates[game, "snapshot"], strict=True)]
+            print(f"{game}, twin over snapshot: {spread(ratios, ',.0f')}")
+    for game, stock, playouts in OVERHEAD_CASES:
+        low, median, high = statistics.quantiles(overheads(stock, playouts, 5 * rounds))
+        print(f"{game}, snapshot overhead: {median:.1%} (quartiles {low:.1%} and {high:.1%})")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,127 @@
+"""How well `strong` plays on stock envs, and against the paper's settings.
+
+python benchmarks/strong.py [--only tictactoe] [--scale 0.1]
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import chess
+import gymnasium
+import numpy as np
+import typer
+from pettingzoo.classic.chess import chess as chess_env
+from pettingzoo.classic.chess import chess_utils
+from pettingzoo.classic.connect_four import connect_four
+from pettingzoo.classic.go import go
+from pettingzoo.classic.tictactoe import tictactoe
+from scipy.stats import binomtest
+
+from mcps_agents import make_agent, play_match
+
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.adapters.toys import PerfectTicTacToe
+
+Count = Callable[[int], int]  # scales a number of games
+
+
+def match(label: str, game: Any, first: Any, second: Any, games: int) -> None:
+    result = play_match(game, first, second, games=games, seed=1, workers=0, progress=False)
+    low, high = result.score_interval
+    print(
+        f"{label}: {first} scores {result.score:.1%} ({low:.1%} to {high:.1%}), "
+        f"+{result.wins} ={result.draws} -{result.losses}",
+        flush=True,
+    )
+
+
+def returns(env: gymnasium.Env, spec: str, episodes: int) -> list[float]:
+    agent, totals = make_agent(spec, seed=1), []
+    for episode in range(episodes):
+        env.reset(seed=episode)
+        total, over = 0.0, False
+        while not over:
+            _, reward, terminated, truncated, _ = env.step(agent.act(env))
+            total, over = total + float(reward), terminated or truncated
+        totals.append(total)
+    return totals
+
+
+def perfect_tictactoe(count: Count) -> None:
+    for agent in "strong:playouts=2000", "mcps:playouts=2000":
+        match("Tic-tac-toe, perfect play", tictactoe.env, agent, PerfectTicTacToe(), count(1000))
+
+
+def four_in_a_row(count: Count) -> None:
+    match("Connect Four, random", connect_four.env, "strong", "random", count(400))
+    match("Connect Four, UCT", connect_four.env, "strong", "uct", count(1000))
+    for agent in "mcps", "mcps:move_coding=action":
+        match("Connect Four, UCT", connect_four.env, agent, "uct", count(200))
+
+
+def stock_go(count: Count) -> None:
+    match("PettingZoo's Go 9x9, random", go.env(board_size=9), "strong", "random", count(10))
+
+
+def wide_boards(count: Count) -> None:
+    for game in "hex:board_size=7", "atari_go:board_size=7":
+        for agent in "strong", "mcps:exploration=0.2":
+            match(f"{game}, the paper's settings", game, agent, "mcps", count(400))
+
+
+def mate_in_one(count: Count) -> None:
+    """Positions come from random games, each stopped as soon as the mover has a mate."""
+    env, rng, found = chess_env.env(), np.random.default_rng(0), []
+    agent = make_agent("strong", playouts=200, horizon=4, seed=1)
+    while len(found) < count(20):
+        env.reset()
+        board = env.unwrapped.board
+        while not any(env.terminations.values()):
+            if any(_mates(board, move) for move in board.legal_moves):
+                env.step(agent.act(env))
+                found.append(board.is_checkmate())
+                break
+            env.step(rng.choice(chess_utils.legal_moves(board)))
+    print(f"Chess: {sum(found)} of {len(found)} mates in one found", flush=True)
+
+
+def _mates(board: chess.Board, move: chess.Move) -> bool:
+    after = board.copy(stack=False)
+    after.push(move)
+    return after.is_checkmate()
+
+
+def frozen_lake(count: Count) -> None:
+    env = gymnasium.make("FrozenLake-v1", is_slippery=True)
+    for spec, episodes in ("random", count(2000)), ("strong:playouts=500", count(60)):
+        wins = int(sum(returns(env, spec, episodes)))
+        low, high = binomtest(wins, episodes).proportion_ci()
+        print(f"FrozenLake: {spec} wins {wins} of {episodes} ({low:.1%} to {high:.1%})", flush=True)
+
+
+def cart_pole(count: Count) -> None:
+    for spec in "strong:playouts=30", "mcps:playouts=30":
+        steps = returns(gymnasium.make("CartPole-v1"), spec, count(4))
+        print(f"CartPole: {spec} lasts {steps} of at most 500 steps", flush=True)
+
+
+PARTS = {
+    "tictactoe": perfect_tictactoe,
+    "connect_four": four_in_a_row,
+    "go": stock_go,
+    "wide": wide_boards,
+    "chess": mate_in_one,
+    "frozen_lake": frozen_lake,
+    "cart_pole": cart_pole,
+}
+
+
+def main(only: list[str] = list(PARTS), scale: float = 1.0) -> None:  # noqa: B006
+    for name in only:
+        PARTS[name](lambda games: 2 * max(1, round(games * scale / 2)))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,195 @@
+"""The planner neither foresees nor consumes the env's dice, and sees no hidden cards."""
+
+import copy
+import random
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from pettingzoo.classic.rps import rps
+from pettingzoo.utils.conversions import parallel_to_aec
+
+from examples.resample_poker import redeal
+from mcps_adapters.env_simulators import digest
+from mcps_agents import MCPSAgent, StrongAgent
+from tests.adapters.toys import Guess, Hooks, Nim, begun, gym, stock
+
+COINS = {
+    "np_random": lambda env: env.np_random.integers(2),
+    "space": lambda env: env.action_space.sample(),
+    "python": lambda env: env.others["python"][0].randrange(2),
+    "legacy": lambda env: env.others["legacy"].randint(2),
+    "global python": lambda env: random.randrange(2),
+    "global numpy": lambda env: np.random.randint(2),
+}
+
+
+class CopyingHooks(Hooks, Guess):
+    pass
+
+
+class RewindingHooks(Guess):
+    """Hooks that bring back every generator's state, as plain numbers."""
+
+    def clone_state(self):
+        python, legacy = self.others["python"][0], self.others["legacy"]
+        own = self.np_random.bit_generator.state, self.action_space.np_random.bit_generator.state
+        others = python.getstate(), legacy.get_state()
+        return self.left, own, others, (random.getstate(), np.random.get_state())
+
+    def restore_state(self, state):
+        self.left, own, others, shared = state
+        self.np_random = np.random.default_rng()
+        self.np_random.bit_generator.state = own[0]
+        self.action_space.seed(0)
+        self.action_space.np_random.bit_generator.state = own[1]
+        self.others["python"][0].setstate(others[0])
+        self.others["legacy"].set_state(others[1])
+        random.setstate(shared[0])
+        np.random.set_state(shared[1])
+
+
+def seeded(env, seed):
+    env.reset(seed=seed)
+    random.seed(seed)
+    np.random.seed(seed)
+    return env
+
+
+@pytest.mark.parametrize("kind", [Guess, CopyingHooks, RewindingHooks])
+@pytest.mark.parametrize("coin", COINS)
+def test_the_dice_are_neither_foreseen_nor_consumed(kind, coin):
+    env, means = kind(COINS[coin], rounds=2), []
+    for seed in 1, 2:
+        untouched = [seeded(env, seed).toss(env), *(env.toss(env) for _ in range(30))]
+        agent = StrongAgent(playouts=80, seed=0, exploration=5)
+        means.append(agent.search(seeded(env, seed)).direct.mean)
+        assert [env.toss(env) for _ in range(31)] == untouched
+    assert np.array_equal(*means)  # the real dice have no effect on the plan
+    assert np.all(abs(means[0] - 1) < 0.35)  # and each playout has its own
+
+
+def test_an_env_that_was_never_seeded_gives_repeatable_plans():
+    env = Guess(COINS["np_random"], rounds=3)
+    env.reset()
+    first, second = (StrongAgent(playouts=30, seed=4).search(env) for _ in range(2))
+    assert np.array_equal(first.direct.mean, second.direct.mean)
+
+
+def test_slippery_frozen_lake_has_its_true_odds():
+    env = gym("FrozenLake", max_episode_steps=1)
+    env.unwrapped.s = 14  # beside the goal: every move but left slips into it one time in three
+    result = StrongAgent(playouts=2000, exploration=10, seed=0).search(env)
+    assert result.direct.mean == pytest.approx([0, 1 / 3, 1 / 3, 1 / 3], abs=0.08)
+
+
+class Doors(gymnasium.Env):
+    """Take 0.7, or roll a die and then name it for 1. The roll also shuts the next door."""
+
+    action_space, observation_space = spaces.Discrete(4), spaces.Discrete(5)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.roll = None
+        return 4, {}
+
+    def action_masks(self):
+        return np.arange(4) < 2 if self.roll is None else np.arange(4) != (self.roll + 1) % 4
+
+    def step(self, action):
+        assert self.action_masks()[action]
+        if self.roll is None and action == 1:
+            self.roll = int(self.np_random.integers(4))
+            return self.roll, 0.0, False, False, {}
+        return 4, 0.7 if self.roll is None else float(action == self.roll), True, False, {}
+
+
+def test_each_outcome_of_a_move_has_its_own_statistics():
+    result = StrongAgent(playouts=2000, exploration=3, seed=0).search(begun(Doors()))
+    assert result.action == 1  # with outcomes pooled it is worth a third at most
+    assert result.value > 0.8
+
+
+def test_a_digest_is_the_same_in_another_process():
+    value = "{'a': ('text', 1.5, None), 'b': [b'x', 2]}"
+    code = f"from mcps_adapters.env_simulators import digest; print(digest({value}))"
+    assert int(subprocess.check_output([sys.executable, "-c", code])) == digest(eval(value))
+    assert len({digest(v) for v in [(1, 23), (12, 3), np.arange(2), np.ones(2), "1"]}) == 5
+
+
+class Simultaneous(Nim):
+    metadata = {"name": "simultaneous", "is_parallelizable": True}  # noqa: RUF012
+
+
+class Holder(Guess):
+    def __init__(self):
+        super().__init__(COINS["np_random"])
+        self.table = stock("leduc_holdem")
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: stock("leduc_holdem"), "cards"),
+        (lambda: stock("texas_holdem"), "cards"),
+        (lambda: stock("texas_holdem_no_limit"), "cards"),
+        (lambda: stock("rps"), "at once"),
+        (lambda: begun(parallel_to_aec(rps.parallel_env())), "at once"),
+        (lambda: begun(Simultaneous()), "at once"),
+        (lambda: gym("Blackjack"), "face-down"),
+        (lambda: begun(Holder()), "cards"),
+    ],
+)
+def test_hidden_information_is_refused_unless_peeking_is_allowed(make, reason):
+    env = make()
+    with pytest.raises(ValueError, match=f"{reason}.*resample=.*allow_peeking"):
+        MCPSAgent().act(env)
+    assert MCPSAgent(playouts=3, allow_peeking=True).search(env).playouts == 3
+
+
+def test_hanabi_is_refused():
+    kind = type("raw_env", (Nim,), {"__module__": "pettingzoo.classic.hanabi.hanabi"})
+    with pytest.raises(ValueError, match="own cards"):
+        MCPSAgent().act(begun(kind()))
+
+
+def test_a_parallel_env_is_refused():
+    with pytest.raises(TypeError, match="parallel_to_aec"):
+        MCPSAgent().act(begun(rps.parallel_env()))
+
+
+def test_resampling_hides_the_pending_move_that_peeking_shows():
+    def redraw(env, rng):
+        env.unwrapped.state["player_0"] = int(rng.integers(3))
+
+    for move in range(3):
+        env = stock("rps", [move], max_cycles=1)
+        peeked = StrongAgent(playouts=30, allow_peeking=True, seed=0).search(env)
+        assert (peeked.action, peeked.value) == ((move + 1) % 3, 1)
+        honest = StrongAgent(playouts=300, resample=redraw, exploration=5, seed=0).search(env)
+        assert np.all(abs(honest.direct.mean) < 0.3)
+
+
+def test_the_poker_example_plans_alike_whatever_the_opponent_holds():
+    env, honest, peeked = stock("leduc_holdem"), set(), set()
+    game = env.unwrapped.env.game
+    opponent = game.players[1 - env.possible_agents.index(env.agent_selection)]
+    for index in range(4):
+        opponent.hand, game.dealer.deck[index] = game.dealer.deck[index], opponent.hand
+        deal = copy.deepcopy([opponent.hand, *game.dealer.deck])
+        for found, options in (honest, {"resample": redeal}), (peeked, {"allow_peeking": True}):
+            result = StrongAgent(playouts=40, seed=0, **options).search(env)
+            found.add(result.direct.mean.tobytes())
+        assert [opponent.hand, *game.dealer.deck] == deal
+    assert len(honest) == 1 < len(peeked)
+
+
+def test_a_resample_that_changes_what_the_mover_sees_is_refused():
+    def redraw(env, rng):
+        env.unwrapped.stones = int(rng.integers(5, 50))
+
+    with pytest.raises(ValueError, match="resample changed"):
+        MCPSAgent(resample=redraw).act(begun(Nim()))

@@ -1,0 +1,55 @@
+"""Short versions of what benchmarks/strong.py measures."""
+
+import chess
+import pytest
+from pettingzoo.classic.chess import chess_utils
+
+from mcps_agents import RandomAgent, StrongAgent, make_agent
+from tests.adapters.toys import PerfectTicTacToe, gym, is_over, stock
+
+
+def play(env, agent, opponent, seat):
+    env.reset()
+    name = env.possible_agents[seat]
+    while not is_over(env):
+        env.step((agent if env.agent_selection == name else opponent).act(env))
+    assert not any(env.truncations.values())  # which is how a stock env ends on an illegal move
+    return env.rewards[name]
+
+
+def test_it_is_registered():
+    assert type(make_agent("strong:playouts=5,exploration=1")) is StrongAgent
+
+
+def test_it_draws_with_a_perfect_tictactoe_player():
+    env, agent = stock("tictactoe"), make_agent("strong", playouts=2000, seed=0)
+    opponent = PerfectTicTacToe(seed=0)
+    assert [play(env, agent, opponent, game % 2) for game in range(40)] == [0] * 40
+
+
+@pytest.mark.parametrize(("name", "options"), [("connect_four", {}), ("go", {"board_size": 7})])
+def test_it_beats_random_with_legal_moves_to_the_end(name, options):
+    env, agent = stock(name, **options), make_agent("strong", seed=0)
+    assert [play(env, agent, RandomAgent(seed=game), game % 2) for game in range(4)] == [1] * 4
+
+
+def test_it_finishes_a_game_of_go_against_itself():
+    agent = make_agent("strong", playouts=200, seed=0)
+    assert play(stock("go", board_size=5), agent, agent, 0) in (-1, 1)
+
+
+@pytest.mark.parametrize("opening", ["f2f3 e7e5 g2g4", "e2e4 f7f6 d2d4 g7g5"])
+def test_it_finds_mate_in_one(opening):
+    env = stock("chess")
+    board = env.unwrapped.board
+    for move in map(chess.Move.from_uci, opening.split()):
+        player = int(not board.turn)
+        actions = chess_utils.legal_moves(board)
+        env.step(next(a for a in actions if chess_utils.action_to_move(board, a, player) == move))
+    env.step(make_agent("strong", playouts=100, horizon=4, seed=0).act(env))
+    assert board.is_checkmate()
+
+
+def test_it_balances_the_pole():
+    env, agent = gym("CartPole"), make_agent("strong", playouts=30, seed=0)
+    assert not any(env.step(agent.act(env))[2] for _ in range(70))  # random play lasts about 22
