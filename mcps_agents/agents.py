@@ -1,6 +1,6 @@
 """The agents. Each search agent is a preset of the one search."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -15,7 +15,6 @@ from mcps_agents.search.result import SearchResult
 from mcps_agents.search.state import GRAVE, MCPS, UCT, Algorithm
 from mcps_envs import checks
 from mcps_envs.native.random import Random
-from mcps_envs.rules import Position
 
 DEFAULT_PLAYOUTS = 1_000
 
@@ -40,8 +39,8 @@ def _budget(playouts: int | None, seconds: float | None) -> Budget:
 
 class _Decision(NamedTuple):
     action: int  # as the env takes it
-    best: int  # the most visited action, counted from `first_action`
-    first_action: int
+    best: int  # the most visited action, counted from 0
+    starts: Sequence[int]  # of each player's action space
     playouts: int
     seconds: float
     route: str
@@ -133,7 +132,7 @@ class SearchAgent:
             direct=direct,
             amaf=amaf,
             permutation=permutation,
-            principal_variation=tuple(decision.first_action + action for action in line),
+            principal_variation=tuple(int(decision.starts[player]) + a for player, a in line),
             playouts=decision.playouts,
             mean_depth=planner.search.total_depth / decision.playouts,
             seconds=decision.seconds,
@@ -163,8 +162,10 @@ class SearchAgent:
         start = clock()
         playouts = planner.run(position, budget, clock)
         best = result.best_action(planner.search, self._rng)
-        first = 0 if isinstance(position, Position) else int(position.first_action)
-        return _Decision(first + self._vary(best), best, first, playouts, clock() - start, route)
+        frame = planner.game.frame
+        starts = getattr(position, "first_actions", None) or [0] * frame.num_players
+        action = int(starts[frame.player]) + self._vary(best)
+        return _Decision(action, best, starts, playouts, clock() - start, route)
 
     def _vary(self, best: int) -> int:
         """The move to play, after `random_moves` and `temperature` have had their say."""

@@ -74,16 +74,16 @@ class CompiledGame(Struct):
         self._root_record[0] = position.state
         self._root_mask[:] = position.mask
         if position.rules.narrow is not None:
-            _narrow(position.rules)(self._root_record[0], self.root_legal)
+            _narrow(position.rules)(self._root_record, self._root_mask)
 
 
 @functools.cache
-def _narrow(rules: Rules) -> Callable[[State, np.ndarray], None]:
+def _narrow(rules: Rules) -> Callable[[np.ndarray, np.ndarray], None]:
     rule = checked(rules.narrow)  # type: ignore[type-var]
 
     @entry
-    def narrow(state: State, mask: np.ndarray) -> None:
-        rule(state, mask)  # type: ignore[misc]
+    def narrow(base: np.ndarray, mask: np.ndarray) -> None:
+        rule(base[0], mask)  # type: ignore[misc]
 
     return narrow
 

@@ -18,7 +18,6 @@ _MOST_COUNTS = 64  # later occurrences share the last code
 class Counted(Simulator):
     def __init__(self, inner: Simulator) -> None:
         self._inner, self.route, self.first_actions = inner, inner.route, inner.first_actions
-        self.first_action = inner.first_action
         self.num_players, self.num_actions = inner.num_players, inner.num_actions
         counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
         self.num_move_codes = counts * self.num_actions

@@ -108,7 +108,6 @@ class AECSimulator(EnvSimulator):
         self._agents, self._mover = list(env.possible_agents), env.agent_selection
         self._players = {agent: player for player, agent in enumerate(self._agents)}
         super().__init__([env.action_space(a) for a in self._agents], copies, coding, resample)
-        self.first_action = self._starts[self._players[self._mover]]
         # An env that has its own `last` may pay through it what `rewards` does not show.
         self._pays_by_last = home_of(env.last) not in ("pettingzoo", "mcps_envs")
 
@@ -160,7 +159,6 @@ class GymSimulator(EnvSimulator):
         self, env: Any, copies: Copies, coding: EnvCoding | None, resample: Resample | None
     ) -> None:
         super().__init__([env.action_space], copies, coding, resample)
-        self.first_action = self._starts[0]
         self._has_mask_source = mask_source(env) is not None
 
     def step(self, action: int) -> tuple[float]:

@@ -23,9 +23,6 @@ class Simulator(ABC):
     num_move_codes: int | None = None
     """How many values `move_code` has. With `None`, a move's code is its action."""
 
-    first_action: int = 0
-    """The `start` of the action space of the player who moves at the root."""
-
     first_actions: Sequence[int] | None = None
     """The `start` of each player's action space, where any is not 0."""
 

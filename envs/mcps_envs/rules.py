@@ -92,13 +92,14 @@ class Rules:
     def list_moves(self) -> Callable[[State, np.ndarray, int], None]:
         """`legal_moves`, into a mask from `new_flags` that need not be clean."""
         legal_moves = checked(self.legal_moves)
+        writes_vectors = legal_moves is self.legal_moves  # only our own may touch the padding
 
         @kernel
         def list_moves(state: State, mask: np.ndarray, num_actions: int) -> None:
             for first in range(0, num_actions, LANES):
                 store(mask, first, 0)
             if state.player != GAME_OVER:
-                legal_moves(state, mask)
+                legal_moves(state, mask[: len(mask) if writes_vectors else num_actions])
 
         return list_moves
 

@@ -69,10 +69,10 @@ def best_action(search: Search, rng: Random) -> int:
 
 @entry
 def _follow_line(search: Search, action: int, rng: Random) -> int:
-    """Write the line that starts with `action` into the path's actions, and return its length."""
+    """Write the line that starts with `action` into the path, and return its length."""
     tree, node, length = search.tree, ROOT, 0
     while action >= 0:
-        search.path.actions[length] = action
+        search.path.nodes[length], search.path.actions[length] = node, action
         length += 1
         node = outcome = tree.children[edge_block(tree, node, action), lane_of(action)]
         if node == NONE or length == MAX_DEPTH:
@@ -91,9 +91,12 @@ def compile_readers(search: Search) -> None:
     compile_for(_tally_window, search, search.tree.shared)
 
 
-def principal_variation(search: Search, action: int) -> list[int]:
+def principal_variation(search: Search, action: int) -> list[tuple[int, int]]:
+    """The line that starts with `action`, as each move's player and action."""
     # With its own generator, so that asking for a result changes no later move.
-    return search.path.actions[: _follow_line(search, action, Random())].tolist()
+    length, path = _follow_line(search, action, Random()), search.path
+    players = search.tree.nodes["player"][path.nodes[:length]]
+    return list(zip(players.tolist(), path.actions[:length].tolist(), strict=True))
 
 
 def root_visits(search: Search, frame: Frame) -> np.ndarray:

@@ -9,6 +9,8 @@ from mcps_agents.search import loop
 from tests.search.slow_search import SlowSearch, Turn, mean
 from tests.search.toys import Maze
 
+pytestmark = pytest.mark.kernels
+
 
 def assert_same_tree(search, slow, node=0, twin=None):
     """Compare a compiled node and all below it. Return how many references there were."""

@@ -35,6 +35,7 @@ def choice(env, spec):
 
 @pytest.mark.parametrize("name", mcps_envs.GAMES)
 @pytest.mark.parametrize("agent", SEARCHES)
+@pytest.mark.kernels
 def test_a_result_adds_up_and_the_env_is_untouched(name, agent):
     env = game(name, board_size=7, illegal_action="raise")
     for _ in range(6):
@@ -55,6 +56,7 @@ def test_a_result_adds_up_and_the_env_is_untouched(name, agent):
 
 
 @pytest.mark.parametrize("name", mcps_envs.GAMES)
+@pytest.mark.kernels
 def test_whole_games_are_legal_and_mcps_beats_random(name):
     for seat in (0, 1):
         env = game(name, board_size=7, illegal_action="raise")
@@ -143,6 +145,7 @@ def test_a_copied_agent_plays_on_as_the_original(duplicate):
     assert len(pickle.dumps(agent)) < 2000
 
 
+@pytest.mark.kernels
 def test_one_agent_serves_games_in_turn():
     agent = MCPSAgent(playouts=64, seed=0)
     for name, size in [("hex", 5), ("go", 19), ("hex", 6), ("wargame", 7), ("go", 3)]:
@@ -183,6 +186,7 @@ def test_the_horizon_and_discount_apply_to_compiled_games():
     assert -0.5 < np.nanmin(result.direct.mean) < 0 == result.value
 
 
+@pytest.mark.kernels
 def test_more_outcomes_than_the_tree_tells_apart_share_a_node():
     agent = MCPSAgent(playouts=2000, seed=0)
     result = agent.search(Maze(0, players=1, actions=2, dice=10**9, length=3, rewards=None))

@@ -22,9 +22,10 @@ PICK_ONE = """
 import gymnasium, numpy as np, mcps_agents, mcps_envs, prizes
 
 def legal_moves(state, mask):
-    mask[:3] = 1
+    mask[:] = 1
 
 def play(state, action):
+    assert action < 3
     state.rewards[0] = prizes.prize(action)
     state.player = mcps_envs.GAME_OVER
 

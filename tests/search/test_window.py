@@ -7,6 +7,8 @@ from mcps_agents.search import window as bitsets
 from mcps_agents.search.tally import count_playout, new_tally
 from mcps_envs.native.compiler import entry
 
+pytestmark = pytest.mark.kernels
+
 REWARDS = {
     "wins and losses": lambda rng: rng.choice([-1.0, 1.0]),
     "draws too": lambda rng: rng.choice([-1.0, 0.0, 1.0]),
