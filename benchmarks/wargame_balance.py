@@ -20,7 +20,7 @@ def attacker_share(env: mcps_envs.GameEnv, attacker: Agent, defender: Agent, gam
 
 
 def balance(env: mcps_envs.GameEnv, games: int, playouts: int) -> dict[str, float]:
-    """`games` games of each pairing, and five times as many of the cheap random ones."""
+    """Self-play has `games` games, random play five times as many, and the others half."""
 
     def mcps(seed: int, share: int = 1) -> Agent:
         return MCPSAgent(playouts=playouts // share, seed=seed)
