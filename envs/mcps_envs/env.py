@@ -87,6 +87,7 @@ class GameEnv(AECEnv):
             for agent in self.possible_agents
         }
         self.np_random = np.random.default_rng()
+        self.agent_selection = self.possible_agents[0]  # so that last() can ask for a reset
 
         self._rules, self._start, self._state = rules, start, copy_state(start)
         self._flags = new_flags(num_actions)
@@ -157,10 +158,6 @@ class GameEnv(AECEnv):
         self._publish()
         if self.render_mode == "human":
             self.render()
-
-    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._require_reset()
-        return AECEnv.last(self, observe)
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
         self._require_reset()

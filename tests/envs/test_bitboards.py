@@ -18,6 +18,8 @@ from mcps_envs.rules import copy_state, new_flags, new_state
 from tests.envs import referees
 from tests.envs.playing import SIZES, start
 
+pytestmark = pytest.mark.kernels
+
 every_width = pytest.mark.parametrize("words", [2, 4, 8])
 
 
@@ -36,7 +38,7 @@ def scratch(points, words):
         out=(np.uint64, (4, words)),
         labels=(np.uint16, (64 * words,)),
     )
-    state.given = pack(points, words)
+    state.given = pack(sorted(points), words)
     return state
 
 
@@ -142,7 +144,9 @@ def test_true_eyes(size):
         owners = generator.choices(["mine", "theirs", "empty"], [6, 2, 2], k=size**2)
         mine, theirs = ({p for p, o in enumerate(owners) if o == x} for x in ("mine", "theirs"))
         player, out = trial % 2, scratch((), words)
-        state.stones[player], state.stones[1 - player] = pack(mine, words), pack(theirs, words)
+        state.stones[player], state.stones[1 - player] = (
+            pack(sorted(s), words) for s in (mine, theirs)
+        )
         find_eyes(state, player, out)
         assert as_set(out.out[0]) == referees.true_eyes(size, mine, theirs)
         eyes += len(as_set(out.out[0]))

@@ -8,6 +8,8 @@ from mcps_agents import MCPSAgent
 from tests.envs.playing import SIZES, contents, is_over, legal, start
 from tests.envs.referees import referee_for
 
+pytestmark = pytest.mark.kernels
+
 
 def compare(env, choose, every=1):
     """Play one game. Listing a referee's moves is slow, so large boards skip some turns."""

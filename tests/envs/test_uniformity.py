@@ -16,6 +16,8 @@ from tests.envs import referees
 from tests.envs.playing import GAMES, contents, is_over, legal, play_on, start
 from tests.envs.test_bitboards import draw_subset, scratch
 
+pytestmark = pytest.mark.kernels
+
 SIGNIFICANCE = 1e-6  # there are some hundreds of tests in all
 
 

@@ -1,6 +1,7 @@
 """Showing scenes as they happen: in a pygame window, or else in the terminal."""
 
 import os
+import sys
 from typing import Any
 
 from mcps_envs.render.image import to_image
@@ -43,6 +44,9 @@ class Window:
 
 
 def _pygame_with_display() -> Any:
+    displays = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
+    if sys.platform == "linux" and not any(map(os.environ.get, displays)):
+        return None  # SDL would find the same, but print errors while it looked
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         import pygame
