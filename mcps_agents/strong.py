@@ -8,7 +8,9 @@ import numpy as np
 from mcps_adapters import Simulator
 from mcps_agents.agents import MCPSAgent
 from mcps_agents.search.planner import Budget, Clock, Planner
-from mcps_envs.rules import Position
+from mcps_envs.rules import GAME_OVER, Position
+
+_MOST_SURVEYED = 256  # moves; more than chess ever has
 
 
 def exploration_for(legal_moves: int) -> float:
@@ -36,21 +38,43 @@ class StrongAgent(MCPSAgent):
 
     def _equip(self) -> None:
         super()._equip()
-        if self._adapts:
-            self._planner = _AdaptingPlanner(
-                self._algorithm, self._max_memory, self._horizon, self._discount, self._rng
-            )
+        self._planner = planner = _StrongPlanner(
+            self._algorithm, self._max_memory, self._horizon, self._discount, self._rng
+        )
+        planner.adapts = self._adapts
 
 
-class _AdaptingPlanner(Planner):
+class _StrongPlanner(Planner):
+    adapts: bool  # whether to set the exploration
+
     def run(self, position: Position | Simulator, budget: Budget, clock: Clock) -> int:
-        self.search.exploration = exploration_for(max(_count_moves(position), 1))
+        if isinstance(position, Position):
+            legal = np.flatnonzero(position.mask)
+        else:
+            start, seconds = clock(), budget.seconds
+            legal = self._survey(position, lambda: clock() - start >= seconds / 2)
+            budget = budget._replace(seconds=seconds - (clock() - start))
+        if self.adapts:
+            self.search.exploration = exploration_for(max(len(legal), 1))
         return super().run(position, budget, clock)
 
+    def _survey(self, simulator: Simulator, is_late: Callable[[], bool]) -> np.ndarray:
+        """Return the legal moves, and have the search begin with the best that ends the game.
 
-def _count_moves(position: Position | Simulator) -> int:
-    if isinstance(position, Position):
-        return int(np.count_nonzero(position.mask))
-    with position.searching():
-        position.restart(np.random.default_rng(0))
-        return len(position.legal_actions())
+        A Python env affords so few playouts that, with little exploration, a mate in one would
+        often go untried.
+        """
+        game, frame, endings = self.game, self.game.frame, {}
+        game.load(simulator)
+        with game.searching():
+            game.restart()
+            mover, legal = frame.player, np.flatnonzero(frame.legal)
+            game.is_late = is_late
+            for action in legal[:_MOST_SURVEYED].tolist():
+                game.restart()
+                game.play(action)
+                if frame.player == GAME_OVER:
+                    game.playout()
+                    endings[action] = frame.returns[mover]
+        game.try_first = max(endings, key=endings.__getitem__, default=None)
+        return legal

@@ -37,6 +37,7 @@ class SteppedGame:
         self._played, self._frame_codes = frame.played.data, frame.codes.data
         self._frame_returns: Any = frame.returns.data
         self.is_late: Callable[[], bool] | None = None
+        self.try_first: int | None = None  # a legal action that the next playout must begin with
 
     def suits(self, simulator: Simulator) -> bool:
         return _kind(simulator) == (self._players, self._actions, self._codes)
@@ -59,9 +60,13 @@ class SteppedGame:
             self.is_late = None
 
     def restart(self) -> None:
+        first, self.try_first = self.try_first, None
         self._simulator.restart(self._rng)
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
         self._describe(_index("The player", self._simulator.player, GAME_OVER, self._players))
+        if first is not None:
+            self._legal[:] = self._none_legal
+            self._legal[first] = 1
 
     def play(self, action: int) -> None:
         player = self._step(action)

@@ -83,6 +83,8 @@ def test_spaces_that_differ_by_agent_with_no_mask(solve):
     root = Turn("a", {-1: DRAW, 0: ({}, trap)})
     assert solve(root, action_spaces=sizes, mask=None).action == -1
     assert solve(trap, action_spaces=sizes, mask=None).action == 14
+    forced = Turn("a", {-1: ({}, trap), 0: ({}, trap)})
+    assert solve(forced, action_spaces=sizes, mask=None).principal_variation[1] == 14
     forced = Turn("a", {-1: wins("b", "a"), 0: ({}, Turn("b", dict.fromkeys(range(10, 15), DRAW)))})
     first, reply = solve(forced, action_spaces=sizes, mask=None).principal_variation
     assert first == 0 and reply in range(10, 15)

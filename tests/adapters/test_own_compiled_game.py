@@ -11,6 +11,8 @@ from mcps_agents import RandomAgent, StrongAgent
 from mcps_envs import GAME_OVER, GameEnv, Rules, below, new_state
 from tests.adapters.toys import begun, is_over
 
+pytestmark = pytest.mark.kernels
+
 SETTLE, ROLL, NO_ROLL = 0, 1, -1
 
 

@@ -1,11 +1,14 @@
 """Short versions of what benchmarks/strong.py measures."""
 
+import pickle
+
 import chess
 import pytest
 from pettingzoo.classic.chess import chess_utils
 
+import mcps_envs
 from mcps_agents import RandomAgent, StrongAgent, make_agent
-from tests.adapters.toys import PerfectTicTacToe, gym, is_over, stock
+from tests.adapters.toys import PerfectTicTacToe, TreeEnv, Turn, begun, gym, is_over, stock
 
 
 def play(env, agent, opponent, seat):
@@ -38,7 +41,7 @@ def test_it_finishes_a_game_of_go_against_itself():
     assert play(stock("go", board_size=5), agent, agent, 0) in (-1, 1)
 
 
-@pytest.mark.parametrize("opening", ["f2f3 e7e5 g2g4", "e2e4 f7f6 d2d4 g7g5"])
+@pytest.mark.parametrize("opening", ["f2f3 e7e5 g2g4", "e2e4 e7e5 f1c4 b8c6 d1h5 g8f6"])
 def test_it_finds_mate_in_one(opening):
     env = stock("chess")
     board = env.unwrapped.board
@@ -48,6 +51,22 @@ def test_it_finds_mate_in_one(opening):
         env.step(next(a for a in actions if chess_utils.action_to_move(board, a, player) == move))
     env.step(make_agent("strong", playouts=100, horizon=4, seed=0).act(env))
     assert board.is_checkmate()
+
+
+def test_it_tries_the_best_ending_first_and_still_reports_every_move():
+    moves = {0: ({}, Turn("b", {0: ({}, None)})), 1: ({"a": -1}, None), 2: ({"a": 1}, None)}
+    env = begun(TreeEnv(Turn("a", moves)))
+    assert {StrongAgent(playouts=1, seed=seed).act(env) for seed in range(8)} == {2}
+    careless = StrongAgent(playouts=1, random_moves=1, seed=0)
+    assert {careless.act(env) for _ in range(30)} == {0, 1, 2}
+
+
+def test_it_explores_little_on_a_wide_board_unless_told_to():
+    env = begun(mcps_envs.make("hex", board_size=7))
+    adaptive, fixed = (StrongAgent(seed=0, exploration=c).search(env) for c in (None, 0.3))
+    assert adaptive.mean_depth > 1.5 * fixed.mean_depth
+    copy = pickle.loads(pickle.dumps(StrongAgent(seed=0)))
+    assert copy.search(env).mean_depth == adaptive.mean_depth
 
 
 def test_it_balances_the_pole():

@@ -10,6 +10,8 @@ from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
 from mcps_envs import GAME_OVER
 from tests.adapters.toys import is_over, stock
 
+pytestmark = pytest.mark.kernels
+
 
 def started(env):
     game = CompiledGame(twins.read(env.unwrapped))
