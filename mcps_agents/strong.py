@@ -15,7 +15,7 @@ _MOST_SURVEYED = 256  # moves; more than chess ever has
 
 def exploration_for(legal_moves: int) -> float:
     """Shared statistics mislead among a few moves, and are all there is to go on among many."""
-    return 3 / legal_moves**1.5
+    return 3 / legal_moves**1.5 if legal_moves <= 16 else 0.0
 
 
 class StrongAgent(MCPSAgent):
