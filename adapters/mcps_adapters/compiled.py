@@ -25,8 +25,6 @@ from mcps_envs.native.vectors import (
     aligned,
     load,
     lowest_bit,
-    nth_bit,
-    popcount,
     to_bits,
 )
 from mcps_envs.rules import GAME_OVER, Position, Rules, State, new_flags
@@ -89,17 +87,20 @@ def _narrow(rules: Rules) -> Callable[[np.ndarray, np.ndarray], None]:
 
 
 @kernel
-def _draw_legal(frame: Frame) -> int:
-    total = 0
-    for first in range(0, frame.num_actions, LANES):
-        total += popcount(to_bits(load(frame.legal, first) != 0))
-    skip = below(frame.rng, total)
-    for first in range(0, frame.num_actions, LANES):
-        legal = to_bits(load(frame.legal, first) != 0)
-        if skip < popcount(legal):
-            return first + nth_bit(legal, skip)
-        skip -= popcount(legal)
-    raise ValueError("The game is not over, but the player to move has no legal move.")
+def _list_legal(frame: Frame) -> int:
+    """Fill `frame.listed` from `frame.legal`, reading 64 flags at a time, and return how many."""
+    count, flags, listed = 0, frame.legal, frame.listed
+    for first in range(0, frame.num_actions, 64):
+        legal = np.int64(0)
+        for part in range(0, 64, LANES):
+            legal |= np.int64(to_bits(load(flags, first + part) != 0)) << part
+        while legal:
+            listed[count] = first + lowest_bit(legal)
+            count, legal = count + 1, legal & (legal - 1)
+    if count == 0:
+        raise ValueError("The game is not over, but the player to move has no legal move.")
+    frame.num_listed = count
+    return count
 
 
 @kernel
@@ -140,7 +141,7 @@ def _compile(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any, Any]
     @kernel
     def any_legal_move(frame: Frame, state: State) -> int:
         list_moves(state, frame.legal, frame.num_actions)
-        return _draw_legal(frame)
+        return frame.listed[below(frame.rng, _list_legal(frame))]
 
     choose = random_move if draw else any_legal_move
 
@@ -163,13 +164,10 @@ def _compile(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any, Any]
     @kernel
     def describe(frame: Frame, state: State) -> None:
         frame.player = state.player
-        if frame.coded:
-            for first in range(0, frame.num_actions, LANES):
-                legal = np.int64(to_bits(load(frame.legal, first) != 0))
-                while legal:
-                    action = first + lowest_bit(legal)
-                    frame.codes[action] = code(frame, state, action)
-                    legal &= legal - 1
+        if frame.coded and state.player != GAME_OVER:
+            for place in range(_list_legal(frame)):
+                action = frame.listed[place]
+                frame.codes[action] = code(frame, state, action)
 
     @entry
     def restart(game: CompiledGame) -> None:

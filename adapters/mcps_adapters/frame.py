@@ -29,6 +29,8 @@ class Frame(Struct):
     outcome: int  # 32 bits that tell apart the positions that chance could have led to
     legal: Annotated[np.ndarray, np.int8, 1]  # [action]
     codes: Annotated[np.ndarray, np.int32, 1]  # [action], if `coded`; always in range
+    listed: Annotated[np.ndarray, np.int32, 1]  # the legal actions, if `coded`
+    num_listed: int
     played: Annotated[np.ndarray, np.int8, 2]  # [player, code], set by `playout`
     returns: Annotated[np.ndarray, np.float64, 1]  # [player], discounted, since the root
 
@@ -45,6 +47,7 @@ def new_frame(num_players: int, num_actions: int, num_codes: int | None) -> Fram
         rng=Random(),
         legal=new_flags(num_actions),
         codes=aligned((padded(num_actions),), np.int32),
+        listed=np.zeros(num_actions, np.int32),
         played=new_flags(num_players, num_codes or num_actions),
         returns=np.zeros(num_players),
     )

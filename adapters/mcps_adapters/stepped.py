@@ -35,6 +35,7 @@ class SteppedGame:
         # Memory views, as they take single items faster than arrays do.
         self._legal, self._none_legal = frame.legal.data, np.zeros_like(frame.legal).data
         self._played, self._frame_codes = frame.played.data, frame.codes.data
+        self._listed = frame.listed.data
         self._frame_returns: Any = frame.returns.data
         self.is_late: Callable[[], bool] | None = None
         self.try_first: int | None = None  # a legal action that the next playout must begin with
@@ -65,7 +66,7 @@ class SteppedGame:
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
         self._describe(_index("The player", self._simulator.player, GAME_OVER, self._players))
         if first is not None:
-            self._legal[:] = self._none_legal
+            self._legal[:], count = self._none_legal, 0
             self._legal[first] = 1
 
     def play(self, action: int) -> None:
@@ -120,16 +121,18 @@ class SteppedGame:
         legal = simulator.legal_actions()
         if not len(legal):
             raise ValueError(_STUCK)
-        self._legal[:] = self._none_legal
+        self._legal[:], count = self._none_legal, 0
         for action in legal.tolist() if isinstance(legal, np.ndarray) else legal:
             if type(action) is not int or not 0 <= action < actions:
                 action = _index(_ACTION, action, 0, actions)
-            self._legal[action] = 1
-            if codes is not None:
+            if codes is not None and not self._legal[action]:
                 code = simulator.move_code(action)
                 if type(code) is not int or not 0 <= code < codes:
                     code = _index(_CODE, code, 0, codes)
-                self._frame_codes[action] = code
+                self._frame_codes[action], self._listed[count] = code, action
+                count += 1
+            self._legal[action] = 1
+        self.frame.num_listed = count
 
 
 def _index(name: str, value: object, low: int, stop: int) -> int:

@@ -40,9 +40,10 @@ def integer(name: str, value: Any, low: int, high: int) -> int:
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    given = value  # compared before it is converted, as a huge integer would overflow
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
-    if not (low <= value <= high and abs(value) <= sys.float_info.max):
+    if not max(low, -sys.float_info.max) <= given <= min(high, sys.float_info.max):
         raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {value}.")
     return float(value)
 

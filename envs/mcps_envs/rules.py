@@ -11,7 +11,7 @@ from numba.extending import is_jitted
 from mcps_envs import checks
 from mcps_envs.native.compiler import checked, entry, kernel
 from mcps_envs.native.random import Random
-from mcps_envs.native.vectors import LANES, aligned, padded, store
+from mcps_envs.native.vectors import LANES, aligned, store
 
 GAME_OVER = -1
 """The value of `state.player` once the game has ended."""
@@ -39,8 +39,8 @@ def copy_state(state: State) -> State:
 
 
 def new_flags(*shape: int) -> np.ndarray:
-    """Zeroed bytes, in rows with room for whole vectors and for the widest bitboard."""
-    return aligned((*shape[:-1], max(padded(shape[-1]), 512)), np.int8)
+    """Zeroed bytes, in rows padded to 64 and with room for the widest bitboard."""
+    return aligned((*shape[:-1], max(-(-shape[-1] // 64) * 64, 512)), np.int8)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

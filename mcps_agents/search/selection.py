@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import Frame
+from mcps_agents.search.shortlist import fill
 from mcps_agents.search.state import MCPS, UCT, Search
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below
@@ -15,7 +16,6 @@ from mcps_envs.native.vectors import (
     block_of,
     convert,
     highest,
-    lane_of,
     load,
     lowest_bit,
     nth_bit,
@@ -62,19 +62,26 @@ def uct_value(direct: Estimate, urge: np.float32) -> Vector:
 @kernel
 def select(search: Search, frame: Frame, node: int, reference: int) -> int:
     """The legal action of highest value at `node`."""
-    tree, scores, legal, sparse = search.tree, search.path.scores, frame.legal, frame.coded
-    rule, bias = search.rule, np.float32(search.bias)
+    tree, rule, bias = search.tree, search.rule, np.float32(search.bias)
     urge = np.float32(_urge(search, frame.player, tree.nodes[node].visits))
-    direct_visits, direct_totals = tree.direct.visits, tree.direct.totals
-    edge_blocks = tree.directories[tree.nodes[node].directory]
-    shared_visits, shared_totals, in_amaf, start = _shared_by_action(search, frame, reference)
-    best = repeat(np.float32(-math.inf))
-    for block in range(len(edge_blocks)):
+    legal, edges, edge_blocks = (
+        frame.legal,
+        tree.direct,
+        tree.directories[tree.nodes[node].directory],
+    )
+    table, row, amaf_codes = tree.shared, reference, tree.amaf_codes[reference]
+    start, blocks = frame.player * search.codes_per_player, len(edge_blocks)
+    if frame.coded:  # codes are not in the order of the actions, so work on a copy that is
+        short = search.shortlist
+        blocks = fill(short, frame, tree, node, reference, start)
+        legal, edges, edge_blocks = short.legal, short.direct, short.blocks
+        table, row, amaf_codes, start = short.shared, 0, short.amaf_codes, 0
+
+    direct_visits, direct_totals = edges.visits, edges.totals
+    shared_visits, shared_totals = table.visits[row], table.totals[row]
+    scores, best = search.path.scores, repeat(np.float32(-math.inf))
+    for block in range(blocks):
         first = block * LANES
-        allowed = load(legal, first) != 0
-        if sparse and not to_bits(allowed):
-            store(scores, first, -math.inf)
-            continue
         direct = load(direct_visits, edge_blocks[block]), load(direct_totals, edge_blocks[block])
         if rule == UCT:
             value = uct_value(direct, urge)
@@ -86,36 +93,12 @@ def select(search: Search, frame: Frame, node: int, reference: int) -> int:
             if unlikely(urge != 0):
                 value += urge / sqrt(_single(direct[0]) + 1)
             # A move with n~ = 0 goes first.
-            value = where(to_mask(in_amaf[block_of(start) + block]), value, math.inf)
-        value = where(allowed, value, -math.inf)
+            value = where(to_mask(amaf_codes[block_of(start) + block]), value, math.inf)
+        value = where(load(legal, first) != 0, value, -math.inf)
         store(scores, first, value)
         best = where(value > best, value, best)
-    return _break_tie(scores, highest(best), frame.rng)
-
-
-@kernel
-def _shared_by_action(search: Search, frame: Frame, reference: int) -> Any:
-    """The reference's visits, totals and set of AMAF codes, and where action 0 is in them.
-
-    Where codes are not actions, the legal moves' entries are first copied into action order.
-    """
-    shared, seen = search.tree.shared, search.tree.amaf_codes[reference]
-    visits, totals = shared.visits[reference], shared.totals[reference]
-    start = frame.player * search.codes_per_player
-    if not frame.coded or search.rule == UCT:
-        return visits, totals, seen, start
-    copy, in_amaf = search.path.by_action, search.path.in_amaf
-    for block in range(len(in_amaf)):
-        legal, found = np.int64(to_bits(load(frame.legal, block * LANES) != 0)), 0
-        while legal:
-            lane = lowest_bit(legal)
-            action = block * LANES + lane
-            code = start + frame.codes[action]
-            copy.visits[0, action], copy.totals[0, action] = visits[code], totals[code]
-            found |= (seen[block_of(code)] >> lane_of(code) & 1) << lane
-            legal &= legal - 1
-        in_amaf[block] = found
-    return copy.visits[0], copy.totals[0], in_amaf, 0
+    chosen = _break_tie(scores[: blocks * LANES], highest(best), frame.rng)
+    return frame.listed[chosen] if frame.coded else chosen
 
 
 @kernel

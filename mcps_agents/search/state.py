@@ -7,7 +7,7 @@ import numpy as np
 
 from mcps_adapters.frame import Frame
 from mcps_agents.search.receipts import code_set_size
-from mcps_agents.search.tally import Tally, new_tally
+from mcps_agents.search.shortlist import Shortlist, new_shortlist
 from mcps_agents.search.tree import BLOCK_BYTES, Tree, new_tree, reference_bytes
 from mcps_agents.search.window import Window, new_window, window_bytes
 from mcps_envs.native.structs import Struct
@@ -42,8 +42,6 @@ class Path(Struct):
     # Scratch space
     later_codes: Annotated[np.ndarray, np.uint16, 1]  # a set of codes
     scores: Annotated[np.ndarray, np.float32, 1]  # [action]
-    by_action: Tally  # [0, action]
-    in_amaf: Annotated[np.ndarray, np.uint16, 1]  # a set of actions
 
 
 class Search(Struct):
@@ -56,6 +54,7 @@ class Search(Struct):
     tree: Tree
     window: Window
     path: Path
+    shortlist: Shortlist
     lowest: Annotated[np.ndarray, np.float64, 1]  # [player], of the returns so far
     highest: Annotated[np.ndarray, np.float64, 1]
     total_depth: int
@@ -87,9 +86,8 @@ def new_search(algorithm: Algorithm, frame: Frame, playouts: int, max_memory: in
             codes=np.zeros(MAX_DEPTH, np.uint32),
             later_codes=aligned((code_set_size(codes),), np.uint16),
             scores=aligned((actions,), np.float32),
-            by_action=new_tally(1, actions),
-            in_amaf=np.zeros(actions // LANES, np.uint16),
         ),
+        shortlist=new_shortlist(actions),
         lowest=np.zeros(players),
         highest=np.zeros(players),
     )
