@@ -37,11 +37,6 @@ CASES = [  # the game, its env, the route, playouts in a search, searches in a r
     ("FrozenLake", lambda: gymnasium.make("FrozenLake-v1"), "snapshot", 1000, 1),
     ("CartPole", lambda: gymnasium.make("CartPole-v1"), "snapshot", 100, 1),
 ]
-OVERHEAD_CASES = [
-    ("Connect Four", connect_four, 200),
-    ("Tic-tac-toe", tictactoe, 200),
-    ("Chess", chess, 1),
-]
 
 
 def runner(make: Callable[[], Any], route: str, playouts: int, count: int) -> Callable[[], float]:
@@ -51,8 +46,11 @@ def runner(make: Callable[[], Any], route: str, playouts: int, count: int) -> Ca
     return lambda: playouts * count / sum(agent.search(env).seconds for _ in range(count))
 
 
-def overheads(stock: Any, playouts: int, rounds: int) -> list[float]:
-    """What a move costs beyond the same copies, steps and observations in a bare loop."""
+def overheads(stock: Any, playouts: int, rounds: int, wrapped: bool) -> list[float]:
+    """What a move costs beyond the same copies, steps and observations in a bare loop.
+
+    The planner drops PettingZoo's three inert wrappers. The loop keeps them if `wrapped`.
+    """
     env, agent = stock.env(), StrongAgent(playouts=playouts, route="snapshot", seed=0)
     env.reset()
     agent.prepare(env)
@@ -71,7 +69,7 @@ def overheads(stock: Any, playouts: int, rounds: int) -> list[float]:
         agent.act(env)
 
     def replay() -> None:
-        snapshot = Snapshot(env.unwrapped, Dice())
+        snapshot = Snapshot(env if wrapped else env.unwrapped, Dice())
         for *actions, last in games.values():
             copy = snapshot.thaw()
             for action in actions:
@@ -101,9 +99,12 @@ def main(rounds: int = 5) -> None:
         if route == "twin":
             ratios = [a / b for a, b in zip(found, rates[game, "snapshot"], strict=True)]
             print(f"{game}, twin over snapshot: {spread(ratios, ',.0f')}")
-    for game, stock, playouts in OVERHEAD_CASES:
-        low, median, high = statistics.quantiles(overheads(stock, playouts, 5 * rounds))
-        print(f"{game}, snapshot overhead: {median:.1%} (quartiles {low:.1%} and {high:.1%})")
+    for game, stock in ("Connect Four", connect_four), ("Tic-tac-toe", tictactoe):
+        for wrapped, label in (True, "the env as PettingZoo makes it"), (False, "the raw env"):
+            low, median, high = statistics.quantiles(overheads(stock, 100, 8 * rounds, wrapped))
+            print(
+                f"{game}, overhead over {label}: {median:+.0%} (quartiles {low:+.0%}, {high:+.0%})"
+            )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,8 @@ class StrongAgent(MCPSAgent):
     """MCPS with the exploration and move coding that measure best across games.
 
     Without an `exploration`, it sets one for each move from the number of legal moves. Its
-    settings, and so its moves for a seed, may improve between releases. See docs/strong.md.
+    settings, and so its moves for a seed, may improve between releases.
+    See docs/your-env.md.
     """
 
     def __init__(

@@ -31,14 +31,11 @@ def rehearse(simulator: EnvSimulator) -> bool:
             script.append(_play(simulator, turn))
             if simulator.player == GAME_OVER:
                 break
-        for first, source in sources.items():
-            _begin(simulator, source, first)
-            for turn in range(first, len(script)):
-                if simulator.player == GAME_OVER or _play(simulator, turn) != script[turn]:
-                    raise CopyError(
-                        f"A copy of the env does not replay like its source. {copies.advice} "
-                        "Any random generator must be global, or kept in an attribute."
-                    )
+        if not all(_repeats(simulator, source, first, script) for first, source in sources.items()):
+            raise CopyError(
+                f"A copy of the env does not replay like its source. {copies.advice} "
+                "Any random generator must be global, or kept in an attribute."
+            )
         if simulator.resample is not None:
             _check_resample(simulator)
     return len(sources) > 1
@@ -57,6 +54,17 @@ def _advising(simulator: EnvSimulator) -> Iterator[None]:
 
 def _begin(simulator: EnvSimulator, source: Copies, turn: int) -> None:
     simulator.take_up(source.fresh(lambda: turn))
+
+
+def _repeats(simulator: EnvSimulator, source: Copies, first: int, script: list[Any]) -> bool:
+    try:
+        _begin(simulator, source, first)
+    except ValueError:  # such as an empty mask, where the source had moves
+        return False
+    return all(
+        simulator.player != GAME_OVER and _play(simulator, turn) == script[turn]
+        for turn in range(first, len(script))
+    )
 
 
 def _fix_dice(simulator: EnvSimulator, env: Any, seed: int) -> None:

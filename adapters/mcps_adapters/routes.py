@@ -92,12 +92,16 @@ class Router:
             raise ValueError("route='hooks' needs an env with clone_state() and restore_state().")
         if route == "snapshot" or hooked is None:
             return self._simulate(env, SnapshotCopies(core, Dice()))
-        if route == "auto" and not hooks_cover_step(hooked):
+        hooks = HookCopies(core, Dice())
+        proven = hooks_cover_step(hooked) or (id(env), hooks.route) in self._rehearsed
+        if route == "auto" and not proven:
             try:
                 return self._simulate(env, SnapshotCopies(core, Dice()))
             except CopyError:
                 pass  # the inherited hooks may yet pass their rehearsal
-        return self._simulate(env, HookCopies(core, Dice()))
+            finally:
+                hooks.finish()  # a snapshot may have moved state that only the hooks reach
+        return self._simulate(env, hooks)
 
     def _simulate(self, env: Any, copies: Copies) -> Simulator:
         self._refuse_hidden(copies.envs)  # an env may hold others, without being their wrapper

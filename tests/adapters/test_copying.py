@@ -185,6 +185,17 @@ def test_the_hooks_cure_it(kind):
     assert (result.route, result.action, env.stones) == ("hooks", 2, 6)
 
 
+@pytest.mark.parametrize("kind", [InAClassAttribute, WithALock])
+def test_inherited_hooks_serve_where_a_snapshot_fails(kind):
+    class Child(with_hooks(kind)):
+        def step(self, action):
+            super().step(action)
+
+    env = begun(Child(6))
+    result = StrongAgent(playouts=200, seed=0).search(env)
+    assert (result.route, result.action, env.stones) == ("hooks", 2, 6)
+
+
 @pytest.mark.parametrize("forgotten", ["stones", "agent_selection", "terminations"])
 def test_hooks_that_forget_something_are_caught(forgotten):
     names = {"stones", "agent_selection", "rewards", "terminations"} - {forgotten}
