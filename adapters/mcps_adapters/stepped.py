@@ -66,8 +66,8 @@ class SteppedGame:
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
         self._describe(_index("The player", self._simulator.player, GAME_OVER, self._players))
         if first is not None:
-            self._legal[:], count = self._none_legal, 0
-            self._legal[first] = 1
+            self._legal[:] = self._none_legal
+            self._legal[first], self._listed[0], self.frame.num_listed = 1, first, 1
 
     def play(self, action: int) -> None:
         player = self._step(action)
