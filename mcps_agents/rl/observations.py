@@ -8,6 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
+from mcps_adapters.reading import discrete, find_mask
+
 _MASKED = {"observation", "action_mask"}
 
 
@@ -23,12 +25,10 @@ class View(NamedTuple):
 def view(env: Any) -> View:
     """What the selected agent sees, sharing no array with the env."""
     observation, _, terminated, truncated, info = env.last()
-    info = dict(info)
-    given = info.pop("action_mask", None)
-    if isinstance(observation, Mapping):
-        given = observation.get("action_mask", given)
-        if observation.keys() == _MASKED:
-            observation = observation["observation"]
+    given = find_mask(observation, info)
+    info = {key: value for key, value in info.items() if key != "action_mask"}
+    if isinstance(observation, Mapping) and observation.keys() == _MASKED:
+        observation = observation["observation"]
     if given is None or terminated or truncated:
         mask = np.full(env.action_space(env.agent_selection).n, not (terminated or truncated))
     else:
@@ -57,6 +57,5 @@ def check_game(env: Any) -> Any:
     if not isinstance(env, AECEnv):
         raise TypeError(f"Expected a PettingZoo AEC env, as from mcps_envs.make, not {env!r}.")
     for seat in env.possible_agents:
-        if not isinstance(space := env.action_space(seat), spaces.Discrete):
-            raise ValueError(f"Actions must be discrete, but {seat!r} has {space}.")
+        discrete(env.action_space(seat))
     return env

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
+from mcps_adapters.reading import mover
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.registry import make_agent
 from mcps_agents.rl.observations import view
@@ -29,16 +30,15 @@ class PolicyAgent:
     def act(self, env: Any) -> int:
         if not isinstance(env, AECEnv):
             raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
+        space: Any = env.action_space(mover(env))
         seen = view(env)
-        if seen.terminated or seen.truncated:
-            raise ValueError("The game is over, so there is no move to make.")
         choice = self.policy(seen.observation, seen.mask.copy())
         try:
             action = operator.index(choice)
         except TypeError:
             raise TypeError(f"A policy must return one integer action, not {choice!r}.") from None
         # Most envs would score an illegal move as a loss, which hides a broken opponent.
-        index = action - env.action_space(env.agent_selection).start  # type: ignore[attr-defined]
+        index = action - space.start
         if not (0 <= index < len(seen.mask) and seen.mask[index]):
             raise ValueError(f"The policy chose action {action}, which its mask forbids.")
         return action

@@ -1,0 +1,107 @@
+"""Train sb3-contrib's MaskablePPO on 5x5 Hex, against a level that rises as it learns.
+
+pip install ".[sb3]"
+python examples/maskable_ppo.py --plot curve.png
+"""
+
+import argparse
+import time
+
+import gymnasium
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from stable_baselines3.common.env_util import make_vec_env
+
+from mcps_agents import LEVELS
+
+BOARD_SIZE = 5
+YARDSTICK = "level2"  # progress is measured against this level throughout
+PROMOTION_SCORE = 0.6
+STEPS_PER_ROUND = 32_768
+
+
+def hex_envs(opponent, seed):
+    def make():
+        return gymnasium.make("mcps_agents:mcps/Hex-v0", board_size=BOARD_SIZE, opponent=opponent)
+
+    return make_vec_env(make, n_envs=64, seed=seed)
+
+
+def to_score(mean_reward):
+    return (mean_reward + 1) / 2
+
+
+def evaluate(model, games, seed):
+    mean_reward, _ = evaluate_policy(model, hex_envs(YARDSTICK, seed), n_eval_episodes=games)
+    return to_score(mean_reward)
+
+
+def train(rounds, games, seed):
+    """Yield the steps so far, the level they were played against, and the yardstick's score."""
+    level, *harder = LEVELS
+    envs = hex_envs(level, seed)
+    model = MaskablePPO(
+        "MlpPolicy",
+        envs,
+        n_steps=32,
+        batch_size=256,
+        n_epochs=4,
+        learning_rate=1e-3,
+        ent_coef=0.01,
+        stats_window_size=1000,
+        policy_kwargs={"net_arch": [128, 128], "activation_fn": torch.nn.ReLU},
+        seed=seed,
+    )
+    unseen = seed + envs.num_envs  # training has the seeds below this one
+    yield 0, level, evaluate(model, games, unseen)
+    for _ in range(rounds):
+        model.learn(STEPS_PER_ROUND, reset_num_timesteps=False)
+        yield model.num_timesteps, level, evaluate(model, games, unseen)
+        recent = to_score(np.mean([episode["r"] for episode in model.ep_info_buffer]))
+        if recent >= PROMOTION_SCORE and harder:
+            level = harder.pop(0)
+            envs.env_method("set_opponent", level)
+
+
+def plot(curve, path):
+    steps, levels, scores = zip(*curve, strict=True)
+    figure = Figure(figsize=(6.4, 3.4), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(steps, 100 * np.array(scores), marker="o")
+    for level in dict.fromkeys(levels):
+        start = steps[max(levels.index(level) - 1, 0)]
+        axes.axvline(start, color="0.8", zorder=0)
+        axes.text(
+            start + steps[-1] / 100, 25, f"trains on {level}", rotation=90, color="0.4", size=8
+        )
+    axes.set(xlabel="Learner steps", ylabel=f"Score against {YARDSTICK} (%)", ylim=(0, 100))
+    axes.set_title(f"MaskablePPO on Hex {BOARD_SIZE}")
+    figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rounds", type=int, default=10, help=f"of {STEPS_PER_ROUND} steps each")
+    parser.add_argument("--games", type=int, default=400, help="in each evaluation")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--plot", help="write the learning curve to this image")
+    options = parser.parse_args()
+
+    torch.set_num_threads(1)  # a network this small gains nothing from more
+    curve, start = [], time.perf_counter()
+    for steps, level, score in train(options.rounds, options.games, options.seed):
+        curve.append((steps, level, score))
+        print(f"{steps:>9,} steps, on {level}: {score:.1%} against {YARDSTICK}", flush=True)
+    print(
+        f"Gained {100 * (curve[-1][2] - curve[0][2]):.1f} points in "
+        f"{time.perf_counter() - start:.0f} s ({time.process_time():.0f} s of CPU)."
+    )
+    if options.plot:
+        plot(curve, options.plot)
+
+
+if __name__ == "__main__":
+    main()

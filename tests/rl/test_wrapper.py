@@ -1,0 +1,40 @@
+import pytest
+from pettingzoo import test as conformance
+
+import mcps_envs
+from mcps_agents import OpponentWrapper, PolicyAgent
+from tests.rl.toys import Gifts
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seat", ["first", "second"])
+@pytest.mark.parametrize("name", ["hex", "go", "wargame"])
+def test_the_rest_is_a_valid_env(name, seat):
+    def make():
+        return OpponentWrapper(mcps_envs.make(name, board_size=7), "level2", seats=seat)
+
+    conformance.api_test(make(), num_cycles=100)
+    conformance.seed_test(make, num_cycles=20)
+    assert make().possible_agents == ["player_1" if seat == "first" else "player_0"]
+
+
+@pytest.mark.parametrize(
+    ("taken", "totals"),
+    [("a", {"b": 9, "c": 14}), ("b", {"a": 11, "c": 12}), (["a", "c"], {"b": 11})],
+)
+def test_learners_collect_all_that_was_paid_them(taken, totals):
+    env = OpponentWrapper(Gifts(), PolicyAgent(lambda *_: 3), seats=taken)
+    env.reset(seed=0)
+    collected = dict.fromkeys(env.possible_agents, 0)
+    for agent in env.agent_iter():
+        _, reward, terminated, _, _ = env.last()
+        collected[agent] += reward
+        env.step(None if terminated else 1)
+    assert collected == totals
+    with pytest.raises(ValueError, match="reset"):
+        env.step(1)
+
+
+def test_a_seat_must_be_left():
+    with pytest.raises(ValueError, match="every seat"):
+        OpponentWrapper(mcps_envs.make("hex"), "random", seats=[0, 1])
