@@ -65,9 +65,9 @@ def self_play(
     for game in range(games):
         env.reset(seed=int(rng.integers(SEEDS)))
         rows += [row | {"games": game} for row in _play(env, teacher, max_moves)]
-    observations = [row["observations"] for row in rows]
+    stacked: Any = create_empty_array(space, len(rows))
     return SelfPlayData(
-        observations=concatenate(space, observations, create_empty_array(space, len(rows))),
+        observations=concatenate(space, [row["observations"] for row in rows], stacked),
         **{name: np.array([row[name] for row in rows], dtype) for name, dtype in _DTYPES.items()},
     )
 

@@ -50,7 +50,7 @@ class OpponentWrapper(AECEnv):
             self.np_random = np.random.default_rng(checks.integer("seed", seed, 0, 2**128))
         self._playing = False
         self._opposition.start(self.possible_agents, self.np_random, options)
-        self._cumulative_rewards = {}
+        self._cumulative_rewards: dict[Any, float] = {}
         self._publish({})
 
     def step(self, action: Any) -> None:
