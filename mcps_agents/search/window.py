@@ -13,6 +13,7 @@ from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import (
     LANES,
+    Vector,
     aligned,
     block_of,
     convert,
@@ -28,6 +29,7 @@ from mcps_envs.native.vectors import (
 )
 
 WORD = 32  # playouts in a word
+GROUP = 4  # words that share a popcount
 
 
 class Window(Struct):
@@ -60,10 +62,10 @@ def new_window(size: int, players: int, codes: int) -> Window:
         won=np.zeros((players, words), np.int32),
         decided=np.zeros((players, words), np.int32),
         evicted=np.zeros(codes // LANES, np.uint16),
-        words=np.zeros(words, np.uint32),
-        matches=np.zeros(words, np.int32),
-        matches_won=np.zeros(words, np.int32),
-        matches_decided=np.zeros(words, np.int32),
+        words=np.zeros(words + GROUP, np.uint32),
+        matches=np.zeros(words + GROUP, np.int32),
+        matches_won=np.zeros(words + GROUP, np.int32),
+        matches_decided=np.zeros(words + GROUP, np.int32),
     )
 
 
@@ -107,7 +109,10 @@ def freeze(window: Window, path: np.ndarray, tally: Tally, row: int) -> None:
 
 @kernel
 def _match(window: Window, path: np.ndarray) -> int:
-    """AND the path's bitsets into `matches`, dropping words left empty. Return how many remain."""
+    """AND the path's bitsets into `matches`, dropping words left empty.
+
+    Return how many remain, once padded to whole groups.
+    """
     words, matches, bits = window.words, window.matches, window.bits
     filled = min(window.added, window.size)
     live = (filled + WORD - 1) // WORD
@@ -123,21 +128,47 @@ def _match(window: Window, path: np.ndarray) -> int:
             words[kept], matches[kept] = word, match
             kept += match != 0
         live = kept
+    while live % GROUP:
+        words[live] = matches[live] = 0
+        live += 1
     return live
 
 
 @kernel
 def _count_decided(window: Window, live: int, block: int, tally: Tally, row: int) -> None:
     """Wins and losses need no scan: their rewards sum to twice the wins, less the count."""
-    count = wins = repeat(np.int32(0))
-    bits = window.bits[block]
-    for i in range(live):
-        present = load(bits, window.words[i])
-        count += popcount(present & window.matches_decided[i])
-        wins += popcount(present & window.matches_won[i])
+    bits, words = window.bits[block], window.words[:live]
+    count = _count_holders(bits, words, window.matches_decided)
+    wins = _count_holders(bits, words, window.matches_won)
     at = (row, block * LANES)
     store(tally.visits, at, load(tally.visits, at) + count)
     store(tally.totals, at, load(tally.totals, at) + convert(wins + wins - count, np.float64))
+
+
+@kernel
+def _count_holders(bits: np.ndarray, words: np.ndarray, chosen: np.ndarray) -> Vector:
+    """For each of `LANES` codes, how many of the chosen playouts hold it.
+
+    Most CPUs have no vector popcount. So words are first added bit by bit, as in Harley and Seal's
+    method, and only the carries of a whole group are counted.
+    """
+    ones = twos = fours = repeat(np.int32(0))
+    for i in range(0, len(words), GROUP):
+        ones, first = _add_bits(
+            ones, load(bits, words[i]) & chosen[i], load(bits, words[i + 1]) & chosen[i + 1]
+        )
+        ones, second = _add_bits(
+            ones, load(bits, words[i + 2]) & chosen[i + 2], load(bits, words[i + 3]) & chosen[i + 3]
+        )
+        twos, carries = _add_bits(twos, first, second)
+        fours += popcount(carries)
+    return 4 * fours + 2 * popcount(twos) + popcount(ones)
+
+
+@kernel
+def _add_bits(a: Vector, b: Vector, c: Vector) -> tuple[Vector, Vector]:
+    """The low and the high bit of `a + b + c`, in each bit position by itself."""
+    return a ^ b ^ c, a & b | (a ^ b) & c
 
 
 @kernel

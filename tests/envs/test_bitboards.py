@@ -54,7 +54,7 @@ def apply_all(state, distance, point, flags):
     store(state.out, 2, bits.single(board, point))
     store(state.out, 3, ~board)
     bits.to_flags(board, flags, 0)
-    bits.label(state.labels, board, 300)
+    bits.label(state.labels, 0, board, 300)
     return bits.count(board), bits.some(board), bits.width(board)
 
 

@@ -1,7 +1,9 @@
 """The board of Go, AtariGo and NoGo: chains of stones, their liberties, and captures.
 
-The state keeps every chain as a bitboard, and one bitboard of all the stones in atari. From that
-the legal moves follow in a few shifts, and a move branches only if it captures.
+The state keeps each chain's reach, its stones with the points beside them, as a bitboard. The
+stones of its colour in there are the chain, and the empty points are its liberties. One more
+bitboard has all the stones in atari. From that the legal moves follow in a few shifts, and a move
+branches only if it captures.
 """
 
 from typing import Any
@@ -28,15 +30,15 @@ from mcps_envs.native.random import Random
 from mcps_envs.native.vectors import store, where
 from mcps_envs.rules import State
 
-NO_CHAIN = 0  # the label of an empty point; a chain's label is one more than its newest point
+NO_CHAIN = 0  # a player's label of a point that is not theirs; a chain's is 1 + its newest point
 
 
 def new_chain_board(size: int, bitboards: tuple[str, ...] = (), **fields: Any) -> State:
     capacity = min(64 * words_for(size * size), 384)
     state = new_board(
         size,
-        {"atari": (), "legal": (), **dict.fromkeys(bitboards, ()), "chains": (capacity + 8,)},
-        chain_at=(np.uint16, (capacity,)),
+        {"atari": (), "legal": (), **dict.fromkeys(bitboards, ()), "reach": (capacity + 8,)},
+        chain_at=(np.uint16, (2, capacity)),
         neighbours=(np.uint16, (capacity, 4)),
         **fields,
     )
@@ -56,39 +58,47 @@ def beside(state: State, board: Bitboard) -> Bitboard:
 
 
 @kernel
+def reach_at(state: State, player: int, point: int) -> Bitboard:
+    """The reach of the player's chain on `point`, or nothing if they have no stone there."""
+    return read(state.reach, state.chain_at[player & 1, np.uint32(point)])
+
+
+@kernel
 def place(state: State, player: int, point: int) -> Bitboard:
     """Put down a stone that is no suicide. Take off what it captures, and return that."""
     theirs, atari = read(state.stones, 1 - player), read(state.atari, 0)
-    chain = single(theirs, point)
-    mine = read(state.stones, player) | chain
+    stone = single(theirs, point)
+    mine = read(state.stones, player) | stone
     empty = read(state.points, 0) & ~(mine | theirs)
-    touched = chain
+    reach, touched = stone | beside(state, stone), stone
     for side in range(4):
-        neighbour = read(state.chains, state.chain_at[state.neighbours[point, side]])
-        touched |= neighbour
-        atari |= where(is_single(beside(state, neighbour) & empty), neighbour, 0)
-    chain = touched & mine
+        neighbour = state.neighbours[np.uint32(point), side]
+        reach |= reach_at(state, player, neighbour)
+        enemy = reach_at(state, 1 - player, neighbour)
+        touched |= enemy
+        atari |= where(is_single(enemy & empty), enemy & theirs, 0)
     captured = touched & theirs & read(state.atari, 0)  # their last liberty was this point
-    if some(captured):
-        atari = _release(state, captured, atari)
-        empty |= captured
-        store(state.stones, 1 - player, theirs ^ captured)
-    in_atari = is_single(beside(state, chain) & empty)
-    store(state.atari, 0, where(in_atari, atari | chain, atari & ~chain))
+    chain = reach & mine
     store(state.stones, player, mine)
-    store(state.chains, point + 1, chain)
-    label(state.chain_at, chain, point + 1)
+    store(state.reach, point + 1, reach)
+    label(state.chain_at, player, chain, point + 1)
+    if some(captured):
+        atari = _take_off(state, 1 - player, captured, atari)
+        empty |= captured
+    store(state.atari, 0, where(is_single(reach & empty), atari | chain, atari & ~chain))
     return captured
 
 
 @kernel
-def _release(state: State, captured: Bitboard, atari: Bitboard) -> Bitboard:
-    """Forget captured stones, and return `atari` without them or the chains they were choking."""
-    label(state.chain_at, captured, NO_CHAIN)
+def _take_off(state: State, owner: int, captured: Bitboard, atari: Bitboard) -> Bitboard:
+    """Remove captured stones, and return `atari` without them or the chains they were choking."""
+    store(state.stones, owner, read(state.stones, owner) ^ captured)
+    label(state.chain_at, owner, captured, NO_CHAIN)
     atari &= ~captured
+    captors = read(state.stones, 1 - owner)
     relieved = beside(state, captured) & atari
     while some(relieved):
-        atari &= ~read(state.chains, state.chain_at[nth_point(relieved, 0)])
+        atari &= ~(reach_at(state, 1 - owner, nth_point(relieved, 0)) & captors)
         relieved &= atari
     return atari
 

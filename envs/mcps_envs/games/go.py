@@ -9,7 +9,7 @@ import numpy as np
 
 from mcps_envs import checks
 from mcps_envs.games import chains
-from mcps_envs.games.chains import beside, non_suicides, place
+from mcps_envs.games.chains import beside, non_suicides, place, reach_at
 from mcps_envs.games.stones import (
     NO_POINT,
     StoneEnv,
@@ -101,7 +101,8 @@ def play(state: State, action: int) -> None:
         state.passes = 0
         captured = place(state, player, action)
         if some(captured):
-            endangered = read(state.chains, action + 1) & read(state.atari, 0)
+            chain = reach_at(state, player, action) & read(state.stones, player)
+            endangered = chain & read(state.atari, 0)
             is_ko = (count(captured) == 1) & (count(endangered) == 1)
             state.ko = nth_point(captured, 0) if is_ko else NO_POINT
     hand_over(state, 1 - player)
@@ -165,7 +166,7 @@ def _forbid_repeats(base: np.ndarray, history: np.ndarray, turn: int, mask: np.n
             continue
         point, left = nth_point(stone, 0), theirs
         for side in range(4):
-            neighbour = read(state.chains, state.chain_at[state.neighbours[point, side]])
+            neighbour = reach_at(state, 1 - state.player, state.neighbours[point, side])
             left &= ~(neighbour & read(state.atari, 0))
         if not some(left ^ read(history[earlier].stones, 1 - state.player)):
             mask[point] = 0

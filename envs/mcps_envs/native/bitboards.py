@@ -144,11 +144,11 @@ def to_flags(board: Any, flags: Any, index: Any) -> Any:
 
 
 @operation
-def label(labels: Any, board: Any, value: Any) -> Any:
-    """`labels[point] = value` for each point in the set."""
-    kind = VectorType(labels.dtype, labels.shape[0])
-    return types.none, lambda out, a, b, v: _overwrite(
-        out, out.locate(labels, a, types.int32, INT32(0), kind.lanes), b, out.spread(v, value, kind)
+def label(labels: Any, row: Any, board: Any, value: Any) -> Any:
+    """`labels[row, point] = value` for each point in the set."""
+    kind = VectorType(labels.dtype, labels.shape[-1])
+    return types.none, lambda out, a, r, b, v: _overwrite(
+        out, out.locate(labels, a, row, r, kind.lanes), b, out.spread(v, value, kind)
     )
 
 
