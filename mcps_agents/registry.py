@@ -16,8 +16,8 @@ AGENTS: dict[str, Callable[..., Any]] = {
     "rave": RAVEAgent,
     "uct": UCTAgent,
     "random": RandomAgent,
+    **{name: level.__call__ for name, level in LEVELS.items()},
 }
-AGENTS.update(LEVELS.items())
 
 
 def make_agent(spec: str, **options: Any) -> Any:
