@@ -15,6 +15,7 @@ from mcps_agents.search.result import SearchResult
 from mcps_agents.search.state import GRAVE, MCPS, UCT, Algorithm
 from mcps_envs import checks
 from mcps_envs.native.random import Random
+from mcps_envs.rules import Position
 
 DEFAULT_PLAYOUTS = 1_000
 
@@ -40,7 +41,7 @@ def _budget(playouts: int | None, seconds: float | None) -> Budget:
 class _Decision(NamedTuple):
     action: int  # as the env takes it
     best: int  # the most visited action, counted from 0
-    starts: Sequence[int]  # of each player's action space
+    starts: Sequence[int] | None  # of each player's action space, where any is not 0
     playouts: int
     seconds: float
     route: str
@@ -126,13 +127,14 @@ class SearchAgent:
         decision, planner = self._decide(env, budget), self._planner
         direct, amaf, permutation = result.root_estimates(planner.search, planner.game.frame)
         line = result.principal_variation(planner.search, decision.best)
+        starts = decision.starts or [0] * planner.game.frame.num_players
         return SearchResult(
             action=decision.action,
             value=float(direct.mean[decision.best]),
             direct=direct,
             amaf=amaf,
             permutation=permutation,
-            principal_variation=tuple(int(decision.starts[player]) + a for player, a in line),
+            principal_variation=tuple(int(starts[player]) + a for player, a in line),
             playouts=decision.playouts,
             mean_depth=planner.search.total_depth / decision.playouts,
             seconds=decision.seconds,
@@ -161,10 +163,11 @@ class SearchAgent:
         planner.prepare(position, budget)
         start = clock()
         playouts = planner.run(position, budget, clock)
-        best = result.best_action(planner.search, self._rng)
-        frame = planner.game.frame
-        starts = getattr(position, "first_actions", None) or [0] * frame.num_players
-        action = int(starts[frame.player]) + self._vary(best)
+        best = planner.best_action()
+        starts = None if isinstance(position, Position) else position.first_actions
+        action = self._vary(best)
+        if starts is not None:
+            action += int(starts[planner.game.frame.player])
         return _Decision(action, best, starts, playouts, clock() - start, route)
 
     def _vary(self, best: int) -> int:

@@ -26,14 +26,15 @@ def view(env: Any) -> View:
     """What the selected agent sees, sharing no array with the env."""
     observation, _, terminated, truncated, info = env.last()
     given = find_mask(observation, info)
-    info = {key: value for key, value in info.items() if key != "action_mask"}
-    if isinstance(observation, Mapping) and observation.keys() == _MASKED:
+    info = {key: deepcopy(value) for key, value in info.items() if key != "action_mask"}
+    if isinstance(observation, (dict, Mapping)) and observation.keys() == _MASKED:
         observation = observation["observation"]
     if given is None or terminated or truncated:
         mask = np.full(env.action_space(env.agent_selection).n, not (terminated or truncated))
     else:
         mask = np.array(given, bool)
-    return View(deepcopy(observation), mask, bool(terminated), bool(truncated), deepcopy(info))
+    observation = observation.copy() if type(observation) is np.ndarray else deepcopy(observation)
+    return View(observation, mask, bool(terminated), bool(truncated), info)
 
 
 def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.Discrete]:

@@ -9,7 +9,7 @@ from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.stepped import SteppedGame
 from mcps_agents.search import loop
-from mcps_agents.search.result import compile_readers
+from mcps_agents.search.result import best_action, compile_readers
 from mcps_agents.search.state import Algorithm, Search, new_search
 from mcps_agents.search.tree import ROOT
 from mcps_envs.native.compiler import compile_for
@@ -43,7 +43,7 @@ class Planner:
     ) -> None:
         self._algorithm, self._max_memory = algorithm, max_memory
         self._settings = {"horizon": horizon, "discount": discount, "rng": rng}
-        self._capacity = 0
+        self._capacity, self._rng = 0, rng
         self.game: Any = None
         self.search: Search
 
@@ -58,7 +58,7 @@ class Planner:
         elif budget.playouts <= self._capacity:
             return
         search = new_search(self._algorithm, game.frame, budget.playouts, self._max_memory)
-        _compile(search, game)
+        self._compile(search, game)
         self.game, self.search, self._capacity = game, search, budget.playouts
 
     def run(self, position: Position | Simulator, budget: Budget, clock: Clock) -> int:
@@ -68,7 +68,7 @@ class Planner:
         """
         game, deadline = self.game, clock() + budget.seconds
         game.load(position)
-        loop.begin(self.search, game.frame)
+        self._begin(self.search, game.frame)
         if isinstance(game, CompiledGame):
             done = self._run_in_batches(budget.playouts, clock, deadline)
             game.restart()
@@ -81,11 +81,15 @@ class Planner:
             run(self.search, game, budget.playouts - 1)
         return int(self.search.tree.nodes[ROOT]["visits"])
 
+    def best_action(self) -> int:
+        """The last search's choice, counted from 0."""
+        return self._best_action(self.search, self._rng)
+
     def _run_in_batches(self, playouts: int, clock: Clock, deadline: float) -> int:
         done, batch, before = 0, _FIRST_BATCH if deadline == math.inf else 1, clock()
         while True:
             batch = min(batch, playouts - done)
-            loop.run(self.search, self.game, batch)
+            self._run(self.search, self.game, batch)
             done, now = done + batch, clock()
             if done == playouts or now >= deadline:
                 return done
@@ -93,13 +97,13 @@ class Planner:
             span, rate = min(_BATCH_SECONDS, (deadline - now) / 2), batch / max(now - before, 1e-7)
             batch, before = max(1, min(int(span * rate), 16 * batch)), now
 
-
-def _compile(search: Search, game: CompiledGame | SteppedGame) -> None:
-    frame = game.frame
-    compile_for(loop.begin, search, frame)
-    compile_readers(search)
-    if isinstance(game, CompiledGame):
-        compile_for(loop.run, search, game, 0)
-    else:
-        compile_for(loop.descend, search, frame)
-        compile_for(loop.back_up, search, frame)
+    def _compile(self, search: Search, game: CompiledGame | SteppedGame) -> None:
+        frame = game.frame
+        self._begin = compile_for(loop.begin, search, frame).call
+        self._best_action = compile_for(best_action, search, self._rng).call
+        compile_readers(search)
+        if isinstance(game, CompiledGame):
+            self._run = compile_for(loop.run, search, game, 0).call
+        else:
+            compile_for(loop.descend, search, frame)
+            compile_for(loop.back_up, search, frame)

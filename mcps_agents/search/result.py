@@ -86,7 +86,6 @@ def _follow_line(search: Search, action: int, rng: Random) -> int:
 
 
 def compile_readers(search: Search) -> None:
-    compile_for(best_action, search, Random())
     compile_for(_follow_line, search, 0, Random())
     compile_for(_tally_window, search, search.tree.shared)
 

@@ -125,13 +125,22 @@ def with_word(board: Any, index: Any, value: Any) -> Any:
     return board, lambda out, b, i, v: out.builder.insert_element(b, v, i)
 
 
+def _as_mask(out: Emitter, board: Any, like: Any) -> Any:
+    """For each lane of the vector type `like`, whether its point is in `board`."""
+    builder, lanes = out.builder, range(like.count)
+    # Without mask registers, LLVM would test the bits one by one. So each lane is given the piece
+    # of the board that has its bit, and tests it there.
+    piece = ir.IntType(1) if out.cpu_has("avx512bw") else like.element
+    pieces = builder.bitcast(board, ir.VectorType(piece, 64 * board.type.count // piece.width))
+    spread = out.shuffle(pieces, pieces, [lane // piece.width for lane in lanes])
+    own_bit = spread.type([1 << lane % piece.width for lane in lanes])
+    return builder.icmp_unsigned("==", builder.and_(spread, own_bit), own_bit)
+
+
 def _overwrite(out: Emitter, pointer: Any, board: Any, new: Any) -> None:
     """Store the lanes of `new` whose points are in `board`, and keep the others."""
-    builder = out.builder
-    mask = builder.bitcast(board, ir.VectorType(ir.IntType(1), 64 * board.type.count))
-    mask = out.shuffle(mask, mask, list(range(new.type.count)))
-    old = builder.load(pointer, align=1)
-    builder.store(builder.select(mask, new, old), pointer, align=1)
+    builder, mask = out.builder, _as_mask(out, board, new.type)
+    builder.store(builder.select(mask, new, builder.load(pointer, align=1)), pointer, align=1)
 
 
 @operation

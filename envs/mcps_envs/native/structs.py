@@ -95,8 +95,9 @@ class Struct:
 
     def bind(self, name: str, function: Any, *arguments: object) -> None:
         """Fill a `Method` field with an entry, compiled for arguments like these."""
-        self._words[self._numba_type_.fields[name][0]] = compile_for(function, self, *arguments)
-        setattr(self, name, functools.partial(function, self))
+        native = compile_for(function, self, *arguments)
+        self._words[self._numba_type_.fields[name][0]] = native.address
+        setattr(self, name, functools.partial(native.call, self))
 
 
 def _scalar(word: int, code: str) -> property:

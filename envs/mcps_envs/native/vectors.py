@@ -73,6 +73,9 @@ class Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
         return self.builder.call(function, values)
 
+    def cpu_has(self, feature: str) -> bool:
+        return f"+{feature}" in self.context.codegen().magic_tuple()[2].split(",")
+
     def widen(self, value: Any, given: Any) -> Any:
         return self.context.cast(self.builder, value, given, types.int64)
 
@@ -307,7 +310,7 @@ def nth_bit(word: Any, n: Any) -> Any:
     def emit(out: Emitter, w: Any, n_: Any) -> Any:
         builder, one = out.builder, INT64(1)
         w = out.widen(w, word)
-        if "+bmi2" in out.context.codegen().magic_tuple()[2]:
+        if out.cpu_has("bmi2"):
             w = out.llvm("x86.bmi.pdep.64", w.type, builder.shl(one, n_), w)
         else:
             rest = cgutils.alloca_once_value(builder, w)
