@@ -14,7 +14,7 @@ SIZE, EMPTY = 8, -1
 DIRECTIONS = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1))
 
 
-@njit  # a helper needs this; the functions given to Rules do not
+@njit(boundscheck=True)  # a helper needs this; the functions given to Rules do not
 def flips(board, player, square, down, right):
     """How many discs a disc on `square` would turn over in one direction."""
     row, column, count = square // SIZE + down, square % SIZE + right, 0
@@ -25,7 +25,7 @@ def flips(board, player, square, down, right):
     return 0
 
 
-@njit
+@njit(boundscheck=True)
 def is_legal(board, player, square):
     if board[square // SIZE, square % SIZE] == EMPTY:
         for down, right in DIRECTIONS:

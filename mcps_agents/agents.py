@@ -1,7 +1,10 @@
 """The agents. Each search agent is a preset of the one search."""
 
+import functools
+import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from dataclasses import asdict
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -18,6 +21,9 @@ from mcps_envs.native.random import Random
 from mcps_envs.rules import Position
 
 DEFAULT_PLAYOUTS = 1_000
+PICKLE_VERSION = 1
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @runtime_checkable
@@ -47,6 +53,21 @@ class _Decision(NamedTuple):
     route: str
 
 
+def _one_at_a_time(method: Method) -> Method:
+    """Two searches in one tree would write past its end."""
+
+    @functools.wraps(method)
+    def guarded(agent: "SearchAgent", *arguments: Any, **options: Any) -> Any:
+        if not agent._busy.acquire(blocking=False):
+            raise RuntimeError("This agent is searching already: give each thread its own.")
+        try:
+            return method(agent, *arguments, **options)
+        finally:
+            agent._busy.release()
+
+    return guarded  # type: ignore[return-value]
+
+
 class RandomAgent:
     """Plays a uniformly random legal move."""
 
@@ -62,10 +83,16 @@ class RandomAgent:
 
 
 class SearchAgent:
-    """The options and methods that all search agents share. See docs/agents.md.
+    """The base class of the search agents, with their shared options. See docs/agents.md."""
 
-    An agent runs one search at a time: give each thread its own.
-    """
+    _planner_type = Planner
+    _text: str
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        agent = super().__new__(cls)
+        given = [*map(repr, arguments), *(f"{k}={v!r}" for k, v in sorted(options.items()))]
+        agent._text = f"{cls.__name__}({', '.join(given)})"
+        return agent
 
     def __init__(
         self,
@@ -87,38 +114,48 @@ class SearchAgent:
         allow_peeking: bool = False,
         **unknown: Any,
     ) -> None:
+        given = locals()
         checks.options(type(self).__name__, type(self), unknown)
-        self._algorithm = algorithm
+        self._options = {name: given[name] for name in _OPTIONS}
         self._budget = _budget(playouts, seconds)
         self._clock = checks.one_of("clock", clock, CLOCKS)
         self._temperature = checks.number("temperature", temperature, 0)
         self._random_moves = checks.number("random_moves", random_moves, 0, 1)
-        self._max_memory = checks.integer("max_memory", max_memory, 1, 2**40)
-        self._horizon = checks.integer("horizon", horizon, 1, 10**6)
-        self._discount = checks.number("discount", discount, 0, 1)
-        self._route_options = RouteOptions(
-            route=route,
-            move_coding=move_coding,
-            num_move_codes=num_move_codes,
-            resample=resample,
-            allow_peeking=allow_peeking,
+        self._busy, self._rng = threading.Lock(), Random()
+        self._planner = self._planner_type(
+            algorithm,
+            checks.integer("max_memory", max_memory, 1, 2**40),
+            checks.integer("horizon", horizon, 1, 10**6),
+            checks.number("discount", discount, 0, 1),
+            self._rng,
         )
-        self._equip()
-        self.reseed(seed)
+        self._router = Router(
+            RouteOptions(
+                route=route,
+                move_coding=move_coding,
+                num_move_codes=num_move_codes,
+                resample=resample,
+                allow_peeking=allow_peeking,
+            )
+        )
+        SearchAgent.reseed(self, seed)
 
     def reseed(self, seed: int | None) -> None:
         """From here on, play as a new agent with this seed would."""
         self._generator = _generator(seed)
         self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
 
+    @_one_at_a_time
     def prepare(self, env: Any) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
         self._planner.prepare(self._router.open(env)[1], self._budget)
 
+    @_one_at_a_time
     def act(self, env: Any) -> int:
         """The action of `search(env)`, without the cost of a full result."""
         return self._decide(env, self._budget).action
 
+    @_one_at_a_time
     def search(
         self, env: Any, *, playouts: int | None = None, seconds: float | None = None
     ) -> SearchResult:
@@ -142,20 +179,29 @@ class SearchAgent:
             route=decision.route,
         )
 
+    def __repr__(self) -> str:
+        return self._text
+
     def __getstate__(self) -> dict[str, Any]:
-        kept = {k: v for k, v in vars(self).items() if k not in ("_planner", "_router", "_rng")}
-        return {"version": 1, "rng": int(self._rng.state), "attributes": kept}
+        """Plain data, with no class of ours that a later release would have to keep."""
+        return {
+            "version": PICKLE_VERSION,
+            "algorithm": asdict(self._planner.algorithm),
+            "options": self._options,
+            "rng": int(self._rng.state),
+            "generator": self._generator.bit_generator.state,
+            "attributes": {name: v for name, v in vars(self).items() if name not in _DERIVED},
+        }
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
+        if stored["version"] > PICKLE_VERSION:
+            raise ValueError(f"This agent has format {stored['version']}: update mcps-agents.")
+        SearchAgent.__init__(self, Algorithm(**stored["algorithm"]), **stored["options"])
         vars(self).update(stored["attributes"])
-        self._equip()
-        self._rng.state = stored["rng"]
-
-    def _equip(self) -> None:
-        self._rng, self._router = Random(), Router(self._route_options)
-        self._planner = Planner(
-            self._algorithm, self._max_memory, self._horizon, self._discount, self._rng
-        )
+        # A snapshot of an env that holds this agent swaps the generator, to foresee nothing of it.
+        bits = self._generator.bit_generator
+        swapped = bits.state != stored["generator"]
+        self._rng.state = np.uint64(bits.random_raw() if swapped else stored["rng"])
 
     def _decide(self, env: Any, budget: Budget) -> _Decision:
         clock, planner = CLOCKS[self._clock], self._planner
@@ -181,6 +227,11 @@ class SearchAgent:
             weights = np.cumsum((visits / visits[best]) ** (1 / self._temperature))
             return int(np.searchsorted(weights, generator.random() * weights[-1], side="right"))
         return best
+
+
+_OPTIONS = checks.option_names(SearchAgent)
+_DERIVED = {"_options", "_budget", "_clock", "_temperature", "_random_moves"}
+_DERIVED |= {"_busy", "_rng", "_planner", "_router"}
 
 
 def _exploration(value: float) -> float:

@@ -1,6 +1,7 @@
 """The preset to use when the aim is to play well, and not to study the paper's algorithm."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,36 +19,7 @@ def exploration_for(legal_moves: int) -> float:
     return 3 / legal_moves**1.5 if legal_moves <= 16 else 0.0
 
 
-class StrongAgent(MCPSAgent):
-    """MCPS with the exploration and move coding that measure best across games.
-
-    Without an `exploration`, it sets one for each move from the number of legal moves. Its
-    settings, and so its moves for a seed, may improve between releases.
-    See docs/your-env.md.
-    """
-
-    def __init__(
-        self,
-        *,
-        exploration: float | None = None,
-        move_coding: str | Callable[[Any, int], int] | None = "counted",
-        **options: Any,
-    ) -> None:
-        self._adapts = exploration is None
-        fixed = 0.0 if exploration is None else exploration
-        super().__init__(exploration=fixed, move_coding=move_coding, **options)
-
-    def _equip(self) -> None:
-        super()._equip()
-        self._planner = planner = _StrongPlanner(
-            self._algorithm, self._max_memory, self._horizon, self._discount, self._rng
-        )
-        planner.adapts = self._adapts
-
-
 class _StrongPlanner(Planner):
-    adapts: bool  # whether to set the exploration
-
     def run(self, position: Position | Simulator, budget: Budget, clock: Clock) -> int:
         if isinstance(position, Position):
             legal = np.flatnonzero(position.mask)
@@ -55,7 +27,7 @@ class _StrongPlanner(Planner):
             start, seconds = clock(), budget.seconds
             legal = self._survey(position, lambda: clock() - start >= seconds / 2)
             budget = budget._replace(seconds=seconds - (clock() - start))
-        if self.adapts:
+        if self.algorithm.adapts:
             self.search.exploration = exploration_for(max(len(legal), 1))
         return super().run(position, budget, clock)
 
@@ -79,3 +51,25 @@ class _StrongPlanner(Planner):
                     endings[action] = frame.returns[mover]
         game.try_first = max(endings, key=endings.__getitem__, default=None)
         return legal
+
+
+class StrongAgent(MCPSAgent):
+    """MCPS with the exploration and move coding that measure best across games.
+
+    Without an `exploration`, it sets one for each move from the number of legal moves. Its
+    settings, and so its moves for a seed, may improve between releases.
+    See docs/your-env.md.
+    """
+
+    _planner_type = _StrongPlanner
+
+    def __init__(
+        self,
+        *,
+        exploration: float | None = None,
+        move_coding: str | Callable[[Any, int], int] | None = "counted",
+        **options: Any,
+    ) -> None:
+        super().__init__(exploration=exploration or 0.0, move_coding=move_coding, **options)
+        if exploration is None:
+            self._planner.algorithm = replace(self._planner.algorithm, adapts=True)

@@ -2,5 +2,6 @@
 
 from mcps_adapters.reading import RememberMask, legal_actions
 from mcps_adapters.simulator import Simulator
+from mcps_adapters.snapshot import CopyError
 
-__all__ = ["RememberMask", "Simulator", "legal_actions"]
+__all__ = ["CopyError", "RememberMask", "Simulator", "legal_actions"]

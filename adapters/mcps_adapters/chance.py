@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import random
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from logging import Logger
@@ -17,13 +18,25 @@ _NOT_STATE = (type, ModuleType, FunctionType, Dispatcher, Logger)
 
 
 class Dice:
-    """The generators that an env's copies draw from. None ever holds a real generator's state."""
+    """The generators that an env's copies draw from. None goes on from a real generator's state."""
 
     def __init__(self) -> None:
         self.default = np.random.default_rng(0)
         self._stand_ins: dict[int, Any] = {id(self.default): self.default}
         self._own: list[Any] = [self.default]
         self._replaced: list[Any] = []  # kept alive, so that their ids stay theirs
+        self.lent: list[Any] = []
+        """Real generators, which a search must borrow as it does the global ones."""
+
+    def borrow_from_modules(self, envs: Iterable[Any]) -> None:
+        """No copy can replace a generator that the env's code finds in its module."""
+        modules = dict.fromkeys(kind.__module__ for env in envs for kind in type(env).__mro__)
+        self.lent = [
+            getattr(value, "bit_generator", value)
+            for name in modules
+            for value in list(getattr(sys.modules.get(name), "__dict__", {}).values())
+            if issubclass(type(value), GENERATORS) and not isinstance(value, random.SystemRandom)
+        ]
 
     def stand_in(self, real: Any) -> Any:
         """The generator, of the same kind, that takes the place of `real` in every copy."""
@@ -42,16 +55,21 @@ class Dice:
 
     def reseed(self, seed: Callable[[], int], strangers: Iterable[Any] = ()) -> None:
         """Seed the stand-ins, `strangers`, and the global generators, which must be borrowed."""
-        for generator in (*self._own, *strangers):
-            if isinstance(generator, random.Random):
-                generator.seed(seed())
-            elif isinstance(generator, np.random.RandomState):
-                generator.seed(seed() % 2**32)
-            else:
-                bits = getattr(generator, "bit_generator", generator)
-                bits.state = type(bits)(seed()).state
+        for generator in (*self._own, *self.lent, *strangers):
+            reseed(generator, seed())
         random.seed(seed())
         np.random.seed(seed() % 2**32)
+
+
+def reseed(generator: Any, seed: int) -> None:
+    """Seed any of `GENERATORS` in place."""
+    if isinstance(generator, random.Random):
+        generator.seed(seed)
+    elif isinstance(generator, np.random.RandomState):
+        generator.seed(seed % 2**32)
+    else:
+        bits = getattr(generator, "bit_generator", generator)
+        bits.state = type(bits)(seed).state
 
 
 def _blank(real: Any) -> Any:
@@ -87,13 +105,16 @@ class _GlobalGenerators:
 
     def __init__(self) -> None:
         self._lock, self._borrowers = threading.Lock(), 0
+        self._others: dict[Any, Any] = {}
 
     @contextlib.contextmanager
-    def borrowed(self) -> Iterator[None]:
-        """Put `random` and `np.random` back afterwards, as envs often draw from them."""
+    def borrowed(self, others: Iterable[Any] = ()) -> Iterator[None]:
+        """Put `random`, `np.random` and `others` back afterwards, as envs often draw from them."""
         with self._lock:
             if not self._borrowers:
                 self._states: Any = random.getstate(), np.random.get_state(legacy=False)
+            for generator in others:
+                self._others.setdefault(generator, generator.__getstate__())
             self._borrowers += 1
         try:
             yield
@@ -103,6 +124,9 @@ class _GlobalGenerators:
                 if not self._borrowers:
                     random.setstate(self._states[0])
                     np.random.set_state(self._states[1])
+                    while self._others:
+                        generator, state = self._others.popitem()
+                        generator.__setstate__(state)
 
 
 global_generators = _GlobalGenerators()

@@ -8,6 +8,7 @@ from mcps_adapters.layers import definer, layers
 from mcps_adapters.snapshot import WRITE_HOOKS, Snapshot
 
 HOOKS = ("clone_state", "restore_state")
+_CHECKED_RESTORES = 16  # of each search
 
 
 class SnapshotCopies:
@@ -36,12 +37,13 @@ class HookCopies:
     """Restores a double of the layer that has the hooks, inside a snapshot of its wrappers.
 
     The real env is never stepped, but it may share with its double what only the hooks can copy.
+    If the hooks are seen to leave an attribute changed, each playout gets a new double.
     """
 
     route = "hooks"
     advice = (
-        "clone_state() must return, and restore_state() bring back, all that step() changes: in "
-        "an AEC env also agents, agent_selection, rewards, terminations and the like."
+        "clone_state() must return, and restore_state() bring back, all that step() changes "
+        "outside the env's attributes or in objects that cannot be copied."
     )
 
     def __init__(self, env: Any, dice: Dice) -> None:
@@ -50,19 +52,33 @@ class HookCopies:
         # The state is thawed for each playout, so that hooks need not guard against aliasing.
         self._state = Snapshot(self._root, dice, lenient=True)
         inner = tuple(layers(core))
-        frozen = Snapshot(inner, dice, lenient=True)
-        doubles = frozen.thaw()
+        self._whole = Snapshot((env, *inner), dice, lenient=True)
+        _, *doubles = self._whole.thaw()
         self._double = doubles[0]
         self._wrappers = Snapshot(env, dice, dict(zip(map(id, inner), doubles, strict=True)))
-        self.envs = self._wrappers.envs + frozen.envs
+        self.envs = self._whole.envs
         self._makes_generators = True  # until a restore shows otherwise
+        self._restores, self._looks = 0, set[bytes]()
 
     def fresh(self, seed: Callable[[], int]) -> Any:
-        self._double.restore_state(self._state.thaw())
-        restored = self.dice.strangers_in(self._double) if self._makes_generators else []
+        if self._restores_all():
+            env, double = self._wrappers.thaw(), self._double
+        else:
+            env, double, *_ = self._whole.thaw()
+            double.restore_state(self._state.thaw())
+        restored = self.dice.strangers_in(double) if self._makes_generators else []
         self._makes_generators = bool(restored)
         self.dice.reseed(seed, restored)  # the hooks may have brought back the real dice
-        return self._wrappers.thaw()
+        return env
+
+    def _restores_all(self) -> bool:
+        """Restore the double, unless that has ever left it other than the first time."""
+        if len(self._looks) <= 1:
+            self._double.restore_state(self._state.thaw())
+            self._restores += 1
+            if self._restores <= _CHECKED_RESTORES:
+                self._looks.add(Snapshot(self._double, Dice(), lenient=True).frozen)
+        return len(self._looks) == 1
 
     def finish(self) -> None:
         self._double.restore_state(self._root)

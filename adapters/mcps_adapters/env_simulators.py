@@ -18,7 +18,7 @@ from mcps_adapters.simulator import Simulator
 from mcps_adapters.snapshot import CopyError
 from mcps_envs import GAME_OVER
 
-Resample = Callable[[Any, np.random.Generator], None]
+Resample = Callable[[Any, np.random.Generator], object]
 
 
 class EnvCoding(NamedTuple):
@@ -45,13 +45,14 @@ class EnvSimulator(Simulator):
         self.first_actions = self._starts
         if coding is not None:
             self.num_move_codes = coding.size or self.num_players * self.num_actions
+        copies.dice.borrow_from_modules(copies.envs)
         self.copies, self.resample, self._coding = copies, resample, coding
         self._root: tuple[int, Sequence[int]] | None = None
         self.observation: Any = None
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
-        with global_generators.borrowed():
+        with global_generators.borrowed(self.copies.dice.lent):
             try:
                 yield
             finally:
@@ -63,8 +64,8 @@ class EnvSimulator(Simulator):
             self.take_up(env)
             self._root = self.player, self._legal
         self.env, (self.player, self._legal) = env, self._root
-        if self.resample is not None:
-            self.resample(env, rng)
+        if self.resample is not None and _is_other_env(self.resample(env, rng), env):
+            raise TypeError("resample must change the env that it is given, and return nothing.")
         self._attach()
 
     def take_up(self, env: Any) -> None:
@@ -84,7 +85,10 @@ class EnvSimulator(Simulator):
 
     def advice(self) -> str:
         """What to try if the env raises in a copy."""
-        return f"This arose in the planner's copy. If only copies fail: {self.copies.advice}"
+        return (
+            "This arose in the planner's copy, in which render_mode and pygame's surfaces are "
+            f"None. If only copies fail for another reason: {self.copies.advice}"
+        )
 
     def _attach(self) -> None:
         """Bind what depends on the copy."""
@@ -182,6 +186,10 @@ class GymSimulator(EnvSimulator):
 
     def _current_mask(self) -> Any:
         return mask_source(self.env)() if self._has_mask_source else None  # type: ignore[misc]
+
+
+def _is_other_env(value: object, env: Any) -> bool:
+    return hasattr(value, "unwrapped") and value.unwrapped is not env.unwrapped
 
 
 def digest(value: Any, crc: int = 0) -> int:

@@ -23,7 +23,15 @@ _INERT = frozenset(
 _COSMETIC = frozenset(
     {
         *("reset", "render", "close", "state", "observation_space", "agent_iter"),
-        *("planes", "state_from", "scene", "action_to_text", "action_cell", "text_to_action"),
+        *(
+            "deal",
+            "planes",
+            "state_from",
+            "scene",
+            "action_to_text",
+            "action_cell",
+            "text_to_action",
+        ),
         *("clone_state", "restore_state", "load_observation"),
     }
 )

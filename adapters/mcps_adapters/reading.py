@@ -81,14 +81,28 @@ def allowed(mask: Any, size: int) -> Sequence[int]:
 
 def mask_source(env: gymnasium.Env) -> Callable[[], Any] | None:
     """A function that gives a Gymnasium env's current mask, if it has any way to tell."""
+    renumbering = None
     for layer in layers(env):
-        if hasattr(layer, "action_masks"):
-            return layer.action_masks
-    core: Any = env.unwrapped
-    if any(kind.__module__ == "gymnasium.envs.toy_text.taxi" for kind in type(core).__mro__):
-        return lambda: core.action_mask(core.s)
+        source = getattr(layer, "action_masks", _taxi_mask(layer))
+        if source is not None and not callable(source):
+            raise TypeError("The env's action_masks must be a method, not the mask itself.")
+        if source and renumbering:
+            raise ValueError(
+                f"{renumbering} changes the actions, but the mask comes from inside it. "
+                "Give that wrapper an action_masks() method of its own."
+            )
+        if source:
+            return source
+        if isinstance(layer, gymnasium.ActionWrapper) and type(layer).__name__ != "StickyAction":
+            renumbering = type(layer).__name__
     if "action_mask" in getattr(getattr(env, "observation_space", None), "keys", tuple)():
         raise ValueError(f"This env has action masks. {KEEP_THE_MASK}")
+    return None
+
+
+def _taxi_mask(env: Any) -> Callable[[], Any] | None:
+    if any(kind.__module__ == "gymnasium.envs.toy_text.taxi" for kind in type(env).__mro__):
+        return lambda: env.action_mask(env.s)
     return None
 
 

@@ -34,7 +34,7 @@ def rehearse(simulator: EnvSimulator) -> bool:
         if not all(_repeats(simulator, source, first, script) for first, source in sources.items()):
             raise CopyError(
                 f"A copy of the env does not replay like its source. {copies.advice} "
-                "Any random generator must be global, or kept in an attribute."
+                "Keep any random generator in an attribute, or use those of random and np.random."
             )
         if simulator.resample is not None:
             _check_resample(simulator)

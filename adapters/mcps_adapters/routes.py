@@ -130,7 +130,7 @@ class Router:
 
 def _compiled(env: Any) -> Position | None:
     if isinstance(env, GameEnv) and as_shipped(env, "mcps_envs"):
-        position = env.position()
+        position = env.compiled_position()
         if position.coding.compiled:
             return position
     return None
@@ -138,6 +138,8 @@ def _compiled(env: Any) -> Position | None:
 
 def _action_space(env: Any) -> gymnasium.Space:
     if isinstance(env, gymnasium.Env):
+        if not getattr(definer(env, "has_reset"), "has_reset", True):
+            raise ValueError("The game has not begun: call reset() first.")
         return env.action_space
     agent = mover(env)
     return env.action_space(agent)

@@ -7,6 +7,7 @@ the real dice, fails on a window, and leaves closures and array views attached t
 import functools
 import io
 import pickle
+import sys
 from collections.abc import Mapping
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -54,12 +55,12 @@ class Snapshot:
             freezer.dump(value)
         except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
             raise CopyError(f"The env cannot be copied ({error}). {WRITE_HOOKS}") from error
-        self._frozen, self._shared = file.getvalue(), freezer.shared
+        self.frozen, self._shared = file.getvalue(), freezer.shared
         self.envs = freezer.envs
         """Every env and wrapper inside the original."""
 
     def thaw(self) -> Any:
-        thawer = pickle.Unpickler(io.BytesIO(self._frozen))
+        thawer = pickle.Unpickler(io.BytesIO(self.frozen))
         thawer.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
         return thawer.load()
 
@@ -70,15 +71,18 @@ class _Freezer(pickle.Pickler):
     ) -> None:
         super().__init__(file, protocol=5)
         self._dice, self._lenient = dice, lenient
-        self._layers = {id(layer) for layer in layers(root)}
-        self._kept: list[Any] = []  # so that no id in `shared` is used again
-        self.shared: dict[int, Any] = dict(given)
+        parts = root if type(root) is tuple else [root]
+        self._layers = {id(e) for part in parts if isinstance(part, _ENVS) for e in layers(part)}
+        self._kept: list[Any] = []  # so that no id in `_places` is used again
+        self._places = {key: place for place, key in enumerate(given)}
+        self._constants = functools.cache(_constants_of)
+        self.shared: list[Any] = list(given.values())
         self.envs: list[Any] = []
 
     def persistent_id(self, value: Any) -> int | None:
-        """An id for each object that all copies have in common."""
-        if id(value) in self.shared:
-            return id(value)
+        """The place in `shared` of each object that all copies have in common."""
+        if id(value) in self._places:
+            return self._places[id(value)]
         if type(value) in _PLAIN:
             return None
         if isinstance(value, GENERATORS):
@@ -110,8 +114,9 @@ class _Freezer(pickle.Pickler):
 
     def _share(self, value: Any, substitute: Any) -> int:
         self._kept.append(value)
-        self.shared[id(value)] = substitute
-        return id(value)
+        self.shared.append(substitute)
+        self._places[id(value)] = place = len(self.shared) - 1
+        return place
 
     def _is_common(self, value: Any) -> bool:
         if isinstance(value, FunctionType):
@@ -119,7 +124,15 @@ class _Freezer(pickle.Pickler):
             return not is_local and not self._env_globals(value)
         if isinstance(value, _CONSTANT) or is_jitted(value):
             return True
-        return self._lenient and not isinstance(value, (*_ENVS, CellType)) and _is_handle(value)
+        if isinstance(value, (*_ENVS, CellType)):
+            return False
+        kind: Any = type(value)
+        # Code knows these by their identity, so a copy of one would be a stranger to it.
+        if kind is object or (
+            kind.__eq__ is object.__eq__ and id(value) in self._constants(kind.__module__)
+        ):
+            return True
+        return self._lenient and _is_handle(value)
 
     def _env_globals(self, function: FunctionType) -> dict[str, Any]:
         """The globals through which a function, as typed in a notebook, reaches the real env."""
@@ -142,6 +155,11 @@ class _Freezer(pickle.Pickler):
         state = object.__getstate__(env) if _pickles_anew(kind) else env.__getstate__()
         empty = (_without_finalizer(kind),)
         return object.__new__, empty, (state, self._dice.default), None, None, _fill_env
+
+
+def _constants_of(module: str) -> set[int]:
+    names = getattr(sys.modules.get(module), "__dict__", {})
+    return {id(value) for name, value in names.items() if name.isupper()}
 
 
 def _is_display(kind: type) -> bool:

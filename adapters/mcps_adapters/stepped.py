@@ -102,10 +102,13 @@ class SteppedGame:
             raise OutOfTime
         rewards = self._simulator.step(action)
         if rewards is not None:
-            if len(rewards) != self._players:
-                raise ValueError(f"Expected {self._players} rewards, one a player, not {rewards}.")
-            for player, reward in enumerate(rewards):
-                self._returns[player] += self._weight * float(reward)
+            try:
+                for player, reward in zip(range(self._players), rewards, strict=True):
+                    self._returns[player] += self._weight * float(reward)
+            except (TypeError, ValueError):
+                raise ValueError(
+                    f"Expected {self._players} rewards, a number for each player, not {rewards!r}."
+                ) from None
         self._moves += 1
         self._weight *= self._discount
         player = GAME_OVER if self._moves >= self._horizon else self._simulator.player

@@ -1,6 +1,7 @@
 """The PettingZoo AEC env around a compiled game."""
 
 import copy
+import functools
 import json
 import warnings
 from collections.abc import Callable, Mapping
@@ -20,6 +21,7 @@ from mcps_envs.game_state import (
     unpack_origin,
 )
 from mcps_envs.move_codes import choose_codes
+from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random
 from mcps_envs.rules import (
     GAME_OVER,
@@ -37,7 +39,17 @@ if TYPE_CHECKING:
 
 
 class GameEnv(AECEnv):
-    """An env over `Rules`. A game's subclass supplies its rules, first state and `planes`."""
+    """An env over `Rules`. A game's subclass supplies its rules, first state and `planes`.
+
+    A copy calls the subclass's constructor again and replays the moves. So the same arguments must
+    make the same game, and only `deal` and the rules may change its state.
+
+    Args:
+        start: The first state, from `new_state`.
+        plane_space: The space of what `planes` returns.
+        settings: The options that decide the rules. A saved state needs the same.
+        codings: The game's move codings by name, with the default first.
+    """
 
     name: ClassVar[str]
     metadata: dict[str, Any] = {  # noqa: RUF012 (PettingZoo's convention)
@@ -48,7 +60,7 @@ class GameEnv(AECEnv):
 
     # Pickles leave these out and build them again, as they hold machine code or its layout.
     _NATIVE = frozenset(
-        {"_rules", "_codes", "_start", "_state", "_flags", "_mask", "_rng", "_window"}
+        {"_rules", "_codes", "_start", "_state", "_flags", "_mask", "_rng", "_calls", "_window"}
     )
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -93,6 +105,7 @@ class GameEnv(AECEnv):
         self._flags = new_flags(num_actions)
         self._mask = self._flags[:num_actions]
         self._rng = Random()
+        self._calls: dict[Any, Callable[..., Any]] = {}
         self._window: Any = None
         self._moves: list[int] | None = None  # None until the first reset
         self._player = GAME_OVER
@@ -106,6 +119,9 @@ class GameEnv(AECEnv):
     def planes(self, state: State, player: int) -> np.ndarray:
         """A new array that shows `state` from `player`'s side."""
         raise NotImplementedError(f"{type(self).__name__} must define planes(state, player).")
+
+    def deal(self, state: State, rng: np.random.Generator) -> None:
+        """Vary the first state for a new episode, drawing from `rng` alone."""
 
     def state_from(self, planes: np.ndarray) -> State:
         """The reverse of `planes`, for the player to move."""
@@ -134,7 +150,7 @@ class GameEnv(AECEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         if seed is not None:
             self.np_random = np.random.default_rng(checks.integer("seed", seed, 0, 2**128))
-        self._begin(None)
+        self._begin(None, None if type(self).deal is GameEnv.deal else self._draw())
         self._publish()
         if self.render_mode == "human":
             self.render()
@@ -200,6 +216,7 @@ class GameEnv(AECEnv):
             settings=tuple(self.settings.items()),
             moves=moves,
             origin=self._origin,
+            deal=self._deal,
             forfeited=self._forfeited,
             departed=len(self.possible_agents) - len(self.agents),
             draws=tuple(self._draws),
@@ -263,8 +280,8 @@ class GameEnv(AECEnv):
         self._require_turn()
         return self._codes.code(self._state, self._player, self._check_action(action))
 
-    def position(self) -> Position:
-        """The compiled game as it stands, valid until the env next changes."""
+    def compiled_position(self) -> Position:
+        """Internal: the compiled game as it stands, valid until the env next changes."""
         self._require_turn()
         return Position(self._rules, self._codes.coding, self._state, self._mask)
 
@@ -286,13 +303,15 @@ class GameEnv(AECEnv):
     def _draw(self) -> int:
         return int(self.np_random.integers(2**63))
 
-    def _begin(self, origin: Origin | None) -> None:
+    def _begin(self, origin: Origin | None, deal: int | None) -> None:
         start = self._start
         if origin is not None:
             planes, mask = unpack_origin(self.observation_space(self.possible_agents[0]), origin)
             start = self.state_from(planes)
         self._state.base[0] = start
-        self._origin, self._forfeited = origin, False
+        if deal is not None:
+            self.deal(self._state, np.random.default_rng(deal))
+        self._origin, self._deal, self._forfeited = origin, deal, False
         self._moves, self._draws = [], list[int]()
         self.agents = self.possible_agents[:]
         self.terminations = dict.fromkeys(self.agents, False)
@@ -300,16 +319,25 @@ class GameEnv(AECEnv):
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._advance(-1)
+        if origin is None and not self._mask.any():
+            raise ValueError("The game starts with no legal move: legal_moves must fill its mask.")
         if origin is not None:
             self._mask &= mask
             if not self._mask.any():
                 raise ValueError("The observation has no legal move: it is not the mover's.")
         self.agent_selection = self.possible_agents[self._player]
 
+    def _call(self, entry: Any, *arguments: Any) -> Any:
+        """Call an entry on the state, quickly: the arguments must have the same types each time."""
+        if entry not in self._calls:
+            base = self._state.base
+            self._calls[entry] = functools.partial(compile_for(entry, base, *arguments).call, base)
+        return self._calls[entry](*arguments)
+
     def _advance(self, action: int) -> bool:
         """Play `action`, unless it is negative, and list the moves. Was there any reward?"""
-        self._player, earned = self._rules.advance(
-            self._state.base, action, self._rng, self._flags, len(self._mask)
+        self._player, earned = self._call(
+            self._rules.advance, action, self._rng, self._flags, len(self._mask)
         )
         return earned
 
@@ -351,7 +379,7 @@ class GameEnv(AECEnv):
             self.infos[agent] = {"action_mask": self._seen(player)}
 
     def _replay(self, state: GameState) -> None:
-        self._begin(state.origin)
+        self._begin(state.origin, state.deal)
         if self._rules.chance and len(state.draws) != len(state.moves):
             raise damaged("it does not have a draw for each move")
         for index, action in enumerate(state.moves):

@@ -22,6 +22,8 @@ class GameState:
     moves: tuple[int, ...]
     origin: Origin | None = None
     """The planes and mask that play began from, after `load_observation`."""
+    deal: int | None = None
+    """In a game whose start varies, the seed of this one."""
     forfeited: bool = False
     departed: int = 0
     """How many agents have taken their final `step(None)`."""

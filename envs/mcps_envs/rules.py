@@ -28,6 +28,9 @@ State = Any
 def new_state(num_players: int, **fields: Any) -> State:
     """A zeroed record with `player`, `rewards`, and fields given as `dtype` or `(dtype, shape)`."""
     checks.integer("num_players", num_players, 1, MAX_PLAYERS)
+    for name in fields:
+        if hasattr(np.record, name):  # Python would see that attribute, and compiled code the field
+            raise ValueError(f"numpy's records have a {name!r} of their own: rename that field.")
     layout = [*fields.items(), ("rewards", (np.float64, (num_players,))), ("player", np.int64)]
     return aligned((1,), (np.record, np.dtype(layout, align=True)))[0]
 
@@ -57,7 +60,7 @@ class Rules:
     """
 
     chance: bool = False
-    """Whether `play` takes a generator as its third argument, to draw from with `below`."""
+    """Whether `play` takes `rng` as its third argument. `below(rng, n)` is the one way to draw."""
 
     random_move: Callable[..., int] | None = None
     """`(state, rng)`: a playout's next move. By default it is drawn from `legal_moves`."""

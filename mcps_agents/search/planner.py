@@ -41,7 +41,7 @@ class Planner:
     def __init__(
         self, algorithm: Algorithm, max_memory: int, horizon: int, discount: float, rng: Random
     ) -> None:
-        self._algorithm, self._max_memory = algorithm, max_memory
+        self.algorithm, self._max_memory = algorithm, max_memory
         self._settings = {"horizon": horizon, "discount": discount, "rng": rng}
         self._capacity, self._rng = 0, rng
         self.game: Any = None
@@ -57,7 +57,7 @@ class Planner:
                 setattr(game.frame, name, value)
         elif budget.playouts <= self._capacity:
             return
-        search = new_search(self._algorithm, game.frame, budget.playouts, self._max_memory)
+        search = new_search(self.algorithm, game.frame, budget.playouts, self._max_memory)
         self._compile(search, game)
         self.game, self.search, self._capacity = game, search, budget.playouts
 
@@ -75,10 +75,12 @@ class Planner:
             return done
         run = loop.run.py_func  # type: ignore[attr-defined]
         with game.searching():
-            run(self.search, game, 1)
+            # A move that is tried first because it ends the game needs a rival.
+            sure = min(1 if game.try_first is None else 2, budget.playouts)
+            run(self.search, game, sure)
             if deadline < math.inf:
                 game.is_late = lambda: clock() >= deadline
-            run(self.search, game, budget.playouts - 1)
+            run(self.search, game, budget.playouts - sure)
         return int(self.search.tree.nodes[ROOT]["visits"])
 
     def best_action(self) -> int:

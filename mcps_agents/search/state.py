@@ -26,6 +26,7 @@ class Algorithm:
     rho: int = 0  # 0 where there are no reference nodes
     bias: float = 0.0
     window: int = 0
+    adapts: bool = False  # whether the planner sets the exploration for each move
 
 
 class Path(Struct):

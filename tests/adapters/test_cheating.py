@@ -17,6 +17,7 @@ from mcps_adapters.env_simulators import digest
 from mcps_agents import MCPSAgent, StrongAgent
 from tests.adapters.toys import Guess, Hooks, Nim, begun, gym, stock
 
+RNG = np.random.default_rng()
 COINS = {
     "np_random": lambda env: env.np_random.integers(2),
     "space": lambda env: env.action_space.sample(),
@@ -70,6 +71,29 @@ def test_the_dice_are_neither_foreseen_nor_consumed(kind, coin):
         assert [env.toss(env) for _ in range(31)] == untouched
     assert np.array_equal(*means)  # the real dice have no effect on the plan
     assert np.all(abs(means[0] - 1) < 0.35)  # and each playout has its own
+
+
+@pytest.mark.parametrize("base", [Guess, CopyingHooks])
+def test_a_generator_in_the_envs_module_is_neither_foreseen_nor_consumed(base):
+    class Here(base):
+        pass
+
+    env, before = begun(Here(lambda env: RNG.integers(2))), RNG.bit_generator.state
+    means = StrongAgent(playouts=200, seed=0, exploration=5).search(env).direct.mean
+    assert means == pytest.approx([0.5, 0.5], abs=0.2)
+    assert RNG.bit_generator.state == before
+
+
+def test_an_agent_inside_the_env_is_not_foreseen():
+    env = Guess(lambda env: env.rival.act(env.pile) - 1)
+    env.rival, env.pile = MCPSAgent(playouts=1, seed=0), begun(Nim(2))
+    means = MCPSAgent(playouts=60, seed=0, exploration=5).search(begun(env)).direct.mean
+    assert means == pytest.approx([0.5, 0.5], abs=0.35)
+
+
+def test_a_resample_that_returns_another_env_is_refused():
+    with pytest.raises(TypeError, match="resample must change the env"):
+        MCPSAgent(resample=lambda env, rng: copy.deepcopy(env)).act(begun(Nim()))
 
 
 def test_an_env_that_was_never_seeded_gives_repeatable_plans():

@@ -14,10 +14,11 @@ from gymnasium.utils.env_checker import data_equivalence
 from pettingzoo.utils import BaseWrapper
 
 import mcps_envs
+from mcps_adapters import CopyError
 from mcps_adapters.chance import Dice, global_generators
 from mcps_adapters.copies import HookCopies, SnapshotCopies
 from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
-from tests.adapters.toys import HookedNim, Nim, begun, gym, is_over, stock, wander
+from tests.adapters.toys import Guess, HookedNim, Nim, begun, gym, is_over, stock, wander
 
 GAMES = {
     "chess": lambda **options: stock("chess", **options),
@@ -196,11 +197,45 @@ def test_inherited_hooks_serve_where_a_snapshot_fails(kind):
     assert (result.route, result.action, env.stones) == ("hooks", 2, 6)
 
 
-@pytest.mark.parametrize("forgotten", ["stones", "agent_selection", "terminations"])
-def test_hooks_that_forget_something_are_caught(forgotten):
-    names = {"stones", "agent_selection", "rewards", "terminations"} - {forgotten}
-    with pytest.raises(ValueError, match="restore_state"):
-        MCPSAgent(playouts=50, seed=0).act(begun(with_hooks(Nim, names)(30)))
+HOOKED = {"stones", "agent_selection", "rewards", "terminations"}
+
+
+@pytest.mark.parametrize("forgotten", sorted(HOOKED))
+def test_an_attribute_that_the_hooks_forget_is_restored_all_the_same(forgotten):
+    env = begun(with_hooks(Nim, HOOKED - {forgotten})(6))
+    plans = [StrongAgent(playouts=99, seed=0, route=r).search(env) for r in ("hooks", "snapshot")]
+    assert plans[0].direct.mean.tolist() == plans[1].direct.mean.tolist()
+
+
+def test_hooks_that_forget_state_outside_the_env_are_caught():
+    with pytest.raises(CopyError, match="restore_state"):
+        MCPSAgent(playouts=50).act(begun(with_hooks(InAClassAttribute, HOOKED - {"stones"})(30)))
+
+
+def test_a_counter_that_outlasts_the_rehearsal_is_restored():
+    class Timed(with_hooks(Nim)):
+        moves = 0
+
+        def take(self, count):
+            super().take(count)
+            self.moves += 1
+            assert self.moves < 100
+
+    assert StrongAgent(playouts=200, seed=0).act(begun(Timed(6))) == 2
+
+
+class Mark:
+    pass
+
+
+GOLD, SILVER = object(), Mark()
+
+
+@pytest.mark.parametrize("prize", [GOLD, SILVER], ids=["sentinel", "constant"])
+def test_objects_known_by_their_identity_keep_it(prize):
+    env = Guess(lambda env: int(env.door is GOLD or env.door is SILVER))
+    env.door = prize
+    assert StrongAgent(playouts=9).search(begun(env)).direct.mean.tolist() == [0, 1]
 
 
 def test_a_discarded_copy_closes_nothing():

@@ -8,6 +8,7 @@ from pettingzoo.classic.chess import chess_utils
 
 import mcps_envs
 from mcps_agents import RandomAgent, StrongAgent, make_agent
+from mcps_agents.search import planner
 from tests.adapters.toys import PerfectTicTacToe, TreeEnv, Turn, begun, gym, is_over, stock
 
 
@@ -72,3 +73,14 @@ def test_it_explores_little_on_a_wide_board_unless_told_to():
 def test_it_balances_the_pole():
     env, agent = gym("CartPole"), make_agent("strong", playouts=30, seed=0)
     assert not any(env.step(agent.act(env))[2] for _ in range(70))  # random play lasts about 22
+
+
+def test_a_losing_end_is_not_the_only_move_tried_when_time_is_short(monkeypatch):
+    moves = {0: ({"a": -1}, None), 1: ({}, Turn("b", {0: ({}, None)}))}
+    agent, env = StrongAgent(seconds=1), begun(TreeEnv(Turn("a", moves)))
+
+    def up_after_one_playout():
+        return 2.0 * agent._planner.search.total_depth
+
+    monkeypatch.setitem(planner.CLOCKS, "wall", up_after_one_playout)
+    assert agent.act(env) == 1

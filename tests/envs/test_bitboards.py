@@ -126,7 +126,9 @@ def test_a_random_subset_is_a_subset_of_that_size(words):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_neighbours_do_not_wrap_round_the_board(size):
-    hex_state, go_state = (start(game, board_size=size).position().state for game in ("hex", "go"))
+    hex_state, go_state = (
+        start(game, board_size=size).compiled_position().state for game in ("hex", "go")
+    )
     for points in [*point_sets(size**2), *({point} for point in range(size**2))]:
         out = scratch(points, bits.words_for(size**2))
         hex_neighbourhood(hex_state, out)
@@ -138,7 +140,10 @@ def test_neighbours_do_not_wrap_round_the_board(size):
 
 @pytest.mark.parametrize("size", [3, *SIZES])
 def test_true_eyes(size):
-    state, generator = copy_state(start("go", board_size=size).position().state), random.Random(0)
+    state, generator = (
+        copy_state(start("go", board_size=size).compiled_position().state),
+        random.Random(0),
+    )
     words, eyes = bits.words_for(size**2), 0
     for trial in range(100):
         owners = generator.choices(["mine", "theirs", "empty"], [6, 2, 2], k=size**2)

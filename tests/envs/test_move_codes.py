@@ -11,7 +11,7 @@ from tests.envs.referees import referee_for
 
 def parity(state, action):
     """Uses each field that the docs promise."""
-    return 2 * state.player + (action + state.size + state.last_move) % 2
+    return 2 * state.player + (action + state.board_size + state.last_move) % 2
 
 
 def west_neighbour(state, action):
@@ -80,4 +80,4 @@ def test_stone_at_reads_the_board_and_is_empty_beyond_it(game, size):
     env = midgame(game, board_size=size)
     owners = {cell: player for player, cells in enumerate(contents(env)) for cell in cells}
     for point in [*range(-3, size * size + 3), 10**9]:
-        assert stone_at(env.position().state, point) == owners.get(point, -1)
+        assert stone_at(env.compiled_position().state, point) == owners.get(point, -1)

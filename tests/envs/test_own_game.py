@@ -72,3 +72,28 @@ def test_the_others_share_a_forfeit():
     env = after(1)
     env.step(2)
     assert list(env.rewards.values()) == [0.5, -1, 0.5]
+
+
+class Dealt(Dice):
+    def deal(self, state, rng):
+        state.face = rng.integers(9)
+
+
+def test_a_dealt_start_follows_the_seed_and_is_kept_by_copies():
+    env, other, faces = Dealt(), Dealt(), []
+    for seed in [*range(8), 0]:
+        env.reset(seed=seed)
+        other.restore_state(env.clone_state())
+        assert view(other) == view(copy.deepcopy(env)) == view(env)
+        faces.append(env.last()[0]["observation"][1])
+    assert len(set(faces)) > 3 and faces[0] == faces[-1]
+
+
+def test_a_field_that_numpy_would_hide_is_refused():
+    with pytest.raises(ValueError, match="'round'"):
+        new_state(2, round=np.int64)
+
+
+def test_python_cannot_call_a_kernel():
+    with pytest.raises(TypeError, match="Only compiled code can call below"):
+        below(None, 6)

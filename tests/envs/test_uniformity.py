@@ -52,7 +52,7 @@ def test_random_move(game, size):
     options = {"hex": {"swap": True}, "go": {"ko": "simple"}}.get(game, {})
     env, rng = start(game, board_size=size, **options), Random(state=size)
     while not is_over(env):
-        rules, _, state, _ = env.position()
+        rules, _, state, _ = env.compiled_position()
         moves = playout_moves(env)
         draws = np.zeros(1000 * len(moves), np.int64)
         sampler(rules.random_move)(state, rng, draws)
@@ -82,7 +82,7 @@ def fill(state, rng, played):
 
 def fills(env, count):
     """Each fill's flags of who played where, and Black's reward."""
-    root, rng = env.position().state, Random(state=1)
+    root, rng = env.compiled_position().state, Random(state=1)
     state, played = copy_state(root), new_flags(2, env.board_size**2)
     for _ in range(count):
         state.base[0], played[:] = root, 0
@@ -120,5 +120,5 @@ def test_a_hex_fill_alternates_and_names_the_winner(size, moves):
 
 @pytest.mark.parametrize(("moves", "fills"), [("", False), ("a1", False), ("a1 swap", True)])
 def test_hex_is_not_filled_while_a_swap_may_come(moves, fills):
-    state = copy_state(start("hex", moves, board_size=3, swap=True).position().state)
+    state = copy_state(start("hex", moves, board_size=3, swap=True).compiled_position().state)
     assert fill(state, Random(), new_flags(2, 10)) == fills

@@ -100,6 +100,14 @@ def test_go_passes_when_that_wins_and_not_when_it_loses(playouts):
         assert choice(game("go", wall, board_size=5, komi=14.5), spec) != "pass"
 
 
+def test_go_plays_on_where_the_mask_bars_the_winning_pass():
+    env = game("go", "C3 pass", board_size=5)
+    seen = env.last()[0]
+    seen["action_mask"][-1] = 0
+    env.load_observation(seen)
+    assert seen["action_mask"][MCPSAgent(playouts=5).act(env)]
+
+
 def test_the_move_obeys_superko_though_playouts_do_not():
     for seed in range(30):
         env = game("go", board_size=2, komi=0, illegal_action="raise")
@@ -151,6 +159,25 @@ def test_one_agent_serves_games_in_turn():
     for name, size in [("hex", 5), ("go", 19), ("hex", 6), ("wargame", 7), ("go", 3)]:
         assert agent.search(game(name, board_size=size)).visits.sum() == 64
         assert agent.act(Bandit([0, 1, 0])) == 1
+
+
+def test_an_agent_is_stored_without_our_private_classes_and_shows_its_options():
+    agent = make_agent("strong:seed=1,playouts=20")
+    assert repr(pickle.loads(pickle.dumps(agent))) == "StrongAgent(playouts=20, seed=1)"
+    assert b"mcps_" not in pickle.dumps(agent.__getstate__())
+    with pytest.raises(ValueError, match="format 2"):
+        agent.__setstate__({"version": 2})
+
+
+def test_an_agent_refuses_a_second_search_at_once():
+    class Meddling(Maze):
+        def step(self, action):
+            agent.act(game("hex"))
+
+    agent = MCPSAgent(playouts=5)
+    with pytest.raises(RuntimeError, match="searching already"):
+        agent.act(Meddling(0))
+    assert agent.search(game("hex")).playouts == 5
 
 
 def test_ties_break_uniformly():

@@ -53,7 +53,7 @@ def new_chain_board(size: int, bitboards: tuple[str, ...] = (), **fields: Any) -
 @kernel
 def beside(state: State, board: Bitboard) -> Bitboard:
     """The points next to any of these, and some bits beyond the board."""
-    rows = forward(board, state.size) | backward(board, state.size)
+    rows = forward(board, state.board_size) | backward(board, state.board_size)
     return rows | east(state, board) | west(state, board)
 
 

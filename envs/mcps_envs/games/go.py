@@ -88,14 +88,14 @@ def _resume(state: State, player: int) -> None:
 @kernel
 def legal_moves(state: State, mask: np.ndarray) -> None:
     chains.legal_points(state, mask)
-    mask[state.size * state.size] = 1
+    mask[state.board_size * state.board_size] = 1
 
 
 @kernel
 def play(state: State, action: int) -> None:
     player = state.player
     state.moves, state.last_move, state.ko = state.moves + 1, action, NO_POINT
-    if action == state.size * state.size:
+    if action == state.board_size * state.board_size:
         state.passes += 1
     else:
         state.passes = 0
@@ -116,7 +116,7 @@ def play(state: State, action: int) -> None:
 @kernel
 def true_eyes(state: State, player: int) -> Bitboard:
     """Points walled in by the player, with at most one enemy diagonal, or none on the border."""
-    theirs, size = read(state.stones, 1 - player), state.size
+    theirs, size = read(state.stones, 1 - player), state.board_size
     gaps = beside(state, read(state.points, 0) & ~read(state.stones, player))
     right, left = east(state, theirs), west(state, theirs)
     above, below = forward(right | left, size), backward(right | left, size)
@@ -133,17 +133,19 @@ def playout_moves(state: State) -> Bitboard:
 @kernel
 def random_move(state: State, rng: Random) -> int:
     moves = playout_moves(state)
-    return random_point(moves, rng) if some(moves) else state.size * state.size
+    return random_point(moves, rng) if some(moves) else state.board_size * state.board_size
 
 
 @kernel
 def narrow(state: State, mask: np.ndarray) -> None:
     """Pass if that wins or only eyes are left. Never offer the opponent a winning second pass."""
-    passing, moves = state.size * state.size, playout_moves(state)
+    passing, moves = state.board_size * state.board_size, playout_moves(state)
     lead = black_lead(state) * (1 - 2 * state.player)
     can_play_on = False
     for index in range(count(moves)):
         can_play_on |= mask[nth_point(moves, index)] != 0
+    if not mask[passing]:
+        return
     if not can_play_on or (state.passes == 1 and lead > 0):
         for point in range(passing):
             mask[point] = 0
@@ -176,9 +178,9 @@ def _forbid_repeats(base: np.ndarray, history: np.ndarray, turn: int, mask: np.n
 def _draw_planes(base: np.ndarray, player: int, planes: np.ndarray) -> None:
     draw_stones(base, player, planes)
     state = base[0]
-    for row in range(state.size):
-        for column in range(state.size):
-            planes[row, column, KO] = row * state.size + column == state.ko
+    for row in range(state.board_size):
+        for column in range(state.board_size):
+            planes[row, column, KO] = row * state.board_size + column == state.ko
             planes[row, column, PASSED] = state.passes > 0
 
 
@@ -228,5 +230,5 @@ class GoEnv(StoneEnv):
         earned = super()._advance(action)
         if self.settings["ko"] == "positional":
             turn = len(self._require_reset()) + (action >= 0)
-            _forbid_repeats(self._state.base, self._history, turn, self._flags)
+            self._call(_forbid_repeats, self._history, turn, self._flags)
         return earned

@@ -41,7 +41,7 @@ def new_game(size: int, swap: bool) -> State:
 def grow(state: State, board: Bitboard) -> Bitboard:
     """The cells with their six neighbours, and some bits beyond the board."""
     right, left = board | east(state, board), board | west(state, board)
-    return right | left | backward(right, state.size) | forward(left, state.size)
+    return right | left | backward(right, state.board_size) | forward(left, state.board_size)
 
 
 @kernel
@@ -67,16 +67,16 @@ def may_swap(state: State) -> bool:
 def legal_moves(state: State, mask: np.ndarray) -> None:
     to_flags(empty_points(state), mask, 0)
     if may_swap(state):
-        mask[state.size * state.size] = 1
+        mask[state.board_size * state.board_size] = 1
 
 
 @kernel
 def play(state: State, action: int) -> None:
     player, point = state.player, action
     stones = read(state.stones, player)
-    if action == state.size * state.size:
+    if action == state.board_size * state.board_size:
         first = nth_point(read(state.stones, 0), 0)
-        point = first % state.size * state.size + first // state.size
+        point = first % state.board_size * state.board_size + first // state.board_size
         store(state.stones, 0, stones)  # White has no stone yet, so this clears Black's
         store(state.rooted, 0, stones)
     store(state.stones, player, stones | single(stones, point))
@@ -89,7 +89,7 @@ def play(state: State, action: int) -> None:
 def random_move(state: State, rng: Random) -> int:
     empty = empty_points(state)
     if may_swap(state) and below(rng, count(empty) + 1) == 0:
-        return state.size * state.size
+        return state.board_size * state.board_size
     return random_point(empty, rng)
 
 

@@ -28,9 +28,11 @@ def new_board(size: int, bitboards: Mapping[str, tuple[int, ...]], **fields: Any
     words = words_for(size * size)
     shapes = {"stones": (2,), "points": (), "has_west": (), "has_east": (), **bitboards}
     boards = {name: (np.uint64, (*shape, words)) for name, shape in shapes.items()}
-    state = new_state(2, **boards, **fields, size=np.int64, moves=np.int64, last_move=np.int64)
+    state = new_state(
+        2, **boards, **fields, board_size=np.int64, moves=np.int64, last_move=np.int64
+    )
     grid = np.arange(size * size).reshape(size, size)
-    state.size, state.last_move = size, NO_POINT
+    state.board_size, state.last_move = size, NO_POINT
     state.points = pack(grid, words)
     state.has_west = pack(grid[:, 1:], words)
     state.has_east = pack(grid[:, :-1], words)
@@ -66,7 +68,7 @@ def _holds(state: State, player: int, point: int) -> int:
 @entry
 def stone_at(state: State, point: int) -> int:
     """Whose stone is on `point` of a Hex or Go board: 0, 1, or -1 if it is empty or no point."""
-    if not 0 <= point < state.size * state.size:
+    if not 0 <= point < state.board_size * state.board_size:
         return -1
     return _holds(state, 0, point) + 2 * _holds(state, 1, point) - 1
 
@@ -74,9 +76,9 @@ def stone_at(state: State, point: int) -> int:
 @entry
 def draw_stones(base: np.ndarray, player: int, planes: np.ndarray) -> None:
     state = base[0]
-    for row in range(state.size):
-        for column in range(state.size):
-            point = row * state.size + column
+    for row in range(state.board_size):
+        for column in range(state.board_size):
+            point = row * state.board_size + column
             planes[row, column, OWN] = _holds(state, player, point)
             planes[row, column, OPPONENT] = _holds(state, 1 - player, point)
             planes[row, column, IS_WHITE] = player
@@ -93,14 +95,17 @@ class StoneEnv(GameEnv):
     def __init__(
         self, rules: Rules, start: State, extra: bool, settings: Mapping[str, Any], **options: Any
     ) -> None:
-        size = self.board_size = int(start["size"])
+        size = self.board_size = int(start["board_size"])
         planes = spaces.Box(0, 1, (size, size, self.num_planes), np.int8)
         settings = {"board_size": size, **settings}
         super().__init__(rules, start, size * size + extra, planes, settings, **options)
 
     def planes(self, state: State, player: int) -> np.ndarray:
         planes = np.zeros((self.board_size, self.board_size, self.num_planes), np.int8)
-        self._draw_planes(state.base, player, planes)
+        if state is self._state:
+            self._call(self._draw_planes, int(player), planes)
+        else:
+            self._draw_planes(state.base, player, planes)
         return planes
 
     def state_from(self, planes: np.ndarray) -> State:

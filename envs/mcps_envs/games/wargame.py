@@ -50,7 +50,7 @@ def new_game(field: Battlefield) -> State:
         exits=(np.uint8, (2, cells)),  # a bit for each direction that the map allows each side
         cover=(np.uint8, (cells,)),
         objective=np.int64,
-        size=np.int64,
+        board_size=np.int64,
         moves_left=np.int64,
         last_move=np.int64,
     )
@@ -65,7 +65,7 @@ def new_game(field: Battlefield) -> State:
                 exits[ATTACKER, cell] |= (distance[target] <= distance[origin]) << direction
     state.cover[: size * size] = field.cover.ravel()
     state.objective = field.objective[0] * size + field.objective[1]
-    state.size, state.moves_left, state.last_move = size, field.max_moves, NO_POINT
+    state.board_size, state.moves_left, state.last_move = size, field.max_moves, NO_POINT
     for player, army in enumerate(field.armies):
         hit_points = np.zeros((size, size))
         hit_points[tuple(np.transpose(army))] = HIT_POINTS[player]
@@ -172,7 +172,7 @@ def play(state: State, action: int) -> None:
 def destination_code(state: State, action: int) -> int:
     """Where the unit ends up, and whether it fights there."""
     # An illegal step off the map needs a code in range too.
-    cell = min(state.destination[np.uint32(action)], state.size * state.size - 1)
+    cell = min(state.destination[np.uint32(action)], state.board_size * state.board_size - 1)
     return 2 * cell + (units_beside(state, 1 - state.player & 1, cell) != 0)
 
 

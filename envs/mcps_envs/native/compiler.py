@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numba
 from numba.core import types
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
 from mcps_envs.native.cache import ContentCache
@@ -17,9 +18,20 @@ _FAST = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER = {"forceinline": True, "no_cpython_wrapper": True}
 
 
+class _Inner(CPUDispatcher):
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:  # numba's own call would crash
+        raise TypeError(f"Only compiled code can call {self.py_func.__name__}.")
+
+
+def _inner(function: Any, **options: Any) -> Any:
+    compiled = numba.njit(**options, **_INNER)(function)
+    compiled.__class__ = _Inner
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile for use by other compiled code only. It may not allocate, and checks no index."""
-    compiled = numba.njit(**_FAST, **_INNER)(function)
+    compiled = _inner(function, **_FAST)
     compiled.trusted = True
     return compiled
 
@@ -36,7 +48,7 @@ def checked(function: Function) -> Function:
     """Compile a user's function, jitted already or not, so that a bad index raises."""
     if getattr(function, "trusted", False):
         return function
-    return numba.njit(boundscheck=True, _nrt=True, **_INNER)(getattr(function, "py_func", function))
+    return _inner(getattr(function, "py_func", function), boundscheck=True, _nrt=True)
 
 
 class Native(NamedTuple):
