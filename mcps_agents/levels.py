@@ -1,12 +1,13 @@
 """The ladder of difficulty. People cite these levels, so a level never changes; more may follow."""
 
+from dataclasses import dataclass
 from types import MappingProxyType
-from typing import NamedTuple
 
 from mcps_agents.agents import MCPSAgent
 
 
-class Level(NamedTuple):
+@dataclass(frozen=True)
+class Level:
     """MCPS with a number of playouts, and a chance of a uniformly random move instead."""
 
     playouts: int

@@ -16,7 +16,7 @@ AGENTS: dict[str, Callable[..., Any]] = {
     "rave": RAVEAgent,
     "uct": UCTAgent,
     "random": RandomAgent,
-    **{name: level.__call__ for name, level in LEVELS.items()},
+    **LEVELS,
 }
 
 

@@ -19,7 +19,8 @@ def parse_options(text: str) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in item.partition("="))
         if not (key and equals and value):
             raise ValueError(
-                f"Expected option=value, with commas between options, but found {item!r}."
+                f"Expected option=value, with commas between options, but found {item!r}. "
+                "For example: hex:board_size=7, or mcps:playouts=100,seed=1."
             )
         if key in options:
             raise ValueError(f"The option {key!r} is given twice in {text!r}.")

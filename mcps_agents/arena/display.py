@@ -57,7 +57,7 @@ def match_report(result: MatchResult) -> RenderableType:
         Text(f"{count} games, {result.distinct_games:,} distinct"),
         Text(f"Score {result.score:.1%}, 95% interval {_score_range(result)}", "bold"),
         Text(f"Elo {_elo(result.elo)}, 95% interval {_elo_range(result)}"),
-        *_notes(result),
+        *notes(result),
         table((first.name, "Wins", "Draws", "Losses"), seats),
         table(("Player", "Seconds", "ms a move", "Playouts/s", "Depth"), players),
     )
@@ -84,7 +84,7 @@ def tournament_report(results: list[MatchResult]) -> RenderableType:
             parts.append(_cross_table(cell_name(*cell), matches))
     parts.append(_cross_table("All games", results))
     for row, result in zip(rows, results, strict=True):
-        parts += [Text(f"{row[0]}, {row[1]}: ") + note for note in _notes(result)]
+        parts += [Text(f"{row[0]}, {row[1]}: ") + note for note in notes(result)]
     return Group(*parts)
 
 
@@ -107,7 +107,7 @@ def _cross_table(title: str, results: list[MatchResult]) -> RenderableType:
     return table((title, "Rating", "Games", *names), rows)
 
 
-def _notes(result: MatchResult) -> Iterator[Text]:
+def notes(result: MatchResult) -> Iterator[Text]:
     """What the reader must know before trusting the score."""
     for player in result.players:
         if player.forfeits:
@@ -123,17 +123,26 @@ def _notes(result: MatchResult) -> Iterator[Text]:
     if result.move_limit_games:
         yield Text(f"Games stopped at the move limit: {result.move_limit_games:,}", "yellow")
     if result.distinct_games < result.games / 2:
-        yield Text("Most games are repeats: openings would test the players more widely.", "yellow")
+        yield Text(
+            "Most games are repeats, so the interval and any SPRT do not hold. Use openings.",
+            "yellow",
+        )
+    if not result.games:
+        yield Text("No game has finished, so the score means nothing yet.", "yellow")
 
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> RenderableType:
     """A table that is also valid Markdown, with names on the left and figures on the right."""
     grid = Table(box=box.MARKDOWN)
     for number, header in enumerate(headers):
-        grid.add_column(Text(header), justify="right" if number else "left", overflow="fold")
+        grid.add_column(_cell(header), justify="right" if number else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*(Text(str(cell)) for cell in row))
+        grid.add_row(*map(_cell, row))
     return grid
+
+
+def _cell(content: object) -> Text:
+    return Text(str(content).replace("|", r"\|"))
 
 
 def to_text(report: RenderableType) -> str:

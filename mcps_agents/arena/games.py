@@ -17,6 +17,7 @@ from pettingzoo.utils.conversions import parallel_to_aec
 import mcps_envs
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.arena import naming
+from mcps_agents.rl.env import GYMNASIUM_IDS
 from mcps_agents.specs import parse_spec
 from mcps_envs import checks
 
@@ -35,6 +36,11 @@ def _make(game: Any, overrides: dict[str, Any]) -> Any:
     options: dict[str, Any] = {}
     if isinstance(game, str):
         name, text = game.partition(":")[0].strip(), game.strip()
+        for part in GYMNASIUM_IDS.keys() & text.split(":"):
+            raise ValueError(
+                f"In {part} each player would face the env's own opponent. "
+                f"To play each other, use {GYMNASIUM_IDS[part]}."
+            )
         if name.lower() in mcps_envs.GAMES or not naming.is_import_path(text):
             return _make_named(name, parse_spec(text)[1] | overrides)
         game, options = naming.load(text)

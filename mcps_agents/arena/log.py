@@ -41,6 +41,9 @@ class LogReader:
                 is_game = entry["type"] == "game"
                 if is_game and not self._belongs(entry):
                     raise ValueError
+                if entry["type"] == "run":
+                    for match, games in zip(self.matches, entry["games"], strict=True):
+                        match["games"] = max(match["games"], games)
             except (ValueError, LookupError, TypeError):
                 if not line.endswith(b"\n"):  # the run was killed while it wrote this line
                     return
@@ -89,7 +92,8 @@ class LogWriter:
                     self._write(b"\n")
         versions = {"python": platform.python_version()} | {n: _version(n) for n in LIBRARIES}
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        self._write(_encode({"type": "run", "started": started, "versions": versions}))
+        run = {"started": started, "games": [match["games"] for match in self._matches]}
+        self._write(_encode({"type": "run", **run, "versions": versions}))
 
     def append(self, game: Record) -> None:
         self._write(_encode({"type": "game"} | game))
@@ -110,7 +114,7 @@ class LogWriter:
             f"{key} was {old.get(key)!r:.400} and is now {value!r:.400}"
             for old, new in zip(logged, self._matches, strict=False)
             for key, value in new.items()
-            if old.get(key) != value
+            if old.get(key) != value and key != "games"  # no game depends on how many follow
         ]
         if len(logged) != len(self._matches):
             changes = [f"it has {len(logged)} matches, and there are now {len(self._matches)}"]

@@ -1,17 +1,18 @@
 """Planning matches and running them."""
 
 import os
-import pickle
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from typing import Any
 
-import cloudpickle
+import gymnasium
 import numpy as np
 
 from mcps_agents.arena import naming
+from mcps_agents.arena.entrants import freeze, thaw
 from mcps_agents.arena.games import make_game
 from mcps_agents.arena.log import LogWriter, Settings
 from mcps_agents.arena.openings import read_openings
@@ -50,7 +51,7 @@ def play_match(
     Args:
         game: Text such as `"hex:board_size=7"` or `"connect_four_v3"`, an import path, an env, or
             a function that makes one.
-        first, second: Text such as `"mcps:playouts=1000"` or `"gtp:gnugo --mode gtp"`, an import
+        first, second: Text such as `"mcps:playouts=1000"` or `"gtp:ENGINE COMMAND"`, an import
             path, an agent, a function that makes one, a `policy(observation, mask)`, or a list of
             moves. Every game gets its own copy.
         games: How many games to play, or the most if `sprt` is given.
@@ -96,11 +97,11 @@ class Match:
         engine_timeout: float = 60,
         budget: str = "",
     ) -> None:
-        self._entrants = pickle.dumps([_freeze(entrant) for entrant in (game, *players)])
+        self._entrants = [freeze(entrant) for entrant in (game, *players)]
         self._engine_timeout = checks.number("engine_timeout", engine_timeout, 0.001, 1e6)
         if names is None:
             names = [naming.short_name(player) for player in players]
-        with closing(make_game(pickle.loads(_freeze(game)))) as env:
+        with closing(make_game(thaw(self._entrants[0], 0))) as env:
             self.settings: Settings = {
                 "game": _describe_game(game, env),
                 "budget": budget,
@@ -158,6 +159,8 @@ def run(
             log = LogWriter(file, [match.settings for match in matches])
             for game in log.resume():
                 tallies[game["match"]].add(game)
+            if progress and (found := sum(tally.games for tally in tallies)):
+                print(f"Resuming: {out} holds {found:,} of the games.", file=sys.stderr)
         show_progress = stack.enter_context(progress_bar(tallies, progress))
         games = play_games(_unplayed(matches, tallies), workers, executor)
         for game in stack.enter_context(closing(games)):
@@ -180,21 +183,18 @@ def _unplayed(matches: list[Match], tallies: list[Tally]) -> Iterator[Fixture]:
                 yield match.fixture(number, index)
 
 
-def _freeze(entrant: object) -> bytes:
-    try:
-        return cloudpickle.dumps(entrant)
-    except Exception as error:
-        raise TypeError(
-            f"Cannot copy {naming.short_name(entrant)} for each game ({error}). "
-            "Pass a function that makes it, or its import path."
-        ) from error
-
-
 def _describe_game(game: Any, env: Any) -> str:
     """The text that makes the game again, where there is one."""
     if not isinstance(game, str) and type(env) in GAMES.values():
         return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
-    return naming.describe(game) if isinstance(game, str) or callable(game) else str(env)
+    if isinstance(game, str) or callable(game):
+        return naming.describe(game)
+    core = env.unwrapped
+    if isinstance(env, gymnasium.Env):
+        made_with = core.spec and core.spec.kwargs
+    else:  # as `EzPickle` keeps them
+        made_with = getattr(core, "_ezpickle_args", ()), getattr(core, "_ezpickle_kwargs", {})
+    return f"{env} made with {naming.describe(made_with)}"
 
 
 def _two_names(names: Sequence[str]) -> list[str]:

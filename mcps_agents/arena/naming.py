@@ -1,16 +1,20 @@
 """Between text and the user's own objects: import paths one way, descriptions the other."""
 
 import inspect
+import os
 import pkgutil
 import re
 import zlib
-from dataclasses import is_dataclass
-from types import FunctionType
+from functools import partial
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
+from mcps_agents.agents import SearchAgent
 from mcps_agents.specs import parse_options
 
-_PLAIN = int | float | str | tuple
+_DEEPEST, _LONGEST = 4, 200  # of a description: objects within objects, and a part's characters
 _IMPORT_PATH = re.compile(r"(?P<path>\w+(?:\.\w+)*[.:][A-Za-z_][\w.]*)(?::(?P<options>.*))?")
 
 
@@ -34,25 +38,53 @@ def short_name(thing: object) -> str:
         return thing.strip()
     if isinstance(thing, list | tuple):
         return "script"
+    if isinstance(thing, SearchAgent):
+        return describe(thing)
     return getattr(thing, "__name__", type(thing).__name__)
 
 
 def describe(thing: object) -> str:
     """Text that tells players apart as far as can be seen, and is the same in every process."""
-    if isinstance(thing, str):
-        return thing.strip()
+    return thing.strip() if isinstance(thing, str) else _describe(thing, _DEEPEST)
+
+
+def _describe(thing: Any, depth: int) -> str:
+    def parts(*values: object) -> str:
+        texts = [_describe(value, depth - 1) for value in values]
+        return ", ".join(_digest(text) if len(text) > _LONGEST else text for text in texts)
+
+    kind = type(thing)
+    if thing is None or isinstance(thing, int | float | str | bytes | np.generic | os.PathLike):
+        return repr(thing)
     if inspect.isclass(thing):
         return f"{thing.__module__}.{thing.__qualname__}"
+    if depth == 0 or inspect.ismodule(thing):
+        return getattr(thing, "__name__", kind.__qualname__)
+    if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
+        return f"array {_digest(thing.tobytes())}"
+    if isinstance(thing, list | tuple):
+        return f"[{parts(*thing)}]"
+    if isinstance(thing, set | frozenset):
+        return f"{{{', '.join(sorted(map(parts, thing)))}}}"
+    if isinstance(thing, dict):
+        return f"{{{', '.join(sorted(f'{parts(k)}: {parts(v)}' for k, v in thing.items()))}}}"
+    if isinstance(thing, CodeType):
+        return _digest(parts(thing.co_code, thing.co_names, *thing.co_consts))
     if isinstance(thing, FunctionType):  # one lambda differs from another only inside
-        code, used = thing.__code__, inspect.getclosurevars(thing)
-        values = *code.co_consts, *used.nonlocals.values(), *used.globals.values()
-        inside = code.co_names, thing.__defaults__, [v for v in values if isinstance(v, _PLAIN)]
-        return f"{thing.__qualname__} #{zlib.crc32(describe(inside).encode()):08x}"
-    if type(thing).__repr__ is not object.__repr__:
+        used = inspect.getclosurevars(thing)
+        inside = thing.__code__, thing.__defaults__, *used.nonlocals.values()
+        named = (used.globals[name] for name in sorted(used.globals))
+        return f"{thing.__qualname__} {_digest(parts(*inside, *named))}"
+    if isinstance(thing, MethodType):
+        return f"{parts(thing.__self__)}.{thing.__name__}"
+    if isinstance(thing, partial):
+        return f"partial({parts(thing.func, *thing.args, thing.keywords)})"
+    if kind.__repr__ is not object.__repr__:
         return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(thing))
-    settings = [
-        f"{name.lstrip('_')}={describe(value)}"
-        for name, value in getattr(thing, "__dict__", {}).items()
-        if isinstance(value, _PLAIN | FunctionType) or is_dataclass(value)
-    ]
-    return f"{type(thing).__qualname__}({', '.join(settings)})"
+    fields = getattr(thing, "__dict__", {}).items()
+    return f"{kind.__qualname__}({', '.join(f'{k}={parts(v)}' for k, v in fields)})"
+
+
+def _digest(content: str | bytes) -> str:
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    return f"#{zlib.crc32(data):08x}"

@@ -70,4 +70,5 @@ def open_game(env: Any, opening: int | list[int], seed: int, max_moves: int) -> 
             table.play(int(rng.choice(table.legal_actions())))
         if not table.over:
             return table
-    raise ValueError(f"Openings of {opening} random moves keep ending the game: use fewer.")
+    cause = "reach max_moves" if table.cut_short else "keep ending the game"
+    raise ValueError(f"Openings of {opening} random moves {cause}: use fewer.")

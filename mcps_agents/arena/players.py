@@ -1,6 +1,8 @@
 """Turning what a user calls a player into an agent."""
 
+import functools
 import inspect
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -17,7 +19,11 @@ class ScriptedAgent:
     """Plays the given moves in order, whatever the opponent does."""
 
     def __init__(self, moves: Sequence[object]) -> None:
-        self._moves = iter(moves)
+        self._script, self._moves = moves, iter(moves)
+
+    def prepare(self, env: Any) -> None:
+        for move in self._script:
+            read_move(env, move)
 
     def act(self, env: Any) -> int:
         move = next(self._moves, None)
@@ -41,8 +47,10 @@ def make_player(player: Any, engine_timeout: float = 60) -> Agent:
         player, options = naming.load(text)
     if isinstance(player, list | tuple):
         return ScriptedAgent(player)
-    if options or _is_factory(player):
+    if _is_factory(player, options):
         player = player(**options)
+    elif options:
+        player = functools.partial(player, **options)
     if hasattr(player, "act"):
         return player
     if callable(player):
@@ -50,14 +58,23 @@ def make_player(player: Any, engine_timeout: float = 60) -> Agent:
     raise TypeError(f"A player needs act(env), or is a policy(observation, mask), not {player!r}.")
 
 
-def _is_factory(thing: Any) -> bool:
-    """Whether `thing` makes a player: a class, or a function that needs no argument."""
+def _is_factory(thing: Any, options: dict[str, Any]) -> bool:
+    """Whether `thing` makes a player: a class, or a function that needs no more than `options`."""
     if inspect.isclass(thing):
         return True
     if hasattr(thing, "act") or not callable(thing):
         return False
-    parameters = inspect.signature(thing).parameters.values()
-    return all(p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in parameters)
+    return all(
+        p.default is not p.empty or p.kind is p.VAR_KEYWORD or p.name in options
+        for p in inspect.signature(thing).parameters.values()
+    )
+
+
+def _close(agent: Any) -> None:
+    try:
+        agent.close()
+    except Exception as error:  # the game is over, and its result must not be lost
+        warnings.warn(f"A player's close() raised {error!r}.", stacklevel=1)
 
 
 @contextmanager
@@ -66,7 +83,7 @@ def seated(player: Any, env: Any, seed: int | None, engine_timeout: float = 60) 
     agent = make_player(player, engine_timeout)
     with ExitStack() as stack:
         if hasattr(agent, "close"):
-            stack.callback(agent.close)
+            stack.callback(_close, agent)
         if hasattr(agent, "reseed") and seed is not None:
             agent.reseed(seed)
         if hasattr(agent, "prepare"):

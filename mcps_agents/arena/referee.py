@@ -1,7 +1,6 @@
 """Playing one game, in whichever process is given it."""
 
 import json
-import pickle
 import time
 import traceback
 from contextlib import ExitStack, closing
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.agents import Agent, SearchAgent
+from mcps_agents.arena.entrants import thaw
 from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.openings import open_game
 from mcps_agents.arena.players import seated
@@ -28,8 +28,8 @@ class Fixture:
 
     match: int
     index: int
-    entrants: bytes
-    """The game and the two players, pickled: every game gets its own copies, on any executor."""
+    entrants: list[bytes]
+    """The game and the two players, frozen: every game gets its own copies, on any executor."""
     names: list[str]
     opening: int | list[int]
     env_seed: int
@@ -43,26 +43,33 @@ class Fixture:
         return self.index % 2
 
 
-def set_up(fixture: Fixture, stack: ExitStack) -> tuple[Table, list[Agent]]:
-    """The game after its opening and the agents, all closed when `stack` is."""
-    game, *players = map(pickle.loads, pickle.loads(fixture.entrants))
-    env = stack.enter_context(closing(make_game(game)))
-    table = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
-    agents = []
-    for name, player, seed in zip(fixture.names, players, fixture.player_seeds, strict=True):
+def set_up(fixture: Fixture, stack: ExitStack) -> None:
+    """Raise if the game or a player cannot start."""
+    table = _open(fixture, stack)
+    for player, name in enumerate(fixture.names):
         try:
-            agents.append(stack.enter_context(seated(player, env, seed, fixture.engine_timeout)))
+            _seat(fixture, player, table, stack)
         except (Exception, SystemExit) as error:
             raise ValueError(f"The player {name!r} cannot start: {error}") from error
-    return table, agents
+
+
+def _open(fixture: Fixture, stack: ExitStack) -> Table:
+    env = stack.enter_context(closing(make_game(thaw(fixture.entrants[0], fixture.env_seed))))
+    return open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
+
+
+def _seat(fixture: Fixture, player: int, table: Table, stack: ExitStack) -> Agent:
+    seed = fixture.player_seeds[player]
+    entrant = thaw(fixture.entrants[1 + player], seed)
+    return stack.enter_context(seated(entrant, table.env, seed, fixture.engine_timeout))
 
 
 def play_game(fixture: Fixture, trail: Path | None = None) -> Record:
     """Play the game out. While a player thinks, `trail` holds the record of its dying there."""
     with ExitStack() as stack:
-        table, agents = set_up(fixture, stack)
+        table, agents = _open(fixture, stack), []
         opening = len(table.actions)
-        efforts = [{"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in agents]
+        efforts = [{"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in range(2)]
 
         def record(ending: str, loser: int | None = None, reason: str | None = None) -> Record:
             returns = [table.returns[player ^ fixture.first] for player in (0, 1)]
@@ -83,6 +90,11 @@ def play_game(fixture: Fixture, trail: Path | None = None) -> Record:
                 "efforts": efforts,
             }
 
+        for player in range(2):
+            try:
+                agents.append(_seat(fixture, player, table, stack))
+            except (Exception, SystemExit) as error:
+                return record("forfeit", player, _explain(error))
         while not table.over:
             player = table.mover ^ fixture.first
             if trail:

@@ -68,7 +68,7 @@ class Tally:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._sprt = statistics.SPRT(**settings["sprt"]) if settings["sprt"] else None
-        self._seen = bytearray(settings["games"])
+        self._seen = bytearray()
         self._early: dict[int, Record] = {}
         self._unpaired: dict[int, int] = {}  # pair -> half points of its one finished game
         self._pairs = [0] * 5
@@ -94,11 +94,13 @@ class Tally:
         return sum(reasons.total() for reasons in self._forfeits)
 
     def needs(self, index: int) -> bool:
-        return index < len(self._seen) and not self._seen[index] and not self.verdict
+        seen = index < len(self._seen) and self._seen[index]
+        return index < self.settings["games"] and not seen and not self.verdict
 
     def add(self, game: Record) -> None:
         if not self.needs(game["index"]):
             return
+        self._seen += bytes(max(0, game["index"] + 1 - len(self._seen)))
         self._seen[game["index"]] = True
         if not self._sprt:
             self._count(game)

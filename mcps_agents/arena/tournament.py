@@ -1,5 +1,6 @@
 """Tournaments: many matches from one TOML file, which docs/tournaments.md describes."""
 
+import inspect
 import itertools
 import tomllib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from mcps_envs import checks
 
 MATCH_KEYS = ("games", "seed", "openings", "sprt", "max_moves", "engine_timeout")
 CELL_KEYS = ("game", "sizes", "budgets", "players", "gauntlet", *MATCH_KEYS)
+_DECISIVE_KEYS = ("game", "budget", "names", "players", "seed", "openings")
 
 
 def play_tournament(
@@ -40,10 +42,18 @@ def read_tournament(path: Path) -> list[Match]:
         cells = _listed(defaults.pop("cells", {}), "cells")
         for number, cell in enumerate(cells, 1):
             place = f"{path}, [[cells]] number {number}" if cell else str(path)
-            matches += _matches(defaults | _table(cell, CELL_KEYS), path.parent)
+            for match in _matches(defaults | _table(cell, CELL_KEYS), path.parent):
+                # The same games would count twice in the ratings.
+                if any(_same_games(match, other) for other in matches):
+                    raise ValueError(f"{' against '.join(match.settings['names'])} stands twice.")
+                matches.append(match)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from error
     return matches
+
+
+def _same_games(one: Match, other: Match) -> bool:
+    return all(one.settings[key] == other.settings[key] for key in _DECISIVE_KEYS)
 
 
 def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
@@ -64,6 +74,9 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
         sizes = [checks.integer("sizes", n, 1, 1000) for n in _listed(cell["sizes"], "sizes")]
         games = [_with_options(game, f"board_size={size}") for game in games for size in sizes]
     budgets = _texts(cell.get("budgets", ""), "budgets")
+    for budget in filter(str.strip, budgets):
+        if all(_with_budget(player, budget) == player for player in players.values()):
+            raise ValueError(f"No player takes the budget {budget!r}: each has its own, or none.")
     for game, budget, names in itertools.product(games, budgets, pairings):
         pair = [_with_budget(players[name], budget) for name in names]
         yield Match(game, pair, names=names, budget=budget, **options)
@@ -73,9 +86,9 @@ def _players(players: Any) -> dict[str, str]:
     if not isinstance(players, dict):
         players = {text: text for text in _texts(players, "players")}
     for name, text in players.items():
-        if not isinstance(text, str):
+        if not isinstance(text, str) or name in CELL_KEYS:
             raise TypeError(
-                f"The player {name!r} must be text such as 'mcps:rho=30', not {text!r}. "
+                f"Expected a player such as MCPS = 'mcps:rho=30', not {name} = {text!r}. "
                 "Settings go above [players]."
             )
     if len(players) < 2:
@@ -93,7 +106,10 @@ def _with_budget(player: str, budget: str) -> str:
     else:
         return player
     limits = {"playouts", "seconds"}
-    takes_budget = callable(factory) and limits & set(checks.option_names(factory))
+    takes_budget = callable(factory) and limits & {
+        *checks.option_names(factory),
+        *inspect.signature(factory).parameters,
+    }
     if parse_options(budget) and takes_budget and not limits & own.keys():
         return _with_options(player, budget)
     return player
@@ -114,7 +130,7 @@ def _listed(value: Any, key: str) -> list[Any]:
         raise ValueError(f"{key} is empty.")
     values = value if isinstance(value, list) else [value]
     for place, item in enumerate(values):
-        if item in values[:place]:  # the same games would count twice in the ratings
+        if item in values[:place]:
             raise ValueError(f"{key} holds {item!r} twice.")
     return values
 

@@ -26,11 +26,11 @@ def summary(table: Table, result: SearchResult, top: int) -> dict[str, Any]:
             row[name] = {"mean": float(mean) if count else None, "count": count}
         return row
 
-    actions = table.legal_actions().tolist()
-    actions.sort(key=lambda action: (-result.visits[action - start], action != result.action))
+    actions, best = table.legal_actions().tolist(), result.principal_variation[0]
+    actions.sort(key=lambda action: (-result.visits[action - start], action != best))
     return {
         "version": 1,
-        "move": table.to_text(result.action),
+        "move": table.to_text(best),
         "value": result.value,
         "principal_variation": [table.to_text(action) for action in result.principal_variation],
         "playouts": result.playouts,

@@ -23,13 +23,13 @@ from mcps_agents.specs import parse_spec
 from mcps_envs import checks
 
 Planner = Annotated[str, Option(help="The agent, with its options.")]
-Seed = Annotated[int, Option(min=0, help="Fixes the game's chance.")]
+Seed = Annotated[int, Option(min=0, help="Fixes the game's chance and the agent.")]
 DEFAULT_AGENT = "mcps:playouts=20000"
 
 
 def replay(
     log: Annotated[Path, Argument(help="A log written with --out.")],
-    game: Annotated[int, Option(help="The game's index in its match, from 0.")] = 0,
+    index: Annotated[int, Option(help="The game's index in its match, from 0.")] = 0,
     match: Annotated[int, Option(help="The match's index in a tournament, from 0.")] = 0,
     gif: Annotated[Path | None, Option(help="Write an animation instead.")] = None,
     sgf: Annotated[Path | None, Option(help="Write an SGF record instead.")] = None,
@@ -38,7 +38,9 @@ def replay(
 ) -> None:
     """Show a logged game move by move, or write it as a GIF or SGF."""
     checks.number("delay", delay, 0, 60)
-    logged = Replay.from_log(log, match, game)
+    logged = Replay.from_log(log, match, index)
+    if any(path and path.exists() and path.samefile(log) for path in (sgf, gif)):
+        raise ValueError(f"That would overwrite the log {log}: choose another file.")
     env = env or logged.game
     if sgf:
         sgf.write_bytes(logged.to_sgf(env).encode())
@@ -69,6 +71,7 @@ def analyze(
         raise ValueError(f"{agent!r} is no search agent, so it has no estimates to show.")
     table = Table(_make_drawable(game), seed)
     table.play_all(split_moves(moves))
+    planner.reseed(seed)
     result = planner.search(table.env)
     if as_json:
         show_json(analysis.summary(table, result, top))

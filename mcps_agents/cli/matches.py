@@ -27,7 +27,7 @@ def _check_plot(path: Path | None) -> Path | None:
 
 Player = Annotated[
     str,
-    Argument(help="mcps:playouts=1000, an import path, 'script:a1 b2' or 'gtp:gnugo --mode gtp'."),
+    Argument(help="mcps:playouts=1000, an import path, 'script:a1 b2' or 'gtp:COMMAND'."),
 ]
 Out = Annotated[Path | None, Option(help="Add each game to this log, and resume from it.")]
 Workers = Annotated[
@@ -107,7 +107,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Rebuild the report of a match or a tournament from its log."""
-    results = [result for log in logs for result in read_results(log)]
+    files = {log.resolve(): log for log in logs}.values()  # one named twice counts once
+    results = [result for log in files for result in read_results(log)]
     if len(results) == 1:
         _show_match(results[0], as_json)
     else:
@@ -142,7 +143,7 @@ def _running(
 def _show_match(result: MatchResult, as_json: bool) -> None:
     if as_json:
         show_json(result.to_dict())
-        _warn_of_forfeits([result])
+        _warn([result])
     else:
         show(display.match_report(result))
 
@@ -157,14 +158,15 @@ def _show_tournament(results: list[MatchResult], as_json: bool) -> None:
         show_json(
             {"version": 1, "matches": played, "cells": cells, "standings": standings(results)}
         )
-        _warn_of_forfeits(results)
+        _warn(results)
     else:
         show(display.tournament_report(results))
 
 
-def _warn_of_forfeits(results: list[MatchResult]) -> None:
-    if count := sum(player.forfeits for result in results for player in result.players):
-        print(f"FORFEITS: {count:,}. See forfeit_reasons in the result.", file=sys.stderr)
+def _warn(results: list[MatchResult]) -> None:
+    for result in results:
+        for note in display.notes(result):
+            print(note.plain, file=sys.stderr)
 
 
 def _plot(results: list[MatchResult], path: Path | None) -> None:

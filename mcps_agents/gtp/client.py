@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,7 +36,9 @@ class Engine:
     def __init__(self, command: str, timeout: float) -> None:
         words = shlex.split(command, posix=os.name == "posix")
         if not words:
-            raise ValueError("Give the engine's command, as in 'gtp:gnugo --mode gtp'.")
+            raise ValueError("Give the engine's command, as in 'gtp:mcps gtp go'.")
+        if not shutil.which(words[0]):
+            raise ValueError(f"{words[0]} is no program on PATH, nor the path of one.")
         self._timeout = timeout
         with ExitStack() as stack:
             self._errors = stack.enter_context(tempfile.TemporaryFile())

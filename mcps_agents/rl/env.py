@@ -8,6 +8,7 @@ import numpy as np
 import mcps_envs
 from mcps_agents.rl.observations import View, shared_spaces, view
 from mcps_agents.rl.opposition import Opponent, Opposition, find_seat
+from mcps_envs import checks
 
 DEFAULT_OPPONENT = "level3"
 GYMNASIUM_IDS = {
@@ -39,7 +40,9 @@ class OpponentEnv(gymnasium.Env):
     ) -> None:
         self._opposition = Opposition(env, opponent, opening_moves)
         self.game = env
-        self._seats = list(env.possible_agents) if seat == "random" else [find_seat(env, seat)]
+        self._seats = (
+            list(env.possible_agents) if seat == "random" else [find_seat(env, seat, "random")]
+        )
         self.observation_space, self.action_space = shared_spaces(env, self._seats)
         self.metadata = {"render_modes": [], **getattr(env, "metadata", {})}
         self.render_mode = getattr(env, "render_mode", None)
@@ -113,10 +116,20 @@ def make_env(
     **options: Any,
 ) -> OpponentEnv:
     """What `gymnasium.make` calls. The other options are the game's."""
+    known = [*checks.option_names(make_env), *checks.option_names(mcps_envs.GAMES[game])]
+    for name in options:
+        checks.one_of("option", name, known)
     env = mcps_envs.make(game, **options)
     return OpponentEnv(env, opponent, seat=seat, opening_moves=opening_moves)
 
 
 def register_envs() -> None:
     for name, game in GYMNASIUM_IDS.items():
-        gymnasium.register(name, f"{__name__}:make_env", kwargs={"game": game})
+        gymnasium.register(
+            name,
+            f"{__name__}:make_env",
+            kwargs={"game": game},
+            # The env checks for itself, and these two wrappers would hide its methods.
+            order_enforce=False,
+            disable_env_checker=True,
+        )

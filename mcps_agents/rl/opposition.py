@@ -86,7 +86,7 @@ class Opposition:
         return game.terminations[game.agent_selection] or game.truncations[game.agent_selection]
 
 
-def find_seat(game: Any, seat: Any) -> Any:
+def find_seat(game: Any, seat: Any, *also_known: str) -> Any:
     """The agent that `seat` stands for: its name, its number from 0, "first" or "second"."""
     seats = game.possible_agents
     if seat in seats:
@@ -94,4 +94,6 @@ def find_seat(game: Any, seat: Any) -> Any:
     if not isinstance(seat, str):
         return seats[checks.integer("seat", seat, 0, len(seats) - 1)]
     ordinals = dict(zip(("first", "second"), seats, strict=False))
-    return ordinals[checks.one_of("seat", seat, [*ordinals, *map(str, seats)])]
+    if seat not in ordinals:
+        raise checks.unknown("seat", seat, [*ordinals, *also_known, *map(str, seats)])
+    return ordinals[seat]

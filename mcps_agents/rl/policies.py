@@ -1,8 +1,10 @@
 """From a policy, which sees an observation and a mask, to an agent, and back."""
 
 import copy
+import inspect
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from pettingzoo import AECEnv
 
 from mcps_adapters.reading import mover
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
+from mcps_agents.levels import Level
 from mcps_agents.registry import make_agent
 from mcps_agents.rl.observations import view
 from mcps_envs import GameEnv
@@ -23,9 +26,16 @@ class PolicyAgent:
     """
 
     def __init__(self, policy: Callable[[Any, np.ndarray], Any]) -> None:
-        if not callable(policy):
-            raise TypeError(f"A policy is a function of (observation, mask), not {policy!r}.")
+        try:
+            with suppress(ValueError):  # native code may have no signature
+                inspect.signature(policy).bind("observation", "mask")
+        except TypeError as error:
+            raise TypeError(f"A policy is a function of (observation, mask): {error}.") from None
         self.policy = policy
+
+    def reseed(self, seed: int | None) -> None:
+        """Pass the seed on, if the policy has a `reseed`."""
+        _reseed(self.policy, seed)
 
     def act(self, env: Any) -> int:
         if not isinstance(env, AECEnv):
@@ -56,9 +66,17 @@ class AgentPolicy:
             raise TypeError(f"Only a game of mcps_envs can be played from observations: {env!r}.")
         self.agent, self._game = own_agent(agent), copy.deepcopy(game)
 
+    def reseed(self, seed: int | None) -> None:
+        _reseed(self.agent, seed)
+
     def __call__(self, observation: Any, mask: Any) -> int:
         self._game.load_observation({"observation": observation, "action_mask": mask})
         return self.agent.act(self._game)
+
+
+def _reseed(player: Any, seed: int | None) -> None:
+    if hasattr(player, "reseed"):
+        player.reseed(seed)
 
 
 def own_agent(agent: Any) -> Any:
@@ -69,6 +87,8 @@ def own_agent(agent: Any) -> Any:
     """
     if isinstance(agent, str):
         return make_agent(agent)
+    if isinstance(agent, Level):
+        return agent()
     if isinstance(agent, SearchAgent | RandomAgent):
         return copy.deepcopy(agent)
     if isinstance(agent, type) or not isinstance(agent, Agent):

@@ -1,12 +1,25 @@
 import resource
 import signal
 import subprocess
+from pathlib import Path
 
+import gymnasium
+import numpy as np
 import pytest
 
 from mcps_agents import MCPSAgent, read_results
 from tests.arena.players import Pick
 from tests.arena.tools import HEX, MCPS_COMMAND, eventually, logged_games, play
+
+
+class Loaded(Pick):
+    def __init__(self, weights):
+        super().__init__()
+        self.weights = weights
+
+
+def lake(**options):
+    return gymnasium.make("FrozenLake-v1", **options)
 
 
 @pytest.fixture
@@ -34,7 +47,11 @@ def test_a_log_cut_anywhere_resumes_to_the_same_games(log):
     ("before", "after", "message"),
     [
         ({}, {"seed": 1}, "seed was 0 and is now 1"),
-        ({}, {"games": 6}, "games was 4"),
+        ({"first": Pick(place=0)}, {"first": Pick(place=-1)}, "players was"),
+        ({"first": Loaded(Path("100.pt"))}, {"first": Loaded(Path("200.pt"))}, "players was"),
+        ({"first": Loaded([np.eye(2)])}, {"first": Loaded([-np.eye(2)])}, "players was"),
+        ({"first": lambda o, m: m.argmax()}, {"first": lambda o, m: +m.argmax()}, "players was"),
+        ({"game": lake(is_slippery=True)}, {"game": lake(is_slippery=False)}, "game was"),
         ({}, {"game": "hex:board_size=5"}, "game was"),
         ({"openings": ["a1"]}, {"openings": ["a2"]}, "openings was"),
         ({"first": lambda: Pick(place=0)}, {"first": lambda: Pick(place=-1)}, "players was"),
@@ -48,6 +65,15 @@ def test_other_settings_are_refused(log, before, after, message):
     with pytest.raises(ValueError, match=f"other settings.*{message}"):
         play(out=log, **after)
     assert log.read_bytes() == content
+
+
+def test_a_match_can_be_made_longer(log, tmp_path, capsys):
+    play(out=log)
+    assert [play(out=log, games=8)] == read_results(log)
+    assert "holds 4 of the games" in capsys.readouterr().err
+    play(out=tmp_path / "whole", games=8)
+    assert logged_games(log) == logged_games(tmp_path / "whole")
+    assert (play(out=log, games=2).games, read_results(log)[0].games) == (2, 8)
 
 
 def test_an_equal_agent_object_resumes(log):

@@ -1,11 +1,13 @@
 import json
+import random
 import threading
 
+import numpy as np
 import pytest
 from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
-from mcps_agents import MCPSAgent
+from mcps_agents import LEVELS, MCPSAgent
 from tests.arena.players import Bids, Exits, Masked, Meddles, Pick, Raises, first_legal
 from tests.arena.tools import HEX, TICTACTOE, logged_games, play
 
@@ -111,6 +113,52 @@ def test_a_faulty_player_forfeits_and_the_match_goes_on(player, reason):
     assert (result.wins, [p.forfeits for p in result.players]) == (4, [0, 4])
     assert "FORFEITS" in str(result)
     assert reason in str(result)
+
+
+def test_a_player_that_fails_to_start_or_stop_later_costs_only_its_game(tmp_path):
+    class Flaky(Pick):
+        def prepare(self, env):
+            with open(tmp_path / "starts", "a") as starts:
+                starts.write(".")
+                assert starts.tell() != 3, "no licence"
+
+        def close(self):
+            raise OSError("stuck")
+
+    with pytest.warns(UserWarning, match="stuck"):
+        result = play(first=Flaky())
+    assert (result.games, result.players[0].forfeits) == (4, 1)
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_a_policys_own_generator_differs_by_game_and_is_left_alone(make):
+    rng = make(0)
+
+    def policy(observation, mask):
+        return rng.choice(np.flatnonzero(mask).tolist())
+
+    assert play(first=policy, second=policy, games=20).distinct_games == 20
+    assert rng.random() == make(0).random()
+
+
+def test_agents_are_named_by_their_options_and_a_level_is_a_player():
+    result = play(first=MCPSAgent(playouts=5), second=LEVELS["level1"])
+    assert result.players[0].name == "MCPSAgent(playouts=5)"
+    assert result.players[1].playouts_per_second and not result.players[1].forfeits
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"game": "mcps_agents:mcps/Hex-v0"}, "use hex"),
+        ({"first": lambda observation: 0}, "function of .observation, mask"),
+        ({"first": ["level1", "level2"]}, "'level1' is no move"),
+        ({"openings": 4, "max_moves": 2}, "max_moves"),
+    ],
+)
+def test_a_mix_up_is_named_before_the_first_game(options, message):
+    with pytest.raises(ValueError, match=message):
+        play(**options)
 
 
 def test_the_sequential_test_stops_early():

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from mcps_agents import play_tournament, read_results
+from mcps_agents import MCPSAgent, play_tournament, read_results
 from mcps_agents.arena.results import standings
 from mcps_agents.arena.tournament import read_tournament
 
@@ -107,3 +107,24 @@ def test_a_bad_file_is_reported_by_line_or_name(file, old, new, message):
     file.write_text(CELLS.replace(old, new))
     with pytest.raises(ValueError, match=message):
         play_tournament(file, workers=0)
+
+
+class Plain:
+    def __init__(self, playouts=1):
+        self.act = MCPSAgent(playouts=playouts).act
+
+
+def test_a_budget_reaches_a_plain_class_and_must_reach_somebody(tmp_path):
+    file = tmp_path / "file.toml"
+    text = 'game = "hex"\nbudgets = "playouts=5"\nplayers = ["random", "{}"]'
+    file.write_text(text.format("tests.arena.test_tournament:Plain"))
+    assert read_tournament(file)[0].settings["players"][1].endswith(":playouts=5")
+    file.write_text(text.format("level1"))
+    with pytest.raises(ValueError, match="No player takes the budget"):
+        read_tournament(file)
+
+
+def test_cells_may_not_overlap(tmp_path):
+    (file := tmp_path / "file.toml").write_text(ROUND_ROBIN + "[[cells]]\n[[cells]]\ngames = 2")
+    with pytest.raises(ValueError, match="low against high stands twice"):
+        read_tournament(file)

@@ -103,13 +103,26 @@ def test_tournament_gives_tables_json_and_a_plot(mcps):
 
 def test_replay_to_the_terminal_and_a_gif(mcps):
     play(HEX, "script:a1 a2 a3 a4", "script:d1 d2 d3 d4", names=["A", "D"], out="log")
-    text = mcps("replay log --game 1")
+    text = mcps("replay log --index 1")
     assert re.findall(r"Move \d: (..)", text) == ["d1", "a1", "d2", "a2", "d3", "a3", "d4"]
     assert text.startswith("D against A")
     assert text.endswith("D won.\n")
     mcps("replay log --gif game.gif")
     assert Image.open("game.gif").n_frames == 8
-    assert "has no game 4" in mcps("replay log --game 4")
+    assert "has no game 4" in mcps("replay log --index 4")
+
+
+def test_replay_does_not_overwrite_its_log(mcps):
+    play(out="log")
+    assert "would overwrite" in mcps("replay log --sgf ./log")
+    assert json.loads(mcps("report log ./log --json"))["games"] == 4
+
+
+def test_analyze_is_repeatable(mcps):
+    line = "analyze hex --agent level1 --seed 1 --json"
+    first, second = (json.loads(mcps(line)) for _ in range(2))
+    assert first["moves"] == second["moves"]
+    assert first["move"] == first["principal_variation"][0]
 
 
 def test_replay_imports_nothing_that_only_the_log_names(mcps):
@@ -122,7 +135,7 @@ def test_replay_imports_nothing_that_only_the_log_names(mcps):
 def test_sgfmill_reads_our_sgf(mcps):
     names = ["a]b\\c [é] 囲碁", "(;B[aa]): \\"]
     play("go:board_size=5", names=names, out="log")
-    mcps("replay log --game 1 --sgf game.sgf")
+    mcps("replay log --index 1 --sgf game.sgf")
     game = sgf.Sgf_game.from_bytes(Path("game.sgf").read_bytes())
     assert [game.get_player_name(colour) for colour in "wb"] == names
     board, plays = sgf_moves.get_setup_and_moves(game)

@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
-from mcps_agents import MCPSAgent, OpponentEnv, PolicyAgent
+from mcps_agents import LEVELS, MCPSAgent, OpponentEnv, PolicyAgent
 from mcps_agents.rl.env import GYMNASIUM_IDS
 from tests.rl.toys import Gifts, episode, first_legal
 
@@ -153,3 +153,13 @@ def test_play_keeps_no_memory_and_allocates_nothing_like_a_window():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100_000
+
+
+def test_gymnasium_make_hides_none_of_the_envs_methods():
+    env = gymnasium.make("mcps/Hex-v0", board_size=3, seat="first")
+    env.opponent = LEVELS["level1"]
+    env.reset()
+    assert env.unwrapped.opponent is LEVELS["level1"]
+    assert env.action_masks().all()
+    with pytest.raises(ValueError, match="Did you mean 'opponent'"):
+        gymnasium.make("mcps/Hex-v0", oponent="level1")

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
@@ -45,7 +47,7 @@ def test_other_envs_cannot_be_played_from_observations():
 
 
 def test_the_levels_never_change():
-    assert list(LEVELS.items())[:7] == [
+    assert [(name, astuple(level)) for name, level in LEVELS.items()][:7] == [
         ("level1", (10, 0.8)),
         ("level2", (25, 0.6)),
         ("level3", (50, 0.35)),
