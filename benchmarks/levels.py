@@ -25,7 +25,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(GAMES), help="the games")
     parser.add_argument("--size", type=int, default=7)
-    parser.add_argument("--games", type=int, default=200, help="in a match of the cheap levels")
+    parser.add_argument("--games", type=int, default=160, help="in a match of the cheap levels")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, default=0)
     options = parser.parse_args()

@@ -55,6 +55,7 @@ def time_keeping() -> None:
 
 def interruption() -> None:
     delays = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     for game in mcps_envs.GAMES:
         env, agent = start(game), MCPSAgent(seconds=60)
         agent.prepare(env)

@@ -95,7 +95,7 @@ def _mates(board: chess.Board, move: chess.Move) -> bool:
 
 def frozen_lake(count: Count) -> None:
     env = gymnasium.make("FrozenLake-v1", is_slippery=True)
-    for spec, episodes in ("random", count(2000)), ("strong:playouts=300", count(100)):
+    for spec, episodes in ("random", count(2000)), ("strong:playouts=1000", count(60)):
         wins = int(sum(returns(env, spec, episodes)))
         low, high = binomtest(wins, episodes).proportion_ci()
         print(f"FrozenLake: {spec} wins {wins} of {episodes} ({low:.1%} to {high:.1%})", flush=True)
