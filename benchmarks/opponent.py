@@ -1,7 +1,9 @@
-"""The speed and memory of OpponentEnv on 7x7 Hex, in CPU time on one core. Needs psutil."""
+"""The speed and memory of OpponentEnv on 7x7 Hex on one core. Needs psutil."""
 
+import itertools
 import statistics
 import time
+from collections import defaultdict
 
 import gymnasium
 import numpy as np
@@ -44,23 +46,27 @@ def steps_and_memory():
     )
 
 
-def move_cost(window, games=300):
-    """Microseconds for `env.step(agent.act(env))` at one playout: all but the playouts, and one."""
-    env, agent = mcps_envs.make("hex", board_size=7), MCPSAgent(playouts=1, window=window, seed=0)
+def move_costs(windows=(100, 10_000, 1_000_000), games=300):
+    """A move of one playout, and the env's step. The agents take turns, game by game."""
+    env = mcps_envs.make("hex", board_size=7)
     env.reset(seed=0)
-    # A long search first, so that the tree and the window have their full size and have been used.
-    agent.search(env, playouts=100_000)
-    costs = []
-    for _ in range(games):
+    agents = {window: MCPSAgent(playouts=1, window=window, seed=0) for window in windows}
+    for agent in agents.values():  # so that the tree and the window are large, and have been used
+        agent.search(env, playouts=100_000)
+    costs = defaultdict(list)
+    for _, (window, agent) in itertools.product(range(games), agents.items()):
         env.reset()
-        start = time.thread_time()
         while not env.terminations[env.agent_selection]:
-            env.step(agent.act(env))
-        costs.append((time.thread_time() - start) / len(env.moves))
-    return 1e6 * statistics.mean(costs)
+            start = time.perf_counter()
+            action = agent.act(env)
+            chosen = time.perf_counter()
+            env.step(action)
+            costs["env.step"].append(time.perf_counter() - chosen)
+            costs[f"agent.act with a window of {window:,}"].append(chosen - start)
+    for name, seconds in costs.items():
+        print(f"{name}: median {1e6 * statistics.median(seconds):.1f} microseconds")
 
 
 if __name__ == "__main__":
     steps_and_memory()
-    for window in (100, 10_000, 1_000_000):
-        print(f"A move with a window of {window:,}: {move_cost(window):.1f} microseconds")
+    move_costs()
