@@ -36,14 +36,15 @@ def charge(spent: np.ndarray, step: int, since: int) -> int:
 
 @entry
 def timed_run(search: Any, game: Any, spent: np.ndarray) -> None:
-    loop.begin(search, game.frame)
+    loop.begin(search, game.frame, True)
     now = cycles()
     for _ in range(PLAYOUTS):
         now = charge(spent, COUNTER, now)
         game.restart()
         now = charge(spent, RESTART, now)
         while True:
-            action = loop.descend(search, game.frame)
+            search.descend(game.frame)
+            action = search.path.action
             now = charge(spent, SELECT, now)
             if action == loop.LEAVE_TREE:
                 break
@@ -51,7 +52,7 @@ def timed_run(search: Any, game: Any, spent: np.ndarray) -> None:
             now = charge(spent, MOVE, now)
         game.playout()
         now = charge(spent, PLAYOUT, now)
-        loop.back_up(search, game.frame)
+        search.back_up(game.frame)
         now = charge(spent, BACK_UP, now)
 
 

@@ -1,14 +1,7 @@
 """Monte Carlo Permutation Search and its relatives, for PettingZoo and Gymnasium envs."""
 
-from mcps_agents.agents import (
-    Agent,
-    GRAVEAgent,
-    MCPSAgent,
-    RandomAgent,
-    RAVEAgent,
-    SearchAgent,
-    UCTAgent,
-)
+from mcps_agents.agents import Agent, RandomAgent, SearchAgent
+from mcps_agents.alphabeta import AlphaBetaAgent, AlphaBetaResult
 from mcps_agents.arena.match import play_match
 from mcps_agents.arena.results import MatchResult, read_results
 from mcps_agents.arena.tournament import play_tournament
@@ -24,17 +17,31 @@ from mcps_agents.rl import (
 )
 from mcps_agents.search.result import Estimate, SearchResult
 from mcps_agents.strong import StrongAgent
+from mcps_agents.variants import (
+    FlatAgent,
+    GRAVEAgent,
+    GreedyAgent,
+    MCPSAgent,
+    PUCTAgent,
+    RAVEAgent,
+    UCTAgent,
+)
 
 __all__ = [
     "LEVELS",
     "Agent",
     "AgentPolicy",
+    "AlphaBetaAgent",
+    "AlphaBetaResult",
     "Estimate",
+    "FlatAgent",
     "GRAVEAgent",
+    "GreedyAgent",
     "MCPSAgent",
     "MatchResult",
     "OpponentEnv",
     "OpponentWrapper",
+    "PUCTAgent",
     "PolicyAgent",
     "RAVEAgent",
     "RandomAgent",

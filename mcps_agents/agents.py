@@ -1,9 +1,9 @@
-"""The agents. Each search agent is a preset of the one search."""
+"""What an agent is, and what all search agents share. The presets are in `variants.py`."""
 
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
@@ -12,10 +12,12 @@ from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.frame import DEFAULT_HORIZON
 from mcps_adapters.reading import legal_actions
 from mcps_adapters.routes import RouteOptions, Router
+from mcps_adapters.settings import Settings
 from mcps_agents.search import result
-from mcps_agents.search.planner import CLOCKS, MAX_PLAYOUTS, Budget, Planner
+from mcps_agents.search.algorithm import MAX_PLAYOUTS, Algorithm, chosen_options
+from mcps_agents.search.budget import CLOCKS, Budget
+from mcps_agents.search.planner import Planner
 from mcps_agents.search.result import SearchResult
-from mcps_agents.search.state import GRAVE, MCPS, UCT, Algorithm
 from mcps_envs import checks
 from mcps_envs.native.random import Random
 from mcps_envs.rules import Position
@@ -32,8 +34,13 @@ class Agent(Protocol):
         """An action for whoever is to move in `env`, which stays as it is."""
 
 
-def _generator(seed: int | None) -> np.random.Generator:
+def new_generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0, 2**128))
+
+
+def check_version(stored: dict[str, Any]) -> None:
+    if stored["version"] > PICKLE_VERSION:
+        raise ValueError(f"This agent has format {stored['version']}: update mcps-agents.")
 
 
 def _budget(playouts: int | None, seconds: float | None) -> Budget:
@@ -46,18 +53,16 @@ def _budget(playouts: int | None, seconds: float | None) -> Budget:
 
 class _Decision(NamedTuple):
     action: int  # as the env takes it
-    best: int  # the most visited action, counted from 0
     starts: Sequence[int] | None  # of each player's action space, where any is not 0
-    playouts: int
     seconds: float
     route: str
 
 
-def _one_at_a_time(method: Method) -> Method:
+def one_at_a_time(method: Method) -> Method:
     """Two searches in one tree would write past its end."""
 
     @functools.wraps(method)
-    def guarded(agent: "SearchAgent", *arguments: Any, **options: Any) -> Any:
+    def guarded(agent: Any, *arguments: Any, **options: Any) -> Any:
         if not agent._busy.acquire(blocking=False):
             raise RuntimeError("This agent is searching already: give each thread its own.")
         try:
@@ -75,7 +80,7 @@ class RandomAgent:
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
-        self._generator = _generator(seed)
+        self._generator = new_generator(seed)
 
     def act(self, env: Any) -> int:
         legal = legal_actions(env)
@@ -85,7 +90,6 @@ class RandomAgent:
 class SearchAgent:
     """The base class of the search agents, with their shared options. See docs/agents.md."""
 
-    _planner_type = Planner
     _text: str
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
@@ -112,6 +116,26 @@ class SearchAgent:
         num_move_codes: int | None = None,
         resample: Callable[..., None] | None = None,
         allow_peeking: bool = False,
+        # The options of docs/options.md. `None` leaves each as the agent's algorithm has it.
+        first_play_value: float | None = None,
+        first_play_margin: float | None = None,
+        expand_after: int | None = None,
+        reuse: bool | None = None,
+        solver: bool | None = None,
+        max_return: float | None = None,
+        minimax_depth: int | None = None,
+        minimax_after: int | None = None,
+        playout_policy: str | Callable[..., int] | None = None,
+        knowledge: bool | None = None,
+        evaluator: Callable[[Any, np.ndarray], tuple[Any, Any]] | None = None,
+        batch_size: int | None = None,
+        playout_weight: float | None = None,
+        prior_weight: float | None = None,
+        root_noise: float | None = None,
+        noise_alpha: float | None = None,
+        threads: int | None = None,
+        parallel: str | None = None,
+        virtual_loss: int | None = None,
         **unknown: Any,
     ) -> None:
         given = locals()
@@ -122,13 +146,14 @@ class SearchAgent:
         self._temperature = checks.number("temperature", temperature, 0)
         self._random_moves = checks.number("random_moves", random_moves, 0, 1)
         self._busy, self._rng = threading.Lock(), Random()
-        self._planner = self._planner_type(
-            algorithm,
-            checks.integer("max_memory", max_memory, 1, 2**40),
-            checks.integer("horizon", horizon, 1, 10**6),
-            checks.number("discount", discount, 0, 1),
-            self._rng,
+        self._preset = algorithm
+        settings = Settings(
+            horizon=checks.integer("horizon", horizon, 1, 10**6),
+            discount=checks.number("discount", discount, 0, 1),
+            max_return=None if max_return is None else checks.number("max_return", max_return),
         )
+        max_memory = checks.integer("max_memory", max_memory, 1, 2**40)
+        self._planner = self._new_planner(chosen_options(given), settings, max_memory)
         self._router = Router(
             RouteOptions(
                 route=route,
@@ -136,44 +161,51 @@ class SearchAgent:
                 num_move_codes=num_move_codes,
                 resample=resample,
                 allow_peeking=allow_peeking,
+                playout_policy=playout_policy,
+                observes=evaluator is not None,
             )
         )
         SearchAgent.reseed(self, seed)
 
     def reseed(self, seed: int | None) -> None:
         """From here on, play as a new agent with this seed would."""
-        self._generator = _generator(seed)
+        self._generator = new_generator(seed)
         self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
+        self._planner.forget()
 
-    @_one_at_a_time
+    @one_at_a_time
     def prepare(self, env: Any) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
         self._planner.prepare(self._router.open(env)[1], self._budget)
 
-    @_one_at_a_time
+    @one_at_a_time
     def act(self, env: Any) -> int:
         """The action of `search(env)`, without the cost of a full result."""
         return self._decide(env, self._budget).action
 
-    @_one_at_a_time
+    @one_at_a_time
     def search(
         self, env: Any, *, playouts: int | None = None, seconds: float | None = None
     ) -> SearchResult:
         """Plan for whoever is to move. A budget given here replaces the agent's, for this move."""
         budget = self._budget if playouts is seconds is None else _budget(playouts, seconds)
         decision, planner = self._decide(env, budget), self._planner
-        direct, amaf, permutation = result.root_estimates(planner.search, planner.game.frame)
-        line = result.principal_variation(planner.search, decision.best)
-        starts = decision.starts or [0] * planner.game.frame.num_players
+        frame, best = planner.game.frame, planner.best
+        direct, amaf, permutation = result.root_estimates(planner.trees, frame)
+        proven_values = result.proven_values(planner.search, frame)
+        starts = decision.starts or [0] * frame.num_players
         return SearchResult(
             action=decision.action,
-            value=float(direct.mean[decision.best]),
+            value=result.value_of(best, direct, proven_values),
+            proven=planner.search.tree.solved,
+            proven_values=proven_values,
             direct=direct,
             amaf=amaf,
             permutation=permutation,
-            principal_variation=tuple(int(starts[player]) + a for player, a in line),
-            playouts=decision.playouts,
-            mean_depth=planner.search.total_depth / decision.playouts,
+            principal_variation=tuple(int(starts[p]) + a for p, a in planner.principal_variation()),
+            playouts=planner.playouts,
+            reused=planner.reused,
+            mean_depth=planner.total_depth / planner.playouts,
             seconds=decision.seconds,
             compiled=isinstance(planner.game, CompiledGame),
             route=decision.route,
@@ -186,7 +218,7 @@ class SearchAgent:
         """Plain data, with no class of ours that a later release would have to keep."""
         return {
             "version": PICKLE_VERSION,
-            "algorithm": asdict(self._planner.algorithm),
+            "algorithm": asdict(self._preset),
             "options": self._options,
             "rng": int(self._rng.state),
             "generator": self._generator.bit_generator.state,
@@ -194,8 +226,10 @@ class SearchAgent:
         }
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        if stored["version"] > PICKLE_VERSION:
-            raise ValueError(f"This agent has format {stored['version']}: update mcps-agents.")
+        check_version(stored)
+        vars(self).update(
+            stored["attributes"]
+        )  # first for `_new_planner`, and then for the generator
         SearchAgent.__init__(self, Algorithm(**stored["algorithm"]), **stored["options"])
         vars(self).update(stored["attributes"])
         # A snapshot of an env that holds this agent swaps the generator, to foresee nothing of it.
@@ -203,18 +237,21 @@ class SearchAgent:
         swapped = bits.state != stored["generator"]
         self._rng.state = np.uint64(bits.random_raw() if swapped else stored["rng"])
 
+    def _new_planner(self, chosen: dict[str, Any], settings: Settings, max_memory: int) -> Planner:
+        return Planner(replace(self._preset, **chosen), settings, max_memory, self._rng)
+
     def _decide(self, env: Any, budget: Budget) -> _Decision:
         clock, planner = CLOCKS[self._clock], self._planner
         route, position = self._router.open(env)
         planner.prepare(position, budget)
         start = clock()
-        playouts = planner.run(position, budget, clock)
-        best = planner.best_action()
+        planner.run(env, position, budget, clock)
+        action = self._vary(planner.best if planner.choice is None else planner.choice)
+        planner.remember(env, action)
         starts = None if isinstance(position, Position) else position.first_actions
-        action = self._vary(best)
         if starts is not None:
             action += int(starts[planner.game.frame.player])
-        return _Decision(action, best, starts, playouts, clock() - start, route)
+        return _Decision(action, starts, clock() - start, route)
 
     def _vary(self, best: int) -> int:
         """The move to play, after `random_moves` and `temperature` have had their say."""
@@ -223,66 +260,12 @@ class SearchAgent:
             legal = np.flatnonzero(game.frame.legal)
             return int(legal[generator.integers(len(legal))])
         if self._temperature:
-            visits = result.root_visits(self._planner.search, game.frame)
-            weights = np.cumsum((visits / visits[best]) ** (1 / self._temperature))
+            shares = result.shares(self._planner.search, game.frame, best)
+            weights = np.cumsum((shares / shares.max()) ** (1 / self._temperature))
             return int(np.searchsorted(weights, generator.random() * weights[-1], side="right"))
         return best
 
 
 _OPTIONS = checks.option_names(SearchAgent)
 _DERIVED = {"_options", "_budget", "_clock", "_temperature", "_random_moves"}
-_DERIVED |= {"_busy", "_rng", "_planner", "_router"}
-
-
-def _exploration(value: float) -> float:
-    return checks.number("exploration", value, 0, 1e6)
-
-
-def _rho(value: int) -> int:
-    return checks.integer("rho", value, 1, MAX_PLAYOUTS)
-
-
-class MCPSAgent(SearchAgent):
-    """Monte Carlo Permutation Search. With these defaults it is the paper's algorithm."""
-
-    def __init__(
-        self, *, rho: int = 30, window: int = 10_000, exploration: float = 0.0, **options: Any
-    ) -> None:
-        algorithm = Algorithm(
-            rule=MCPS,
-            rho=_rho(rho),
-            window=checks.integer("window", window, 1, 10**8),
-            exploration=_exploration(exploration),
-        )
-        super().__init__(algorithm, **options)
-
-
-class GRAVEAgent(SearchAgent):
-    """Generalized RAVE: AMAF from the nearest node with `rho` visits."""
-
-    def __init__(
-        self, *, rho: int = 30, bias: float = 1e-5, exploration: float = 0.0, **options: Any
-    ) -> None:
-        algorithm = Algorithm(
-            rule=GRAVE,
-            rho=_rho(rho),
-            bias=checks.number("bias", bias, 0, 1e3),
-            exploration=_exploration(exploration),
-        )
-        super().__init__(algorithm, **options)
-
-
-class RAVEAgent(GRAVEAgent):
-    """GRAVE with each node its own reference."""
-
-    def __init__(self, **options: Any) -> None:
-        if "rho" in options:
-            raise ValueError("RAVE has no rho: each node is its own reference. GRAVE has one.")
-        super().__init__(rho=1, **options)
-
-
-class UCTAgent(SearchAgent):
-    """UCT, with `exploration` as C for returns scaled to run from 0 to 1."""
-
-    def __init__(self, *, exploration: float = 0.4, **options: Any) -> None:
-        super().__init__(Algorithm(rule=UCT, exploration=_exploration(exploration)), **options)
+_DERIVED |= {"_busy", "_rng", "_preset", "_planner", "_router"}

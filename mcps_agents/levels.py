@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from mcps_agents.agents import MCPSAgent
+from mcps_agents.variants import MCPSAgent
 
 
 @dataclass(frozen=True)

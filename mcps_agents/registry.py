@@ -3,10 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from mcps_agents.agents import GRAVEAgent, MCPSAgent, RandomAgent, RAVEAgent, UCTAgent
+from mcps_agents.agents import RandomAgent
+from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.levels import LEVELS
 from mcps_agents.specs import parse_spec
 from mcps_agents.strong import StrongAgent
+from mcps_agents.variants import (
+    FlatAgent,
+    GRAVEAgent,
+    GreedyAgent,
+    MCPSAgent,
+    PUCTAgent,
+    RAVEAgent,
+    UCTAgent,
+)
 from mcps_envs import checks
 
 AGENTS: dict[str, Callable[..., Any]] = {
@@ -15,6 +25,10 @@ AGENTS: dict[str, Callable[..., Any]] = {
     "grave": GRAVEAgent,
     "rave": RAVEAgent,
     "uct": UCTAgent,
+    "puct": PUCTAgent,
+    "greedy": GreedyAgent,
+    "flat": FlatAgent,
+    "alphabeta": AlphaBetaAgent,
     "random": RandomAgent,
     **LEVELS,
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import pickle
 import random
 import sys
 import threading
@@ -25,6 +26,7 @@ class Dice:
         self._stand_ins: dict[int, Any] = {id(self.default): self.default}
         self._own: list[Any] = [self.default]
         self._replaced: list[Any] = []  # kept alive, so that their ids stay theirs
+        self._strangers: list[Any] = []
         self.lent: list[Any] = []
         """Real generators, which a search must borrow as it does the global ones."""
 
@@ -55,10 +57,19 @@ class Dice:
 
     def reseed(self, seed: Callable[[], int], strangers: Iterable[Any] = ()) -> None:
         """Seed the stand-ins, `strangers`, and the global generators, which must be borrowed."""
-        for generator in (*self._own, *self.lent, *strangers):
+        self._strangers = list(strangers)
+        for generator in self._generators():
             reseed(generator, seed())
         random.seed(seed())
         np.random.seed(seed() % 2**32)
+
+    def fingerprint(self) -> bytes:
+        """What changes whenever a copy draws a random number."""
+        own = [getattr(each, "bit_generator", each).__getstate__() for each in self._generators()]
+        return pickle.dumps((own, hash(random.getstate()[1]), np.random.get_state(legacy=False)))
+
+    def _generators(self) -> list[Any]:
+        return [*self._own, *self.lent, *self._strangers]
 
 
 def reseed(generator: Any, seed: int) -> None:

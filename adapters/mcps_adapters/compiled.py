@@ -1,33 +1,24 @@
 """Simulation of a compiled game, all in native code.
 
-The search reaches the game's three functions through their addresses. So it is compiled once for
-all games, and a new game or move coding compiles only these.
+The search reaches the game's functions through their addresses. So it is compiled once for all
+games, and a new game, move coding or playout policy compiles only its part of `compiled_moves.py`.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from mcps_adapters.frame import DEFAULT_HORIZON, Frame, new_frame
-from mcps_envs.native.compiler import (
-    as_record,
-    checked,
-    copy_bytes,
-    entry,
-    kernel,
-)
-from mcps_envs.native.random import below, mix
+from mcps_adapters.compiled_moves import compile_moves, compile_playout, compile_rating
+from mcps_adapters.frame import MAX_MARKS, Frame, new_frame
+from mcps_adapters.learning import Lessons
+from mcps_adapters.settings import Settings
+from mcps_envs.native.compiler import checked, copy_bytes, entry
 from mcps_envs.native.structs import Method, Struct
-from mcps_envs.native.vectors import (
-    LANES,
-    aligned,
-    load,
-    lowest_bit,
-    to_bits,
-)
-from mcps_envs.rules import GAME_OVER, Position, Rules, State, new_flags
+from mcps_envs.native.vectors import aligned
+from mcps_envs.rules import Position, Rules, new_flags
 
 
 class CompiledGame(Struct):
@@ -36,43 +27,87 @@ class CompiledGame(Struct):
     root_legal: Annotated[np.ndarray, np.int8, 1]
     state: Annotated[np.ndarray, np.uint8, 1]
     moves: int  # since the root
-    weight: float  # what discounting leaves of the next reward
+    lessons: Lessons
+    offered: Annotated[np.ndarray, np.int8, 1]  # the mask that a user's policy is given
+    marked_states: Annotated[np.ndarray, np.uint8, 2]  # [slot]
+    marked_returns: Annotated[np.ndarray, np.float64, 2]  # [slot, player]
+    marked_progress: Annotated[np.ndarray, np.float64, 2]  # [slot] -> moves, weight, certain
     restart: Method
     play: Method
     playout: Method
+    rate: Method
+    mark: Method
+    rewind: Method
 
-    def __init__(self, position: Position) -> None:
-        rules, coding, state, mask = position
-        frame = new_frame(
-            len(state["rewards"]), len(mask), coding.size if coding.function else None
-        )
+    def __init__(self, position: Position, settings: Settings) -> None:
+        rules, coding, state, mask, _ = position
+        players, slots = len(state["rewards"]), MAX_MARKS * settings.proves
+        frame = new_frame(players, len(mask), coding.size if coding.function else None)
+        settings.apply(frame)
+        frame.max_return = settings.bound(rules.max_return)
         super().__init__(
             frame=frame,
             root=aligned((state.itemsize,), np.uint8),
             root_legal=new_flags(len(mask)),
             state=aligned((state.itemsize,), np.uint8),
+            lessons=settings.new_lessons(frame),
+            offered=new_flags(len(mask)),
+            marked_states=aligned((slots, state.itemsize), np.uint8),
+            marked_returns=np.zeros((slots, players)),
+            marked_progress=np.zeros((slots, 3)),
         )
         self._kind = (rules, coding, len(mask), state.dtype)
-        self._root_record, self._root_mask = (
-            self.root.view(state.dtype),
-            self.root_legal[: len(mask)],
-        )
-        restart, play, playout = _compile(rules, coding.function, state.dtype)
-        self.bind("restart", restart)
-        self.bind("play", play, 0)
-        self.bind("playout", playout)
+        self.root_record, self.root_mask = self.root.view(state.dtype), self.root_legal[: len(mask)]
+        self._record = self.state.view(state.dtype)[0]
+        self._compile(rules, coding.function, state.dtype, settings)
         self.load(position)  # compiles `narrow`
 
     def suits(self, position: Position) -> bool:
-        rules, coding, state, mask = position
+        rules, coding, state, mask, _ = position
         return self._kind == (rules, coding, len(mask), state.dtype)
 
     def load(self, position: Position) -> None:
         """Make a position that `suits` this game its root."""
-        self._root_record[0] = position.state
-        self._root_mask[:] = position.mask
+        self.root_record[0] = position.state
+        self.root_mask[:] = position.mask
+        self._planes: Any = position.planes
         if position.rules.narrow is not None:
-            _narrow(position.rules)(self._root_record, self._root_mask)
+            _narrow(position.rules)(self.root_record, self.root_mask)
+
+    def observe(self) -> np.ndarray:
+        return self._planes(self._record, self.frame.player)
+
+    def publish(self) -> None:
+        """The frame always has the rewards so far."""
+
+    def searching(self) -> Self:
+        """Hold this around a search. It leaves the root in the frame."""
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        self.restart()
+
+    def until(self, clock: object, deadline: float) -> contextlib.AbstractContextManager[None]:
+        """Compiled moves take too little time to look at a clock between them."""
+        return contextlib.nullcontext()
+
+    def _compile(self, rules: Rules, coding: Any, dtype: np.dtype, settings: Settings) -> None:
+        restart, play = compile_moves(rules, coding, dtype)
+        self.bind("restart", restart)
+        self.bind("play", play, 0)
+        policy = settings.playout_policy
+        informed = settings.knowledge and policy != "random"
+        own = policy if callable(policy) else None
+        self.bind("playout", compile_playout(rules, coding, dtype, informed, settings.learns, own))
+        if settings.rates and rules.knowledge.rate_moves:
+            self.bind("rate", compile_rating(rules, dtype))
+            self.frame.rated = True
+        if settings.proves:
+            self.bind("mark", _mark, 0)
+            self.bind("rewind", _rewind, 0)
 
 
 @functools.cache
@@ -86,115 +121,17 @@ def _narrow(rules: Rules) -> Callable[[np.ndarray, np.ndarray], None]:
     return narrow
 
 
-@kernel
-def _list_legal(frame: Frame) -> int:
-    """Fill `frame.listed` from `frame.legal`, reading 64 flags at a time, and return how many."""
-    count, flags, listed = 0, frame.legal, frame.listed
-    for first in range(0, frame.num_actions, 64):
-        legal = np.int64(0)
-        for part in range(0, 64, LANES):
-            legal |= np.int64(to_bits(load(flags, first + part) != 0)) << part
-        while legal:
-            listed[count] = first + lowest_bit(legal)
-            count, legal = count + 1, legal & (legal - 1)
-    if count == 0:
-        raise ValueError("The game is not over, but the player to move has no legal move.")
-    frame.num_listed = count
-    return count
+@entry
+def _mark(game: CompiledGame, slot: int) -> None:
+    frame, progress = game.frame, game.marked_progress[slot]
+    copy_bytes(game.marked_states[slot], game.state)
+    copy_bytes(game.marked_returns[slot], frame.returns)
+    progress[0], progress[1], progress[2] = game.moves, frame.weight, frame.certain
 
 
-@kernel
-def _digest(memory: np.ndarray) -> int:
-    digest = np.uint64(0)
-    for byte in memory:
-        digest = mix(digest + byte + np.uint64(1))
-    return np.int64(digest >> np.uint64(32))  # type: ignore[return-value]
-
-
-@kernel
-def _decline(state: State, rng: Any, played: np.ndarray) -> bool:
-    return False
-
-
-@kernel
-def _collect(game: CompiledGame, state: State) -> None:
-    for player in range(len(state.rewards)):
-        game.frame.returns[player] += game.weight * state.rewards[player]
-
-
-# Unbounded, because machine code must outlive every game that holds its address.
-@functools.cache
-def _compile(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any, Any]:
-    """The entries `restart`, `play` and `playout` of one game with one move coding."""
-    step, list_moves, chance = rules.step, rules.list_moves, rules.chance
-    code_of = checked(coding) if coding else kernel(lambda state, action: action)
-    finish = checked(rules.finish) if rules.finish and not coding else _decline
-    draw = rules.random_move and checked(rules.random_move)
-
-    @kernel
-    def random_move(frame: Frame, state: State) -> int:
-        action = draw(state, frame.rng)  # type: ignore[misc]
-        if not 0 <= action < frame.num_actions:
-            raise ValueError("The game's random_move() returned no action of the game.")
-        return action
-
-    @kernel
-    def any_legal_move(frame: Frame, state: State) -> int:
-        list_moves(state, frame.legal, frame.num_actions)
-        return frame.listed[below(frame.rng, _list_legal(frame))]
-
-    choose = random_move if draw else any_legal_move
-
-    @kernel
-    def code(frame: Frame, state: State, action: int) -> int:
-        value = code_of(state, action)
-        if not 0 <= value < frame.num_codes:
-            raise ValueError("move_coding returned a code outside range(num_move_codes).")
-        return value
-
-    @kernel
-    def move(game: CompiledGame, state: State, action: int) -> None:
-        step(state, action, game.frame.rng)
-        _collect(game, state)
-        game.moves += 1
-        game.weight *= game.frame.discount
-        if game.moves >= game.frame.horizon:
-            state.player = GAME_OVER
-
-    @kernel
-    def describe(frame: Frame, state: State) -> None:
-        frame.player = state.player
-        if frame.coded and state.player != GAME_OVER:
-            for place in range(_list_legal(frame)):
-                action = frame.listed[place]
-                frame.codes[action] = code(frame, state, action)
-
-    @entry
-    def restart(game: CompiledGame) -> None:
-        copy_bytes(game.state, game.root)
-        copy_bytes(game.frame.legal, game.root_legal)
-        game.moves, game.weight = 0, 1.0
-        describe(game.frame, as_record(game.state, dtype))
-
-    @entry
-    def play(game: CompiledGame, action: int) -> None:
-        frame, state = game.frame, as_record(game.state, dtype)
-        move(game, state, action)
-        list_moves(state, frame.legal, frame.num_actions)
-        describe(frame, state)
-        if chance:
-            frame.outcome = _digest(game.state)
-
-    @entry
-    def playout(game: CompiledGame) -> None:
-        frame, state = game.frame, as_record(game.state, dtype)
-        may_finish = frame.discount == 1.0 and frame.horizon >= DEFAULT_HORIZON
-        while state.player != GAME_OVER:
-            if may_finish and finish(state, frame.rng, frame.played):
-                _collect(game, state)
-                return
-            action = choose(frame, state)
-            frame.played[state.player, code(frame, state, action)] = 1
-            move(game, state, action)
-
-    return restart, play, playout
+@entry
+def _rewind(game: CompiledGame, slot: int) -> None:
+    frame, progress = game.frame, game.marked_progress[slot]
+    copy_bytes(game.state, game.marked_states[slot])
+    copy_bytes(frame.returns, game.marked_returns[slot])
+    game.moves, frame.weight, frame.certain = int(progress[0]), progress[1], progress[2] != 0

@@ -4,8 +4,9 @@ Where the same few actions recur, nearly every playout holds every action, and s
 by action say nothing. The count tells the occurrences apart. In Connect Four it is the row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +20,21 @@ class Counted(Simulator):
     def __init__(self, inner: Simulator) -> None:
         self._inner, self.route, self.first_actions = inner, inner.route, inner.first_actions
         self.num_players, self.num_actions = inner.num_players, inner.num_actions
+        self.max_return = inner.max_return
         counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
         self.num_move_codes = counts * self.num_actions
         self._last_codes = self.num_move_codes - self.num_actions
 
     def restart(self, rng: np.random.Generator) -> None:
         self._inner.restart(rng)
+        self._begin()
+
+    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
+        drew = self._inner._restart_and_watch(rng)
+        self._begin()
+        return drew
+
+    def _begin(self) -> None:
         self.player, self._codes = self._inner.player, list(range(self.num_actions))
 
     def legal_actions(self) -> Sequence[int] | np.ndarray:
@@ -42,6 +52,12 @@ class Counted(Simulator):
 
     def outcome(self) -> int:
         return self._inner.outcome()
+
+    def observe(self) -> Any:
+        return self._inner.observe()
+
+    def _subject(self) -> Any:
+        return self._inner._subject()
 
     def searching(self) -> AbstractContextManager[object]:
         return self._inner.searching()

@@ -1,6 +1,7 @@
 """AEC and Gymnasium envs as simulators, played on private copies."""
 
 import contextlib
+import copy
 import numbers
 import zlib
 from abc import abstractmethod
@@ -13,7 +14,14 @@ import numpy as np
 from mcps_adapters.chance import global_generators
 from mcps_adapters.copies import Copies
 from mcps_adapters.layers import home_of
-from mcps_adapters.reading import KEEP_THE_MASK, allowed, discrete, find_mask, mask_source
+from mcps_adapters.reading import (
+    KEEP_THE_MASK,
+    allowed,
+    discrete,
+    find_mask,
+    mask_source,
+    without_mask,
+)
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.snapshot import CopyError
 from mcps_envs import GAME_OVER
@@ -47,7 +55,7 @@ class EnvSimulator(Simulator):
             self.num_move_codes = coding.size or self.num_players * self.num_actions
         copies.dice.borrow_from_modules(copies.envs)
         self.copies, self.resample, self._coding = copies, resample, coding
-        self._root: tuple[int, Sequence[int]] | None = None
+        self._root: tuple[int, Sequence[int], Any] | None = None
         self.observation: Any = None
 
     @contextlib.contextmanager
@@ -62,11 +70,19 @@ class EnvSimulator(Simulator):
         env = self.copies.fresh(rng.bit_generator.random_raw)
         if self._root is None:
             self.take_up(env)
-            self._root = self.player, self._legal
-        self.env, (self.player, self._legal) = env, self._root
+            self._root = self.player, self._legal, copy.deepcopy(self.observation)
+        self.env, (self.player, self._legal, self.observation) = env, self._root
         if self.resample is not None and _is_other_env(self.resample(env, rng), env):
             raise TypeError("resample must change the env that it is given, and return nothing.")
         self._attach()
+
+    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
+        self.restart(rng)
+        if self.resample is not None:
+            return lambda: True
+        fingerprint = self.copies.dice.fingerprint
+        before = fingerprint()
+        return lambda: fingerprint() != before
 
     def take_up(self, env: Any) -> None:
         """Go on from wherever a copy stands."""
@@ -82,6 +98,12 @@ class EnvSimulator(Simulator):
 
     def outcome(self) -> int:
         return digest(self.observation, hash(tuple(self._legal)) & 0xFFFFFFFF)
+
+    def observe(self) -> Any:
+        return without_mask(self.observation)
+
+    def _subject(self) -> Any:
+        return self.env
 
     def advice(self) -> str:
         """What to try if the env raises in a copy."""

@@ -1,9 +1,11 @@
 """What a running simulation shows the search, whether the game is compiled or in Python.
 
 A game has a `frame` and three methods. `restart()` and `play(action)` describe the position they
-lead to, and `playout()` plays on at random to the end.
+lead to, and `playout()` plays on to the end. For minimax, `mark(slot)` remembers a position, and
+`rewind(slot)` goes back to it without listing its moves again.
 """
 
+import math
 from typing import Annotated
 
 import numpy as np
@@ -14,6 +16,7 @@ from mcps_envs.native.vectors import aligned, padded
 from mcps_envs.rules import new_flags
 
 DEFAULT_HORIZON = 2_000
+MAX_MARKS = 128
 
 
 class Frame(Struct):
@@ -23,16 +26,26 @@ class Frame(Struct):
     coded: bool  # whether a move's code can differ from its action
     horizon: int  # a simulation stops this many moves after the root
     discount: float  # for each move
+    max_return: float  # infinite where it is not known
+    rated: bool  # whether the game's `rate()` fills `ratings`
     rng: Random
 
     player: int  # who moves, or GAME_OVER
     outcome: int  # 32 bits that tell apart the positions that chance could have led to
+    certain: bool  # no chance and no horizon so far; kept after `mark` and at the end of the game
+    weight: float  # what discounting leaves of the next reward
     legal: Annotated[np.ndarray, np.int8, 1]  # [action]
     codes: Annotated[np.ndarray, np.int32, 1]  # [action], if `coded`; always in range
     listed: Annotated[np.ndarray, np.int32, 1]  # the legal actions, if `coded`
     num_listed: int
+    ratings: Annotated[np.ndarray, np.float32, 1]  # [action]
     played: Annotated[np.ndarray, np.int8, 2]  # [player, code], set by `playout`
     returns: Annotated[np.ndarray, np.float64, 1]  # [player], discounted, since the root
+
+
+def is_duel(frame: Frame) -> bool:
+    """Whether there are two players, and it is known what a win pays."""
+    return frame.num_players == 2 and 0 < frame.max_return < math.inf
 
 
 def new_frame(num_players: int, num_actions: int, num_codes: int | None) -> Frame:
@@ -44,10 +57,12 @@ def new_frame(num_players: int, num_actions: int, num_codes: int | None) -> Fram
         coded=num_codes is not None,
         horizon=DEFAULT_HORIZON,
         discount=1.0,
+        max_return=math.inf,
         rng=Random(),
         legal=new_flags(num_actions),
         codes=aligned((padded(num_actions),), np.int32),
         listed=np.zeros(num_actions, np.int32),
+        ratings=new_flags(num_actions, dtype=np.float32),
         played=new_flags(num_players, num_codes or num_actions),
         returns=np.zeros(num_players),
     )

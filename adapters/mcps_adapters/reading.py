@@ -1,6 +1,7 @@
 """Reading whose turn it is, and what they may do, from any env."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import gymnasium
@@ -10,6 +11,7 @@ from pettingzoo import ParallelEnv
 
 from mcps_adapters.layers import layers
 
+MASKED_KEYS = {"observation", "action_mask"}
 KEEP_THE_MASK = (
     "A Gymnasium env does not keep its last observation or info, so give it an action_masks() "
     "method, or wrap it in mcps_adapters.RememberMask before reset()."
@@ -63,6 +65,13 @@ def find_mask(observation: Any, info: Any) -> Any:
         if isinstance(holder, (dict, Mapping)) and "action_mask" in holder:  # dict is the quicker
             return holder["action_mask"]
     return None
+
+
+def without_mask(observation: Any) -> Any:
+    """A copy of an observation, taken out of its dict if all else in there is the mask."""
+    if isinstance(observation, (dict, Mapping)) and observation.keys() == MASKED_KEYS:
+        observation = observation["observation"]
+    return observation.copy() if type(observation) is np.ndarray else deepcopy(observation)
 
 
 def allowed(mask: Any, size: int) -> Sequence[int]:

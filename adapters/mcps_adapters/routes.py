@@ -25,6 +25,9 @@ from mcps_envs.rules import MAX_MOVE_CODES, Position
 
 ROUTES = ("auto", "compiled", "twin", "hooks", "snapshot")
 CODINGS = ("action", "counted")
+_WON_OR_LOST = tuple(
+    f"pettingzoo.classic.{game}." for game in ("chess", "connect_four", "go", "tictactoe")
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +39,8 @@ class RouteOptions:
     num_move_codes: int | None = None
     resample: Resample | None = None
     allow_peeking: bool = False
+    playout_policy: Any = None  # a function of the user's decides which routes can run it
+    observes: bool = False  # whether a function of the user's reads observations
 
 
 class Router:
@@ -45,29 +50,40 @@ class Router:
         _check(options)
         self.options = options
         self._needs_python = callable(options.move_coding) or options.resample is not None
-        self._may_compile = options.route in ("auto", "compiled") and not self._needs_python
-        self._may_twin = options.route in ("auto", "twin") and not self._needs_python
+        self._compiled_policy = is_jitted(options.playout_policy)
+        python_policy = callable(options.playout_policy) and not self._compiled_policy
+        native = not (self._needs_python or python_policy)
+        self._may_compile = options.route in ("auto", "compiled") and native
+        self._may_twin = options.route in ("auto", "twin") and native and not options.observes
+        if options.route in ("compiled", "twin") and not (self._may_compile or self._may_twin):
+            raise ValueError(
+                f"route={options.route!r} runs no Python, such as move_coding, resample or "
+                "playout_policy, and a twin has no observations to evaluate."
+            )
         self._rehearsed: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
 
     def open(self, env: Any) -> tuple[str, Position | Simulator]:
         """The route's name, and the env's present position in the form that route searches."""
         if self._may_compile and (position := _compiled(env)):
             return "compiled", self._recoded(position)
-        if isinstance(env, Simulator):
+        if isinstance(env, Simulator) and not self._compiled_policy:
             return env.route, self._custom(env)
-        discrete(_action_space(env))
+        if not isinstance(env, Simulator):
+            discrete(_action_space(env))
         core, route = peel(env), self.options.route
         if self._may_compile and (position := _compiled(core)):
             return "compiled", self._recoded(position)
-        if route == "compiled":
+        if route == "compiled" or self._compiled_policy:
             raise ValueError(
-                "route='compiled' needs a GameEnv with a compiled move coding, and no wrapper, "
-                "subclass or patch that could change its rules."
+                f"{'A jitted playout_policy' if self._compiled_policy else 'The compiled route'} "
+                "needs a GameEnv with a compiled move coding, and no wrapper, subclass or patch "
+                "that could change its rules."
             )
         if self._may_twin and (position := twins.read(core, forced=route == "twin")):
             return "twin", self._recoded(position)
-        simulator = self._counted(self._in_python(env, core))
-        return simulator.route, simulator
+        simulator = self._in_python(env, core)
+        simulator.max_return = _max_return(core)
+        return simulator.route, self._counted(simulator)
 
     def _recoded(self, position: Position) -> Position:
         if self.options.move_coding == "action":
@@ -136,6 +152,13 @@ def _compiled(env: Any) -> Position | None:
     return None
 
 
+def _max_return(env: Any) -> float | None:
+    if isinstance(env, GameEnv):
+        return env.compiled_position().rules.max_return if as_shipped(env, "mcps_envs") else None
+    won_or_lost = type(env).__module__.startswith(_WON_OR_LOST)
+    return 1 if won_or_lost and as_shipped(env, "pettingzoo") else None
+
+
 def _action_space(env: Any) -> gymnasium.Space:
     if isinstance(env, gymnasium.Env):
         if not getattr(definer(env, "has_reset"), "has_reset", True):
@@ -159,5 +182,3 @@ def _check(options: RouteOptions) -> None:
         checks.integer("num_move_codes", options.num_move_codes, 1, MAX_MOVE_CODES)
         if not callable(coding):
             raise ValueError("num_move_codes goes with a move_coding function of your own.")
-    if route in ("compiled", "twin") and (callable(coding) or resample is not None):
-        raise ValueError(f"route={route!r} runs no Python, such as move_coding or resample.")

@@ -1,8 +1,9 @@
 """The interface through which the search simulates a game that runs in Python."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,9 @@ class Simulator(ABC):
 
     first_actions: Sequence[int] | None = None
     """The `start` of each player's action space, where any is not 0."""
+
+    max_return: float | None = None
+    """The most that a player can earn from any position on. It tells the solver what a win is."""
 
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""
@@ -52,6 +56,20 @@ class Simulator(ABC):
         """
         return 0
 
+    def observe(self) -> Any:
+        """What `player` sees here, for an evaluation function. It must not change afterwards."""
+        raise NotImplementedError(f"To be evaluated, {type(self).__name__} must define observe().")
+
     def searching(self) -> AbstractContextManager[object]:
         """A context that is held for each search, to tidy up in however the search ends."""
         return nullcontext()
+
+    def _subject(self) -> Any:
+        """What a user's playout policy is shown."""
+        return self
+
+    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
+        """Restart, and return a function that tells whether chance has had any say since."""
+        before = rng.bit_generator.state
+        self.restart(rng)
+        return lambda: rng.bit_generator.state != before

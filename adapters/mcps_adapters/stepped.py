@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.frame import new_frame
+from mcps_adapters import learning
+from mcps_adapters.frame import MAX_MARKS, new_frame
+from mcps_adapters.settings import Settings
 from mcps_adapters.simulator import Simulator
 from mcps_envs import checks
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
@@ -24,7 +26,7 @@ class OutOfTime(Exception):
 class SteppedGame:
     """Drives a `Simulator` for the search, and checks all that passes from it to compiled code."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Simulator, settings: Settings) -> None:
         players, actions, codes = _kind(simulator)
         self._players = checks.integer("The number of players", players, 1, MAX_PLAYERS)
         self._actions = checks.integer("The number of actions", actions, 1, MAX_ACTIONS)
@@ -32,58 +34,78 @@ class SteppedGame:
             codes = checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
         self._codes = codes
         self.frame = frame = new_frame(self._players, self._actions, codes)
+        settings.apply(frame)
+        self._settings, self.lessons = settings, settings.new_lessons(frame)
+        self._marks = [0] * MAX_MARKS
         # Memory views, as they take single items faster than arrays do.
         self._legal, self._none_legal = frame.legal.data, np.zeros_like(frame.legal).data
         self._played, self._frame_codes = frame.played.data, frame.codes.data
         self._listed = frame.listed.data
         self._frame_returns: Any = frame.returns.data
-        self.is_late: Callable[[], bool] | None = None
-        self.try_first: int | None = None  # a legal action that the next playout must begin with
+        self._is_late: Callable[[], bool] | None = None
+        self.paid_early = False  # whether a move of this search paid before the game's end
 
     def suits(self, simulator: Simulator) -> bool:
         return _kind(simulator) == (self._players, self._actions, self._codes)
 
     def load(self, simulator: Simulator) -> None:
-        self._simulator = simulator
+        self._simulator, self.paid_early = simulator, False
+        self.frame.max_return = self._settings.bound(simulator.max_return)
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
         self._rng = np.random.default_rng(int(self.frame.rng.state))
         self._uniform = random.Random(int(self._rng.integers(2**63))).random
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
-        """Hold this around a search. `OutOfTime` ends it, and it leaves the root in the frame."""
+        """Hold this around a search. It leaves the root in the frame."""
+        with self._simulator.searching():
+            yield
+            self.restart()
+
+    @contextlib.contextmanager
+    def until(self, clock: Callable[[], float], deadline: float) -> Iterator[None]:
+        """Leave the block at the first move after the deadline."""
+        self._is_late = None if deadline == math.inf else lambda: clock() >= deadline
         try:
-            with self._simulator.searching():
-                with contextlib.suppress(OutOfTime):
-                    yield
-                self.restart()
+            with contextlib.suppress(OutOfTime):
+                yield
         finally:
-            self.is_late = None
+            self._is_late = None
 
     def restart(self) -> None:
-        first, self.try_first = self.try_first, None
-        self._simulator.restart(self._rng)
+        if self._settings.proves:
+            self._drew = self._simulator._restart_and_watch(self._rng)
+        else:
+            self._simulator.restart(self._rng)
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
+        self._line: list[int] = []
         self._describe(_index("The player", self._simulator.player, GAME_OVER, self._players))
-        if first is not None:
-            self._legal[:] = self._none_legal
-            self._legal[first], self._listed[0], self.frame.num_listed = 1, first, 1
 
     def play(self, action: int) -> None:
+        frame = self.frame
+        if self._settings.learns:
+            code = self._frame_codes[action] if frame.coded else action
+            learning.note(self.lessons, self._moves, frame.player, code, action)
         player = self._step(action)
+        self._line.append(action)
         self._describe(player)
         if player != GAME_OVER:
-            self.frame.outcome = int(self._simulator.outcome()) & 0xFFFFFFFF
+            frame.outcome = self.outcome()
+            self.paid_early |= any(self._returns)
+        elif self._settings.proves:
+            frame.certain = self._simulator.player == GAME_OVER and not self._drew()
+            self.publish()
 
     def playout(self) -> None:
         # This loop is most of what the planner adds to an env's own time, hence the inline checks.
         simulator, player, played = self._simulator, self.frame.player, self._played
         uniform, step, actions, codes = self._uniform, self._step, self._actions, self._codes
+        policy = self._policy()
         while player != GAME_OVER:
             legal = simulator.legal_actions()
             if not len(legal):
                 raise ValueError(_STUCK)
-            code = action = legal[int(uniform() * len(legal))]
+            code = action = policy(legal) if policy else legal[int(uniform() * len(legal))]
             if type(action) is not int or not 0 <= action < actions:
                 code = action = _index(_ACTION, action, 0, actions)
             if codes is not None:
@@ -92,13 +114,54 @@ class SteppedGame:
                     code = _index(_CODE, code, 0, codes)
             played[player, code] = 1
             player = step(action)
+        self.publish()
+        if self._settings.learns:
+            learning.learn(self.lessons, self._moves, self.frame.returns)
+
+    def mark(self, slot: int) -> None:
+        self._marks[slot], self._marked = self._moves, self._line[:]
+        self.frame.certain = not self._drew()
+
+    def rewind(self, slot: int) -> None:
+        """An env's copy cannot go back, so a new one plays the moves again."""
+        line = self._marked[: self._marks[slot]]
+        if self._moves == len(line) and self._line == line:
+            return
+        self.restart()
+        for action in line:
+            self.play(action)
+
+    def publish(self) -> None:
+        """Put the rewards so far in the frame."""
         for player, total in enumerate(self._returns):
             if not math.isfinite(total):
                 raise ValueError(f"The env's rewards must be finite, but they sum to {total}.")
             self._frame_returns[player] = total
+        self.frame.weight = self._weight
+
+    def observe(self) -> Any:
+        return self._simulator.observe()
+
+    def outcome(self) -> int:
+        return int(self._simulator.outcome()) & 0xFFFFFFFF
+
+    def _policy(self) -> Callable[[Any], int] | None:
+        if self._settings.learns:
+            choose = learning.chooser(_draw, _code, _is_legal)
+            return lambda legal: choose(self, legal, self._simulator.player, self._moves)
+        return self._ask_user if callable(self._settings.playout_policy) else None
+
+    def _ask_user(self, legal: Any) -> int:
+        simulator, policy = self._simulator, self._settings.playout_policy
+        start = int(simulator.first_actions[simulator.player]) if simulator.first_actions else 0
+        offered = [start + int(action) for action in legal]
+        action = policy(simulator._subject(), offered[:], self._rng)  # type: ignore[misc, operator]
+        if not isinstance(action, int | np.integer) or action not in offered:
+            raise ValueError(f"playout_policy returned {action!r}, which is no legal action.")
+        return int(action) - start
 
     def _step(self, action: int) -> int:
-        if self.is_late is not None and self.is_late():
+        if self._is_late is not None and self._is_late():
             raise OutOfTime
         rewards = self._simulator.step(action)
         if rewards is not None:
@@ -136,6 +199,20 @@ class SteppedGame:
                 count += 1
             self._legal[action] = 1
         self.frame.num_listed = count
+
+
+def _draw(game: SteppedGame, legal: Any) -> int:
+    return _index(_ACTION, legal[int(game._uniform() * len(legal))], 0, game._actions)
+
+
+def _code(game: SteppedGame, legal: Any, action: int) -> int:
+    if game._codes is None:
+        return action
+    return _index(_CODE, game._simulator.move_code(action), 0, game._codes)
+
+
+def _is_legal(game: SteppedGame, legal: Any, action: int) -> bool:
+    return action in legal
 
 
 def _index(name: str, value: object, low: int, stop: int) -> int:

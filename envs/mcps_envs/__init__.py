@@ -5,7 +5,7 @@ from mcps_envs.game_state import GameState
 from mcps_envs.games.stones import stone_at
 from mcps_envs.native.random import below
 from mcps_envs.registry import GAMES, make, register_games
-from mcps_envs.rules import GAME_OVER, Coding, Rules, new_state
+from mcps_envs.rules import GAME_OVER, Coding, Knowledge, Rules, new_state
 
 __all__ = [
     "GAMES",
@@ -13,6 +13,7 @@ __all__ = [
     "Coding",
     "GameEnv",
     "GameState",
+    "Knowledge",
     "Rules",
     "below",
     "make",

@@ -283,7 +283,7 @@ class GameEnv(AECEnv):
     def compiled_position(self) -> Position:
         """Internal: the compiled game as it stands, valid until the env next changes."""
         self._require_turn()
-        return Position(self._rules, self._codes.coding, self._state, self._mask)
+        return Position(self._rules, self._codes.coding, self._state, self._mask, self.planes)
 
     # Internals
 

@@ -41,9 +41,37 @@ def copy_state(state: State) -> State:
     return copy[0]
 
 
-def new_flags(*shape: int) -> np.ndarray:
-    """Zeroed bytes, in rows padded to 64 and with room for the widest bitboard."""
-    return aligned((*shape[:-1], max(-(-shape[-1] // 64) * 64, 512)), np.int8)
+def new_flags(*shape: int, dtype: Any = np.int8) -> np.ndarray:
+    """Zeros, in rows padded to 64 and with room for the widest bitboard."""
+    return aligned((*shape[:-1], max(-(-shape[-1] // 64) * 64, 512)), dtype)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Knowledge:
+    """How to play a game well, for agents with `knowledge=True`. Every part is optional."""
+
+    random_move: Callable[..., int] | None = None
+    """`(state, rng)`: a playout's next move, in place of the rules' `random_move` and `finish`."""
+
+    finish: Callable[..., bool] | None = None
+    """A shortcut for all the rest of such a playout, as in `Rules`."""
+
+    rate_moves: Callable[..., None] | None = None
+    """`(state, ratings)`: raise `ratings[action]` for a promising move, and lower it for a bad one.
+
+    They come zeroed. A rating of 0.1 counts as a tenth of the range of returns, and fades as the
+    move is tried.
+    """
+
+    wind_down: Callable[..., None] | None = None
+    """`(state, mask, rng)`, in plain Python: set `strong` a new goal once the game is decided.
+
+    It may change its copy of the state, and clear moves, never all, from its copy of the mask.
+    `rng` is a numpy generator. Without it, the goal is to win soon.
+    """
+
+
+NO_KNOWLEDGE = Knowledge()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,6 +102,17 @@ class Rules:
 
     narrow: Callable[..., None] | None = None
     """`(state, mask)`: clear legal moves, never all, that the planner is not to return."""
+
+    max_return: float | None = None
+    """The most that a player can earn from any position on. It tells the solver what a win is."""
+
+    knowledge: Knowledge = NO_KNOWLEDGE
+
+    def __post_init__(self) -> None:
+        if self.max_return is not None:
+            checks.number("max_return", self.max_return)
+        if not isinstance(self.knowledge, Knowledge):
+            raise TypeError(f"knowledge must be an mcps_envs.Knowledge, not {self.knowledge!r}.")
 
     @functools.cached_property
     def step(self) -> Callable[[State, int, Random], None]:
@@ -148,3 +187,5 @@ class Position(NamedTuple):
     state: State
     mask: np.ndarray
     """The legal moves over the whole action space, under rules that may outreach `state`."""
+    planes: Callable[[State, int], np.ndarray] | None = None
+    """What a player observes of a state. A twin has none."""

@@ -55,7 +55,7 @@ def report(table: Table, result: SearchResult, top: int) -> RenderableType:
         display.table(("Move", *(f"{title} (playouts)" for title in ESTIMATES.values())), rows),
     ]
     if (visits := _visits_by_cell(table, result)) is not None:
-        parts += [Text("Visits by cell, in percent:"), *_heat_rows(visits, result.playouts)]
+        parts += [Text("Visits by cell, in percent:"), *_heat_rows(visits, result.visits.sum())]
     return Group(*parts)
 
 

@@ -1,6 +1,6 @@
 """What a learner is shown of an AEC env: the observation without its mask, and the mask."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -8,9 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
-from mcps_adapters.reading import discrete, find_mask
-
-_MASKED = {"observation", "action_mask"}
+from mcps_adapters.reading import MASKED_KEYS, discrete, find_mask, without_mask
 
 
 class View(NamedTuple):
@@ -27,14 +25,11 @@ def view(env: Any) -> View:
     observation, _, terminated, truncated, info = env.last()
     given = find_mask(observation, info)
     info = {key: deepcopy(value) for key, value in info.items() if key != "action_mask"}
-    if isinstance(observation, (dict, Mapping)) and observation.keys() == _MASKED:
-        observation = observation["observation"]
     if given is None or terminated or truncated:
         mask = np.full(env.action_space(env.agent_selection).n, not (terminated or truncated))
     else:
         mask = np.array(given, bool)
-    observation = observation.copy() if type(observation) is np.ndarray else deepcopy(observation)
-    return View(observation, mask, bool(terminated), bool(truncated), info)
+    return View(without_mask(observation), mask, bool(terminated), bool(truncated), info)
 
 
 def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.Discrete]:
@@ -46,7 +41,7 @@ def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.
                 f"{seats[0]!r} and {seat!r} have different spaces, so one policy cannot play both."
             )
     observations, actions = found[0]
-    if isinstance(observations, spaces.Dict) and observations.keys() == _MASKED:
+    if isinstance(observations, spaces.Dict) and observations.keys() == MASKED_KEYS:
         observations = observations["observation"]
     return deepcopy(observations), deepcopy(actions)
 

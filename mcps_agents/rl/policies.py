@@ -12,6 +12,7 @@ from pettingzoo import AECEnv
 
 from mcps_adapters.reading import mover
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
+from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.levels import Level
 from mcps_agents.registry import make_agent
 from mcps_agents.rl.observations import view
@@ -89,7 +90,7 @@ def own_agent(agent: Any) -> Any:
         return make_agent(agent)
     if isinstance(agent, Level):
         return agent()
-    if isinstance(agent, SearchAgent | RandomAgent):
+    if isinstance(agent, SearchAgent | AlphaBetaAgent | RandomAgent):
         return copy.deepcopy(agent)
     if isinstance(agent, type) or not isinstance(agent, Agent):
         raise TypeError(

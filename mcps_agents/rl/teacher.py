@@ -7,9 +7,11 @@ import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from mcps_agents.agents import SearchAgent
+from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.rl.observations import check_game, shared_spaces, view
 from mcps_agents.rl.opposition import SEEDS
 from mcps_agents.rl.policies import own_agent
+from mcps_agents.search.result import SearchResult
 from mcps_envs import checks
 
 
@@ -20,7 +22,7 @@ class SelfPlayData:
     observations: Any
     masks: np.ndarray
     policies: np.ndarray
-    """Each action's share of the search's visits."""
+    """Each action's share of the search's visits, or of the best moves in a proven position."""
     values: np.ndarray
     """The search's estimate of `outcomes`."""
     actions: np.ndarray
@@ -53,7 +55,7 @@ def self_play(
     """Reset `env` and let `agent` play every seat, for `games` games of at most `max_moves`."""
     space, _ = shared_spaces(check_game(env), env.possible_agents)
     teacher = own_agent(agent)
-    if not hasattr(teacher, "search"):
+    if isinstance(teacher, AlphaBetaAgent) or not hasattr(teacher, "search"):
         raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
     games = checks.integer("games", games, 1, 10**8)
     max_moves = checks.integer("max_moves", max_moves, 1, 10**9)
@@ -72,6 +74,12 @@ def self_play(
     )
 
 
+def _policy(found: SearchResult) -> np.ndarray:
+    # A proof ends the search, so the visits may not have caught up with it.
+    weights = found.proven_values == found.value if found.proven else found.visits
+    return weights / weights.sum()
+
+
 def _play(env: Any, teacher: SearchAgent, max_moves: int) -> list[dict[str, Any]]:
     seats = list(env.possible_agents)
     rows: list[dict[str, Any]] = []
@@ -86,7 +94,7 @@ def _play(env: Any, teacher: SearchAgent, max_moves: int) -> list[dict[str, Any]
             {
                 "observations": seen.observation,
                 "masks": seen.mask,
-                "policies": found.visits / found.visits.sum(),
+                "policies": _policy(found),
                 "values": found.value,
                 "actions": found.action,
                 "outcomes": -returns[player],  # the final return is added below

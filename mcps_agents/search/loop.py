@@ -1,4 +1,8 @@
-"""The search loop: descend the tree, play out, back up."""
+"""The search loop: descend the tree, play out, back up.
+
+The loop calls its steps through the search, where `walkers.py` binds them: those of this file for
+the paper's algorithm, or those of `options.py`, which wrap them.
+"""
 
 import math
 from typing import Any
@@ -7,14 +11,16 @@ import numpy as np
 
 from mcps_adapters.frame import Frame
 from mcps_agents.search import window
+from mcps_agents.search.algorithm import MAX_RETURN, MCPS
 from mcps_agents.search.receipts import NO_CODE, add_code
 from mcps_agents.search.selection import select
-from mcps_agents.search.state import MAX_DEPTH, MCPS, Search
+from mcps_agents.search.state import LEAVE_TREE, MAX_DEPTH, PROBE, Search
 from mcps_agents.search.tree import (
     NONE,
     ROOT,
     add_child,
     count_amaf,
+    edge_block,
     ensure_edge,
     find_child,
     keep_playout,
@@ -26,38 +32,61 @@ from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.vectors import LANES, lane_of, load, store, to_bits
 from mcps_envs.rules import GAME_OVER
 
-LEAVE_TREE = -1
-MAX_RETURN = 1e18  # keeps selection, which is in single precision, from overflowing
-
 
 @entry
 def run(search: Search, game: Any, playouts: int) -> None:
     """A compiled game runs this as machine code. For any other, Python runs `run.py_func`."""
-    frame = game.frame
+    frame, path, tree = game.frame, search.path, search.tree
     for _ in range(playouts):
-        game.restart()
-        action = descend(search, frame)
-        while action != LEAVE_TREE:
+        search.walk(game)
+        if not path.known:
+            game.playout()
+        search.back_up(frame)
+        if tree.finished:
+            return
+
+
+@entry
+def walk(search: Search, game: Any) -> None:
+    """Take the game from the root to where it leaves the tree."""
+    frame, path, rated = game.frame, search.path, game.frame.rated
+    game.restart()
+    while True:
+        if rated:
+            game.rate()
+        search.descend(frame)
+        action = path.action
+        if action >= 0:
             game.play(action)
-            action = descend(search, frame)
-        game.playout()
-        back_up(search, frame)
+        elif action == PROBE:
+            search.probe(game)
+        if action == LEAVE_TREE or path.known:
+            return
 
 
 @entry
-def begin(search: Search, frame: Frame) -> None:
-    """Forget the last search, finished or not, without touching anything large."""
-    plant(search.tree)
-    search.window.added = search.total_depth = search.path.depth = 0
+def begin(search: Search, frame: Frame, afresh: bool) -> None:
+    """Forget the last playout, finished or not, and the tree too if `afresh`. It costs little."""
+    search.total_depth = search.path.depth = 0
+    search.path.known = False
     _take_played(search, frame)
-    for player in range(frame.num_players):
-        frame.returns[player] = 0.0
-        search.lowest[player], search.highest[player] = math.inf, -math.inf
+    if afresh:
+        plant(search.tree)
+        search.window.added = 0
+        for player in range(frame.num_players):
+            search.lowest[player], search.highest[player] = math.inf, -math.inf
 
 
 @entry
-def descend(search: Search, frame: Frame) -> int:
-    """Find the node of the frame's position and select its move, or return LEAVE_TREE."""
+def descend(search: Search, frame: Frame) -> None:
+    """Set `path.action` to the move to make in the frame's position, or to LEAVE_TREE."""
+    if arrive(search, frame):
+        take(search, frame, select(search, frame))
+
+
+@kernel
+def arrive(search: Search, frame: Frame) -> bool:
+    """Put the node of the frame's position at the end of the path, if the tree has one."""
     tree, path, depth = search.tree, search.path, search.path.depth
     if depth == 0:
         if frame.player == GAME_OVER:
@@ -67,17 +96,23 @@ def descend(search: Search, frame: Frame) -> int:
         parent, action = path.nodes[depth - 1], path.actions[depth - 1]
         node = find_child(tree, parent, action, frame.player, frame.outcome)
         if node == NONE or depth == MAX_DEPTH:
+            path.action = LEAVE_TREE
             path.leaf_player, path.leaf_outcome = frame.player, frame.outcome
-            return LEAVE_TREE
+            return False
         path.reference = tree.nodes[node].reference or path.reference
-    action = select(search, frame, node, path.reference)
+    path.nodes[depth] = node
+    return True
+
+
+@kernel
+def take(search: Search, frame: Frame, action: int) -> None:
+    path, depth = search.path, search.path.depth
     code = frame.codes[action] if frame.coded else action
-    path.nodes[depth], path.actions[depth] = node, action
+    path.action = path.actions[depth] = action
     path.codes[depth] = frame.player * search.codes_per_player + code
     path.depth += 1
-    if depth == 0:
-        tree.nodes[ROOT].player = frame.player
-    return action
+    if depth == 0 and search.tree.nodes[ROOT].player != frame.player:
+        search.tree.nodes[ROOT].player = frame.player
 
 
 @entry
@@ -89,11 +124,15 @@ def back_up(search: Search, frame: Frame) -> None:
     if search.rho:
         keep_playout(tree, later, returns)
     moves = path.depth
-    deepest = moves if _add_leaf(search) else moves - 1
-    for depth in range(moves - 1, -1, -1):
-        _count_move(search, path.nodes[depth], path.actions[depth], returns)
-        add_code(later, path.codes[depth])
-        _count_visit(search, path.nodes[depth], path.codes[depth], returns)
+    path.nodes[moves] = path.leaf = _leaf(search)
+    deepest = moves - 1 if path.leaf == NONE else moves
+    for depth in range(deepest, -1, -1):
+        code = NO_CODE
+        if depth < moves:
+            code = path.codes[depth]
+            _count_move(search, path.nodes[depth], path.actions[depth], returns)
+            add_code(later, code)
+        _count_visit(search, path.nodes[depth], code, returns)
 
     if search.rule == MCPS:
         window.add(search.window, later, returns, tree.shared, ROOT)
@@ -105,22 +144,22 @@ def back_up(search: Search, frame: Frame) -> None:
 
     search.total_depth += moves
     path.depth = 0
-    for player in range(len(returns)):
-        returns[player] = 0.0
 
 
 @kernel
-def _add_leaf(search: Search) -> bool:
-    path, depth = search.path, search.path.depth
+def _leaf(search: Search) -> int:
+    """The node where the path left the tree, or NONE. Another walker may have added it since."""
+    tree, path, depth = search.tree, search.path, search.path.depth
     if path.leaf_player == GAME_OVER or depth == MAX_DEPTH:
-        return False
+        return NONE
     parent, action = path.nodes[depth - 1], path.actions[depth - 1]
-    leaf = add_child(search.tree, parent, action, path.leaf_player, path.leaf_outcome)
-    if leaf != NONE:
-        path.nodes[depth], search.tree.nodes[leaf].visits = leaf, 1
-        if search.rho:
-            keep_receipt(search.tree, leaf, NO_CODE)
-    return leaf != NONE
+    earlier = tree.direct.visits[edge_block(tree, parent, action), lane_of(action)]
+    if earlier + 1 < search.expand_after:
+        return NONE
+    found = find_child(tree, parent, action, path.leaf_player, path.leaf_outcome)
+    if found != NONE:
+        return found
+    return add_child(tree, parent, action, path.leaf_player, path.leaf_outcome)
 
 
 @kernel

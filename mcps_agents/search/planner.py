@@ -1,111 +1,226 @@
 """Running the search on a position, within a budget."""
 
-import math
-import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import weakref
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from mcps_adapters import learning
 from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.frame import is_duel
+from mcps_adapters.settings import Settings
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.stepped import SteppedGame
-from mcps_agents.search import loop
-from mcps_agents.search.result import best_action, compile_readers
-from mcps_agents.search.state import Algorithm, Search, new_search
+from mcps_agents.search import crew, result, reuse
+from mcps_agents.search.algorithm import AUTO, MAX_PLAYOUTS, Algorithm
+from mcps_agents.search.budget import Budget, Clock
+from mcps_agents.search.evaluation import Evaluation
+from mcps_agents.search.state import MAX_DEPTH, Search, new_search, set_trust
+from mcps_agents.search.tactics import Tactics
 from mcps_agents.search.tree import ROOT
+from mcps_agents.search.trust import Evidence
+from mcps_agents.search.walkers import Game, Walker, run_together
 from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random
 from mcps_envs.rules import Position
 
-MAX_PLAYOUTS = 2 * 10**9  # with the window's playouts on top, a count still fits 31 bits
-Clock = Callable[[], float]
-CLOCKS: dict[str, Clock] = {"wall": time.perf_counter, "cpu": time.thread_time}
-
-_FASTEST_RATE = 50e6  # playouts a second that nothing reaches; bounds the memory a time can need
-_FIRST_BATCH = 128
-_BATCH_SECONDS = 0.02  # compiled code sees no Ctrl-C, so it comes up for air this often
-
-
-class Budget(NamedTuple):
-    playouts: int
-    seconds: float  # may be infinite
-
-    @classmethod
-    def of(cls, playouts: int | None, seconds: float | None) -> "Budget":
-        most = MAX_PLAYOUTS if seconds is None else math.ceil(seconds * _FASTEST_RATE)
-        return cls(min(playouts or most, most, MAX_PLAYOUTS), seconds or math.inf)
+_MOVES_PER_PLAYOUT = 20  # that minimax may make for each playout that a proof leaves unspent
 
 
 class Planner:
     """Keeps a game's simulation and the search's memory from one move to the next."""
 
     def __init__(
-        self, algorithm: Algorithm, max_memory: int, horizon: int, discount: float, rng: Random
+        self, algorithm: Algorithm, settings: Settings, max_memory: int, rng: Random
     ) -> None:
-        self.algorithm, self._max_memory = algorithm, max_memory
-        self._settings = {"horizon": horizon, "discount": discount, "rng": rng}
-        self._capacity, self._rng = 0, rng
+        self.algorithm, self._settings = algorithm, settings
+        self._max_memory, self._rng, self._capacity = max_memory, rng, 0
         self.game: Any = None
         self.search: Search
+        self.trees: list[Search]  # one search for each tree
+        self.playouts = self.reused = self.best = 0  # of the last search
+        self.choice: int | None = None  # a move to play in place of `best`
+        self.forget()
+
+    def forget(self) -> None:
+        """Have the next search start afresh."""
+        self._last_move: tuple[weakref.ref[Any], int] | None = None
+        self._evidence = Evidence()
+
+    def remember(self, env: Any, action: int) -> None:
+        """Note the move that the last search led to, for the next to follow."""
+        if self.algorithm.reuse:
+            self._last_move = weakref.ref(env), action
 
     def prepare(self, position: Position | Simulator, budget: Budget) -> None:
         """Compile and allocate whatever this position needs."""
         kind: Any = CompiledGame if isinstance(position, Position) else SteppedGame
-        game = self.game
-        if not (type(game) is kind and game.suits(position)):
-            game = kind(position)
-            for name, value in self._settings.items():
-                setattr(game.frame, name, value)
-        elif budget.playouts <= self._capacity:
+        suits = type(self.game) is kind and self.game.suits(position)
+        if not suits or budget.playouts > self._capacity:
+            self.game = None  # until all is built, as building can fail
+            self.forget()
+            self._build(position, kind, budget.playouts)
+
+    def run(self, env: Any, position: Position | Simulator, budget: Budget, clock: Clock) -> None:
+        """Search a prepared position, for at least one playout. The frame then shows the root."""
+        game, start = self.game, clock()
+        deadline = start + budget.seconds
+        if self._is_simple:
+            game.load(position)
+            self._walkers[0].begin(True)
+            with game.searching():
+                self._walkers[0].run(budget.playouts, clock, deadline)
+            self.playouts, self.best = self._root_visits(), self._choose()
             return
-        search = new_search(self.algorithm, game.frame, budget.playouts, self._max_memory)
-        self._compile(search, game)
-        self.game, self.search, self._capacity = game, search, budget.playouts
-
-    def run(self, position: Position | Simulator, budget: Budget, clock: Clock) -> int:
-        """Search a prepared position and return the playouts made, of which there is at least one.
-
-        Afterwards the game's frame shows the root.
-        """
-        game, deadline = self.game, clock() + budget.seconds
-        game.load(position)
-        self._begin(self.search, game.frame)
-        if isinstance(game, CompiledGame):
-            done = self._run_in_batches(budget.playouts, clock, deadline)
-            game.restart()
-            return done
-        run = loop.run.py_func  # type: ignore[attr-defined]
+        self._take_up(env, position)
+        playouts = min(budget.playouts, MAX_PLAYOUTS - self.reused)
         with game.searching():
-            # A move that is tried first because it ends the game needs a rival.
-            sure = min(1 if game.try_first is None else 2, budget.playouts)
-            run(self.search, game, sure)
-            if deadline < math.inf:
-                game.is_late = lambda: clock() >= deadline
-            run(self.search, game, budget.playouts - sure)
-        return int(self.search.tree.nodes[ROOT]["visits"])
+            if self._tactics:
+                with game.until(clock, start + budget.seconds / 3):
+                    self._tactics.survey()
+            if self._evaluation:
+                self._evaluation.evaluate_root(np.random.default_rng(self._rng.state))
+            if self.algorithm.trust == AUTO:
+                self._set_trust()
+            # A second look for traps will take about as long as the first.
+            self._search(playouts, clock, deadline - (clock() - start))
+            self._merge_trees()
+            self.playouts, self.best = self._root_visits() - self.reused, self._choose()
+            if self._tactics:
+                with game.until(clock, deadline):
+                    self._check_tactics(self._tactics, playouts, clock, deadline)
+        if self.algorithm.trust == AUTO:
+            self._weigh_evidence()
 
-    def best_action(self) -> int:
-        """The last search's choice, counted from 0."""
-        return self._best_action(self.search, self._rng)
+    @property
+    def total_depth(self) -> int:
+        return sum(walker.search.total_depth for walker in self._walkers)
 
-    def _run_in_batches(self, playouts: int, clock: Clock, deadline: float) -> int:
-        done, batch, before = 0, _FIRST_BATCH if deadline == math.inf else 1, clock()
-        while True:
-            batch = min(batch, playouts - done)
-            self._run(self.search, self.game, batch)
-            done, now = done + batch, clock()
-            if done == playouts or now >= deadline:
-                return done
-            # Aim at half the time left, as playouts slow down while the tree grows.
-            span, rate = min(_BATCH_SECONDS, (deadline - now) / 2), batch / max(now - before, 1e-7)
-            batch, before = max(1, min(int(span * rate), 16 * batch)), now
+    def principal_variation(self) -> list[tuple[int, int]]:
+        return result.principal_variation(self.search, self.best, self._best_action)
 
-    def _compile(self, search: Search, game: CompiledGame | SteppedGame) -> None:
-        frame = game.frame
-        self._begin = compile_for(loop.begin, search, frame).call
-        self._best_action = compile_for(best_action, search, self._rng).call
-        compile_readers(search)
-        if isinstance(game, CompiledGame):
-            self._run = compile_for(loop.run, search, game, 0).call
+    def _build(self, position: Position | Simulator, kind: Any, playouts: int) -> None:
+        algorithm = self.algorithm
+        settings = replace(
+            self._settings,
+            playout_policy=algorithm.playout_policy,
+            knowledge=algorithm.knowledge,
+            rates=algorithm.knowledge and algorithm.prior_weight > 0,
+            proves=algorithm.solves,
+        )
+        threads = algorithm.threads if kind is CompiledGame else 1
+        games: list[Game] = [kind(position, settings) for _ in range(threads)]
+        games[0].frame.rng = self._rng
+        trees = threads if algorithm.parallel == "root" else 1
+        size = algorithm.batch_size if algorithm.evaluator else threads // trees
+        room = min(-(-playouts // trees) * (reuse.MAX_AGE if algorithm.reuse else 1), MAX_PLAYOUTS)
+
+        walkers: list[Walker] = []
+        for _ in range(trees):
+            in_step, first = algorithm.parallel == "leaf" and threads > 1, None
+            team = crew.new_crew(size, MAX_DEPTH, algorithm.virtual_loss, in_step)
+            for number in range(size):
+                game = games[len(walkers) % threads]
+                search = new_search(algorithm, game.frame, room, self._max_memory // trees, first)
+                search.crew, search.walker, first = team, number, first or search
+                walkers.append(Walker(algorithm, search, game))
+
+        self._walkers, self._games, self._capacity = walkers, games, playouts
+        self.trees, self.search = [walker.search for walker in walkers[::size]], walkers[0].search
+        self._tactics = Tactics(walkers[0]) if algorithm.solves else None
+        self._evaluation = Evaluation(algorithm, walkers) if algorithm.has_priors else None
+        self._is_simple = algorithm.is_plain and not (algorithm.reuse or settings.learns)
+        self._best_action = compile_for(result.best_action, self.search, ROOT, self._rng).call
+        result.compile_readers(self.search)
+        if algorithm.reuse:
+            reuse.compile_reuse(self.search)
+        self.game, self.reused = games[0], 0
+
+    def _take_up(self, env: Any, position: Position | Simulator) -> None:
+        """Load the position, and keep of each tree what is still of use."""
+        last, line, tree = self._last_move, None, self.search.tree
+        self._last_move = None  # until this search is complete
+        if last and last[0]() is env:
+            line = reuse.find_line(tree, self.game, last[1], position)
+        has_room = all(each.tree.used_bytes < each.tree.max_bytes / 2 for each in self.trees)
+        if line is None or not has_room or self._age == reuse.MAX_AGE:
+            line, self._age = None, 0
+        self._age += 1
+
+        for number, game in enumerate(self._games):
+            game.load(position)  # type: ignore[arg-type]
+            if line is None:
+                learning.forget(game.lessons)
+            if number:
+                game.frame.rng.state = np.random.SeedSequence(
+                    [self._rng.state, number]
+                ).generate_state(1, np.uint64)[0]
+        if line is not None:
+            with self.game.searching():
+                pass  # which leaves the root in the frame
+        for walker in self._walkers:
+            search, frame = walker.search, self.game.frame
+            owns_tree = search.walker == 0
+            walker.begin(owns_tree and not (line and reuse.reroot(search, frame, line)))
+            if self.algorithm.minimax_depth:
+                search.minimax_depth = self.algorithm.minimax_depth * is_duel(frame)
+                search.minimax.merits[:] = 0
+        self.reused = self._root_visits()
+
+    def _set_trust(self) -> None:
+        self.game.restart()
+        trust = self._evidence.trust(np.count_nonzero(self.game.frame.legal))
+        for walker in self._walkers:
+            set_trust(walker.search, trust)
+
+    def _weigh_evidence(self) -> None:
+        search, frame = self.search, self.game.frame
+        direct, amaf, _ = result.root_estimates(self.trees, frame)
+        self._evidence.add(direct, amaf, search.lowest[frame.player], search.highest[frame.player])
+
+    def _search(self, playouts: int, clock: Clock, deadline: float) -> None:
+        for each in self.trees if len(self._walkers) > 1 else ():
+            crew.muster(each.crew, playouts, self._rng.state)
+        if self._evaluation:
+            self._evaluation.run(playouts, clock, deadline)
+        elif len(self._walkers) == 1 or self.search.tree.solved:
+            crew.muster(self.search.crew, 1, self._rng.state)
+            self._walkers[0].run(playouts, clock, deadline)
         else:
-            compile_for(loop.descend, search, frame)
-            compile_for(loop.back_up, search, frame)
+            for walker in self._walkers:
+                walker.begin_again(self._rng.state)
+            run_together(self._walkers, playouts, clock, deadline - clock())
+            for each in self.trees:
+                each.tree.finished = each.tree.solved
+
+    def _merge_trees(self) -> None:
+        """Add what the other trees know of the root's moves to the first."""
+        tree, frame = self.search.tree, self.game.frame
+        for other in (each.tree for each in self.trees[1:]):
+            tree.nodes["visits"][ROOT] += other.nodes["visits"][ROOT]
+            other.nodes["visits"][ROOT] = 0
+            for name in ("visits", "totals"):
+                ours = result.at_root(getattr(tree.direct, name), frame)
+                ours += result.at_root(getattr(other.direct, name), frame)
+            if self._tactics:
+                new = result.at_root(tree.verdicts, frame) == 0
+                for name in ("verdicts", "proofs"):
+                    ours = result.at_root(getattr(tree, name), frame)
+                    ours[new] = result.at_root(getattr(other, name), frame)[new]
+                self._tactics.conclude()
+
+    def _check_tactics(
+        self, tactics: Tactics, playouts: int, clock: Clock, deadline: float
+    ) -> None:
+        if self.search.tree.solved and self.playouts < playouts:
+            moves = _MOVES_PER_PLAYOUT * (playouts - self.playouts)
+            tactics.shorten_win(self.best, moves, clock, deadline)
+            self.best = self._choose()
+        self.best = tactics.safest(self.best)
+
+    def _choose(self) -> int:
+        return self._best_action(self.search, ROOT, self._rng)
+
+    def _root_visits(self) -> int:
+        return sum(int(each.tree.nodes[ROOT]["visits"]) for each in self.trees)

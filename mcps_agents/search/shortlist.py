@@ -14,6 +14,9 @@ from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import LANES, aligned, block_of, lane_of, store
 
+HINTS = 2
+BONUS, LOSSES = range(HINTS)  # what the options say of each move, as rows of `hints`
+
 
 class Shortlist(Struct):
     """Place `i` is the move `frame.listed[i]`. The fields are laid out like the tree's."""
@@ -23,6 +26,7 @@ class Shortlist(Struct):
     blocks: Annotated[np.ndarray, np.uint32, 1]  # 0, 1, 2 and so on
     shared: Tally  # [0, place]
     amaf_codes: Annotated[np.ndarray, np.uint16, 1]  # the places with n~ > 0
+    hints: Annotated[np.ndarray, np.float32, 2]  # [hint, place]
 
 
 def new_shortlist(places: int) -> Shortlist:
@@ -32,6 +36,7 @@ def new_shortlist(places: int) -> Shortlist:
         blocks=np.arange(places // LANES, dtype=np.uint32),
         shared=new_tally(1, places),
         amaf_codes=np.zeros(places // LANES, np.uint16),
+        hints=aligned((HINTS, places), np.float32),
     )
 
 
@@ -46,7 +51,7 @@ def fill(short: Shortlist, frame: Frame, tree: Tree, node: int, reference: int, 
     for place in range(frame.num_listed):
         action, at = frame.listed[place], (block_of(place), lane_of(place))
         edge = edge_block(tree, node, action), lane_of(action)
-        short.legal[place] = 1
+        short.legal[place] = frame.legal[action]
         short.direct.visits[at] = tree.direct.visits[edge]
         short.direct.totals[at] = tree.direct.totals[edge]
         if len(visits):  # UCT shares nothing
@@ -57,3 +62,10 @@ def fill(short: Shortlist, frame: Frame, tree: Tree, node: int, reference: int, 
             )
             short.amaf_codes[at[0]] |= (seen[block_of(code)] >> lane_of(code) & 1) << at[1]
     return blocks
+
+
+@kernel
+def fill_hints(short: Shortlist, frame: Frame, hints: np.ndarray) -> None:
+    for place in range(frame.num_listed):
+        for hint in range(HINTS):
+            short.hints[hint, place] = hints[hint, frame.listed[place]]

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import numpy as np
 
+from mcps_agents.search.algorithm import Algorithm
 from mcps_agents.search.receipts import (
     RECEIPT,
     Receipts,
@@ -25,7 +26,17 @@ from mcps_agents.search.receipts import (
 from mcps_agents.search.tally import BYTES_PER_CELL, Tally, clear, count_playout, new_tally
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
-from mcps_envs.native.vectors import LANES, aligned, block_of, lane_of, load, padded, store
+from mcps_envs.native.vectors import (
+    LANES,
+    aligned,
+    block_of,
+    lane_of,
+    lane_sum,
+    load,
+    padded,
+    repeat,
+    store,
+)
 
 ROOT = NONE = 0
 MAX_OUTCOMES = 64  # of one move; any more share a node
@@ -56,6 +67,13 @@ class Tree(Struct):
     amaf_codes: Annotated[np.ndarray, np.uint16, 2]  # [reference] -> the codes with n~ > 0
     receipts: Receipts
 
+    # With the solver: for a proven move, the moves to the end of the game, negative if it loses.
+    verdicts: Annotated[np.ndarray, np.int32, 2]  # [edge block, action % LANES]
+    proofs: Annotated[np.ndarray, np.float64, 3]  # [edge block, action % LANES, player] -> return
+    priors: Annotated[np.ndarray, np.float32, 2]  # [node, action], if the algorithm has any
+    solved: bool  # whether the root is proven
+    finished: bool  # whether the search is to stop, for that reason or another
+
     node_count: int
     directory_count: int
     block_count: int
@@ -63,6 +81,8 @@ class Tree(Struct):
 
     max_bytes: int
     used_bytes: int  # once above `max_bytes`, nothing more is handed out
+    node_bytes: int
+    block_bytes: int
     reference_bytes: int
 
 
@@ -75,25 +95,33 @@ def reference_bytes(codes: int) -> int:
 
 
 def new_tree(
-    players: int, actions: int, codes: int, rho: int, playouts: int, max_bytes: int
+    algorithm: Algorithm, players: int, actions: int, codes: int, playouts: int, max_bytes: int
 ) -> Tree:
     """Reserve what `playouts` can need, within `max_bytes`. Only pages in use take memory."""
 
     def rows(size: int, most: int = playouts) -> int:
         return 2 + min(most, max_bytes // max(size, 1), 2**31)
 
-    blocks = padded(actions) // LANES
-    edge_blocks, references = rows(BLOCK_BYTES) + blocks, rows(reference_bytes(codes))
+    blocks, solves, priors = padded(actions) // LANES, algorithm.solves, algorithm.has_priors
+    node_bytes = NODE_BYTES + priors * 4 * actions
+    block_bytes = BLOCK_BYTES + solves * LANES * (4 + 8 * players)
+    nodes, edge_blocks = rows(node_bytes), rows(block_bytes) + blocks
+    references, receipts = rows(reference_bytes(codes)), playouts * algorithm.rho
     return Tree(
-        nodes=aligned((rows(NODE_BYTES),), NODE),
+        nodes=aligned((nodes,), NODE),
         directories=aligned((rows(4 * blocks), blocks), np.uint32),
         direct=new_tally(edge_blocks, LANES),
         children=aligned((edge_blocks, LANES), np.uint32),
         shared=new_tally(references, codes, players),
         amaf_codes=aligned((references, code_set_size(codes)), np.uint16),
         receipts=new_receipts(
-            rows(RECEIPT_BYTES, playouts * rho), rows(playout_bytes(players, codes)), players, codes
+            rows(RECEIPT_BYTES, receipts), rows(playout_bytes(players, codes)), players, codes
         ),
+        verdicts=aligned((edge_blocks * solves, LANES), np.int32),
+        proofs=aligned((edge_blocks * solves, LANES, players), np.float64),
+        priors=aligned((nodes * priors, actions), np.float32),
+        node_bytes=node_bytes,
+        block_bytes=block_bytes,
         max_bytes=min(max_bytes, 2**31 * RECEIPT_BYTES),  # so that indices fit 32 bits
         reference_bytes=reference_bytes(codes),
     )
@@ -109,7 +137,8 @@ def plant(tree: Tree) -> None:
     for block in range(tree.directories.shape[1]):
         tree.directories[root.directory, block] = _new_block(tree)
     _new_reference(tree)
-    tree.used_bytes = tree.block_count * BLOCK_BYTES + tree.reference_bytes
+    tree.used_bytes = tree.block_count * tree.block_bytes + tree.reference_bytes
+    tree.solved = tree.finished = False
 
 
 @kernel
@@ -129,10 +158,20 @@ def find_child(tree: Tree, node: int, action: int, player: int, outcome: int) ->
 
 
 @kernel
+def mean_return(tree: Tree, node: int) -> float:
+    """The mover's mean return over the moves tried at a node, or 0 before the first."""
+    visits, total = repeat(np.int32(0)), repeat(0.0)
+    for block in tree.directories[tree.nodes[node].directory]:
+        visits += load(tree.direct.visits, block)
+        total += load(tree.direct.totals, block)
+    return lane_sum(total) / max(lane_sum(visits), 1)
+
+
+@kernel
 def ensure_edge(tree: Tree, node: int, action: int) -> int:
     """The action's edge block, made if need be, or NONE if the tree is full."""
     block = edge_block(tree, node, action)
-    if block == NONE and _claim(tree, BLOCK_BYTES):
+    if block == NONE and _claim(tree, tree.block_bytes):
         owner = tree.nodes[node]
         if owner.directory == NONE:
             if not _claim(tree, 4 * tree.directories.shape[1]):
@@ -146,7 +185,7 @@ def ensure_edge(tree: Tree, node: int, action: int) -> int:
 def add_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> int:
     """A new node for this outcome of the move, or NONE if the tree is full."""
     block = ensure_edge(tree, node, action)
-    if block == NONE or not _claim(tree, NODE_BYTES):
+    if block == NONE or not _claim(tree, tree.node_bytes):
         return NONE
     last, outcomes = tree.children[block, lane_of(action)], 1
     while last != NONE and tree.nodes[last].sibling != NONE:
@@ -233,5 +272,7 @@ def _new_directory(tree: Tree) -> int:
 def _new_block(tree: Tree) -> int:
     clear(tree.direct, tree.block_count)
     store(tree.children, tree.block_count, NONE)
+    if len(tree.verdicts):
+        store(tree.verdicts, tree.block_count, 0)
     tree.block_count += 1
     return tree.block_count - 1

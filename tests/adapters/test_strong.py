@@ -8,7 +8,7 @@ from pettingzoo.classic.chess import chess_utils
 
 import mcps_envs
 from mcps_agents import RandomAgent, StrongAgent, make_agent
-from mcps_agents.search import planner
+from mcps_agents.search import budget
 from tests.adapters.toys import PerfectTicTacToe, TreeEnv, Turn, begun, gym, is_over, stock
 
 
@@ -82,5 +82,5 @@ def test_a_losing_end_is_not_the_only_move_tried_when_time_is_short(monkeypatch)
     def up_after_one_playout():
         return 2.0 * agent._planner.search.total_depth
 
-    monkeypatch.setitem(planner.CLOCKS, "wall", up_after_one_playout)
+    monkeypatch.setitem(budget.CLOCKS, "wall", up_after_one_playout)
     assert agent.act(env) == 1

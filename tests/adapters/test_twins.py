@@ -6,6 +6,7 @@ import pytest
 
 from mcps_adapters import twins
 from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.settings import Settings
 from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
 from mcps_envs import GAME_OVER
 from tests.adapters.toys import is_over, stock
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.kernels
 
 
 def started(env):
-    game = CompiledGame(twins.read(env.unwrapped))
+    game = CompiledGame(twins.read(env.unwrapped), Settings())
     game.restart()
     return game
 

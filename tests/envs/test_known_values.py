@@ -19,7 +19,7 @@ UNKNOWN, WON, LOST = range(3)  # for the player to move
 
 def count_boards(env):
     """Breadth first, saving the state's bytes, which is faster than an env going back."""
-    rules, _, root, mask = env.compiled_position()
+    rules, _, root, mask, _ = env.compiled_position()
     state, flags, rng = copy_state(root), new_flags(len(mask)), Random()
     memory, stones = state.base.view(np.uint8).data, state["stones"]
     seen, queue = {(stones.tobytes(), 0)}, collections.deque([(bytes(memory), mask.nonzero()[0])])
@@ -91,7 +91,7 @@ def winning_first_moves(game, size):
     for action in range(points):
         env = start(game, board_size=size)
         env.step(action)
-        rules, _, state, _ = env.compiled_position()
+        rules, _, state, *_ = env.compiled_position()
         path, untried = np.repeat(state.base, points + 1), new_flags(points + 1, points)
         if solver(rules)(path, untried, merit, known, Random()) == LOST:
             winners.add(env.action_to_text(action))

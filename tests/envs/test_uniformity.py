@@ -52,7 +52,7 @@ def test_random_move(game, size):
     options = {"hex": {"swap": True}, "go": {"ko": "simple"}}.get(game, {})
     env, rng = start(game, board_size=size, **options), Random(state=size)
     while not is_over(env):
-        rules, _, state, _ = env.compiled_position()
+        rules, _, state, *_ = env.compiled_position()
         moves = playout_moves(env)
         draws = np.zeros(1000 * len(moves), np.int64)
         sampler(rules.random_move)(state, rng, draws)

@@ -107,7 +107,7 @@ def test_compiled_games(game, options):
         SlowSearch("mcps", window=150),
     )
     root_moves = np.flatnonzero(compiled.root_legal)
-    loop.begin(search, compiled.frame)
+    loop.begin(search, compiled.frame, True)
     for playout in range(1, 501):
         before = search.total_depth
         loop.run(search, compiled, 1)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from mcps_agents import MCPSAgent, make_agent
-from mcps_agents.search import planner
+from mcps_agents.search import budget
 from tests.search.test_agents import SEARCHES, game
 from tests.search.toys import Maze
 
@@ -20,9 +20,9 @@ def test_the_search_stops_at_whichever_limit_comes_first(env, monkeypatch):
     def millisecond_a_playout():
         return agent._planner.search.total_depth and agent._planner.search.window.added / 1000
 
-    monkeypatch.setitem(planner.CLOCKS, "wall", millisecond_a_playout)
-    for budget, expected in [({"seconds": 0.25}, 250), ({"seconds": 0.25, "playouts": 90}, 90)]:
-        agent = MCPSAgent(**budget)
+    monkeypatch.setitem(budget.CLOCKS, "wall", millisecond_a_playout)
+    for limits, expected in [({"seconds": 0.25}, 250), ({"seconds": 0.25, "playouts": 90}, 90)]:
+        agent = MCPSAgent(**limits)
         assert agent.search(env).playouts == expected
 
 

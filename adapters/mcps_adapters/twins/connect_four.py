@@ -58,7 +58,7 @@ def landing_cell(state: State, column: int) -> int:
     return ROWS * column + state.heights[column]
 
 
-RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move)
+RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move, max_return=1)
 
 
 def read(env: Any) -> Position:

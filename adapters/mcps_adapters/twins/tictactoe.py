@@ -32,7 +32,7 @@ def play(state: State, square: int) -> None:
             win(state, player)
 
 
-RULES = Rules(legal_moves=legal_moves, play=play)
+RULES = Rules(legal_moves=legal_moves, play=play, max_return=1)
 
 
 def read(env: Any) -> Position | None:

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from mcps_envs.games import chains
-from mcps_envs.games.chains import non_suicides, place
+from mcps_envs.games.chains import capturing_moves, non_suicides, place
 from mcps_envs.games.stones import StoneEnv, check_size, win
-from mcps_envs.native.bitboards import some
+from mcps_envs.games.tactics import last_stone, liberties_after, self_ataris, short_of_breath
+from mcps_envs.native.bitboards import Bitboard, add_at, nth_point, random_point, read, single, some
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.rules import Rules, State
+from mcps_envs.native.random import Random
+from mcps_envs.rules import Knowledge, Rules, State
 
 
 @kernel
@@ -27,12 +29,53 @@ def play(state: State, action: int) -> None:
         hand_over(state, 1 - player)
 
 
+@kernel
+def forced_moves(state: State) -> Bitboard:
+    """The captures, which win, or else the last liberties of the mover's own chains."""
+    captures = capturing_moves(state, state.player)
+    if some(captures):
+        return captures
+    return capturing_moves(state, 1 - state.player) & read(state.legal, 0)
+
+
+@kernel
+def informed_move(state: State, rng: Random) -> int:
+    """Make a forced move, or give atari to the last stone, and never step into atari."""
+    player, forced, moves = state.player & 1, forced_moves(state), read(state.legal, 0)
+    if some(forced):
+        return nth_point(forced, 0)
+    ataris = short_of_breath(state, 1 - player, last_stone(state))[0] & moves
+    while True:
+        point = random_point(ataris if some(ataris) else moves, rng)
+        moves &= ~single(moves, point)
+        if liberties_after(state, player, point) > 1 or not some(moves):
+            return point
+        ataris &= moves
+
+
+@kernel
+def rate_moves(state: State, ratings: np.ndarray) -> None:
+    player, stones = state.player & 1, read(state.points, 0)
+    add_at(ratings, forced_moves(state), 10.0)
+    add_at(ratings, self_ataris(state, player, read(state.legal, 0)), -5.0)
+    ataris, double_ataris = short_of_breath(state, 1 - player, stones)
+    add_at(ratings, ataris, 0.1)
+    add_at(ratings, double_ataris, 1.0)
+    add_at(ratings, short_of_breath(state, player, stones)[0], 0.1)
+
+
 @entry
 def _resume(state: State, player: int) -> None:
     hand_over(state, player)
 
 
-RULES = Rules(legal_moves=chains.legal_points, play=play, random_move=chains.random_legal_point)
+RULES = Rules(
+    legal_moves=chains.legal_points,
+    play=play,
+    random_move=chains.random_legal_point,
+    max_return=1,
+    knowledge=Knowledge(random_move=informed_move, rate_moves=rate_moves),
+)
 
 
 class AtariGoEnv(StoneEnv):

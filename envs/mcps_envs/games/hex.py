@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mcps_envs import checks
+from mcps_envs.games.hex_knowledge import answers, informed_point, rate_moves, share_bridges
 from mcps_envs.games.stones import StoneEnv, check_size, east, empty_points, new_board, west, win
 from mcps_envs.native.bitboards import (
     Bitboard,
@@ -24,7 +25,7 @@ from mcps_envs.native.bitboards import (
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.vectors import store
-from mcps_envs.rules import GAME_OVER, Rules, State
+from mcps_envs.rules import GAME_OVER, Knowledge, Rules, State
 
 
 def new_game(size: int, swap: bool) -> State:
@@ -98,8 +99,14 @@ def finish(state: State, rng: Random, played: np.ndarray) -> bool:
     """Fill the board at once. A connection can never be cut, so the winner is the same."""
     if state.swap and state.moves < 2:
         return False
-    player, empty = state.player, empty_points(state)
-    share = random_subset(empty, (count(empty) + 1) >> 1, rng)
+    empty = empty_points(state)
+    return _fill(state, empty, random_subset(empty, (count(empty) + 1) >> 1, rng), played)
+
+
+@kernel
+def _fill(state: State, empty: Bitboard, share: Bitboard, played: np.ndarray) -> bool:
+    """Give the mover their share of the empty cells, and the opponent the rest."""
+    player = state.player
     to_flags(share, played, (player, 0))
     to_flags(empty ^ share, played, (1 - player, 0))
     store(state.stones, player, read(state.stones, player) | share)
@@ -107,12 +114,31 @@ def finish(state: State, rng: Random, played: np.ndarray) -> bool:
     return True
 
 
+@kernel
+def informed_finish(state: State, rng: Random, played: np.ndarray) -> bool:
+    """Fill the board so that every bridge holds. One under attack is first mended by a move."""
+    if (state.swap and state.moves < 2) or some(answers(state)):
+        return False
+    player, empty = state.player, empty_points(state)
+    black, white = share_bridges(state, rng)
+    rest = empty & ~(black | white)
+    share = random_subset(rest, (count(rest) + 1) >> 1, rng) | (white if player else black) & empty
+    return _fill(state, empty, share, played)
+
+
 @entry
 def _is_won(state: State) -> bool:
     return connects(state, 0) | connects(state, 1)
 
 
-RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move, finish=finish)
+RULES = Rules(
+    legal_moves=legal_moves,
+    play=play,
+    random_move=random_move,
+    finish=finish,
+    max_return=1,
+    knowledge=Knowledge(random_move=informed_point, finish=informed_finish, rate_moves=rate_moves),
+)
 
 
 class HexEnv(StoneEnv):

@@ -7,14 +7,20 @@ import numpy as np
 from mcps_envs.games import chains
 from mcps_envs.games.chains import breathing_moves, capturing_moves, place
 from mcps_envs.games.stones import StoneEnv, check_size
+from mcps_envs.native.bitboards import Bitboard, add_at, random_point, read, some
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.rules import Rules, State
+from mcps_envs.native.random import Random
+from mcps_envs.rules import Knowledge, Rules, State
+
+
+@kernel
+def open_to(state: State, player: int) -> Bitboard:
+    return breathing_moves(state, player) & ~capturing_moves(state, player)
 
 
 @kernel
 def hand_over(state: State, player: int) -> None:
-    legal = breathing_moves(state, player) & ~capturing_moves(state, player)
-    chains.turn_or_lose(state, player, legal)
+    chains.turn_or_lose(state, player, open_to(state, player))
 
 
 @kernel
@@ -24,12 +30,31 @@ def play(state: State, action: int) -> None:
     hand_over(state, 1 - state.player)
 
 
+@kernel
+def informed_move(state: State, rng: Random) -> int:
+    """Keep for last the points that the opponent cannot take."""
+    legal = read(state.legal, 0)
+    contested = legal & open_to(state, 1 - state.player)
+    return random_point(contested if some(contested) else legal, rng)
+
+
+@kernel
+def rate_moves(state: State, ratings: np.ndarray) -> None:
+    add_at(ratings, read(state.legal, 0) & ~open_to(state, 1 - state.player), -0.3)
+
+
 @entry
 def _resume(state: State, player: int) -> None:
     hand_over(state, player)
 
 
-RULES = Rules(legal_moves=chains.legal_points, play=play, random_move=chains.random_legal_point)
+RULES = Rules(
+    legal_moves=chains.legal_points,
+    play=play,
+    random_move=chains.random_legal_point,
+    max_return=1,
+    knowledge=Knowledge(random_move=informed_move, rate_moves=rate_moves),
+)
 
 
 class NoGoEnv(StoneEnv):

@@ -23,7 +23,7 @@ from mcps_envs.games.stones import NO_POINT, win
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.vectors import lowest_bit, nth_bit, popcount
-from mcps_envs.rules import Coding, Rules, State, copy_state, new_state
+from mcps_envs.rules import Coding, Knowledge, Rules, State, copy_state, new_state
 
 if TYPE_CHECKING:
     from mcps_envs.render import Scene
@@ -168,6 +168,28 @@ def play(state: State, action: int) -> None:
         win(state, DEFENDER)
 
 
+@kernel
+def promise(state: State, action: int) -> int:
+    """How good an order looks: by the damage it does, and by what it means for the objective."""
+    player, cell = state.player & 1, state.destination[np.uint32(action)]
+    moves = action % DIRECTIONS != HOLD
+    if state.objective == (cell if player == ATTACKER else action // DIRECTIONS):
+        return 100 if player == ATTACKER else -100 if moves else 0
+    total, targets = 0, units_beside(state, 1 - player, cell)
+    while targets:
+        target = neighbour(state, cell, lowest_bit(targets))
+        total += popcount(units_beside(state, player, target)) + moves + 1 - state.cover[target]
+        targets &= targets - 1
+    return total + (moves and player == ATTACKER) + 100 * (cell == state.objective)
+
+
+@kernel
+def informed_move(state: State, rng: Random) -> int:
+    """The more promising of two random orders."""
+    one, other = random_move(state, rng), random_move(state, rng)
+    return one if promise(state, one) >= promise(state, other) else other
+
+
 @entry
 def destination_code(state: State, action: int) -> int:
     """Where the unit ends up, and whether it fights there."""
@@ -176,7 +198,13 @@ def destination_code(state: State, action: int) -> int:
     return 2 * cell + (units_beside(state, 1 - state.player & 1, cell) != 0)
 
 
-RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move)
+RULES = Rules(
+    legal_moves=legal_moves,
+    play=play,
+    random_move=random_move,
+    max_return=1,
+    knowledge=Knowledge(random_move=informed_move),
+)
 
 
 class WargameEnv(GameEnv):

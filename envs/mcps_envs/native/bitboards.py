@@ -12,7 +12,19 @@ from numba.core import types
 
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below, next_word
-from mcps_envs.native.vectors import INT32, Emitter, VectorType, nth_bit, operation, popcount
+from mcps_envs.native.vectors import (
+    INT32,
+    LANES,
+    Emitter,
+    VectorType,
+    load,
+    nth_bit,
+    operation,
+    popcount,
+    store,
+    to_mask,
+    where,
+)
 
 Bitboard = Any  # for annotations; such a value exists only in compiled code
 _WORD = ir.IntType(64)
@@ -162,6 +174,16 @@ def label(labels: Any, row: Any, board: Any, value: Any) -> Any:
 
 
 @kernel
+def add_at(values: np.ndarray, board: Bitboard, amount: float) -> None:
+    """`values[point] += amount` for each point in the set. `values` covers the whole width."""
+    for index in range(width(board)):
+        for part in range(0, 64, LANES):
+            old = load(values, 64 * index + part)
+            inside = to_mask(word(board, index) >> np.uint64(part))
+            store(values, 64 * index + part, where(inside, old + amount, old))
+
+
+@kernel
 def nth_point(board: Bitboard, n: int) -> int:
     """Point number `n` of the set, counted from 0 in increasing order."""
     holder, first, rank = word(board, 0), 0, n
@@ -178,16 +200,22 @@ def random_point(board: Bitboard, rng: Random) -> int:
 
 
 @kernel
+def random_bits(board: Bitboard, rng: Random) -> Bitboard:
+    """Each point of the set with even odds."""
+    heads = board
+    for index in range(width(board)):
+        heads = with_word(heads, index, next_word(rng))
+    return heads & board
+
+
+@kernel
 def random_subset(board: Bitboard, size: int, rng: Random) -> Bitboard:
     """`size` points of the set, each such subset as likely as any other.
 
     A coin is tossed for every point, and random points then leave whichever side has too many.
     Nothing in that tells one point from another, which is why the result is uniform.
     """
-    heads = board
-    for index in range(width(board)):
-        heads = with_word(heads, index, next_word(rng))
-    heads &= board
+    heads = random_bits(board, rng)
     excess = count(heads) - size
     larger = heads if excess > 0 else board ^ heads
     left = count(larger)

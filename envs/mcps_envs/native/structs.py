@@ -8,6 +8,7 @@ import functools
 import hashlib
 import operator
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 import numba
@@ -97,7 +98,8 @@ class Struct:
         """Fill a `Method` field with an entry, compiled for arguments like these."""
         native = compile_for(function, self, *arguments)
         self._words[self._numba_type_.fields[name][0]] = native.address
-        setattr(self, name, functools.partial(native.call, self))
+        # Only the address, as a cycle would keep the arrays alive until the collector ran.
+        setattr(self, name, functools.partial(native.call, SimpleNamespace(_address=self._address)))
 
 
 def _scalar(word: int, code: str) -> property:

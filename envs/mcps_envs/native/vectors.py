@@ -178,7 +178,7 @@ for _name, _instructions in {
 }.items():
     _define_operator(getattr(operator, f"__{_name}__"), _arithmetic(*_instructions))
     _define_operator(getattr(operator, f"__i{_name}__"), _arithmetic(*_instructions))
-for _name, _symbol in {"eq": "==", "ne": "!=", "gt": ">"}.items():
+for _name, _symbol in {"eq": "==", "ne": "!=", "gt": ">", "lt": "<"}.items():
     _define_operator(getattr(operator, _name), _comparison(_symbol), compares=True)
 
 
@@ -261,17 +261,24 @@ def sqrt(vector: Any) -> Any:
     return vector, lambda out, v: out.llvm(f"sqrt.{vector.suffix}", v.type, v)
 
 
-@operation
-def highest(vector: Any) -> Any:
-    """The largest lane of a vector of floats that holds no NaN."""
-
+def _fold(vector: Any, combine: Callable[..., Any]) -> Any:
     def emit(out: Emitter, v: Any) -> Any:
         for half in (8, 4, 2, 1):
-            other = out.shuffle(v, v, [lane ^ half for lane in range(LANES)])
-            v = out.builder.select(out.builder.fcmp_ordered(">", v, other), v, other)
+            v = combine(out.builder, v, out.shuffle(v, v, [lane ^ half for lane in range(LANES)]))
         return out.builder.extract_element(v, INT32(0))
 
     return vector.dtype, emit
+
+
+@operation
+def highest(vector: Any) -> Any:
+    """The largest lane of a vector of floats that holds no NaN."""
+    return _fold(vector, lambda to, a, b: to.select(to.fcmp_ordered(">", a, b), a, b))
+
+
+@operation
+def lane_sum(vector: Any) -> Any:
+    return _fold(vector, lambda to, a, b: to.fadd(a, b) if vector.is_float else to.add(a, b))
 
 
 @operation

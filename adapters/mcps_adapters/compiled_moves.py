@@ -1,0 +1,223 @@
+"""The machine code of a `CompiledGame`'s methods, made from its rules.
+
+The caches here are unbounded, because machine code must outlive every game that holds its address.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from mcps_adapters import learning
+from mcps_adapters.frame import DEFAULT_HORIZON, Frame
+from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
+from mcps_envs.native.random import below, mix
+from mcps_envs.native.vectors import LANES, load, lowest_bit, store, to_bits
+from mcps_envs.rules import GAME_OVER, Rules, State
+
+Game = Any  # for annotations: a `CompiledGame`
+
+
+@functools.cache
+def compile_moves(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any]:
+    """The entries `restart` and `play` of one game with one move coding."""
+    move, code, list_moves, chance = _mover(rules), _coder(coding), rules.list_moves, rules.chance
+
+    @kernel
+    def describe(game: Game, state: State) -> None:
+        frame = game.frame
+        frame.player = state.player
+        if frame.coded and state.player != GAME_OVER:
+            for place in range(_list_legal(frame)):
+                action = frame.listed[place]
+                frame.codes[action] = code(game, state, action)
+
+    @entry
+    def restart(game: Game) -> None:
+        frame = game.frame
+        copy_bytes(game.state, game.root)
+        copy_bytes(frame.legal, game.root_legal)
+        game.moves, frame.weight, frame.certain = 0, 1.0, True
+        for player in range(frame.num_players):
+            frame.returns[player] = 0.0
+        describe(game, as_record(game.state, dtype))
+
+    @entry
+    def play(game: Game, action: int) -> None:
+        frame, state, dice = game.frame, as_record(game.state, dtype), game.frame.rng.state
+        if game.lessons.learns:
+            learning.note(game.lessons, game.moves, state.player, code(game, state, action), action)
+        move(game, state, action)
+        list_moves(state, frame.legal, frame.num_actions)
+        describe(game, state)
+        if chance:
+            frame.outcome = _digest(game.state)
+            frame.certain &= frame.rng.state == dice
+
+    return restart, play
+
+
+@functools.cache
+def compile_playout(
+    rules: Rules, coding: Any, dtype: np.dtype, informed: bool, learns: bool, policy: Any
+) -> Any:
+    """The entry `playout`. `informed` uses the game's knowledge, and `policy` is the user's."""
+    move, code, known = _mover(rules), _coder(coding), rules.knowledge
+    source: Any = known if informed and (known.random_move or known.finish) else rules
+    skips = source.finish and not (coding or learns or policy)
+    finish = checked(source.finish) if skips else _decline
+    draw = _asker(rules, policy) if policy else _drawer(rules, source.random_move)
+    if learns:
+        choose = kernel(learning.chooser(draw, code, _checker(rules)))
+    else:
+        choose = kernel(lambda game, state, player, moves: draw(game, state))
+
+    @entry
+    def playout(game: Game) -> None:
+        frame, state = game.frame, as_record(game.state, dtype)
+        may_finish = frame.discount == 1.0 and frame.horizon >= DEFAULT_HORIZON
+        while state.player != GAME_OVER:
+            if may_finish and finish(state, frame.rng, frame.played):
+                _collect(frame, state)
+                return
+            action = choose(game, state, state.player, game.moves)
+            frame.played[state.player, code(game, state, action)] = 1
+            move(game, state, action)
+        if learns:
+            learning.learn(game.lessons, game.moves, frame.returns)
+
+    return playout
+
+
+@functools.cache
+def compile_rating(rules: Rules, dtype: np.dtype) -> Any:
+    rate_moves: Any = checked(rules.knowledge.rate_moves)  # type: ignore[type-var]
+    writes_vectors = rate_moves is rules.knowledge.rate_moves  # only our own may touch the padding
+
+    @entry
+    def rate(game: Game) -> None:
+        ratings, actions = game.frame.ratings, game.frame.num_actions
+        for first in range(0, actions, LANES):
+            store(ratings, first, 0)
+        state = as_record(game.state, dtype)
+        if state.player != GAME_OVER:
+            rate_moves(state, ratings[: len(ratings) if writes_vectors else actions])
+
+    return rate
+
+
+@functools.cache
+def _mover(rules: Rules) -> Any:
+    step = rules.step
+
+    @kernel
+    def move(game: Game, state: State, action: int) -> None:
+        frame = game.frame
+        step(state, action, frame.rng)
+        _collect(frame, state)
+        game.moves += 1
+        frame.weight *= frame.discount
+        if game.moves >= frame.horizon:
+            frame.certain &= state.player == GAME_OVER
+            state.player = GAME_OVER
+
+    return move
+
+
+@functools.cache
+def _coder(coding: Any) -> Any:
+    code_of = checked(coding) if coding else kernel(lambda state, action: action)
+
+    @kernel
+    def code(game: Game, state: State, action: int) -> int:
+        value = code_of(state, action)
+        if not 0 <= value < game.frame.num_codes:
+            raise ValueError("move_coding returned a code outside range(num_move_codes).")
+        return value
+
+    return code
+
+
+def _drawer(rules: Rules, random_move: Any) -> Any:
+    list_moves, random_move = rules.list_moves, random_move or rules.random_move
+    draw = random_move and checked(random_move)
+
+    @kernel
+    def drawn_move(game: Game, state: State) -> int:
+        action = draw(state, game.frame.rng)
+        if not 0 <= action < game.frame.num_actions:
+            raise ValueError("The game's random_move() returned no action of the game.")
+        return action
+
+    @kernel
+    def any_legal_move(game: Game, state: State) -> int:
+        frame = game.frame
+        list_moves(state, frame.legal, frame.num_actions)
+        return frame.listed[below(frame.rng, _list_legal(frame))]
+
+    return drawn_move if draw else any_legal_move
+
+
+def _asker(rules: Rules, policy: Any) -> Any:
+    list_moves, ask, draw = rules.list_moves, checked(policy), _drawer(rules, None)
+
+    @kernel
+    def users_move(game: Game, state: State) -> int:
+        frame = game.frame
+        list_moves(state, frame.legal, frame.num_actions)
+        copy_bytes(game.offered, frame.legal)
+        action = ask(state, game.offered[: frame.num_actions], frame.rng)
+        if action == -1:
+            return draw(game, state)
+        if not (0 <= action < frame.num_actions and frame.legal[action]):
+            raise ValueError("playout_policy returned no legal action.")
+        return action
+
+    return users_move
+
+
+def _checker(rules: Rules) -> Any:
+    list_moves = rules.list_moves
+
+    @kernel
+    def is_legal(game: Game, state: State, action: int) -> bool:
+        list_moves(state, game.frame.legal, game.frame.num_actions)
+        return game.frame.legal[action] != 0
+
+    return is_legal
+
+
+@kernel
+def _list_legal(frame: Frame) -> int:
+    """Fill `frame.listed` from `frame.legal`, reading 64 flags at a time, and return how many."""
+    count, flags, listed = 0, frame.legal, frame.listed
+    for first in range(0, frame.num_actions, 64):
+        legal = np.int64(0)
+        for part in range(0, 64, LANES):
+            legal |= np.int64(to_bits(load(flags, first + part) != 0)) << part
+        while legal:
+            listed[count] = first + lowest_bit(legal)
+            count, legal = count + 1, legal & (legal - 1)
+    if count == 0:
+        raise ValueError("The game is not over, but the player to move has no legal move.")
+    frame.num_listed = count
+    return count
+
+
+@kernel
+def _digest(memory: np.ndarray) -> int:
+    digest = np.uint64(0)
+    for byte in memory:
+        digest = mix(digest + byte + np.uint64(1))
+    return np.int64(digest >> np.uint64(32))  # type: ignore[return-value]
+
+
+@kernel
+def _decline(state: State, rng: Any, played: np.ndarray) -> bool:
+    return False
+
+
+@kernel
+def _collect(frame: Frame, state: State) -> None:
+    for player in range(len(state.rewards)):
+        frame.returns[player] += frame.weight * state.rewards[player]

@@ -1,0 +1,50 @@
+"""Counters that threads share without the GIL. Each is an item of an `int64` array."""
+
+import sys
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from mcps_envs.native.vectors import INT32, INT64, Emitter, operation
+
+_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+
+
+def _item(out: Emitter, counters: Any, array: Any, index: Any, at: Any) -> Any:
+    return out.builder.bitcast(out.locate(counters, array, index, at, 1), INT64.as_pointer())
+
+
+def _change(instruction: str, counters: Any, index: Any, value: Any) -> Any:
+    return types.int64, lambda out, c, i, v: out.builder.atomic_rmw(
+        instruction, _item(out, counters, c, index, i), out.widen(v, value), "acq_rel"
+    )
+
+
+@operation
+def atomic_read(counters: Any, index: Any) -> Any:
+    return types.int64, lambda out, c, i: out.builder.load_atomic(
+        _item(out, counters, c, index, i), "acquire", 8
+    )
+
+
+@operation
+def atomic_add(counters: Any, index: Any, value: Any) -> Any:
+    return _change("add", counters, index, value)
+
+
+@operation
+def atomic_swap(counters: Any, index: Any, value: Any) -> Any:
+    """Store `value`, and return what was there."""
+    return _change("xchg", counters, index, value)
+
+
+@operation
+def give_way() -> Any:
+    """Offer the core to another thread."""
+
+    def emit(out: Emitter) -> None:
+        kind = ir.FunctionType(INT32, [])
+        out.builder.call(cgutils.get_or_insert_function(out.builder.module, kind, _YIELD), [])
+
+    return types.none, emit
