@@ -1,4 +1,7 @@
-"""MCPS against OpenSpiel's C++ bot at equal CPU time: python benchmarks/versus_openspiel.py"""
+"""Matches against OpenSpiel's C++ bot, which gets `odds` times our CPU time.
+
+python benchmarks/versus_openspiel.py [--agent strong] [--odds 10] [--games 100]
+"""
 
 import random
 import time
@@ -31,11 +34,11 @@ class OpenSpielAgent:
         return max(moves, key=lambda child: (child.explore_count, child.total_reward)).action
 
 
-def main(games: int = 200, seconds: float = 0.02) -> None:
+def main(agent: str = "mcps", odds: float = 1, games: int = 200, seconds: float = 0.02) -> None:
     # OpenSpiel's Go ends after 2 N^2 moves.
     for game in ("hex:board_size=11", "go:board_size=9,max_moves=162"):
-        ours = f"mcps:seconds={seconds},clock=cpu"
-        print(play_match(game, ours, OpenSpielAgent(seconds), games=games, seed=1), flush=True)
+        ours, theirs = f"{agent}:seconds={seconds},clock=cpu", OpenSpielAgent(odds * seconds)
+        print(play_match(game, ours, theirs, games=games, seed=1), flush=True)
 
 
 if __name__ == "__main__":

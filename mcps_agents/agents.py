@@ -227,9 +227,7 @@ class SearchAgent:
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         check_version(stored)
-        vars(self).update(
-            stored["attributes"]
-        )  # first for `_new_planner`, and then for the generator
+        vars(self).update(stored["attributes"])  # for `_new_planner`; and again for the generator
         SearchAgent.__init__(self, Algorithm(**stored["algorithm"]), **stored["options"])
         vars(self).update(stored["attributes"])
         # A snapshot of an env that holds this agent swaps the generator, to foresee nothing of it.

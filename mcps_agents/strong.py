@@ -18,7 +18,7 @@ from mcps_envs.games import atari_go, go, hex, nogo, wargame
 from mcps_envs.native.random import Random
 from mcps_envs.rules import Position, Rules, copy_state
 
-ANY_GAME = {
+ANY_GAME: dict[str, Any] = {
     "rho": 30,
     "window": 10_000,
     "trust": AUTO,

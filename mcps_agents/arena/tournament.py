@@ -105,7 +105,7 @@ def _with_budget(player: str, budget: str) -> str:
         factory, own = naming.load(player)
     else:
         return player
-    limits = {"playouts", "seconds"}
+    limits = {"nodes", "depth", "seconds"} if kind == "alphabeta" else {"playouts", "seconds"}
     takes_budget = callable(factory) and limits & {
         *checks.option_names(factory),
         *inspect.signature(factory).parameters,

@@ -46,6 +46,7 @@ class Planner:
     def forget(self) -> None:
         """Have the next search start afresh."""
         self._last_move: tuple[weakref.ref[Any], int] | None = None
+        self._age = 0  # the searches that have grown the tree
         self._evidence = Evidence()
 
     def remember(self, env: Any, action: int) -> None:
@@ -76,15 +77,16 @@ class Planner:
         self._take_up(env, position)
         playouts = min(budget.playouts, MAX_PLAYOUTS - self.reused)
         with game.searching():
+            began = clock()
             if self._tactics:
                 with game.until(clock, start + budget.seconds / 3):
                     self._tactics.survey()
+            reserve = clock() - began  # the look for traps at the end takes about as long
             if self._evaluation:
                 self._evaluation.evaluate_root(np.random.default_rng(self._rng.state))
             if self.algorithm.trust == AUTO:
                 self._set_trust()
-            # A second look for traps will take about as long as the first.
-            self._search(playouts, clock, deadline - (clock() - start))
+            self._search(playouts, clock, deadline - reserve)
             self._merge_trees()
             self.playouts, self.best = self._root_visits() - self.reused, self._choose()
             if self._tactics:
@@ -153,9 +155,8 @@ class Planner:
             if line is None:
                 learning.forget(game.lessons)
             if number:
-                game.frame.rng.state = np.random.SeedSequence(
-                    [self._rng.state, number]
-                ).generate_state(1, np.uint64)[0]
+                seeds = np.random.SeedSequence([int(self._rng.state), number])
+                game.frame.rng.state = seeds.generate_state(1, np.uint64)[0]
         if line is not None:
             with self.game.searching():
                 pass  # which leaves the root in the frame
@@ -170,7 +171,7 @@ class Planner:
 
     def _set_trust(self) -> None:
         self.game.restart()
-        trust = self._evidence.trust(np.count_nonzero(self.game.frame.legal))
+        trust = self._evidence.trust(int(np.count_nonzero(self.game.frame.legal)))
         for walker in self._walkers:
             set_trust(walker.search, trust)
 

@@ -61,7 +61,8 @@ class SearchResult:
 @kernel
 def _most_visited(tree: Tree, node: int, by_mean: bool, rng: Random) -> int:
     """Of the tried, unproven moves. Ties go to the higher mean, and then to chance."""
-    chosen, best, ties = NO_MOVE, (0, -np.inf), 0
+    chosen, ties = NO_MOVE, 0
+    best: Any = (0, -np.inf)
     for action in range(tree.directories.shape[1] * LANES):
         at = edge_block(tree, node, action), lane_of(action)
         visits = np.int64(tree.direct.visits[at])

@@ -20,7 +20,8 @@ from mcps_envs.rules import GAME_OVER, Position
 
 MAX_AGE = 8  # searches in one tree
 _MAX_LINE = 4  # moves from one search to the next
-_MAX_TRIES = 48  # nodes looked at for the new position
+_MAX_TRIES = 48  # lines played out to find the new position, in a compiled game
+_WORTH_A_TRY = 5  # visits
 
 Line = tuple[int, ...]
 
@@ -37,7 +38,7 @@ def find_line(
         return None
     if isinstance(game, CompiledGame):
         state = position.state.tobytes()  # type: ignore[union-attr]
-        lines = (line for line, _ in _lines(tree, played, _MAX_TRIES))
+        lines = (line for line, _ in _lines(tree, played, _MAX_TRIES, _WORTH_A_TRY))
         return next((line for line in lines if _leads_to(game, line, state)), None)
     if game.paid_early:
         return None
@@ -47,16 +48,19 @@ def find_line(
         game.restart()
         now = game.frame.player, game.outcome()
     seen = tree.nodes[["player", "outcome"]]
-    found = [line for line, node in _lines(tree, played, 2_000) if seen[node].item() == now]
+    found = [line for line, node in _lines(tree, played, 2_000, 0) if seen[node].item() == now]
     # All that shows of a Python env is the observation, so it must tell the positions apart.
     shortest = [line for line in found if len(line) == min(map(len, found))]
     return shortest[0] if now != before and len(shortest) == 1 else None
 
 
-def _lines(tree: Tree, played: int, most: int) -> Iterator[tuple[Line, int]]:
-    """The lines that begin with the move last played, and their nodes: short and likely first."""
+def _lines(tree: Tree, played: int, most: int, least: int) -> Iterator[tuple[Line, int]]:
+    """Up to `most` lines that begin with the move last played, short and likely ones first.
+
+    Each comes with its node, which has at least `least` visits unless it is the first.
+    """
     visits, siblings = tree.nodes["visits"], tree.nodes["sibling"]
-    level = [((played,), int(children_of(tree, ROOT)[played]))]
+    level: list[tuple[Line, int]] = [((played,), int(children_of(tree, ROOT)[played]))]
     for _ in range(_MAX_LINE):
         level = [(line, node) for line, node in level if node != NONE and siblings[node] == NONE]
         yield from level[:most]
@@ -65,7 +69,8 @@ def _lines(tree: Tree, played: int, most: int) -> Iterator[tuple[Line, int]]:
             return
         for line, node in level:
             children = children_of(tree, node)
-            following += [((*line, a), int(children[a])) for a in np.flatnonzero(children).tolist()]
+            actions = np.flatnonzero((children != NONE) & (visits[children] >= least))
+            following += [((*line, action), int(children[action])) for action in actions.tolist()]
         level = sorted(following, key=lambda found: -visits[found[1]])
 
 

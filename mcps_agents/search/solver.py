@@ -19,7 +19,7 @@ from mcps_envs.native.vectors import LANES, lane_of, load, lowest_bit, popcount,
 from mcps_envs.rules import GAME_OVER
 
 PROBE_MOVES = 20_000  # that minimax may make for one node, so that it cannot hold up the search
-_OPEN_TURN = 4  # one visit in so many goes to unproven moves alone, or a draw would stall the proof
+_OPEN_TURN = 4  # one playout in so many takes unproven moves alone, or a draw would stall the proof
 
 
 @kernel
@@ -34,7 +34,7 @@ def prune(search: Search, frame: Frame, node: int) -> None:
         settled += popcount(legal & to_bits(verdicts != 0))
         lost += popcount(legal & to_bits(verdicts < 0))
     search.path.widths[search.path.depth] = width
-    only_open = settled < width and tree.nodes[node].visits % _OPEN_TURN == 0
+    only_open = settled < width and tree.nodes[ROOT].visits % _OPEN_TURN == 0
     if node == ROOT and tree.finished:  # before the first playout, which must take the best move
         best = best_proven(tree, ROOT)
         for action in range(frame.num_actions):
@@ -124,7 +124,8 @@ def proven_value(tree: Tree, node: int, action: int) -> float:
 @kernel
 def best_proven(tree: Tree, node: int) -> int:
     """The proven move of highest value: the quickest if that is a gain, and else the slowest."""
-    chosen, best = NO_MOVE, (-np.inf, 0, 0)
+    chosen = NO_MOVE
+    best: Any = (-np.inf, 0, 0)
     blocks = tree.directories[tree.nodes[node].directory]
     for index in range(len(blocks)):
         block = blocks[index]

@@ -17,7 +17,7 @@ import mcps_envs
 from mcps_adapters import CopyError
 from mcps_adapters.chance import Dice, global_generators
 from mcps_adapters.copies import HookCopies, SnapshotCopies
-from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
+from mcps_agents import MCPSAgent, RandomAgent, StrongAgent, UCTAgent
 from tests.adapters.toys import Guess, HookedNim, Nim, begun, gym, is_over, stock, wander
 
 GAMES = {
@@ -235,7 +235,7 @@ GOLD, SILVER = object(), Mark()
 def test_objects_known_by_their_identity_keep_it(prize):
     env = Guess(lambda env: int(env.door is GOLD or env.door is SILVER))
     env.door = prize
-    assert StrongAgent(playouts=9).search(begun(env)).direct.mean.tolist() == [0, 1]
+    assert UCTAgent(playouts=9).search(begun(env)).direct.mean.tolist() == [0, 1]
 
 
 def test_a_discarded_copy_closes_nothing():

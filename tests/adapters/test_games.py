@@ -6,7 +6,7 @@ import pytest
 from gymnasium import spaces
 
 from mcps_adapters import RememberMask, legal_actions
-from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
+from mcps_agents import MCPSAgent, RandomAgent, StrongAgent, UCTAgent
 from tests.adapters.toys import HookedTreeEnv, Nim, TreeEnv, Turn, begun, gym, stock
 
 DRAW = ({}, None)
@@ -101,9 +101,8 @@ def test_horizon_and_discount(options, action):
 
 def test_an_endless_game_stops_at_the_horizon():
     env = gym("CliffWalking")
-    result = StrongAgent(playouts=60, horizon=3, seed=0).search(env)
-    assert result.action != 1  # off the cliff
-    assert result.direct.mean[1] <= -102
+    assert StrongAgent(playouts=60, horizon=3, seed=0).act(env) != 1  # off the cliff
+    assert UCTAgent(playouts=60, horizon=3, seed=0).search(env).direct.mean[1] <= -102
 
 
 def test_a_time_limit_truncates_the_playouts():

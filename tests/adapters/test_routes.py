@@ -73,13 +73,13 @@ def by_class_patch(make, base, monkeypatch):
 )
 def test_changed_rewards_are_not_bypassed(game, change, monkeypatch):
     make, base, moves, winning = WINS_IN_ONE[game]
-    plain = StrongAgent(playouts=60, seed=0).search(begun(make(), moves))
+    plain = UCTAgent(playouts=60, seed=0).search(begun(make(), moves))
     assert (plain.compiled, plain.direct.mean[winning]) == (True, 1)
     env = begun(change(make, base, monkeypatch), moves)
     result = UCTAgent(playouts=10, seed=0).search(env)
     assert (result.compiled, result.direct.mean[winning]) == (False, -1)
     for route in "compiled", "twin":
-        with pytest.raises(ValueError, match=f"route='{route}' needs"):
+        with pytest.raises(ValueError, match=f"The {route} route needs"):
             MCPSAgent(route=route).act(env)
 
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from mcps_envs.games import go
+from mcps_envs.games import go_rules
 from mcps_envs.games.chains import beside
 from mcps_envs.games.hex import grow
 from mcps_envs.games.stones import empty_points
@@ -81,7 +81,7 @@ def go_neighbourhood(state, out):
 
 @entry
 def find_eyes(state, player, out):
-    store(out.out, 0, go.true_eyes(state, player) & empty_points(state))
+    store(out.out, 0, go_rules.true_eyes(state, player) & empty_points(state))
 
 
 def test_a_bitboard_is_the_narrowest_that_fits():

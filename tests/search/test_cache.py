@@ -4,7 +4,10 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
+
+from mcps_adapters.frame import Frame, new_frame
 
 PRELUDE = """
 import logging, sys
@@ -110,3 +113,8 @@ def test_compiling_is_not_charged_to_a_time_budget(tmp_path):
     output = lines(start(code, cwd=tmp_path))
     assert "Compiling playout" in output
     assert int(output[-1]) > 100
+
+
+def test_an_entry_that_python_and_compiled_code_both_call_is_cached_for_each():
+    field = Frame._numba_type_.fields["returns"][1]
+    assert str((field,)) != str((numba.typeof(new_frame(2, 1, None).returns),))

@@ -31,9 +31,7 @@ _METHODS: dict[str, Any] = {}
 
 class StructType(types.Type):
     def __init__(self, name: str, fields: dict[str, tuple[int, Any]]) -> None:
-        self.fields = (
-            fields  # name -> (its first word in memory, its numba type; None for a method)
-        )
+        self.fields = fields  # name -> its first word in memory, and its type; None for a method
         super().__init__(f"{name}_{hashlib.sha256(repr(fields).encode()).hexdigest()[:16]}")
 
 
@@ -45,6 +43,9 @@ class FieldArray(types.Array):
 
     @property
     def key(self) -> Any:
+        return self.name
+
+    def __repr__(self) -> str:  # the disk cache knows types by this, and a plain array's differs
         return self.name
 
     def copy(self, dtype: Any = None, ndim: Any = None, layout: Any = None, **_: Any) -> Any:

@@ -1,0 +1,71 @@
+import pytest
+
+from mcps_agents import make_agent
+from mcps_agents.search.reuse import MAX_AGE
+from tests.adapters.toys import Nim, begun
+from tests.envs.playing import is_over, start
+
+
+def after_a_move_each(spec="mcps:reuse=true"):
+    env, agent = start("hex", board_size=5), make_agent(spec, playouts=3000, seed=0)
+    first = agent.search(env)
+    for action in first.principal_variation[:2]:
+        env.step(action)
+    return env, agent, first
+
+
+@pytest.mark.parametrize("name", ["mcps", "grave", "uct"])
+def test_the_subtree_of_the_moves_played_is_kept(name):
+    env, agent, first = after_a_move_each(f"{name}:reuse=true")
+    second = agent.search(env)
+    assert 0 < second.reused < first.visits.max()
+    assert second.playouts == 3000 and second.visits.sum() == 3000 + second.reused
+    assert not second.visits[list(env.moves)].any()
+
+
+def test_playing_both_sides_it_keeps_every_visit_of_its_move():
+    env, agent = start("hex", board_size=5), make_agent("mcps:reuse=true,seed=0")
+    first = agent.search(env)
+    env.step(first.action)
+    assert agent.search(env).reused == first.visits.max() - 1  # the first one made the node
+
+
+@pytest.mark.parametrize("change", ["reset", "undo", "another env", "another game", "reseed"])
+def test_it_starts_afresh_after(change):
+    env, agent, _ = after_a_move_each()
+    before = env.clone_state()
+    env.step(agent.act(env))
+    if change == "reset":
+        env.reset()
+    elif change == "undo":
+        env.restore_state(before)
+    elif change == "another env":
+        env = start("hex", " ".join(map(env.action_to_text, env.moves)), board_size=5)
+    elif change == "another game":
+        env = start("nogo", board_size=5)
+    else:
+        agent.reseed(0)
+    result = agent.search(env)
+    assert result.reused == 0 and result.visits.sum() == 3000
+
+
+def test_it_follows_a_python_env():
+    env, agent = begun(Nim(21)), make_agent("uct:reuse=true,playouts=200,seed=0")
+    first = agent.search(env)
+    env.step(first.action)
+    assert agent.search(env).reused == first.visits.max() - 1
+    env.reset()
+    assert agent.search(env).reused == 0
+
+
+@pytest.mark.parametrize("options", ["", ",solver=true", ",threads=2,parallel=root"])
+@pytest.mark.parametrize("memory", [2**30, 300_000])
+def test_whole_games_stay_legal_as_trees_grow_old_or_full(options, memory):
+    env = start("hex", board_size=6, illegal_action="raise")
+    agent, run = make_agent(f"mcps:reuse=true,seed=0{options}", max_memory=memory), 0
+    while not is_over(env):
+        result = agent.search(env)
+        assert result.visits.sum() == result.playouts + result.reused
+        run = run + 1 if result.reused else 1
+        assert run <= MAX_AGE
+        env.step(result.action)

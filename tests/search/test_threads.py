@@ -1,0 +1,78 @@
+import threading
+
+import numpy as np
+import pytest
+
+from mcps_agents import MCPSAgent, make_agent
+from mcps_agents.search.result import children_of
+from mcps_agents.search.tree import NONE, ROOT
+from tests.adapters.toys import Nim, begun
+from tests.envs.playing import is_over, start
+
+KINDS = ["tree", "root", "leaf"]
+
+
+@pytest.mark.parametrize("name", ["mcps", "uct"])
+@pytest.mark.parametrize(("threads", "size"), [(2, 3), (3, 11), (8, 4)])
+def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
+    agent = make_agent(name, playouts=6_000, threads=threads, virtual_loss=3)
+    for _ in range(3):
+        result, search = agent.search(start("hex", board_size=size)), agent._planner.search
+        tree = search.tree
+        assert result.playouts == result.visits.sum() == 6_000
+        assert not search.crew.waiting.any()
+        reached = 1
+        for node in range(tree.node_count):
+            blocks = tree.directories[tree.nodes["directory"][node]]
+            visits, totals = tree.direct.visits[blocks].ravel(), tree.direct.totals[blocks].ravel()
+            children = children_of(tree, node)
+            grown = children != NONE
+            reached += np.count_nonzero(grown)
+            assert np.array_equal(tree.nodes["visits"][children[grown]], visits[grown])
+            # Several threads may stop at a leaf before the first has given it a node.
+            stopped = tree.nodes["visits"][node] - visits.sum()
+            assert stopped == 0 if node == ROOT else 1 <= stopped <= threads
+            assert (abs(totals) <= visits).all() and not ((totals + visits) % 2).any()
+        assert reached == tree.node_count
+
+
+@pytest.mark.parametrize("parallel", KINDS)
+@pytest.mark.parametrize("playouts", [1, 2, 1001])
+def test_threads_make_exactly_the_playouts_asked_for(parallel, playouts):
+    env, before = start("hex", board_size=5), threading.active_count()
+    result = MCPSAgent(playouts=playouts, threads=3, parallel=parallel).search(env)
+    assert result.playouts == result.visits.sum() == playouts
+    assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("parallel", ["root", "leaf"])
+def test_root_and_leaf_threads_are_reproducible(parallel):
+    env = start("hex", board_size=7)
+    agents = [MCPSAgent(playouts=2000, threads=2, parallel=parallel, seed=s) for s in (0, 0, 1)]
+    one, same, other = ([agent.search(env).visits.tolist() for _ in "12"] for agent in agents)
+    assert one == same != other
+
+
+@pytest.mark.parametrize("parallel", KINDS)
+@pytest.mark.parametrize("budget", ["seconds=0.004", "playouts=501"])
+@pytest.mark.parametrize("name", ["mcps", "strong"])
+def test_threads_play_a_whole_game(name, budget, parallel):
+    env = start("hex", board_size=5, illegal_action="raise")
+    agent = make_agent(f"{name}:{budget},threads=2,parallel={parallel}")
+    while not is_over(env):
+        result = agent.search(env)
+        assert result.visits.sum() == result.playouts + result.reused
+        env.step(result.action)
+
+
+@pytest.mark.parametrize("parallel", KINDS)
+def test_an_error_in_one_thread_stops_all(parallel):
+    agent = MCPSAgent(playouts=10**7, threads=3, parallel=parallel, solver=True, max_return=0.5)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="max_return"):
+            agent.act(start("hex"))
+
+
+def test_a_python_env_is_searched_on_one_thread():
+    one, many = (MCPSAgent(playouts=50, threads=n, seed=0).search(begun(Nim())) for n in (1, 4))
+    assert np.array_equal(one.visits, many.visits)
