@@ -23,7 +23,9 @@ MEANING = {"?": "XO.#", "x": "O.#", "o": "X.#"}
 
 
 def fits(shape, square):
-    return all(seen in MEANING.get(wanted, wanted) for wanted, seen in zip(shape, square, strict=True))
+    return all(
+        seen in MEANING.get(wanted, wanted) for wanted, seen in zip(shape, square, strict=True)
+    )
 
 
 def is_good_shape(square):

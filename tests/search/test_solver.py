@@ -54,7 +54,10 @@ def test_no_budget_is_too_small_to_see_a_win_or_a_loss_in_one(game, spec):
         safe = {a for a in referee.legal() if not wins_in_one(after(referee, a))}
         winning = wins_in_one(referee)
         assert action in (winning or safe or referee.legal())
-        wins, traps = wins + bool(winning), traps + (not winning and 0 < len(safe) < len(legal(env)))
+        wins, traps = (
+            wins + bool(winning),
+            traps + (not winning and 0 < len(safe) < len(legal(env))),
+        )
     assert wins and traps
 
 

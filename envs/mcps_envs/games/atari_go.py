@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from mcps_envs.games import chains
-from mcps_envs.games.chains import capturing_moves, non_suicides, place
-from mcps_envs.games.stones import StoneEnv, check_size, win
+from mcps_envs.games.chains import beside, capturing_moves, non_suicides, place
+from mcps_envs.games.stones import NO_POINT, StoneEnv, check_size, win
 from mcps_envs.games.tactics import last_stone, liberties_after, self_ataris, short_of_breath
 from mcps_envs.native.bitboards import Bitboard, add_at, nth_point, random_point, read, single, some
 from mcps_envs.native.compiler import entry, kernel
@@ -40,23 +40,38 @@ def forced_moves(state: State) -> Bitboard:
 
 @kernel
 def informed_move(state: State, rng: Random) -> int:
-    """Make a forced move, or give atari to the last stone, and never step into atari."""
+    """A forced move, or atari on the last stone, or a roomy point, or any that is no self-atari."""
     player, forced, moves = state.player & 1, forced_moves(state), read(state.legal, 0)
     if some(forced):
         return nth_point(forced, 0)
-    ataris = short_of_breath(state, 1 - player, last_stone(state))[0] & moves
-    while True:
-        point = random_point(ataris if some(ataris) else moves, rng)
-        moves &= ~single(moves, point)
-        if liberties_after(state, player, point) > 1 or not some(moves):
+    point = _safe_move(state, short_of_breath(state, 1 - player, last_stone(state))[0] & moves, rng)
+    if point != NO_POINT:
+        return point
+    no_eyes = moves & beside(state, read(state.points, 0) & ~read(state.stones, player))
+    for _ in range(2 if some(no_eyes) else 0):
+        point = random_point(no_eyes, rng)
+        if liberties_after(state, player, point) > 2:
             return point
-        ataris &= moves
+    point = _safe_move(state, moves, rng)
+    return nth_point(moves, 0) if point == NO_POINT else point
+
+
+@kernel
+def _safe_move(state: State, moves: Bitboard, rng: Random) -> int:
+    while some(moves):
+        point = random_point(moves, rng)
+        if liberties_after(state, state.player & 1, point) > 1:
+            return point
+        moves ^= single(moves, point)
+    return NO_POINT
 
 
 @kernel
 def rate_moves(state: State, ratings: np.ndarray) -> None:
-    player, stones = state.player & 1, read(state.points, 0)
-    add_at(ratings, forced_moves(state), 10.0)
+    player, stones, forced = state.player & 1, read(state.points, 0), forced_moves(state)
+    if some(forced):
+        add_at(ratings, forced, 10.0)
+        return
     add_at(ratings, self_ataris(state, player, read(state.legal, 0)), -5.0)
     ataris, double_ataris = short_of_breath(state, 1 - player, stones)
     add_at(ratings, ataris, 0.1)

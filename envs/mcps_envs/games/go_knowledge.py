@@ -5,7 +5,7 @@ import numpy as np
 from mcps_envs.games.chains import beside, capturing_moves, reach_at
 from mcps_envs.games.go_rules import playout_moves, true_eyes
 from mcps_envs.games.go_shapes import good_shapes
-from mcps_envs.games.stones import empty_points
+from mcps_envs.games.stones import NO_POINT, empty_points
 from mcps_envs.games.tactics import (
     around,
     escapes,
@@ -29,8 +29,6 @@ from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.rules import State
 
-NO_MOVE = -1
-
 
 @kernel
 def informed_move(state: State, rng: Random) -> int:
@@ -41,16 +39,16 @@ def informed_move(state: State, rng: Random) -> int:
         urgent = _last_ataris(state, player, last) & moves
         if some(urgent):
             return random_point(urgent, rng)
-    move = NO_MOVE
+    move = NO_POINT
     if below(rng, 2):
         move = _liberty_fight(state, player, last, moves, rng)
-    if move == NO_MOVE and below(rng, 10):
+    if move == NO_POINT and below(rng, 10):
         move = _sane_move(state, good_shapes(state) & around(state, last) & moves, captures, 0, rng)
-    if move == NO_MOVE and some(captures) and below(rng, 10):
+    if move == NO_POINT and some(captures) and below(rng, 10):
         move = random_point(captures, rng)
-    if move == NO_MOVE:
+    if move == NO_POINT:
         move = _sane_move(state, moves, captures, 3, rng)
-    return state.board_size * state.board_size if move == NO_MOVE else move
+    return state.board_size * state.board_size if move == NO_POINT else move
 
 
 @kernel
@@ -80,7 +78,7 @@ def _liberty_fight(state: State, player: int, last: Bitboard, moves: Bitboard, r
                 and liberties_after(state, player, point) > 1
             ):
                 return point
-    return NO_MOVE
+    return NO_POINT
 
 
 @kernel
@@ -95,7 +93,7 @@ def _sane_move(state: State, moves: Bitboard, captures: Bitboard, spare: int, rn
         if count(reach & read(state.stones, player)) < spare:
             return point
         moves ^= stone
-    return NO_MOVE
+    return NO_POINT
 
 
 @kernel
