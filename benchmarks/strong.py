@@ -1,4 +1,4 @@
-"""How well `strong` plays on stock envs, and against the paper's settings.
+"""How well `strong` plays on stock envs.
 
 python benchmarks/strong.py [--only tictactoe] [--scale 0.1]
 """
@@ -56,19 +56,10 @@ def perfect_tictactoe(count: Count) -> None:
 
 def four_in_a_row(count: Count) -> None:
     match("Connect Four, random", connect_four.env, "strong", "random", count(400))
-    match("Connect Four, UCT", connect_four.env, "strong", "uct", count(1000))
-    for agent in "mcps", "mcps:move_coding=action":
-        match("Connect Four, UCT", connect_four.env, agent, "uct", count(200))
 
 
 def stock_go(count: Count) -> None:
     match("PettingZoo's Go 9x9, random", go.env(board_size=9), "strong", "random", count(10))
-
-
-def wide_boards(count: Count) -> None:
-    for game in "hex:board_size=7", "atari_go:board_size=7":
-        for agent in "strong", "mcps:exploration=0.2":
-            match(f"{game}, the paper's settings", game, agent, "mcps", count(400))
 
 
 def mate_in_one(count: Count) -> None:
@@ -111,7 +102,6 @@ PARTS = {
     "tictactoe": perfect_tictactoe,
     "connect_four": four_in_a_row,
     "go": stock_go,
-    "wide": wide_boards,
     "chess": mate_in_one,
     "frozen_lake": frozen_lake,
     "cart_pole": cart_pole,

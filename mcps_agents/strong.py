@@ -23,19 +23,17 @@ ANY_GAME: dict[str, Any] = {
     "window": 10_000,
     "trust": AUTO,
     "exploration": 0.4,
-    "playout_policy": "mast",
     "reuse": True,
     "solver": True,
     "knowledge": True,
 }
-_INFORMED = {"playout_policy": None, "first_play_margin": 0.0}
-_LIKE_THE_PAPER = {"trust": None, "exploration": 0.0}
+_ORDER_HARDLY_MATTERS = {"trust": None, "exploration": 0.0, "first_play_margin": 0.0}
 KNOWN_GAMES: dict[Rules, dict[str, Any]] = {
-    hex.RULES: _INFORMED | _LIKE_THE_PAPER,
-    go.RULES: _INFORMED | _LIKE_THE_PAPER,
-    atari_go.RULES: _INFORMED | _LIKE_THE_PAPER,
-    nogo.RULES: _INFORMED | _LIKE_THE_PAPER,
-    wargame.RULES: {"trust": 20.0},
+    hex.RULES: _ORDER_HARDLY_MATTERS,
+    go.RULES: _ORDER_HARDLY_MATTERS,
+    atari_go.RULES: _ORDER_HARDLY_MATTERS,
+    nogo.RULES: _ORDER_HARDLY_MATTERS,
+    wargame.RULES: {"trust": 20.0, "playout_policy": "mast"},
 }
 
 _ENOUGH = 100  # playouts, to believe that a game is decided

@@ -46,7 +46,7 @@ def compile_moves(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any]
     def play(game: Game, action: int) -> None:
         frame, state, dice = game.frame, as_record(game.state, dtype), game.frame.rng.state
         if game.lessons.learns:
-            learning.note(game.lessons, game.moves, state.player, code(game, state, action), action)
+            learning.note(game.lessons, game.moves, state.player, code(game, state, action))
         move(game, state, action)
         list_moves(state, frame.legal, frame.num_actions)
         describe(game, state)
@@ -68,7 +68,7 @@ def compile_playout(
     finish = checked(source.finish) if skips else _decline
     draw = _asker(rules, policy) if policy else _drawer(rules, source.random_move)
     if learns:
-        choose = kernel(learning.chooser(draw, code, _checker(rules)))
+        choose = kernel(learning.chooser(draw, code))
     else:
         choose = kernel(lambda game, state, player, moves: draw(game, state))
 
@@ -174,17 +174,6 @@ def _asker(rules: Rules, policy: Any) -> Any:
         return action
 
     return users_move
-
-
-def _checker(rules: Rules) -> Any:
-    list_moves = rules.list_moves
-
-    @kernel
-    def is_legal(game: Game, state: State, action: int) -> bool:
-        list_moves(state, game.frame.legal, game.frame.num_actions)
-        return game.frame.legal[action] != 0
-
-    return is_legal
 
 
 @kernel

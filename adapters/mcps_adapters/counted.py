@@ -24,6 +24,7 @@ class Counted(Simulator):
         counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
         self.num_move_codes = counts * self.num_actions
         self._last_codes = self.num_move_codes - self.num_actions
+        self._first_codes = list(range(self.num_actions))
 
     def restart(self, rng: np.random.Generator) -> None:
         self._inner.restart(rng)
@@ -35,7 +36,17 @@ class Counted(Simulator):
         return drew
 
     def _begin(self) -> None:
-        self.player, self._codes = self._inner.player, list(range(self.num_actions))
+        self.player, self._codes = self._inner.player, self._first_codes[:]
+
+    def _follow(self, earlier: Simulator, line: Sequence[int]) -> None:
+        self._codes = earlier._first_codes[:]  # type: ignore[attr-defined]
+        for action in line:
+            self._count(action)
+        self._first_codes = self._codes
+
+    def _count(self, action: int) -> None:
+        if self._codes[action] < self._last_codes:
+            self._codes[action] += self.num_actions
 
     def legal_actions(self) -> Sequence[int] | np.ndarray:
         return self._inner.legal_actions()
@@ -43,8 +54,7 @@ class Counted(Simulator):
     def step(self, action: int) -> Sequence[float] | None:
         rewards = self._inner.step(action)
         self.player = self._inner.player
-        if self._codes[action] < self._last_codes:
-            self._codes[action] += self.num_actions
+        self._count(action)
         return rewards
 
     def move_code(self, action: int) -> int:

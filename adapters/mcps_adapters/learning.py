@@ -1,7 +1,6 @@
-"""Playout policies that learn during a search from move codes alone, and so suit any game.
+"""MAST (Finnsson and Björnsson, 2008): playouts that favour the move codes with the best returns.
 
-MAST (Finnsson and Björnsson, 2008) keeps each code's mean return. Last good reply (Baier and Drake,
-2010) keeps the answer to each code that last did well, and forgets it once it does badly.
+It learns during a search from move codes alone, and so suits any game.
 """
 
 from collections.abc import Callable
@@ -14,59 +13,31 @@ from mcps_envs.native.compiler import entry
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import aligned
 
-LEARNERS = {"mast": (True, False), "last_reply": (False, True), "both": (True, True)}
-NO_REPLY = -1
-_RIVALS = 2  # of a drawn move, under MAST. Drawing a few costs far less than weighing all.
-_PLAYER, _CODE, _ACTION = range(3)
+_DRAWS = 3  # moves, of which the best is played. Drawing a few costs far less than weighing all.
+_PLAYER, _CODE = range(2)
 
 
 class Lessons(Struct):
     learns: bool
-    rivals: int
-    answers: bool
-    trail: Annotated[np.ndarray, np.int32, 2]  # [move since the root] -> player, code, action
+    trail: Annotated[np.ndarray, np.int32, 2]  # [move since the root] -> player, code
     means: Annotated[np.ndarray, np.float64, 2]  # [player, code]
     counts: Annotated[np.ndarray, np.float64, 2]
-    replies: Annotated[np.ndarray, np.int32, 2]  # [player, the code just played] -> action
-    usual: Annotated[np.ndarray, np.float64, 1]  # [player]: the mean return of all playouts
-    playouts: int
 
 
-def new_lessons(policy: Any, frame: Frame) -> Lessons:
-    if policy is None:
-        return Lessons()
-    (averages, answers), shape = LEARNERS[policy], (frame.num_players, frame.num_codes)
-    lessons = Lessons(
-        learns=True,
-        rivals=_RIVALS * averages,
-        answers=answers,
-        trail=aligned((frame.horizon, 3), np.int32),
-        means=np.zeros(shape),
-        counts=np.zeros(shape),
-        replies=np.zeros(shape, np.int32),
-        usual=np.zeros(frame.num_players),
-    )
-    forget(lessons)
-    return lessons
+def new_lessons(frame: Frame) -> Lessons:
+    shape = frame.num_players, frame.num_codes
+    trail = aligned((frame.horizon, 2), np.int32)
+    return Lessons(learns=True, trail=trail, means=np.zeros(shape), counts=np.zeros(shape))
 
 
 def forget(lessons: Lessons) -> None:
     if lessons.learns:
-        lessons.means[:] = lessons.counts[:] = lessons.usual[:] = lessons.playouts = 0
-        lessons.replies[:] = NO_REPLY
+        lessons.means[:] = lessons.counts[:] = 0
 
 
 @entry
-def note(lessons: Lessons, move: int, player: int, code: int, action: int) -> None:
-    noted = lessons.trail[move]
-    noted[_PLAYER], noted[_CODE], noted[_ACTION] = player, code, action
-
-
-@entry
-def reply(lessons: Lessons, move: int, player: int) -> int:
-    if not lessons.answers or move == 0:
-        return NO_REPLY
-    return lessons.replies[player, lessons.trail[move - 1, _CODE]]
+def note(lessons: Lessons, move: int, player: int, code: int) -> None:
+    lessons.trail[move, _PLAYER], lessons.trail[move, _CODE] = player, code
 
 
 @entry
@@ -74,21 +45,18 @@ def merit(lessons: Lessons, player: int, code: int) -> float:
     return lessons.means[player, code] if lessons.counts[player, code] else np.inf
 
 
-def chooser(draw: Any, code: Any, is_legal: Any) -> Callable[..., int]:
-    """A playout's next move, from a game's three functions of `(game, state)`, compiled or not."""
+def chooser(draw: Any, code: Any) -> Callable[..., int]:
+    """A playout's next move, from a game's two functions of `(game, state)`, compiled or not."""
 
     def choose(game: Any, state: Any, player: int, move: int) -> int:
-        lessons = game.lessons
-        action = reply(lessons, move, player)
-        if action == NO_REPLY or not is_legal(game, state, action):
-            action = draw(game, state)
-            best = merit(lessons, player, code(game, state, action))
-            for _ in range(lessons.rivals):
-                rival = draw(game, state)
-                its_merit = merit(lessons, player, code(game, state, rival))
-                if its_merit > best:
-                    action, best = rival, its_merit
-        note(lessons, move, player, code(game, state, action), action)
+        lessons, action = game.lessons, draw(game, state)
+        best = merit(lessons, player, code(game, state, action))
+        for _ in range(_DRAWS - 1):
+            rival = draw(game, state)
+            its_merit = merit(lessons, player, code(game, state, rival))
+            if its_merit > best:
+                action, best = rival, its_merit
+        note(lessons, move, player, code(game, state, action))
         return action
 
     return choose
@@ -97,18 +65,8 @@ def chooser(draw: Any, code: Any, is_legal: Any) -> Callable[..., int]:
 @entry
 def learn(lessons: Lessons, moves: int, returns: np.ndarray) -> None:
     """Take in the playout whose first `moves` are on the trail."""
-    trail, means, counts, replies = lessons.trail, lessons.means, lessons.counts, lessons.replies
+    trail, means, counts = lessons.trail, lessons.means, lessons.counts
     for move in range(moves):
-        player, code, action = trail[move, _PLAYER], trail[move, _CODE], trail[move, _ACTION]
-        if lessons.rivals:
-            counts[player, code] += 1
-            means[player, code] += (returns[player] - means[player, code]) / counts[player, code]
-        if lessons.answers and move:
-            asked = trail[move - 1, _CODE]
-            if returns[player] >= lessons.usual[player]:
-                replies[player, asked] = action
-            elif replies[player, asked] == action:
-                replies[player, asked] = NO_REPLY
-    lessons.playouts += 1
-    for player in range(len(returns)):
-        lessons.usual[player] += (returns[player] - lessons.usual[player]) / lessons.playouts
+        player, code = trail[move, _PLAYER], trail[move, _CODE]
+        counts[player, code] += 1
+        means[player, code] += (returns[player] - means[player, code]) / counts[player, code]

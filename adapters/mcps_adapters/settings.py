@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mcps_adapters.frame import DEFAULT_HORIZON, Frame
-from mcps_adapters.learning import LEARNERS, Lessons, new_lessons
+from mcps_adapters.learning import Lessons, new_lessons
 from mcps_envs import checks
 
-POLICIES = ("random", *LEARNERS)
+POLICIES = ("random", "mast")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class Settings:
 
     @property
     def learns(self) -> bool:
-        return isinstance(self.playout_policy, str) and self.playout_policy in LEARNERS
+        return self.playout_policy == "mast"
 
     def apply(self, frame: Frame) -> None:
         frame.horizon, frame.discount = self.horizon, self.discount
@@ -34,4 +34,4 @@ class Settings:
         return math.inf if bound is None else checks.number("max_return", bound)
 
     def new_lessons(self, frame: Frame) -> Lessons:
-        return new_lessons(self.playout_policy if self.learns else None, frame)
+        return new_lessons(frame) if self.learns else Lessons()

@@ -64,6 +64,9 @@ class Simulator(ABC):
         """A context that is held for each search, to tidy up in however the search ends."""
         return nullcontext()
 
+    def _follow(self, earlier: "Simulator", line: Sequence[int]) -> None:  # noqa: B027
+        """Code moves as `earlier` did after `line`, which leads from its root to this one."""
+
     def _subject(self) -> Any:
         """What a user's playout policy is shown."""
         return self

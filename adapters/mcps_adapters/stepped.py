@@ -49,7 +49,7 @@ class SteppedGame:
         return _kind(simulator) == (self._players, self._actions, self._codes)
 
     def load(self, simulator: Simulator) -> None:
-        self._simulator, self.paid_early = simulator, False
+        self.simulator, self.paid_early = simulator, False
         self.frame.max_return = self._settings.bound(simulator.max_return)
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
         self._rng = np.random.default_rng(int(self.frame.rng.state))
@@ -58,7 +58,7 @@ class SteppedGame:
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
         """Hold this around a search. It leaves the root in the frame."""
-        with self._simulator.searching():
+        with self.simulator.searching():
             yield
             self.restart()
 
@@ -74,18 +74,18 @@ class SteppedGame:
 
     def restart(self) -> None:
         if self._settings.proves:
-            self._drew = self._simulator._restart_and_watch(self._rng)
+            self._drew = self.simulator._restart_and_watch(self._rng)
         else:
-            self._simulator.restart(self._rng)
+            self.simulator.restart(self._rng)
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
         self._line: list[int] = []
-        self._describe(_index("The player", self._simulator.player, GAME_OVER, self._players))
+        self._describe(_index("The player", self.simulator.player, GAME_OVER, self._players))
 
     def play(self, action: int) -> None:
         frame = self.frame
         if self._settings.learns:
             code = self._frame_codes[action] if frame.coded else action
-            learning.note(self.lessons, self._moves, frame.player, code, action)
+            learning.note(self.lessons, self._moves, frame.player, code)
         player = self._step(action)
         self._line.append(action)
         self._describe(player)
@@ -93,12 +93,12 @@ class SteppedGame:
             frame.outcome = self.outcome()
             self.paid_early |= any(self._returns)
         elif self._settings.proves:
-            frame.certain = self._simulator.player == GAME_OVER and not self._drew()
+            frame.certain = self.simulator.player == GAME_OVER and not self._drew()
             self.publish()
 
     def playout(self) -> None:
         # This loop is most of what the planner adds to an env's own time, hence the inline checks.
-        simulator, player, played = self._simulator, self.frame.player, self._played
+        simulator, player, played = self.simulator, self.frame.player, self._played
         uniform, step, actions, codes = self._uniform, self._step, self._actions, self._codes
         policy = self._policy()
         while player != GAME_OVER:
@@ -140,19 +140,19 @@ class SteppedGame:
         self.frame.weight = self._weight
 
     def observe(self) -> Any:
-        return self._simulator.observe()
+        return self.simulator.observe()
 
     def outcome(self) -> int:
-        return int(self._simulator.outcome()) & 0xFFFFFFFF
+        return int(self.simulator.outcome()) & 0xFFFFFFFF
 
     def _policy(self) -> Callable[[Any], int] | None:
         if self._settings.learns:
-            choose = learning.chooser(_draw, _code, _is_legal)
-            return lambda legal: choose(self, legal, self._simulator.player, self._moves)
+            choose = learning.chooser(_draw, _code)
+            return lambda legal: choose(self, legal, self.simulator.player, self._moves)
         return self._ask_user if callable(self._settings.playout_policy) else None
 
     def _ask_user(self, legal: Any) -> int:
-        simulator, policy = self._simulator, self._settings.playout_policy
+        simulator, policy = self.simulator, self._settings.playout_policy
         start = int(simulator.first_actions[simulator.player]) if simulator.first_actions else 0
         offered = [start + int(action) for action in legal]
         action = policy(simulator._subject(), offered[:], self._rng)  # type: ignore[misc, operator]
@@ -163,7 +163,7 @@ class SteppedGame:
     def _step(self, action: int) -> int:
         if self._is_late is not None and self._is_late():
             raise OutOfTime
-        rewards = self._simulator.step(action)
+        rewards = self.simulator.step(action)
         if rewards is not None:
             try:
                 for player, reward in zip(range(self._players), rewards, strict=True):
@@ -174,7 +174,7 @@ class SteppedGame:
                 ) from None
         self._moves += 1
         self._weight *= self._discount
-        player = GAME_OVER if self._moves >= self._horizon else self._simulator.player
+        player = GAME_OVER if self._moves >= self._horizon else self.simulator.player
         if type(player) is int and GAME_OVER <= player < self._players:
             return player
         return _index("The player", player, GAME_OVER, self._players)
@@ -183,7 +183,7 @@ class SteppedGame:
         self.frame.player = player
         if player == GAME_OVER:
             return
-        simulator, actions, codes = self._simulator, self._actions, self._codes
+        simulator, actions, codes = self.simulator, self._actions, self._codes
         legal = simulator.legal_actions()
         if not len(legal):
             raise ValueError(_STUCK)
@@ -208,11 +208,7 @@ def _draw(game: SteppedGame, legal: Any) -> int:
 def _code(game: SteppedGame, legal: Any, action: int) -> int:
     if game._codes is None:
         return action
-    return _index(_CODE, game._simulator.move_code(action), 0, game._codes)
-
-
-def _is_legal(game: SteppedGame, legal: Any, action: int) -> bool:
-    return action in legal
+    return _index(_CODE, game.simulator.move_code(action), 0, game._codes)
 
 
 def _index(name: str, value: object, low: int, stop: int) -> int:

@@ -13,7 +13,7 @@ from mcps_adapters.settings import Settings
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.stepped import SteppedGame
 from mcps_agents.search import crew, result, reuse
-from mcps_agents.search.algorithm import AUTO, MAX_PLAYOUTS, Algorithm
+from mcps_agents.search.algorithm import AUTO, MAX_PLAYOUTS, MCPS, Algorithm
 from mcps_agents.search.budget import Budget, Clock
 from mcps_agents.search.evaluation import Evaluation
 from mcps_agents.search.state import MAX_DEPTH, Search, new_search, set_trust
@@ -141,14 +141,16 @@ class Planner:
 
     def _take_up(self, env: Any, position: Position | Simulator) -> None:
         """Load the position, and keep of each tree what is still of use."""
-        last, line, tree = self._last_move, None, self.search.tree
-        self._last_move = None  # until this search is complete
-        if last and last[0]() is env:
-            line = reuse.find_line(tree, self.game, last[1], position)
+        last, self._last_move = self._last_move, None  # until this search is complete
         has_room = all(each.tree.used_bytes < each.tree.max_bytes / 2 for each in self.trees)
-        if line is None or not has_room or self._age == reuse.MAX_AGE:
-            line, self._age = None, 0
-        self._age += 1
+        keeps_tree = has_room and self._age < reuse.MAX_AGE
+        keeps_window = self.algorithm.rule == MCPS and isinstance(self.game, CompiledGame)
+        line = codes = None
+        if last and last[0]() is env and (keeps_tree or keeps_window):
+            line = reuse.find_line(self.search.tree, self.game, last[1], position)
+        if line and keeps_window:
+            codes = reuse.codes_of(self.game, line)
+        self._age = self._age + 1 if line and keeps_tree else 1
 
         for number, game in enumerate(self._games):
             game.load(position)  # type: ignore[arg-type]
@@ -162,8 +164,11 @@ class Planner:
                 pass  # which leaves the root in the frame
         for walker in self._walkers:
             search, frame = walker.search, self.game.frame
-            owns_tree = search.walker == 0
-            walker.begin(owns_tree and not (line and reuse.reroot(search, frame, line)))
+            owns_tree, held = search.walker == 0, search.window.added
+            is_kept = owns_tree and line and keeps_tree and reuse.reroot(search, frame, line)
+            walker.begin(owns_tree and not is_kept)
+            if owns_tree and codes is not None:
+                reuse.keep_playouts(search, held, codes)
             if self.algorithm.minimax_depth:
                 search.minimax_depth = self.algorithm.minimax_depth * is_duel(frame)
                 search.minimax.merits[:] = 0

@@ -2,8 +2,11 @@
 
 That subtree is not copied: its top node's rows become the root's, and the rest of the old tree
 stays behind as waste. So a tree is kept for a few moves only, and while it has room.
+
+MCPS keeps more: any playout of the window that holds the moves since played, in whatever order.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,10 +15,12 @@ from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.frame import Frame
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.stepped import SteppedGame
+from mcps_agents.search import window
 from mcps_agents.search.result import at_root, children_of
 from mcps_agents.search.state import Search
 from mcps_agents.search.tree import NONE, ROOT, Tree, make_reference
 from mcps_envs.native.compiler import compile_for, entry
+from mcps_envs.native.vectors import padded
 from mcps_envs.rules import GAME_OVER, Position
 
 MAX_AGE = 8  # searches in one tree
@@ -28,6 +33,7 @@ Line = tuple[int, ...]
 
 def compile_reuse(search: Search) -> None:
     compile_for(_make_reference, search.tree, 0)
+    compile_for(keep_playouts, search, 0, np.zeros(0, np.uint32))
 
 
 def find_line(
@@ -38,11 +44,12 @@ def find_line(
         return None
     if isinstance(game, CompiledGame):
         state = position.state.tobytes()  # type: ignore[union-attr]
-        lines = (line for line, _ in _lines(tree, played, _MAX_TRIES, _WORTH_A_TRY))
+        likely = (line for line, _ in _lines(tree, played, _MAX_TRIES, _WORTH_A_TRY))
+        lines = itertools.chain(likely, _replies(game, played))
         return next((line for line in lines if _leads_to(game, line, state)), None)
     if game.paid_early:
         return None
-    before = game.frame.player, game.outcome()
+    before, earlier = (game.frame.player, game.outcome()), game.simulator
     game.load(position)  # type: ignore[arg-type]
     with game.searching():
         game.restart()
@@ -51,7 +58,21 @@ def find_line(
     found = [line for line, node in _lines(tree, played, 2_000, 0) if seen[node].item() == now]
     # All that shows of a Python env is the observation, so it must tell the positions apart.
     shortest = [line for line in found if len(line) == min(map(len, found))]
-    return shortest[0] if now != before and len(shortest) == 1 else None
+    if now == before or len(shortest) != 1:
+        return None
+    game.simulator._follow(earlier, shortest[0])
+    return shortest[0]
+
+
+def codes_of(game: CompiledGame, line: Line) -> np.ndarray:
+    """A line's codes, as columns of the window. The game must still hold the old root."""
+    frame, codes = game.frame, []
+    game.restart()
+    for action in line:
+        code = frame.codes[action] if frame.coded else action
+        codes.append(frame.player * padded(frame.num_codes) + code)
+        game.play(action)
+    return np.array(codes, np.uint32)
 
 
 def _lines(tree: Tree, played: int, most: int, least: int) -> Iterator[tuple[Line, int]]:
@@ -72,6 +93,14 @@ def _lines(tree: Tree, played: int, most: int, least: int) -> Iterator[tuple[Lin
             actions = np.flatnonzero((children != NONE) & (visits[children] >= least))
             following += [((*line, action), int(children[action])) for action in actions.tolist()]
         level = sorted(following, key=lambda found: -visits[found[1]])
+
+
+def _replies(game: CompiledGame, played: int) -> Iterator[Line]:
+    """The move last played with each answer to it, whether or not the tree has that."""
+    game.restart()
+    if game.frame.legal[played]:
+        game.play(played)
+        yield from ((played, reply) for reply in np.flatnonzero(game.frame.legal).tolist())
 
 
 def _leads_to(game: CompiledGame, line: Line, state: bytes) -> bool:
@@ -108,6 +137,11 @@ def reroot(search: Search, frame: Frame, line: Line) -> bool:
     tree.solved = tree.finished = False
     search.window.added = 0
     return True
+
+
+@entry
+def keep_playouts(search: Search, held: int, codes: np.ndarray) -> None:
+    window.keep(search.window, held, codes, search.tree.shared, ROOT)
 
 
 @entry

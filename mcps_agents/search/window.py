@@ -42,6 +42,7 @@ class Window(Struct):
 
     # Scratch space
     evicted: Annotated[np.ndarray, np.uint16, 1]  # a set of codes
+    kept: Annotated[np.ndarray, np.uint16, 1]  # another
     words: Annotated[np.ndarray, np.uint32, 1]  # the words that hold a playout matching a path
     matches: Annotated[np.ndarray, np.int32, 1]  # those playouts
     matches_won: Annotated[np.ndarray, np.int32, 1]
@@ -62,6 +63,7 @@ def new_window(size: int, players: int, codes: int) -> Window:
         won=np.zeros((players, words), np.int32),
         decided=np.zeros((players, words), np.int32),
         evicted=np.zeros(codes // LANES, np.uint16),
+        kept=np.zeros(codes // LANES, np.uint16),
         words=np.zeros(words + GROUP, np.uint32),
         matches=np.zeros(words + GROUP, np.int32),
         matches_won=np.zeros(words + GROUP, np.int32),
@@ -105,6 +107,26 @@ def freeze(window: Window, path: np.ndarray, tally: Tally, row: int) -> None:
             _count_decided(window, live, block, tally, row)
             if undecided:
                 _scan_undecided(window, live, block, player, tally, row)
+
+
+@kernel
+def keep(window: Window, held: int, path: np.ndarray, tally: Tally, row: int) -> None:
+    """Refill the window with those of its `held` playouts that hold all of `path`, and count them.
+
+    None moves to a later slot, so none is overwritten before it is read.
+    """
+    window.added = held
+    live, bits, codes = _match(window, path), window.bits, window.kept
+    window.added = 0
+    for i in range(live):
+        word, rest = window.words[i], np.int64(np.uint32(window.matches[i]))
+        while rest:
+            for block in range(len(bits)):
+                codes[block] = to_bits((load(bits, (block, word)) & (rest & -rest)) != 0)
+            returns = window.returns[word * WORD + lowest_bit(rest)]
+            count_playout(tally, row, codes, returns, 1)
+            add(window, codes, returns, tally, row)
+            rest &= rest - 1
 
 
 @kernel

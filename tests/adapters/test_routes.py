@@ -79,7 +79,7 @@ def test_changed_rewards_are_not_bypassed(game, change, monkeypatch):
     result = UCTAgent(playouts=10, seed=0).search(env)
     assert (result.compiled, result.direct.mean[winning]) == (False, -1)
     for route in "compiled", "twin":
-        with pytest.raises(ValueError, match=f"The {route} route needs"):
+        with pytest.raises(ValueError, match=f"{route}.* needs"):
             MCPSAgent(route=route).act(env)
 
 

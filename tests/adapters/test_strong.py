@@ -54,7 +54,7 @@ def test_it_finds_mate_in_one(opening):
     assert board.is_checkmate()
 
 
-def test_it_tries_the_best_ending_first_and_still_reports_every_move():
+def test_it_takes_the_best_ending_with_one_playout_and_still_reports_every_move():
     moves = {0: ({}, Turn("b", {0: ({}, None)})), 1: ({"a": -1}, None), 2: ({"a": 1}, None)}
     env = begun(TreeEnv(Turn("a", moves)))
     assert {StrongAgent(playouts=1, seed=seed).act(env) for seed in range(8)} == {2}
@@ -62,12 +62,11 @@ def test_it_tries_the_best_ending_first_and_still_reports_every_move():
     assert {careless.act(env) for _ in range(30)} == {0, 1, 2}
 
 
-def test_it_explores_little_on_a_wide_board_unless_told_to():
-    env = begun(mcps_envs.make("hex", board_size=7))
-    adaptive, fixed = (StrongAgent(seed=0, exploration=c).search(env) for c in (None, 0.3))
-    assert adaptive.mean_depth > 1.5 * fixed.mean_depth
-    copy = pickle.loads(pickle.dumps(StrongAgent(seed=0)))
-    assert copy.search(env).mean_depth == adaptive.mean_depth
+def test_an_option_given_replaces_its_own_and_survives_a_pickle():
+    env, agent = begun(mcps_envs.make("hex", board_size=7)), StrongAgent(seed=0, exploration=0.3)
+    copy, depth = pickle.loads(pickle.dumps(agent)), agent.search(env).mean_depth
+    assert StrongAgent(seed=0).search(env).mean_depth > 1.5 * depth
+    assert copy.search(env).mean_depth == depth
 
 
 def test_it_balances_the_pole():

@@ -6,31 +6,26 @@ import pytest
 
 from mcps_adapters import Simulator
 from mcps_agents import FlatAgent, GreedyAgent, MCPSAgent, UCTAgent, make_agent
-from tests.adapters.toys import Nim, Turn, TreeEnv, begun
+from tests.adapters.toys import Nim, TreeEnv, Turn, begun
 from tests.envs.playing import legal, start
 from tests.search.toys import Bandit
 
 
-class Dictation(Simulator):
-    """Every second move is free, and earns a point for being 2, or else for echoing the last."""
+class Twos(Simulator):
+    """Four moves, each of which earns a point for being 2."""
 
     num_players, num_actions = 1, 4
 
-    def __init__(self, echo):
-        self.echo = echo
-
     def restart(self, rng):
-        self.player, self.moves, self.rng, self.prompt = 0, [], rng, 0
+        self.player, self.moves = 0, 0
 
     def legal_actions(self):
-        return range(4) if len(self.moves) % 2 else [self.prompt]
+        return range(4)
 
     def step(self, action):
-        self.moves.append(action)
-        self.prompt, self.player = int(self.rng.integers(4)), -(len(self.moves) == 8)
-        if len(self.moves) % 2 == 0:
-            return [action == (self.moves[-2] if self.echo else 2)]
-        return None
+        self.moves += 1
+        self.player = -(self.moves == 4)
+        return [action == 2]
 
 
 def test_flat_monte_carlo_shares_its_playouts_evenly_and_builds_no_tree():
@@ -76,13 +71,10 @@ def test_a_leaf_gets_its_node_on_the_visit_that_expand_after_names():
         assert result.mean_depth == np.mean(depths)
 
 
-@pytest.mark.parametrize(("policy", "echo"), [("mast", False), ("last_reply", True)])
-def test_a_learning_policy_improves_the_playouts(policy, echo):
-    learned, uniform = (
-        FlatAgent(playouts=1500, playout_policy=name, seed=0).search(Dictation(echo)).value
-        for name in (policy, "random")
-    )
-    assert uniform == pytest.approx(1, abs=0.15) and learned > 1.5
+@pytest.mark.parametrize(("policy", "draws"), [("random", 1), ("mast", 3)])
+def test_mast_learns_to_play_the_best_of_three_drawn_moves(policy, draws):
+    result = FlatAgent(playouts=4000, playout_policy=policy, seed=0).search(Twos())
+    assert result.value == pytest.approx(1 + 3 * (1 - 0.75**draws), abs=0.1)
 
 
 def test_a_python_policy_is_given_the_copy_and_its_legal_actions():

@@ -23,6 +23,29 @@ def test_the_subtree_of_the_moves_played_is_kept(name):
     assert not second.visits[list(env.moves)].any()
 
 
+def test_mcps_keeps_the_playouts_that_hold_both_moves_even_if_the_tree_lacks_the_reply():
+    env, agent = start("hex"), make_agent("mcps:reuse=true,playouts=200,seed=0")
+    first = agent.search(env)
+    env.step(first.action)
+    env.step(next(a for a in range(121) if a not in first.principal_variation))
+    second = agent.search(env, playouts=1)
+    # In Hex the reply's cell goes to each player in about half of all playouts.
+    holders, kept = first.permutation.count[first.action], second.permutation.count.max()
+    assert second.reused == 0 and holders / 6 < kept < holders * 2 / 3
+    assert second.amaf.count.max() == 1
+
+
+def test_counted_codes_keep_their_meaning_in_a_kept_tree():
+    env = begun(Nim(41))
+    agent = make_agent("mcps:reuse=true,move_coding=counted,playouts=300,seed=0")
+    for _ in range(3):
+        result = agent.search(env)
+        assert (result.amaf.count >= result.visits).all()
+        env.step(result.action)
+    counted = agent._planner.game.simulator
+    assert result.reused and sum(counted.move_code(action) // 3 for action in range(3)) == 2
+
+
 def test_playing_both_sides_it_keeps_every_visit_of_its_move():
     env, agent = start("hex", board_size=5), make_agent("mcps:reuse=true,seed=0")
     first = agent.search(env)
@@ -47,6 +70,7 @@ def test_it_starts_afresh_after(change):
         agent.reseed(0)
     result = agent.search(env)
     assert result.reused == 0 and result.visits.sum() == 3000
+    assert (result.permutation.count == result.amaf.count).all()
 
 
 def test_it_follows_a_python_env():

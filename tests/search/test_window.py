@@ -28,6 +28,11 @@ def freeze(window, path, tally):
     bitsets.freeze(window, path, tally, 0)
 
 
+@entry
+def keep(window, path, tally):
+    bitsets.keep(window, window.added, path, tally, 0)
+
+
 @pytest.mark.parametrize("rewards", REWARDS)
 @pytest.mark.parametrize("size", [1, 2, 31, 32, 33, 64, 65, 100, 1000])
 def test_counts_and_sums_through_several_laps(size, rewards):
@@ -57,3 +62,11 @@ def test_counts_and_sums_through_several_laps(size, rewards):
         assert_matches(frozen, path.tolist())
         assert_matches(running, [])
     assert len(playouts) > size
+
+    path = rng.integers(columns, size=2)
+    kept, frozen = new_tally(1, columns, players), new_tally(1, columns, players)
+    keep(window, path.astype(np.uint32), kept)
+    freeze(window, np.zeros(0, np.uint32), frozen)
+    assert window.added == sum(codes >= {*path} for codes, _ in playouts[-size:])
+    assert_matches(kept, path.tolist())
+    assert_matches(frozen, path.tolist())

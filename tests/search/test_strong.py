@@ -1,0 +1,73 @@
+"""How `strong` adapts to a game, and how it behaves once the game is decided."""
+
+import numpy as np
+import pytest
+
+from mcps_agents import RandomAgent, make_agent, play_match
+from mcps_agents.search.result import Estimate
+from mcps_agents.search.trust import Evidence
+from tests.adapters.toys import stock
+from tests.envs.playing import GAMES, is_over, start, stone_position
+
+
+def finish(env, black, white):
+    while not is_over(env):
+        env.step((black if env.agent_selection == "player_0" else white).act(env))
+    return env
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_it_beats_the_papers_settings_at_equal_playouts(game):
+    players = "strong:playouts=200", "mcps:playouts=200"
+    assert play_match(f"{game}:board_size=7", *players, games=30, workers=0).score > 0.6
+
+
+@pytest.mark.parametrize("komi", [0.5, 20.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_decided_game_of_go_ends_soon_and_at_its_true_score(komi, seed):
+    env = stone_position("go", " ".join(["...XO.."] * 7), komi=komi)
+    finish(env, *(make_agent("strong", playouts=2000, seed=seed + side) for side in (0, 9)))
+    assert env.score() == 7 - komi and len(env.moves) <= 20
+
+
+def test_far_ahead_in_go_it_captures_dead_stones_and_then_passes():
+    env = stone_position("go", "....XO. .O..XO. ....XO. ....XO. ..O.XO. ....XO. ....XO.", komi=18.5)
+    agent = make_agent("strong", playouts=2000, seed=0)
+    while not is_over(env):
+        env.step(agent.act(env) if env.agent_selection == "player_0" else 49)
+    assert env.score() > 0 and len(env.moves) <= 50
+
+
+def test_far_ahead_it_wins_sooner_than_the_papers_settings():
+    def moves(name, seed):
+        agent = make_agent(name, playouts=1000, seed=seed)
+        return len(finish(start("hex", board_size=7), agent, RandomAgent(seed=seed)).moves)
+
+    strong, plain = (
+        np.mean([moves(name, seed) for seed in range(10)]) for name in ("strong", "mcps")
+    )
+    assert strong < 20 and strong < plain  # the shortest game has 13 moves
+
+
+def test_it_trusts_shared_statistics_more_in_hex_than_in_connect_four():
+    def bias(env):  # 1 / trust
+        agent, biases = make_agent("strong:knowledge=false,seed=0"), []
+        for _ in range(5):
+            env.reset()
+            for _ in range(12):
+                env.step(agent.act(env))
+                biases.append(agent._planner.search.bias)
+        return np.median(biases)
+
+    assert 1 / 500 < bias(stock("connect_four")) < 1 / 20 and bias(start("hex")) == 0
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.1, 0.2])
+def test_evidence_recovers_a_known_disagreement(spread):
+    rng, evidence, count = np.random.default_rng(0), Evidence(), np.full(200, 400)
+    for _ in range(30):
+        direct = rng.binomial(count, np.clip(rng.normal(0.5, spread, len(count)), 0, 1))
+        amaf = Estimate((direct + rng.binomial(count, 0.5)) / (2 * count), 2 * count)
+        evidence.add(Estimate(direct / count, count), amaf, 0, 1)
+    trust = evidence.trust(legal_moves=200)
+    assert trust == (pytest.approx(1 / (4 * spread**2 - 0.01), rel=0.2) if spread else np.inf)
