@@ -57,7 +57,7 @@ def play(state, action):
     state.player = GAME_OVER
 
 
-RULES = Rules(legal_moves=legal_moves, play=play)  # made once, so compiled once
+RULES = Rules(legal_moves=legal_moves, play=play, max_return=1)  # made once, so compiled once
 
 
 class ReversiEnv(GameEnv):

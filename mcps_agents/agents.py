@@ -20,7 +20,7 @@ from mcps_agents.search.planner import Planner
 from mcps_agents.search.result import SearchResult
 from mcps_envs import checks
 from mcps_envs.native.random import Random
-from mcps_envs.rules import Position
+from mcps_envs.rules import Position, checked_max_return
 
 DEFAULT_PLAYOUTS = 1_000
 PICKLE_VERSION = 1
@@ -91,6 +91,7 @@ class SearchAgent:
     """The base class of the search agents, with their shared options. See docs/agents.md."""
 
     _text: str
+    _is_in_snapshot = False
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         agent = super().__new__(cls)
@@ -150,7 +151,7 @@ class SearchAgent:
         settings = Settings(
             horizon=checks.integer("horizon", horizon, 1, 10**6),
             discount=checks.number("discount", discount, 0, 1),
-            max_return=None if max_return is None else checks.number("max_return", max_return),
+            max_return=checked_max_return(max_return),
         )
         max_memory = checks.integer("max_memory", max_memory, 1, 2**40)
         self._planner = self._new_planner(chosen_options(given), settings, max_memory)
@@ -170,8 +171,7 @@ class SearchAgent:
     def reseed(self, seed: int | None) -> None:
         """From here on, play as a new agent with this seed would."""
         self._generator = new_generator(seed)
-        self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
-        self._planner.forget()
+        self._start_afresh()
 
     @one_at_a_time
     def prepare(self, env: Any) -> None:
@@ -231,15 +231,21 @@ class SearchAgent:
         SearchAgent.__init__(self, Algorithm(**stored["algorithm"]), **stored["options"])
         vars(self).update(stored["attributes"])
         # A snapshot of an env that holds this agent swaps the generator, to foresee nothing of it.
-        bits = self._generator.bit_generator
-        swapped = bits.state != stored["generator"]
-        self._rng.state = np.uint64(bits.random_raw() if swapped else stored["rng"])
+        if self._generator.bit_generator.state != stored["generator"]:
+            self._is_in_snapshot = True
+        self._rng.state = np.uint64(stored["rng"])
 
     def _new_planner(self, chosen: dict[str, Any], settings: Settings, max_memory: int) -> Planner:
         return Planner(replace(self._preset, **chosen), settings, max_memory, self._rng)
 
+    def _start_afresh(self) -> None:
+        self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
+        self._planner.forget()
+
     def _decide(self, env: Any, budget: Budget) -> _Decision:
         clock, planner = CLOCKS[self._clock], self._planner
+        if self._is_in_snapshot:  # where a move must follow from the generator alone
+            self._start_afresh()
         route, position = self._router.open(env)
         planner.prepare(position, budget)
         start = clock()

@@ -19,7 +19,7 @@ from mcps_agents.search.budget import CLOCKS, Clock, batches
 from mcps_agents.search.minimax import NO_MOVE, WIN
 from mcps_agents.search.walkers import bind
 from mcps_envs import checks
-from mcps_envs.rules import Position
+from mcps_envs.rules import Position, checked_max_return
 
 MAX_DEPTH = MAX_MARKS - 1
 DEFAULT_NODES = 10_000
@@ -50,7 +50,7 @@ class AlphaBetaAgent:
         depth: int | None = None,
         nodes: int | None = None,
         seconds: float | None = None,
-        evaluate: Callable[[Any, np.ndarray], float] | None = None,
+        heuristic: Callable[[Any, np.ndarray], float] | None = None,
         leaf_playouts: int = 4,
         max_return: float | None = None,
         seed: int | None = None,
@@ -67,15 +67,14 @@ class AlphaBetaAgent:
         self._seconds = (
             math.inf if seconds is None else checks.number("seconds", seconds, 1e-6, 1e6)
         )
-        if evaluate is not None and not callable(evaluate):
-            raise TypeError(f"evaluate must be a function (observation, mask), not {evaluate!r}.")
-        self._evaluate = evaluate
+        if heuristic is not None and not callable(heuristic):
+            raise TypeError(f"heuristic must be a function (observation, mask), not {heuristic!r}.")
+        self._heuristic = heuristic
         self._playouts = checks.integer("leaf_playouts", leaf_playouts, 1, 10_000)
         self._clock = checks.one_of("clock", clock, CLOCKS)
-        bound = None if max_return is None else checks.number("max_return", max_return)
-        self._settings = Settings(max_return=bound, proves=True)
+        self._settings = Settings(max_return=checked_max_return(max_return), proves=True)
         self._router = Router(
-            RouteOptions(route=route, allow_peeking=allow_peeking, observes=evaluate is not None)
+            RouteOptions(route=route, allow_peeking=allow_peeking, observes=heuristic is not None)
         )
         self._busy = threading.Lock()
         self._game: Any = None
@@ -131,7 +130,7 @@ class AlphaBetaAgent:
         game = kind(position, self._settings)
         look = minimax.new_minimax(game.frame, self._depth)
         look.estimates, look.playouts = True, self._playouts
-        if self._evaluate is None:
+        if self._heuristic is None:
             bind(look, "estimate", minimax.estimate_by_playouts, game)
             bind(look, "advance", minimax.advance, game)
         else:
@@ -169,8 +168,11 @@ class AlphaBetaAgent:
             found["action"] = look.action
         bound = self._game.frame.max_return
         found["value"] = look.value / WIN * bound if is_decided else look.value
-        found["proven"], found["depth"] = is_decided or not look.met_horizon, look.depth
-        if found["proven"] or look.depth == self._depth:
+        players, is_complete = self._game.frame.num_players, is_decided or not look.met_horizon
+        is_opposed = players == 1 or (players == 2 and not look.met_other_pot)
+        found["proven"] = look.value == WIN or (is_complete and is_opposed)
+        found["depth"] = look.depth
+        if is_complete or look.depth == self._depth:
             return True
         look.merits[look.player, look.action] = look.merits.max() + 1
         minimax.start(look, look.depth + 1)
@@ -180,8 +182,8 @@ class AlphaBetaAgent:
         frame, look = game.frame, self._look
         game.publish()
         mask = frame.legal[: frame.num_actions] != 0
-        value = self._evaluate(game.observe(), mask)  # type: ignore[misc]
+        value = self._heuristic(game.observe(), mask)  # type: ignore[misc]
         value = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
-        value = checks.number("What evaluate returns", value, -1e100, 1e100)
+        value = checks.number("What heuristic returns", value, -1e100, 1e100)
         sign = 1 if frame.player == look.player else -1
         look.value = frame.returns[look.player] + sign * value

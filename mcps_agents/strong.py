@@ -47,10 +47,15 @@ class _StrongPlanner(Planner):
     def __init__(
         self, chosen: dict[str, Any], settings: Settings, max_memory: int, rng: Random
     ) -> None:
-        super().__init__(Algorithm(rule=MCPS, **ANY_GAME | chosen), settings, max_memory, rng)
         self._chosen = chosen
         self._finisher: Planner | None = None
         self._wind_down: Callable[..., None] | None = None
+        super().__init__(Algorithm(rule=MCPS, **ANY_GAME | chosen), settings, max_memory, rng)
+
+    def forget(self) -> None:
+        super().forget()
+        if self._finisher:
+            self._finisher.forget()
 
     def run(self, env: Any, position: Position | Simulator, budget: Budget, clock: Clock) -> None:
         self.choice, deadline = None, clock() + budget.seconds

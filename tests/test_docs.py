@@ -7,9 +7,10 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+RUNNABLE = ["README.md", *(f"docs/{n}.md" for n in ("agents", "architecture", "options", "strong"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/agents.md", "docs/architecture.md"])
+@pytest.mark.parametrize("page", RUNNABLE)
 def test_snippets_run(page):
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert snippets

@@ -75,7 +75,7 @@ class CompiledGame(Struct):
             _narrow(position.rules)(self.root_record, self.root_mask)
 
     def observe(self) -> np.ndarray:
-        return self._planes(self._record, self.frame.player)
+        return np.array(self._planes(self._record, self.frame.player))  # never a view of the state
 
     def publish(self) -> None:
         """The frame always has the rewards so far."""

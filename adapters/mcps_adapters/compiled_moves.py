@@ -102,6 +102,9 @@ def compile_rating(rules: Rules, dtype: np.dtype) -> Any:
         state = as_record(game.state, dtype)
         if state.player != GAME_OVER:
             rate_moves(state, ratings[: len(ratings) if writes_vectors else actions])
+        for action in range(0 if writes_vectors else actions):
+            if not abs(ratings[action]) <= 1e6:
+                raise ValueError("The game's rate_moves() must give numbers within 1e6 of zero.")
 
     return rate
 

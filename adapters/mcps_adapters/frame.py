@@ -10,6 +10,7 @@ from typing import Annotated
 
 import numpy as np
 
+from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import aligned, padded
@@ -45,7 +46,14 @@ class Frame(Struct):
 
 def is_duel(frame: Frame) -> bool:
     """Whether there are two players, and it is known what a win pays."""
-    return frame.num_players == 2 and 0 < frame.max_return < math.inf
+    return frame.num_players == 2 and frame.max_return < math.inf
+
+
+@kernel
+def check_returns(frame: Frame) -> None:
+    for player in range(frame.num_players):
+        if abs(frame.returns[player]) > frame.max_return:
+            raise ValueError("A player won or lost more than max_return, so proofs would be wrong.")
 
 
 def new_frame(num_players: int, num_actions: int, num_codes: int | None) -> Frame:

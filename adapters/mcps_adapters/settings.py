@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mcps_adapters.frame import DEFAULT_HORIZON, Frame
 from mcps_adapters.learning import Lessons, new_lessons
-from mcps_envs import checks
+from mcps_envs.rules import checked_max_return
 
 POLICIES = ("random", "mast")
 
@@ -30,8 +30,7 @@ class Settings:
 
     def bound(self, declared: float | None) -> float:
         """`Frame.max_return`, for a game that declares this one."""
-        bound = declared if self.max_return is None else self.max_return
-        return math.inf if bound is None else checks.number("max_return", bound)
+        return self.max_return or checked_max_return(declared) or math.inf
 
     def new_lessons(self, frame: Frame) -> Lessons:
         return new_lessons(frame) if self.learns else Lessons()

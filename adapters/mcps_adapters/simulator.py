@@ -28,7 +28,7 @@ class Simulator(ABC):
     """The `start` of each player's action space, where any is not 0."""
 
     max_return: float | None = None
-    """The most that a player can earn from any position on. It tells the solver what a win is."""
+    """The most that a player can win or lose from any position on. It makes proofs short."""
 
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""
@@ -53,6 +53,7 @@ class Simulator(ABC):
         """A number for what `player` sees here, the same in every process.
 
         Where chance decides what a move leads to, the search keeps statistics for each outcome.
+        `reuse` knows a position by it, and keeps nothing while it stays the same.
         """
         return 0
 

@@ -35,6 +35,10 @@ def new_state(num_players: int, **fields: Any) -> State:
     return aligned((1,), (np.record, np.dtype(layout, align=True)))[0]
 
 
+def checked_max_return(value: Any) -> float | None:
+    return None if value is None else checks.number("max_return", value, 1e-18, 1e18)
+
+
 def copy_state(state: State) -> State:
     copy = aligned((1,), state.dtype)
     copy[0] = state
@@ -70,6 +74,11 @@ class Knowledge:
     `rng` is a numpy generator. Without it, the goal is to win soon.
     """
 
+    def __post_init__(self) -> None:
+        for name, part in vars(self).items():
+            if part is not None and not callable(part):
+                raise TypeError(f"Knowledge's {name} must be a function, not {part!r}.")
+
 
 NO_KNOWLEDGE = Knowledge()
 
@@ -104,13 +113,12 @@ class Rules:
     """`(state, mask)`: clear legal moves, never all, that the planner is not to return."""
 
     max_return: float | None = None
-    """The most that a player can earn from any position on. It tells the solver what a win is."""
+    """The most that a player can win or lose from any position on. It makes proofs short."""
 
     knowledge: Knowledge = NO_KNOWLEDGE
 
     def __post_init__(self) -> None:
-        if self.max_return is not None:
-            checks.number("max_return", self.max_return)
+        checked_max_return(self.max_return)
         if not isinstance(self.knowledge, Knowledge):
             raise TypeError(f"knowledge must be an mcps_envs.Knowledge, not {self.knowledge!r}.")
 

@@ -1,12 +1,11 @@
 """The search with a user's evaluator, which gives priors and values for batches of leaves."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_agents.search.algorithm import Algorithm
+from mcps_agents.search.algorithm import MAX_RETURN, Algorithm
 from mcps_agents.search.budget import Clock
 from mcps_agents.search.tree import NONE, ROOT
 from mcps_agents.search.walkers import Walker
@@ -35,10 +34,11 @@ class Evaluation:
         self._mix = algorithm.playout_weight
         if self._mix is None:  # shared statistics come from the moves of playouts
             self._mix = 0.5 if algorithm.rho else 0.0
-        self._has_values = self._evaluator is not None
+        self._has_values = False
 
     def evaluate_root(self, generator: np.random.Generator) -> None:
         frame, noise = self._game.frame, self._algorithm.root_noise
+        self._has_values = False  # and so there are playouts, until the evaluator shows any
         self._game.restart()
         leaf = self._leaf(self._walkers[0])
         # A Gymnasium env does not keep its last observation.
@@ -66,7 +66,8 @@ class Evaluation:
             if leaf.player != GAME_OVER:
                 prior, values = next(answers)
                 if values is not None:
-                    estimate = np.minimum(leaf.earned + leaf.weight * values, frame.max_return)
+                    bound = frame.max_return
+                    estimate = np.clip(leaf.earned + leaf.weight * values, -bound, bound)
                     mix = 0 if returns is None else self._mix * (returns - estimate)
                     returns = estimate + mix
                 elif returns is None:
@@ -156,8 +157,8 @@ def _read_values(given: Any, movers: list[int], players: int) -> np.ndarray:
     count = len(movers)
     alone = [(count,), (count, 1)] if players <= 2 else []
     values = _numbers("values", given, [*alone, (count, players)]).reshape(count, -1)
-    if not np.abs(values).max() < math.inf:
-        raise ValueError("The evaluator's values hold NaN or infinity.")
+    if not np.abs(values).max() <= MAX_RETURN:
+        raise ValueError("The evaluator's values hold NaN, infinity or a number beyond 1e18.")
     if values.shape[1] == players:
         return values
     return np.where(np.arange(players) == np.array(movers)[:, None], values, -values)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_adapters.frame import Frame
+from mcps_adapters.frame import Frame, check_returns
 from mcps_envs.native.compiler import compile_for, entry, kernel
 from mcps_envs.native.structs import Method, Struct
 from mcps_envs.native.vectors import LANES, aligned, load, lowest_bit, to_bits
@@ -47,6 +47,8 @@ class Minimax(Struct):
     action: int  # the best at the root so far
     met_horizon: bool
     met_chance: bool
+    pot: float  # the players' returns together, at the first ending met
+    met_other_pot: bool  # if so, what one player loses is not simply another's gain
 
     advance: Method
     estimate: Method
@@ -72,6 +74,7 @@ def compile_steps(look: Minimax, frame: Frame) -> None:
 def stand(look: Minimax, frame: Frame, moves: int) -> None:
     """Take the frame's position, which the game has marked in slot 0, as the root."""
     look.player, look.moves_left, look.met_chance = frame.player, moves, False
+    look.pot, look.met_other_pot = math.nan, False
     _list_moves(look, frame, 0)
 
 
@@ -160,8 +163,14 @@ def _arrive(look: Minimax, frame: Frame) -> None:
 
 @kernel
 def _final_value(look: Minimax, frame: Frame) -> float:
-    value, bound = frame.returns[look.player], frame.max_return
-    if frame.num_players == 2 and bound > 0 and value == -frame.returns[1 - look.player]:
+    check_returns(frame)
+    value, bound, pot = frame.returns[look.player], frame.max_return, 0.0
+    for player in range(frame.num_players):
+        pot += frame.returns[player]
+    if math.isnan(look.pot):
+        look.pot = pot
+    look.met_other_pot |= abs(pot - look.pot) > 1e-9 * abs(value)
+    if frame.num_players == 2 and value == -frame.returns[1 - look.player]:
         if abs(value) >= bound:
             return WIN if value > 0 else -WIN
     elif look.estimates and value >= bound:

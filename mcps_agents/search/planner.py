@@ -170,7 +170,8 @@ class Planner:
             if owns_tree and codes is not None:
                 reuse.keep_playouts(search, held, codes)
             if self.algorithm.minimax_depth:
-                search.minimax_depth = self.algorithm.minimax_depth * is_duel(frame)
+                knows_a_win = is_duel(frame) and frame.discount == 1
+                search.minimax_depth = self.algorithm.minimax_depth * knows_a_win
                 search.minimax.merits[:] = 0
         self.reused = self._root_visits()
 

@@ -31,7 +31,7 @@ class Estimate:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SearchResult:
     action: int
-    """The move to play: the best, unless the agent was given move randomness."""
+    """The move to play: the best, but for move randomness or `strong` in a decided game."""
     value: float
     """The mover's expected return after the best move, in the env's reward units."""
     proven: bool
@@ -86,12 +86,16 @@ def best_action(search: Search, node: int, rng: Random) -> int:
     if NO_MOVE in (chosen, proven):
         return max(chosen, proven)
     at, its = (edge_block(tree, node, chosen), lane_of(chosen)), edge_block(tree, node, proven)
-    if tree.verdicts[its, lane_of(proven)] < 0:
+    if tree.solved and node == ROOT:
+        return proven
+    mover, value = tree.nodes[node].player, proven_value(tree, node, proven)
+    is_worst = value <= search.lowest[mover] < search.highest[mover]
+    if is_worst or tree.verdicts[its, lane_of(proven)] < 0:
         return chosen
     visits = tree.direct.visits[at]
-    is_better = proven_value(tree, node, proven) >= tree.direct.totals[at] / visits
+    is_better = value >= tree.direct.totals[at] / visits
     is_preferred = tree.direct.visits[its, lane_of(proven)] > visits and search.rule != FLAT
-    return proven if is_better or is_preferred or (tree.solved and node == ROOT) else chosen
+    return proven if is_better or is_preferred else chosen
 
 
 def principal_variation(search: Search, action: int, choose: Any) -> list[tuple[int, int]]:

@@ -49,7 +49,7 @@ def find_line(
         return next((line for line in lines if _leads_to(game, line, state)), None)
     if game.paid_early:
         return None
-    before, earlier = (game.frame.player, game.outcome()), game.simulator
+    before, earlier = game.outcome(), game.simulator
     game.load(position)  # type: ignore[arg-type]
     with game.searching():
         game.restart()
@@ -58,7 +58,7 @@ def find_line(
     found = [line for line, node in _lines(tree, played, 2_000, 0) if seen[node].item() == now]
     # All that shows of a Python env is the observation, so it must tell the positions apart.
     shortest = [line for line in found if len(line) == min(map(len, found))]
-    if now == before or len(shortest) != 1:
+    if now[1] == before or len(shortest) != 1:
         return None
     game.simulator._follow(earlier, shortest[0])
     return shortest[0]

@@ -1,15 +1,15 @@
 """MCTS-Solver (Winands, Björnsson and Saito, 2008), for any number of players and any rewards.
 
 A move is proven if it ends the game, or leads to a position in which every move is proven or one is
-a proven win. A win is a return of `frame.max_return`. Nothing is proven that chance or the horizon
-had a part in.
+a proven win. A win is a return of `frame.max_return`, and a loss is its negative. Nothing is proven
+that chance or the horizon had a part in.
 """
 
 from typing import Any
 
 import numpy as np
 
-from mcps_adapters.frame import Frame
+from mcps_adapters.frame import Frame, check_returns
 from mcps_agents.search import minimax
 from mcps_agents.search.minimax import NO_MOVE
 from mcps_agents.search.state import LEAVE_TREE, UNPROVEN, Search
@@ -35,7 +35,7 @@ def prune(search: Search, frame: Frame, node: int) -> None:
         lost += popcount(legal & to_bits(verdicts < 0))
     search.path.widths[search.path.depth] = width
     only_open = settled < width and tree.nodes[ROOT].visits % _OPEN_TURN == 0
-    if node == ROOT and tree.finished:  # before the first playout, which must take the best move
+    if node == ROOT and tree.solved:  # before the first playout, which must take the best move
         best = best_proven(tree, ROOT)
         for action in range(frame.num_actions):
             frame.legal[action] &= action == best
@@ -70,7 +70,7 @@ def note_ending(search: Search, frame: Frame) -> None:
 def back_up(search: Search, frame: Frame) -> None:
     """Prove the path's last move, if its leaf is newly proven, and all that follows from that."""
     tree, path, returns = search.tree, search.path, frame.returns
-    _check_bound(frame)
+    check_returns(frame)
     length = path.proof_length
     if length == UNPROVEN:
         return
@@ -88,20 +88,13 @@ def back_up(search: Search, frame: Frame) -> None:
 
 
 @kernel
-def _check_bound(frame: Frame) -> None:
-    for player in range(frame.num_players):
-        if frame.returns[player] > frame.max_return:
-            raise ValueError("A player earned more than max_return, so proofs would be wrong.")
-
-
-@kernel
 def _settle(
     tree: Tree, frame: Frame, node: int, action: int, length: int, returns: np.ndarray
 ) -> None:
     block, lane = edge_block(tree, node, action), lane_of(action)
     for player in range(len(returns)):
         tree.proofs[block, lane, player] = returns[player]
-    is_lost = frame.max_return > 0 and returns[tree.nodes[node].player] <= -frame.max_return
+    is_lost = returns[tree.nodes[node].player] <= -frame.max_return
     tree.verdicts[block, lane] = -length if is_lost else length
 
 
@@ -146,7 +139,7 @@ def prove_at_root(search: Search, frame: Frame, action: int, length: int) -> Non
     """Record that `action` leads to the frame's returns. With NO_MOVE, only take stock."""
     tree = search.tree
     if action != NO_MOVE:
-        _check_bound(frame)
+        check_returns(frame)
         _settle(tree, frame, ROOT, action, length, frame.returns)
     tree.finished = tree.solved = _conclusion(tree, frame, ROOT, search.path.widths[0]) != NO_MOVE
 

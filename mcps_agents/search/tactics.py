@@ -127,8 +127,8 @@ class Tactics:
 
 def _is_win(search: Search, frame: Frame, winner: int, loser: int) -> bool:
     """Where no `max_return` says what a win is, the best and worst returns seen so far do."""
-    returns, best = frame.returns, frame.max_return
-    if best == math.inf:
+    returns, best = frame.returns, frame.max_return * frame.discount  # it is the second move
+    if frame.max_return == math.inf:
         best = search.highest[winner]
     is_worst = returns[loser] <= search.lowest[loser]
     return bool(returns[winner] >= best and returns[winner] > returns[loser] and is_worst)

@@ -171,10 +171,11 @@ def mean_return(tree: Tree, node: int) -> float:
 def ensure_edge(tree: Tree, node: int, action: int) -> int:
     """The action's edge block, made if need be, or NONE if the tree is full."""
     block = edge_block(tree, node, action)
-    if block == NONE and _claim(tree, tree.block_bytes):
+    if block == NONE and _claim(tree, tree.block_bytes, len(tree.children) - tree.block_count):
         owner = tree.nodes[node]
         if owner.directory == NONE:
-            if not _claim(tree, 4 * tree.directories.shape[1]):
+            rows, blocks = tree.directories.shape
+            if not _claim(tree, 4 * blocks, rows - tree.directory_count):
                 return NONE
             owner.directory = _new_directory(tree)
         block = tree.directories[owner.directory, block_of(action)] = _new_block(tree)
@@ -185,7 +186,7 @@ def ensure_edge(tree: Tree, node: int, action: int) -> int:
 def add_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> int:
     """A new node for this outcome of the move, or NONE if the tree is full."""
     block = ensure_edge(tree, node, action)
-    if block == NONE or not _claim(tree, tree.node_bytes):
+    if block == NONE or not _claim(tree, tree.node_bytes, len(tree.nodes) - tree.node_count):
         return NONE
     last, outcomes = tree.children[block, lane_of(action)], 1
     while last != NONE and tree.nodes[last].sibling != NONE:
@@ -201,13 +202,14 @@ def add_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> 
 @kernel
 def keep_playout(tree: Tree, codes: np.ndarray, returns: np.ndarray) -> None:
     """Store a playout's random part, for the receipts that follow."""
-    if _claim(tree, tree.receipts.playout_bytes):
-        file_playout(tree.receipts, codes, returns)
+    receipts = tree.receipts
+    if _claim(tree, receipts.playout_bytes, len(receipts.codes) - receipts.playouts - 1):
+        file_playout(receipts, codes, returns)
 
 
 @kernel
 def keep_receipt(tree: Tree, node: int, code: int) -> None:
-    if _claim(tree, RECEIPT_BYTES):
+    if _claim(tree, RECEIPT_BYTES, len(tree.receipts.entries) - tree.receipts.count - 1):
         tree.nodes[node].receipt = issue(tree.receipts, code, tree.nodes[node].receipt)
 
 
@@ -224,7 +226,7 @@ def count_amaf(
 @kernel
 def make_reference(tree: Tree, node: int) -> int:
     """Give a node its row, with AMAF counted from its receipts. NONE if the tree is full."""
-    if not _claim(tree, tree.reference_bytes):
+    if not _claim(tree, tree.reference_bytes, len(tree.amaf_codes) - tree.reference_count):
         return NONE
     reference = tree.nodes[node].reference = _new_reference(tree)
     receipts, receipt = tree.receipts, tree.nodes[node].receipt
@@ -236,9 +238,10 @@ def make_reference(tree: Tree, node: int) -> int:
 
 
 @kernel
-def _claim(tree: Tree, size: int) -> bool:
+def _claim(tree: Tree, size: int, rows_left: int) -> bool:
+    """Whether there is room for one more row. The first refusal, of any kind, fills the tree."""
     if tree.used_bytes <= tree.max_bytes:
-        tree.used_bytes += size
+        tree.used_bytes += size if rows_left > 0 else tree.max_bytes
     return tree.used_bytes <= tree.max_bytes
 
 

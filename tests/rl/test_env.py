@@ -163,3 +163,10 @@ def test_gymnasium_make_hides_none_of_the_envs_methods():
     assert env.action_masks().all()
     with pytest.raises(ValueError, match="Did you mean 'opponent'"):
         gymnasium.make("mcps/Hex-v0", oponent="level1")
+
+
+@pytest.mark.parametrize("opponent", ["level3", "mcps:playouts=20,reuse=true"])
+def test_a_planner_can_be_the_learner(opponent):
+    env = OpponentEnv(mcps_envs.make("hex", board_size=5), opponent=opponent)
+    mask = env.reset(seed=0)[1]["action_mask"]
+    assert mask[MCPSAgent(playouts=3).act(env)]

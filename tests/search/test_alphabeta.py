@@ -6,6 +6,7 @@ from mcps_agents import AlphaBetaAgent, make_agent
 from tests.adapters.toys import Guess, Nim, begun, stock, tictactoe_values, wander
 from tests.envs.playing import legal, start
 from tests.search.brute_force import move_values, random_positions
+from tests.search.toys import Scripted
 
 
 @pytest.mark.parametrize("game", ["hex", "atari_go", "nogo"])
@@ -27,18 +28,18 @@ def test_it_is_exact_where_games_are_drawn():
 
 @pytest.mark.parametrize("depth", [1, 2, 3])
 def test_it_follows_an_evaluation_from_the_side_of_whoever_is_to_move(depth):
-    def evaluate(observation, mask):
+    def heuristic(observation, mask):
         return 0.5 if observation % 4 else -0.5
 
-    result = AlphaBetaAgent(depth=depth, evaluate=evaluate).search(begun(Nim(30)))
+    result = AlphaBetaAgent(depth=depth, heuristic=heuristic).search(begun(Nim(30)))
     assert (result.action, result.value, result.depth, result.proven) == (2, 0.5, depth, False)
 
 
 def test_an_evaluation_sees_a_compiled_game_as_its_players_do():
-    def evaluate(observation, mask):
+    def heuristic(observation, mask):
         return float(observation[2, 1, 0] - 1.0 * observation[2, 1, 1])
 
-    result = AlphaBetaAgent(depth=2, evaluate=evaluate).search(start("hex", board_size=4))
+    result = AlphaBetaAgent(depth=2, heuristic=heuristic).search(start("hex", board_size=4))
     assert (result.action, result.value) == (9, 1)
 
 
@@ -59,5 +60,20 @@ def test_a_copy_plays_on_alike():
 def test_chance_and_bad_evaluations_are_refused():
     with pytest.raises(ValueError, match="without chance"):
         AlphaBetaAgent().act(begun(Guess(lambda env: env.np_random.integers(2))))
-    with pytest.raises(ValueError, match="What evaluate returns"):
-        AlphaBetaAgent(evaluate=lambda observation, mask: float("nan")).act(begun(Nim()))
+    with pytest.raises(ValueError, match="What heuristic returns"):
+        AlphaBetaAgent(heuristic=lambda observation, mask: float("nan")).act(begun(Nim()))
+
+
+@pytest.mark.parametrize(
+    ("endings", "proven"),
+    [
+        ([[1, 0], [5, -4], [0, 1]], True),
+        ([[1, 0], [5, 5], [0, 0]], False),
+        ([[1, 0, 0]] * 3, False),
+    ],
+)
+def test_it_claims_a_proof_only_where_the_others_aims_are_opposite(endings, proven):
+    safe, good, bad = ((rewards, None) for rewards in endings)
+    game = Scripted((0, [(None, (1, [good, bad])), safe]), players=len(endings[0]))
+    results = [AlphaBetaAgent(seed=seed).search(game) for seed in range(5)]
+    assert {(result.value, result.proven) for result in results} == {(1, proven)}

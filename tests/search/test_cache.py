@@ -118,3 +118,15 @@ def test_compiling_is_not_charged_to_a_time_budget(tmp_path):
 def test_an_entry_that_python_and_compiled_code_both_call_is_cached_for_each():
     field = Frame._numba_type_.fields["returns"][1]
     assert str((field,)) != str((numba.typeof(new_frame(2, 1, None).returns),))
+
+
+def test_code_whose_module_is_gone_compiles_again(tmp_path):
+    code = """
+import numpy as np
+from mcps_envs.native.compiler import checked, entry
+space = {"__name__": "gone", "np": np}
+exec("def total(count): return np.arange(count).sum()", space)
+total = checked(space["total"])
+print(entry(lambda count: total(count))(3))
+"""
+    assert [lines(start(code, NUMBA_CACHE_DIR=tmp_path))[-1] for _ in range(2)] == ["3", "3"]

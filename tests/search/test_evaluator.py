@@ -131,3 +131,8 @@ def test_a_faulty_evaluator_gets_a_clear_error_and_the_agent_goes_on(
     agent.reseed(0)
     fresh = PUCTAgent(playouts=50, evaluator=even, seed=0)
     assert np.array_equal(agent.search(env).visits, fresh.search(env).visits)
+
+
+def test_priors_alone_serve_an_env_whose_root_cannot_be_shown():
+    agent = PUCTAgent(playouts=30, evaluator=lambda observations, masks: (masks * 1.0, None))
+    assert agent.search(gym("CartPole")).value > 8

@@ -4,6 +4,7 @@ from mcps_agents import make_agent
 from mcps_agents.search.reuse import MAX_AGE
 from tests.adapters.toys import Nim, begun
 from tests.envs.playing import is_over, start
+from tests.search.toys import Scripted
 
 
 def after_a_move_each(spec="mcps:reuse=true"):
@@ -93,3 +94,15 @@ def test_whole_games_stay_legal_as_trees_grow_old_or_full(options, memory):
         run = run + 1 if result.reused else 1
         assert run <= MAX_AGE
         env.step(result.action)
+
+
+def test_a_simulator_that_shows_no_position_keeps_nothing():
+    def pays_for(move):
+        return 1, [([-(move == a), move == a], None) for a in range(2)]
+
+    game = Scripted((0, [(None, pays_for(0))]), players=2)
+    agent = make_agent("strong", seed=0)
+    agent.act(game)
+    game.game = pays_for(1)
+    result = agent.search(game)
+    assert (result.reused, result.action) == (0, 1)

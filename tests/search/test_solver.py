@@ -104,6 +104,16 @@ def test_minimax_proves_with_fewer_playouts():
     assert plain.proven and helped.proven and helped.playouts < plain.playouts / 3
 
 
-def test_a_max_return_that_is_too_low_is_refused():
+@pytest.mark.parametrize("agent", ["uct:solver=true,", "alphabeta:"])
+@pytest.mark.parametrize("payouts", [[0, 2], [-1, -100]])
+def test_a_max_return_that_is_too_low_is_refused(agent, payouts):
     with pytest.raises(ValueError, match="more than max_return"):
-        make_agent("uct:solver=true,max_return=1").act(Bandit([0, 2]))
+        make_agent(agent + "max_return=1").act(Bandit(payouts))
+
+
+def test_a_discount_does_not_hide_a_loss_in_one():
+    env = begun(stock("tictactoe"))
+    for action in 0, 4, 1:
+        env.step(action)
+    agent = make_agent("uct:solver=true,playouts=3,discount=0.99,seed=0")
+    assert {agent.act(env) for _ in range(20)} == {2}

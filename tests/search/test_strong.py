@@ -71,3 +71,12 @@ def test_evidence_recovers_a_known_disagreement(spread):
         evidence.add(Estimate(direct / count, count), amaf, 0, 1)
     trust = evidence.trust(legal_moves=200)
     assert trust == (pytest.approx(1 / (4 * spread**2 - 0.01), rel=0.2) if spread else np.inf)
+
+
+def test_reseed_also_resets_the_search_of_a_decided_game():
+    def game(agent):
+        agent.reseed(1)
+        return finish(start("go", board_size=7), agent, RandomAgent(seed=0)).moves
+
+    agent = make_agent("strong:playouts=600,trust=auto")
+    assert game(agent) == game(agent)

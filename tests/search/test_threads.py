@@ -76,3 +76,18 @@ def test_an_error_in_one_thread_stops_all(parallel):
 def test_a_python_env_is_searched_on_one_thread():
     one, many = (MCPSAgent(playouts=50, threads=n, seed=0).search(begun(Nim())) for n in (1, 4))
     assert np.array_equal(one.visits, many.visits)
+
+
+@pytest.mark.kernels
+def test_a_tree_that_gets_more_than_its_share_of_playouts_stops_at_its_last_row():
+    env, agent = start("hex"), MCPSAgent(playouts=50, seed=0)
+    agent.act(env)
+    agent._planner._capacity = 5000
+    assert agent.search(env, playouts=5000).visits.sum() == 5000
+    tree = agent._planner.search.tree
+    assert tree.node_count <= len(tree.nodes) < 100
+
+
+def test_threads_that_are_out_of_time_are_not_taken_for_a_proof():
+    env, agent = start("hex"), MCPSAgent(seconds=0.002, threads=4, parallel="leaf", solver=True)
+    assert not any(agent.search(env).proven for _ in range(150))

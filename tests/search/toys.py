@@ -68,3 +68,23 @@ class Bandit(Simulator):
     def step(self, action):
         self.player = -1
         return [self.payouts[action]]
+
+
+class Scripted(Simulator):
+    """A game written out as `(mover, [(rewards, the game after that move or None), ...])`."""
+
+    num_actions = 2
+
+    def __init__(self, game, players):
+        self.game, self.num_players = game, players
+
+    def restart(self, rng):
+        self.player, self.moves = self.game
+
+    def legal_actions(self):
+        return range(len(self.moves))
+
+    def step(self, action):
+        rewards, rest = self.moves[action]
+        self.player, self.moves = rest or (-1, [])
+        return rewards

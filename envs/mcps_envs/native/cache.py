@@ -53,7 +53,8 @@ class ContentCache(caching.NullCache):
             stored = b""
         checksum, payload = stored[:64], stored[64:]
         if checksum == _digest(payload).encode():
-            return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+            with contextlib.suppress(ImportError):  # of the module of code that came from `exec`
+                return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
         logger.info("Compiling %s", self._function.__name__)
         # The linker knows a function by this name, and two games' closures must not share one.
         self._function.__qualname__ = name
@@ -119,7 +120,9 @@ def _describe(value: Any, seen: dict[int, int], names: tuple[str, ...] = ()) -> 
     parts = [function.__code__, function.__defaults__, used, cells]
     # A plain function may be a stub, whose `@overload` stands elsewhere in its file.
     source = _source(function) if function is value else None
-    return repr(getattr(value, "targetoptions", None)), _describe(parts, seen, names), source
+    options = repr(getattr(value, "targetoptions", None))
+    module = function.__module__  # which loading imports
+    return module, options, _describe(parts, seen, names), source
 
 
 def _names(code: CodeType) -> Iterator[str]:
