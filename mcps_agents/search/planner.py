@@ -39,7 +39,7 @@ class Planner:
         self.game: Any = None
         self.search: Search
         self.trees: list[Search]  # one search for each tree
-        self.playouts = self.reused = self.best = 0  # of the last search
+        self.reused = self.best = 0  # of the last search
         self.choice: int | None = None  # a move to play in place of `best`
         self.forget()
 
@@ -72,7 +72,7 @@ class Planner:
             self._walkers[0].begin(True)
             with game.searching():
                 self._walkers[0].run(budget.playouts, clock, deadline)
-            self.playouts, self.best = self._root_visits(), self._choose()
+            self.best = self._choose()
             return
         self._take_up(env, position)
         playouts = min(budget.playouts, MAX_PLAYOUTS - self.reused)
@@ -88,12 +88,16 @@ class Planner:
                 self._set_trust()
             self._search(playouts, clock, deadline - reserve)
             self._merge_trees()
-            self.playouts, self.best = self._root_visits() - self.reused, self._choose()
+            self.best = self._choose()
             if self._tactics:
                 with game.until(clock, deadline):
                     self._check_tactics(self._tactics, playouts, clock, deadline)
         if self.algorithm.trust == AUTO:
             self._weigh_evidence()
+
+    @property
+    def playouts(self) -> int:
+        return self._root_visits() - self.reused
 
     @property
     def total_depth(self) -> int:
