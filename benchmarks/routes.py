@@ -1,6 +1,6 @@
 """Playouts a second on each route, and what the planner adds to the cost of a Python env.
 
-python benchmarks/routes.py [--rounds 5]
+python benchmarks/routes.py [--rounds 5] [--agent mcps]
 
 One thread, in CPU time, from the start of each game. The cases take turns within each round.
 """
@@ -22,7 +22,7 @@ from pettingzoo.classic.tictactoe import tictactoe
 import mcps_envs
 from mcps_adapters.chance import Dice
 from mcps_adapters.snapshot import Snapshot
-from mcps_agents import StrongAgent
+from mcps_agents import make_agent
 
 CASES = [  # the game, its env, the route, playouts in a search, searches in a round
     ("Hex 7x7", lambda: mcps_envs.make("hex", board_size=7), "compiled", 1000, 50),
@@ -39,19 +39,26 @@ CASES = [  # the game, its env, the route, playouts in a search, searches in a r
 ]
 
 
-def runner(make: Callable[[], Any], route: str, playouts: int, count: int) -> Callable[[], float]:
-    env, agent = make(), StrongAgent(playouts=playouts, route=route, clock="cpu", seed=0)
+def runner(
+    spec: str, make: Callable[[], Any], route: str, playouts: int, count: int
+) -> Callable[[], float]:
+    env, agent = make(), make_agent(spec, playouts=playouts, route=route, clock="cpu", seed=0)
     env.reset(seed=0)
     agent.prepare(env)
-    return lambda: playouts * count / sum(agent.search(env).seconds for _ in range(count))
+
+    def rate() -> float:
+        results = [agent.search(env) for _ in range(count)]
+        return sum(each.playouts for each in results) / sum(each.seconds for each in results)
+
+    return rate
 
 
-def overheads(stock: Any, playouts: int, rounds: int, wrapped: bool) -> list[float]:
+def overheads(spec: str, stock: Any, playouts: int, rounds: int, wrapped: bool) -> list[float]:
     """What a move costs beyond the same copies, steps and observations in a bare loop.
 
     The planner drops PettingZoo's three inert wrappers. The loop keeps them if `wrapped`.
     """
-    env, agent = stock.env(), StrongAgent(playouts=playouts, route="snapshot", seed=0)
+    env, agent = stock.env(), make_agent(spec, playouts=playouts, route="snapshot", seed=0)
     env.reset()
     agent.prepare(env)
     games: dict[Any, list[int]] = {}  # the actions played in each copy
@@ -88,8 +95,8 @@ def spread(values: list[float], form: str) -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
-def main(rounds: int = 5) -> None:
-    runners = {(game, case[1]): runner(*case) for game, *case in CASES}
+def main(rounds: int = 5, agent: str = "mcps") -> None:
+    runners = {(game, case[1]): runner(agent, *case) for game, *case in CASES}
     rates: dict[tuple[str, str], list[float]] = {key: [] for key in runners}
     for _ in range(rounds):
         for key, run in runners.items():
@@ -101,7 +108,8 @@ def main(rounds: int = 5) -> None:
             print(f"{game}, twin over snapshot: {spread(ratios, ',.0f')}")
     for game, stock in ("Connect Four", connect_four), ("Tic-tac-toe", tictactoe):
         for wrapped, label in (True, "the env as PettingZoo makes it"), (False, "the raw env"):
-            low, median, high = statistics.quantiles(overheads(stock, 100, 8 * rounds, wrapped))
+            found = overheads(agent, stock, 100, 8 * rounds, wrapped)
+            low, median, high = statistics.quantiles(found)
             print(
                 f"{game}, overhead over {label}: {median:+.0%} (quartiles {low:+.0%}, {high:+.0%})"
             )

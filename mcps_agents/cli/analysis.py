@@ -27,11 +27,12 @@ def summary(table: Table, result: SearchResult, top: int) -> dict[str, Any]:
         return row
 
     actions, best = table.legal_actions().tolist(), result.principal_variation[0]
-    actions.sort(key=lambda action: (-result.visits[action - start], action != best))
+    actions.sort(key=lambda action: (action != best, -result.visits[action - start]))
     return {
         "version": 1,
         "move": table.to_text(best),
         "value": result.value,
+        "proven": result.proven,
         "principal_variation": [table.to_text(action) for action in result.principal_variation],
         "playouts": result.playouts,
         "seconds": result.seconds,
@@ -45,8 +46,9 @@ def report(table: Table, result: SearchResult, top: int) -> RenderableType:
     rows = [
         (row["move"], *(_estimate(**row[name]) for name in ESTIMATES)) for row in found["moves"]
     ]
+    worth = f"{'proven' if result.proven else 'worth'} {result.value:+.3f}"
     parts: list[RenderableType] = [
-        Text(f"Best move {found['move']}, worth {result.value:+.3f} to the mover", "bold"),
+        Text(f"Best move {found['move']}, {worth} to the mover", "bold"),
         Text(f"Expected line: {' '.join(found['principal_variation'])}"),
         Text(
             f"{result.playouts:,} playouts in {result.seconds:.2f} s, "

@@ -24,7 +24,7 @@ from mcps_envs import checks
 
 Planner = Annotated[str, Option(help="The agent, with its options.")]
 Seed = Annotated[int, Option(min=0, help="Fixes the game's chance and the agent.")]
-DEFAULT_AGENT = "mcps:playouts=20000"
+OPPONENT = "strong:playouts=20000"
 
 
 def replay(
@@ -59,7 +59,7 @@ def replay(
 def analyze(
     game: Game,
     moves: Annotated[str, Option(help="The moves that lead to the position: 'd4 c5'.")] = "",
-    agent: Planner = DEFAULT_AGENT,
+    agent: Planner = "mcps:playouts=20000",
     top: Annotated[int, Option(min=1, help="How many moves to list.")] = 10,
     image: Annotated[Path | None, Option(help="Draw the heat map to an image file.")] = None,
     seed: Seed = 0,
@@ -84,7 +84,7 @@ def analyze(
 
 def play(
     game: Game,
-    agent: Planner = DEFAULT_AGENT,
+    agent: Planner = OPPONENT,
     second: Annotated[bool, Option("--second", help="Let the agent move first.")] = False,
     seed: Annotated[int | None, Option(min=0, help="Fixes chance and the agent.")] = None,
 ) -> None:
@@ -111,7 +111,7 @@ def play(
 
 def gtp(
     game: Annotated[str, Argument(help="go, hex, atari_go or nogo, with options.")] = "go",
-    agent: Planner = DEFAULT_AGENT,
+    agent: Planner = OPPONENT,
 ) -> None:
     """Serve an agent to a Go or Hex GUI, over GTP on standard input and output."""
     name, options = parse_spec(game)

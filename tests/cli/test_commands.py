@@ -167,6 +167,12 @@ def test_analyze_finds_the_winning_move(mcps):
     assert Image.open("heat.png").mode == "RGB"
 
 
+def test_analyze_says_when_its_value_is_proven(mcps):
+    line = "analyze hex:board_size=3 --agent mcps:playouts=99999,solver="
+    assert "proven +1.000" in mcps(line + "true")
+    assert json.loads(mcps(line + "false --json"))["proven"] is False
+
+
 def test_a_stock_game_without_a_text_picture_is_drawn(mcps):
     assert "X O .\n. . .\n" in mcps("play tictactoe_v3 --agent script:1", typed="0\nquit\n")
 
