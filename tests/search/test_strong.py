@@ -80,3 +80,14 @@ def test_reseed_also_resets_the_search_of_a_decided_game():
 
     agent = make_agent("strong:playouts=600,trust=auto")
     assert game(agent) == game(agent)
+
+
+def test_a_lost_game_of_go_does_not_cost_it_a_seki():
+    rows = (
+        "XO...O..O XOOOOOOOO XXXOXOXOX XOXOXXXXX XOXXX.XX. OOOX.XX.X OOOX.XXXX OXOOXX..X .X.OOXXXX"
+    )
+    for seed in range(4):
+        env = stone_position("go", rows, komi=7.5)
+        env.step(env.text_to_action("G2"))
+        action = make_agent("strong", playouts=10_000, seed=seed).act(env)
+        assert env.action_to_text(action) not in ("A1", "C1")

@@ -6,11 +6,11 @@ matter again, and the moves that change no point's owner are ruled out. With non
 
 import numpy as np
 
-from mcps_envs.games.chains import beside
-from mcps_envs.games.go_knowledge import informed_move
+from mcps_envs.games.chains import beside, capturing_moves
+from mcps_envs.games.go_knowledge import SMALL_SACRIFICE, informed_move, is_sane
 from mcps_envs.games.go_rules import area, black_lead, play, playout_moves
 from mcps_envs.games.tactics import self_ataris
-from mcps_envs.native.bitboards import add_at, pack, read, to_flags
+from mcps_envs.native.bitboards import add_at, nth_point, pack, read, single, some, to_flags
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random
 from mcps_envs.rules import GAME_OVER, State, new_flags
@@ -66,6 +66,9 @@ def _useful_moves(base: np.ndarray, outlook: np.ndarray, useful: np.ndarray) -> 
     moves = playout_moves(state)
     unsettled = moves & read(outlook[0].points, 0)
     dead = read(state.stones, 1 - player) & read(outlook[1].points, 0)
-    to_flags(
-        unsettled & ~self_ataris(state, player, unsettled) | moves & beside(state, dead), useful, 0
-    )
+    to_flags(unsettled & ~self_ataris(state, player, unsettled), useful, 0)
+    attacks, captures = moves & beside(state, dead), capturing_moves(state, player)
+    while some(attacks):
+        point = nth_point(attacks, 0)
+        useful[point] |= is_sane(state, point, captures, SMALL_SACRIFICE)
+        attacks ^= single(attacks, point)

@@ -29,6 +29,8 @@ from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.rules import State
 
+SMALL_SACRIFICE = 3  # stones. Such sacrifices kill eyes, and larger ones give up a seki.
+
 
 @kernel
 def informed_move(state: State, rng: Random) -> int:
@@ -47,7 +49,7 @@ def informed_move(state: State, rng: Random) -> int:
     if move == NO_POINT and some(captures) and below(rng, 10):
         move = random_point(captures, rng)
     if move == NO_POINT:
-        move = _sane_move(state, moves, captures, 3, rng)
+        move = _sane_move(state, moves, captures, SMALL_SACRIFICE, rng)
     return state.board_size * state.board_size if move == NO_POINT else move
 
 
@@ -83,17 +85,22 @@ def _liberty_fight(state: State, player: int, last: Bitboard, moves: Bitboard, r
 
 @kernel
 def _sane_move(state: State, moves: Bitboard, captures: Bitboard, spare: int, rng: Random) -> int:
-    """Any of the moves that puts at most `spare` stones in atari. Small sacrifices kill eyes."""
-    player = state.player & 1
     while some(moves):
         point = random_point(moves, rng)
-        stone, reach = single(moves, point), joined_reach(state, player, point)
-        if count(reach & empty_points(state)) > 2 or some(stone & captures):
+        if is_sane(state, point, captures, spare):
             return point
-        if count(reach & read(state.stones, player)) < spare:
-            return point
-        moves ^= stone
+        moves ^= single(moves, point)
     return NO_POINT
+
+
+@kernel
+def is_sane(state: State, point: int, captures: Bitboard, spare: int) -> bool:
+    """Whether a move captures, or else puts at most `spare` of the mover's stones in atari."""
+    player = state.player & 1
+    reach = joined_reach(state, player, point)
+    if count(reach & empty_points(state)) > 2 or some(single(captures, point) & captures):
+        return True
+    return count(reach & read(state.stones, player)) < spare
 
 
 @kernel
