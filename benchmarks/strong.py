@@ -94,7 +94,7 @@ def frozen_lake(count: Count) -> None:
 
 def cart_pole(count: Count) -> None:
     for spec in "strong:playouts=30", "mcps:playouts=30":
-        steps = returns(gymnasium.make("CartPole-v1"), spec, count(4))
+        steps = returns(gymnasium.make("CartPole-v1"), spec, count(12))
         print(f"CartPole: {spec} lasts {steps} of at most 500 steps", flush=True)
 
 

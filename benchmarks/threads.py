@@ -1,6 +1,6 @@
 """What a second thread adds, in wall time on an otherwise idle machine.
 
-python benchmarks/threads.py [--rounds 9] [--games 400] [--seconds 0.01]
+python benchmarks/threads.py [--agent mcps] [--rounds 9] [--games 400] [--seconds 0.01]
 """
 
 import statistics
@@ -8,16 +8,16 @@ import statistics
 import typer
 
 import mcps_envs
-from mcps_agents import MCPSAgent, play_match
+from mcps_agents import make_agent, play_match
 
 KINDS = ("root", "tree", "leaf")
 
 
-def speed_ups(game: str, rounds: int) -> None:
+def speed_ups(name: str, game: str, rounds: int) -> None:
     env = mcps_envs.make(game)
     env.reset()
-    agents = [MCPSAgent(seconds=0.2)]
-    agents += [MCPSAgent(seconds=0.2, threads=2, parallel=kind) for kind in KINDS]
+    agents = [make_agent(name, seconds=0.2)]
+    agents += [make_agent(name, seconds=0.2, threads=2, parallel=kind) for kind in KINDS]
     counts = [[agent.search(env).playouts for agent in agents] for _ in range(rounds + 1)][1:]
     for place, kind in enumerate(KINDS, 1):
         ratios = [row[place] / row[0] for row in counts]
@@ -25,10 +25,10 @@ def speed_ups(game: str, rounds: int) -> None:
         print(f"{game}, {kind}: {statistics.median(ratios):.2f} ({spread})", flush=True)
 
 
-def main(rounds: int = 9, games: int = 400, seconds: float = 0.01) -> None:
+def main(agent: str = "mcps", rounds: int = 9, games: int = 400, seconds: float = 0.01) -> None:
     for game in mcps_envs.GAMES if rounds else ():
-        speed_ups(game, rounds)
-    one = f"mcps:seconds={seconds}"
+        speed_ups(agent, game, rounds)
+    one = f"{agent}{',' if ':' in agent else ':'}seconds={seconds}"
     for kind in KINDS[:2] if games else ():
         two = f"{one},threads=2,parallel={kind}"
         print(play_match("go:board_size=7", two, one, games=games, seed=1, workers=0), flush=True)

@@ -46,7 +46,7 @@ class Algorithm:
     noise_alpha: float = 0.3
 
     threads: int = 1
-    parallel: str = "tree"
+    parallel: str = "root"
     virtual_loss: int = 1
 
     def __post_init__(self) -> None:
@@ -112,7 +112,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "root_noise": _within(checks.number, 0, 1),
     "noise_alpha": _within(checks.number, 1e-3, 1e6),
     "threads": _within(checks.integer, 1, 256),
-    "parallel": _within(checks.one_of, ("tree", "root", "leaf")),
+    "parallel": _within(checks.one_of, ("root", "tree", "leaf")),
     "virtual_loss": _within(checks.integer, 0, 10**6),
 }
 

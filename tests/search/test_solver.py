@@ -10,7 +10,13 @@ from tests.search.brute_force import after, maze_values, move_values, random_pos
 from tests.search.toys import Bandit, Maze
 
 SMALL_GAMES = ["hex", "atari_go", "nogo"]
-SOLVERS = ["mcps:solver=true", "uct:minimax_depth=2", "strong", "grave:solver=true,threads=2"]
+SOLVERS = [
+    "mcps:solver=true",
+    "uct:minimax_depth=2",
+    "strong",
+    "mcps:solver=true,threads=2",
+    "grave:solver=true,threads=2,parallel=tree",
+]
 
 
 @pytest.mark.parametrize(

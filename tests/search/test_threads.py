@@ -15,7 +15,7 @@ KINDS = ["tree", "root", "leaf"]
 @pytest.mark.parametrize("name", ["mcps", "uct"])
 @pytest.mark.parametrize(("threads", "size"), [(2, 3), (3, 11), (8, 4)])
 def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
-    agent = make_agent(name, playouts=6_000, threads=threads, virtual_loss=3)
+    agent = make_agent(name, playouts=6_000, threads=threads, parallel="tree", virtual_loss=3)
     for _ in range(3):
         result, search = agent.search(start("hex", board_size=size)), agent._planner.search
         tree = search.tree
@@ -45,8 +45,8 @@ def test_threads_make_exactly_the_playouts_asked_for(parallel, playouts):
     assert threading.active_count() == before
 
 
-@pytest.mark.parametrize("parallel", ["root", "leaf"])
-def test_root_and_leaf_threads_are_reproducible(parallel):
+@pytest.mark.parametrize("parallel", [None, "root", "leaf"])
+def test_threads_are_reproducible_unless_they_share_a_tree(parallel):
     env = start("hex", board_size=7)
     agents = [MCPSAgent(playouts=2000, threads=2, parallel=parallel, seed=s) for s in (0, 0, 1)]
     one, same, other = ([agent.search(env).visits.tolist() for _ in "12"] for agent in agents)
