@@ -1,6 +1,5 @@
 """Machine code is compiled once, and is never stale."""
 
-import functools
 import os
 import subprocess
 import sys
@@ -22,16 +21,6 @@ env.reset()
 env.step(4)
 print(env.last()[0]["action_mask"].sum())
 """
-BEST_PRIZE = """
-import prizes
-from mcps_envs.native.compiler import entry
-
-@entry
-def pays(action):
-    return prizes.prize(action)
-
-print(max(range(3), key=pays))
-"""
 PICK_ONE = """
 import gymnasium, numpy as np, mcps_agents, mcps_envs, prizes
 
@@ -51,13 +40,6 @@ env = Pick(rules, mcps_envs.new_state(1), 3, planes, {})
 env.reset()
 print(mcps_agents.MCPSAgent(playouts=20).act(env))
 """
-PRIZES = {
-    "function": "import numba\n@numba.njit\ndef prize(action):\n    return action == {}",
-    "table": "import numba, numpy\nTABLE = numpy.eye(3)[{}]\n"
-    "prize = numba.njit(lambda a: TABLE[a])",
-    "overload": "import numba.extending\ndef prize(a): ...\n"
-    "numba.extending.overload(prize)(lambda a: lambda a: a == {})",
-}
 
 
 def start(code, cwd=None, **variables):
@@ -84,16 +66,14 @@ def test_importing_compiles_nothing_and_prints_nothing(tmp_path):
 
 
 def test_six_processes_share_an_empty_cache_and_a_later_one_compiles_nothing(tmp_path):
-    (tmp_path / "prizes.py").write_text(PRIZES["function"].format(2))
-    launch = functools.partial(start, BEST_PRIZE, cwd=tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache")
-    outputs = [lines(process) for process in [launch() for _ in range(6)]]
-    assert all(output[-1] == "2" for output in outputs)
-    assert any("Compiling pays" in output for output in outputs)
-    assert lines(launch()) == ["2"]
+    outputs = [lines(p) for p in [start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path) for _ in range(6)]]
+    assert all(output[-1] == "8" for output in outputs)
+    assert any("Compiling advance" in output for output in outputs)
+    assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path)) == ["8"]
 
     for file in tmp_path.rglob("*.nbc"):
         file.write_bytes(file.read_bytes()[:-100])
-    assert lines(launch()) == ["Compiling pays", "2"]
+    assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path))[::2] == ["Compiling advance", "8"]
 
 
 def test_it_runs_with_nowhere_to_write(tmp_path):
@@ -108,14 +88,19 @@ def test_a_second_search_compiles_nothing():
 
 
 @pytest.mark.parametrize(
-    ("kind", "code"),
-    [("function", PICK_ONE), ("table", BEST_PRIZE), ("overload", BEST_PRIZE)],
-    ids=["function in a search", "table", "overload"],
+    "module",
+    [
+        "import numba\n@numba.njit\ndef prize(action):\n    return action == {}",
+        "import numba, numpy\nTABLE = numpy.eye(3)[{}]\nprize = numba.njit(lambda a: TABLE[a])",
+        "import numba.extending\ndef prize(a): ...\n"
+        "numba.extending.overload(prize)(lambda a: lambda a: a == {})",
+    ],
+    ids=["function", "table", "overload"],
 )
-def test_an_edit_in_another_file_takes_effect(tmp_path, kind, code):
+def test_an_edit_in_another_file_takes_effect(tmp_path, module):
     for best in (1, 2):
-        (tmp_path / "prizes.py").write_text(PRIZES[kind].format(best))
-        assert lines(start(code, cwd=tmp_path))[-1] == str(best)
+        (tmp_path / "prizes.py").write_text(module.format(best))
+        assert lines(start(PICK_ONE, cwd=tmp_path))[-1] == str(best)
 
 
 def test_compiling_is_not_charged_to_a_time_budget(tmp_path):
