@@ -9,6 +9,7 @@ import typer
 
 import mcps_envs
 from mcps_agents import make_agent, play_match
+from mcps_agents.specs import with_options
 
 KINDS = ("root", "tree", "leaf")
 
@@ -28,7 +29,7 @@ def speed_ups(name: str, game: str, rounds: int) -> None:
 def main(agent: str = "mcps", rounds: int = 9, games: int = 400, seconds: float = 0.01) -> None:
     for game in mcps_envs.GAMES if rounds else ():
         speed_ups(agent, game, rounds)
-    one = f"{agent}{',' if ':' in agent else ':'}seconds={seconds}"
+    one = with_options(agent, f"seconds={seconds}")
     for kind in KINDS[:2] if games else ():
         two = f"{one},threads=2,parallel={kind}"
         print(play_match("go:board_size=7", two, one, games=games, seed=1, workers=0), flush=True)

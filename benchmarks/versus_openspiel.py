@@ -10,6 +10,7 @@ import typer
 from peers import openspiel_bot, openspiel_state
 
 from mcps_agents import play_match
+from mcps_agents.specs import with_options
 from mcps_envs import GameEnv
 
 
@@ -37,7 +38,8 @@ class OpenSpielAgent:
 def main(agent: str = "mcps", odds: float = 1, games: int = 200, seconds: float = 0.02) -> None:
     # OpenSpiel's Go ends after 2 N^2 moves.
     for game in ("hex:board_size=11", "go:board_size=9,max_moves=162"):
-        ours, theirs = f"{agent}:seconds={seconds},clock=cpu", OpenSpielAgent(odds * seconds)
+        ours = with_options(agent, f"seconds={seconds},clock=cpu")
+        theirs = OpenSpielAgent(odds * seconds)
         print(play_match(game, ours, theirs, games=games, seed=1), flush=True)
 
 

@@ -28,6 +28,10 @@ def parse_options(text: str) -> dict[str, Any]:
     return options
 
 
+def with_options(text: str, options: str) -> str:
+    return f"{text}{',' if '=' in text else ':'}{options}"
+
+
 def _value(text: str) -> Any:
     for kind in (int, float):
         try:

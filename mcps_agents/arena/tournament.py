@@ -13,7 +13,7 @@ from mcps_agents.arena.match import Match, PathLike, run
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.registry import AGENTS
-from mcps_agents.specs import parse_options, parse_spec
+from mcps_agents.specs import parse_options, parse_spec, with_options
 from mcps_envs import checks
 
 MATCH_KEYS = ("games", "seed", "openings", "sprt", "max_moves", "engine_timeout")
@@ -72,7 +72,7 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
     games = _texts(cell["game"], "game")
     if "sizes" in cell:
         sizes = [checks.integer("sizes", n, 1, 1000) for n in _listed(cell["sizes"], "sizes")]
-        games = [_with_options(game, f"board_size={size}") for game in games for size in sizes]
+        games = [with_options(game, f"board_size={size}") for game in games for size in sizes]
     budgets = _texts(cell.get("budgets", ""), "budgets")
     for budget in filter(str.strip, budgets):
         if all(_with_budget(player, budget) == player for player in players.values()):
@@ -111,12 +111,8 @@ def _with_budget(player: str, budget: str) -> str:
         *inspect.signature(factory).parameters,
     }
     if parse_options(budget) and takes_budget and not limits & own.keys():
-        return _with_options(player, budget)
+        return with_options(player, budget)
     return player
-
-
-def _with_options(text: str, options: str) -> str:
-    return f"{text}{',' if '=' in text else ':'}{options}"
 
 
 def _table(table: Any, keys: tuple[str, ...]) -> dict[str, Any]:
