@@ -1,0 +1,95 @@
+"""The two promises: programs written against a release keep working, and what it stored opens.
+
+Each folder here was written by the commit that it is named for. Never edit one.
+"""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+
+import mcps_envs
+from mcps_agents import make_agent, play_tournament, read_results
+from mcps_agents.cli import main
+from tests.released import record
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interface.json"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def read(path):
+    return (pickle.loads if path.suffix == ".pickle" else json.loads)(path.read_bytes())
+
+
+def test_every_name_keyword_and_flag_is_still_there(release):
+    today = record.interface()
+    lost = {
+        owner: sorted(set(items) - set(today.get(owner, ())))
+        for owner, items in read(release / "interface.json").items()
+    }
+    assert {owner: items for owner, items in lost.items() if items} == {}
+
+
+@pytest.mark.parametrize("route", ["compiled", "python"])
+@pytest.mark.parametrize("spec", record.SEEDED)
+def test_a_seed_gives_the_same_visits(release, spec, route):
+    assert record.searches(spec, route) == read(release / "visits.json")[f"{spec} {route}"]
+
+
+def test_saved_states_and_pickled_envs_open(release):
+    states, envs = read(release / "states.pickle"), read(release / "envs.pickle")
+    for game, expected in read(release / "games.json").items():
+        restored = mcps_envs.make(game, board_size=7)
+        restored.restore_state(states[game])
+        assert record.shown(restored) == record.shown(envs[game]) == expected
+        assert envs[game].render_mode == "ansi"
+
+
+@pytest.mark.parametrize("spec", record.AGENTS)
+def test_a_pickled_agent_plays_on_with_its_options(release, spec):
+    stored, new = read(release / "agents.pickle")[spec], make_agent(spec, seed=5)
+    assert type(stored) is type(new)
+    if not spec.startswith("strong"):  # whose moves may improve
+        assert record.next_moves(stored) == read(release / "agents.json")[spec]
+    stored.reseed(5)
+    assert record.next_moves(stored) == record.next_moves(new)
+
+
+def holds(result, expected, ignored=()):
+    """Whether a result still says all that it said. It may have gained fields."""
+    if isinstance(expected, dict):
+        return all(holds(result[k], v, ignored) for k, v in expected.items() if k not in ignored)
+    if isinstance(expected, list):
+        return all(holds(a, b, ignored) for a, b in zip(result, expected, strict=True))
+    return result == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["match", "tournament"])
+def test_a_log_reports(release, kind, capsys):
+    results = read_results(release / f"{kind}.jsonl")
+    assert holds([result.to_dict() for result in results], read(release / "results.json")[kind])
+    with pytest.raises(SystemExit) as ending:
+        main(["report", str(release / f"{kind}.jsonl")])
+    assert not ending.value.code and results[0].players[1].name in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", ["match", "tournament"])
+def test_a_log_that_was_cut_short_resumes(release, kind, tmp_path):
+    lines = (release / f"{kind}.jsonl").read_bytes().splitlines(keepends=True)
+    log, begun = tmp_path / "log.jsonl", b"".join(lines[:-2])
+    log.write_bytes(begun)
+    if kind == "match":
+        results = [record.play_a_match(log)]
+    else:
+        plan = shutil.copy(release / "tournament.toml", tmp_path)
+        results = play_tournament(plan, out=log, workers=0)
+    assert log.read_bytes().startswith(begun)
+    assert log.read_bytes().removeprefix(begun).count(b'"type":"game"') == 2
+    expected, timings = read(release / "results.json")[kind], ("seconds", "playouts_per_second")
+    assert holds([result.to_dict() for result in results], expected, timings)
