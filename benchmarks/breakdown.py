@@ -8,12 +8,15 @@ import statistics
 from typing import Any
 
 import numpy as np
-from numba.core import types
+from numba import types
 
 import mcps_envs
 from mcps_agents import make_agent
-from mcps_agents.search import loop
+from mcps_agents.search.core import loop
+from mcps_agents.search.options import resolve
+from mcps_agents.search.planner import Planner
 from mcps_envs.native.compiler import entry
+from mcps_envs.native.random import Random
 from mcps_envs.native.vectors import INT64, operation
 
 STEPS = ("restart", "select", "moves in the tree", "random playout", "back up", "counter")
@@ -36,14 +39,15 @@ def charge(spent: np.ndarray, step: int, since: int) -> int:
 
 @entry
 def timed_run(search: Any, game: Any, spent: np.ndarray) -> None:
-    loop.begin(search, game.frame, True)
+    loop.reset(search, True)
     now = cycles()
     for _ in range(PLAYOUTS):
         now = charge(spent, COUNTER, now)
         game.restart()
+        search.path.depth = 0
         now = charge(spent, RESTART, now)
         while True:
-            search.descend(game.frame)
+            search.descend()
             action = search.path.action
             now = charge(spent, SELECT, now)
             if action == loop.LEAVE_TREE:
@@ -52,7 +56,7 @@ def timed_run(search: Any, game: Any, spent: np.ndarray) -> None:
             now = charge(spent, MOVE, now)
         game.playout()
         now = charge(spent, PLAYOUT, now)
-        search.back_up(game.frame)
+        search.back_up()
         now = charge(spent, BACK_UP, now)
 
 
@@ -60,9 +64,12 @@ def break_down(game: str, size: int, name: str) -> None:
     env, agent = mcps_envs.make(game, board_size=size), make_agent(name, playouts=PLAYOUTS, seed=0)
     env.reset()
     spent, results = np.zeros((len(STEPS), 2), np.int64), []
+    kind = type(agent)
+    planner = Planner(kind, resolve(kind, {}), env.compiled_position(), PLAYOUTS, Random())
+    planner.tree.reserve(PLAYOUTS)
     for _ in range(15):
         results.append(agent.search(env))
-        timed_run(agent._planner.search, agent._planner.game, spent)
+        timed_run(planner.workers[0].search, planner.game, spent)
     net = (spent[:, 0] - spent[:, 1] * spent[COUNTER, 0] / spent[COUNTER, 1])[:COUNTER]
     total = statistics.median(result.seconds for result in results) / PLAYOUTS * 1e9
     parts = [f"{step} {total * n / net.sum():.0f}" for step, n in zip(STEPS, net, strict=False)]

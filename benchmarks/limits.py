@@ -68,14 +68,7 @@ def interruption() -> None:
     print(f"Ctrl-C stops a search within {1e3 * max(delays):.0f} ms")
 
 
-def small_agent() -> None:
-    agent = MCPSAgent(playouts=1000)
-    agent.act(start("hex"))
-    print(f"hex 11 at 1,000 playouts reserves {agent._planner.search.nbytes / 1e6:.1f} MB")
-
-
 if __name__ == "__main__":
     start_up()
     time_keeping()
     interruption()
-    small_agent()

@@ -1,76 +1,32 @@
-"""What an agent is, and what all search agents share. The presets are in `variants.py`."""
+"""What an agent is, and what all tree-search agents share. The presets are in `variants.py`."""
 
-import functools
-import threading
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.frame import DEFAULT_HORIZON
 from mcps_adapters.reading import legal_actions
-from mcps_adapters.routes import RouteOptions, Router
-from mcps_adapters.settings import Settings
-from mcps_agents.search import result
-from mcps_agents.search.algorithm import MAX_PLAYOUTS, Algorithm, chosen_options
-from mcps_agents.search.budget import CLOCKS, Budget
+from mcps_adapters.routes import RouteOptions
+from mcps_agents.base import PlanningAgent, new_generator, one_at_a_time
+from mcps_agents.search.budget import CLOCKS, MAX_PLAYOUTS, Budget, most_playouts
+from mcps_agents.search.extension import Setup, set_up
+from mcps_agents.search.extensions import EveryAgentsOptions
+from mcps_agents.search.game import is_compiled
+from mcps_agents.search.options import option, resolve, unused, warn_unused
 from mcps_agents.search.planner import Planner
 from mcps_agents.search.result import SearchResult
 from mcps_envs import checks
 from mcps_envs.native.random import Random
-from mcps_envs.rules import Position, checked_max_return
 
 DEFAULT_PLAYOUTS = 1_000
-PICKLE_VERSION = 1
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+_BOUNDS = "the solver or an evaluator", lambda _, setup: setup.game.proves or setup.game.observes
 
 
 @runtime_checkable
 class Agent(Protocol):
     def act(self, env: Any) -> int:
         """An action for whoever is to move in `env`, which stays as it is."""
-
-
-def new_generator(seed: int | None) -> np.random.Generator:
-    return np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0, 2**128))
-
-
-def check_version(stored: dict[str, Any]) -> None:
-    if stored["version"] > PICKLE_VERSION:
-        raise ValueError(f"This agent has format {stored['version']}: update mcps-agents.")
-
-
-def _budget(playouts: int | None, seconds: float | None) -> Budget:
-    if playouts is not None:
-        playouts = checks.integer("playouts", playouts, 1, MAX_PLAYOUTS)
-    if seconds is not None:
-        seconds = checks.number("seconds", seconds, 1e-6, 1e6)
-    return Budget.of(DEFAULT_PLAYOUTS if playouts is seconds is None else playouts, seconds)
-
-
-class _Decision(NamedTuple):
-    action: int  # as the env takes it
-    starts: Sequence[int] | None  # of each player's action space, where any is not 0
-    seconds: float
-    route: str
-
-
-def one_at_a_time(method: Method) -> Method:
-    """Two searches in one tree would write past its end."""
-
-    @functools.wraps(method)
-    def guarded(agent: Any, *arguments: Any, **options: Any) -> Any:
-        if not agent._busy.acquire(blocking=False):
-            raise RuntimeError("This agent is searching already: give each thread its own.")
-        try:
-            return method(agent, *arguments, **options)
-        finally:
-            agent._busy.release()
-
-    return guarded  # type: ignore[return-value]
 
 
 class RandomAgent:
@@ -87,189 +43,145 @@ class RandomAgent:
         return int(legal[self._generator.integers(len(legal))])
 
 
-class SearchAgent:
-    """The base class of the search agents, with their shared options. See docs/agents.md."""
+class _Decision(NamedTuple):
+    action: int  # as the env takes it
+    best: int
+    starts: Sequence[int] | None  # of each player's action space, where any is not 0
+    seconds: float
+    route: str
 
-    _text: str
+
+class SearchAgent(PlanningAgent, EveryAgentsOptions):
+    """The base class of the tree-search agents. See docs/agents.md and docs/options.md."""
+
+    playouts: int | None = option(None, checks.integer, 1, MAX_PLAYOUTS, keeps_tree=True)
+    temperature: float = option(0.0, checks.number, 0, keeps_tree=True)
+    random_moves: float = option(0.0, checks.number, 0, 1, keeps_tree=True)
+    max_memory: int = option(2**30, checks.integer, 1, 2**40)
+    horizon: int = option(DEFAULT_HORIZON, checks.integer, 1, 10**6)
+    discount: float = option(1.0, checks.number, 0, 1)
+    max_return: float | None = option(None, checks.number, 1e-18, 1e18, needs=_BOUNDS)
+    move_coding: str | Callable[[Any, int], int] | None = option(None, takes_none=True)
+    num_move_codes: int | None = option(None)
+    resample: Callable[..., None] | None = option(None)
+
+    _takes_tuning: ClassVar[bool] = False  # whether a game's `Knowledge.tuning` applies
     _is_in_snapshot = False
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         agent = super().__new__(cls)
-        given = [*map(repr, arguments), *(f"{k}={v!r}" for k, v in sorted(options.items()))]
-        agent._text = f"{cls.__name__}({', '.join(given)})"
+        agent._describe(arguments, options)
         return agent
-
-    def __init__(
-        self,
-        algorithm: Algorithm,
-        *,
-        playouts: int | None = None,
-        seconds: float | None = None,
-        seed: int | None = None,
-        clock: str = "wall",
-        temperature: float = 0.0,
-        random_moves: float = 0.0,
-        max_memory: int = 2**30,
-        horizon: int = DEFAULT_HORIZON,
-        discount: float = 1.0,
-        route: str = "auto",
-        move_coding: str | Callable[[Any, int], int] | None = None,
-        num_move_codes: int | None = None,
-        resample: Callable[..., None] | None = None,
-        allow_peeking: bool = False,
-        # The options of docs/options.md. `None` leaves each as the agent's algorithm has it.
-        first_play_value: float | None = None,
-        first_play_margin: float | None = None,
-        expand_after: int | None = None,
-        reuse: bool | None = None,
-        solver: bool | None = None,
-        max_return: float | None = None,
-        minimax_depth: int | None = None,
-        minimax_after: int | None = None,
-        playout_policy: str | Callable[..., int] | None = None,
-        knowledge: bool | None = None,
-        evaluator: Callable[[Any, np.ndarray], tuple[Any, Any]] | None = None,
-        batch_size: int | None = None,
-        playout_weight: float | None = None,
-        prior_weight: float | None = None,
-        root_noise: float | None = None,
-        noise_alpha: float | None = None,
-        threads: int | None = None,
-        parallel: str | None = None,
-        virtual_loss: int | None = None,
-        **unknown: Any,
-    ) -> None:
-        given = locals()
-        checks.options(type(self).__name__, type(self), unknown)
-        self._options = {name: given[name] for name in _OPTIONS}
-        self._budget = _budget(playouts, seconds)
-        self._clock = checks.one_of("clock", clock, CLOCKS)
-        self._temperature = checks.number("temperature", temperature, 0)
-        self._random_moves = checks.number("random_moves", random_moves, 0, 1)
-        self._busy, self._rng = threading.Lock(), Random()
-        self._preset = algorithm
-        settings = Settings(
-            horizon=checks.integer("horizon", horizon, 1, 10**6),
-            discount=checks.number("discount", discount, 0, 1),
-            max_return=checked_max_return(max_return),
-        )
-        max_memory = checks.integer("max_memory", max_memory, 1, 2**40)
-        self._planner = self._new_planner(chosen_options(given), settings, max_memory)
-        self._router = Router(
-            RouteOptions(
-                route=route,
-                move_coding=move_coding,
-                num_move_codes=num_move_codes,
-                resample=resample,
-                allow_peeking=allow_peeking,
-                playout_policy=playout_policy,
-                observes=evaluator is not None,
-            )
-        )
-        SearchAgent.reseed(self, seed)
-
-    def reseed(self, seed: int | None) -> None:
-        """From here on, play as a new agent with this seed would."""
-        self._generator = new_generator(seed)
-        self._start_afresh()
 
     @one_at_a_time
     def prepare(self, env: Any) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
-        self._planner.prepare(self._router.open(env)[1], self._budget)
+        self._planner_for(self._router.open(env)[1], _limits(self._options)[0])
 
     @one_at_a_time
     def act(self, env: Any) -> int:
         """The action of `search(env)`, without the cost of a full result."""
-        return self._decide(env, self._budget).action
+        return self._decide(env, self._options).action
 
     @one_at_a_time
     def search(
         self, env: Any, *, playouts: int | None = None, seconds: float | None = None
     ) -> SearchResult:
         """Plan for whoever is to move. A budget given here replaces the agent's, for this move."""
-        budget = self._budget if playouts is seconds is None else _budget(playouts, seconds)
-        decision, planner = self._decide(env, budget), self._planner
-        frame, best = planner.game.frame, planner.best
-        direct, amaf, permutation = result.root_estimates(planner.trees, frame)
-        proven_values = result.proven_values(planner.search, frame)
-        starts = decision.starts or [0] * frame.num_players
+        options, budget = self._options, {"playouts": playouts, "seconds": seconds}
+        if not playouts is seconds is None:
+            options = resolve(type(self), self._given | budget)
+        action, best, starts, took, route = self._decide(env, options)
+        found = self._built.planner.report(best)
+        line = (a + int(starts[p]) if starts else a for p, a in found.pop("principal_variation"))
         return SearchResult(
-            action=decision.action,
-            value=result.value_of(best, direct, proven_values),
-            proven=planner.search.tree.solved,
-            proven_values=proven_values,
-            direct=direct,
-            amaf=amaf,
-            permutation=permutation,
-            principal_variation=tuple(int(starts[p]) + a for p, a in planner.principal_variation()),
-            playouts=planner.playouts,
-            reused=planner.reused,
-            mean_depth=planner.total_depth / planner.playouts,
-            seconds=decision.seconds,
-            compiled=isinstance(planner.game, CompiledGame),
-            route=decision.route,
+            action=action, principal_variation=tuple(line), seconds=took, route=route, **found
         )
 
     def __repr__(self) -> str:
         return self._text
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain data, with no class of ours that a later release would have to keep."""
-        return {
-            "version": PICKLE_VERSION,
-            "algorithm": asdict(self._preset),
-            "options": self._options,
-            "rng": int(self._rng.state),
-            "generator": self._generator.bit_generator.state,
-            "attributes": {name: v for name, v in vars(self).items() if name not in _DERIVED},
-        }
+        states = {"rng": int(self._rng.state), "generator": self._generator.bit_generator.state}
+        return super().__getstate__() | states
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        check_version(stored)
-        vars(self).update(stored["attributes"])  # for `_new_planner`; and again for the generator
-        SearchAgent.__init__(self, Algorithm(**stored["algorithm"]), **stored["options"])
-        vars(self).update(stored["attributes"])
+        super().__setstate__(stored)
         # A snapshot of an env that holds this agent swaps the generator, to foresee nothing of it.
         if self._generator.bit_generator.state != stored["generator"]:
             self._is_in_snapshot = True
         self._rng.state = np.uint64(stored["rng"])
 
-    def _new_planner(self, chosen: dict[str, Any], settings: Settings, max_memory: int) -> Planner:
-        return Planner(replace(self._preset, **chosen), settings, max_memory, self._rng)
+    def _describe(self, arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
+        given = [*map(repr, arguments), *(f"{k}={v!r}" for k, v in sorted(options.items()))]
+        self._text = f"{type(self).__name__}({', '.join(given)})"
+
+    def _assign(self, name: str, value: Any) -> None:
+        before = getattr(self._options, name)
+        super()._assign(name, value)
+        if getattr(self._options, name) != before:  # a log tells players apart by this text
+            self._describe((), {k: v for k, v in self._given.items() if k in self._options.given})
+
+    def _set_up(self, options: Any) -> tuple[Setup, RouteOptions]:
+        setup = set_up(type(self), options)
+        names = "route", "move_coding", "num_move_codes", "resample", "allow_peeking"
+        routing = {name: getattr(options, name) for name in names}
+        policy, observes = setup.game.policy, setup.game.observes
+        return setup, RouteOptions(**routing, playout_policy=policy, observes=observes)
 
     def _start_afresh(self) -> None:
+        self._rng = getattr(self, "_rng", None) or Random()
         self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
-        self._planner.forget()
+        if self._built:
+            self._built.planner.forget()
 
-    def _decide(self, env: Any, budget: Budget) -> _Decision:
-        clock, planner = CLOCKS[self._clock], self._planner
+    def _planner_for(self, position: Any, playouts: int) -> Planner:
+        """The last move's, if it still serves."""
+        built, edition = self._built, self._edition
+        if built and built.edition == edition and built.planner.serves(position, playouts):
+            return built.planner
+        self._built, kind, options = None, type(self), self._options
+        if self._takes_tuning and options.knowledge and is_compiled(position):
+            options = resolve(kind, self._given, position.rules.knowledge.tuning)
+        planner = Planner(kind, options, position, playouts, self._rng)
+        lacking = unused(kind, options, planner.setup)
+        warn_unused({name: lacking[name] for name in lacking.keys() - self._unused})
+        self._built = _Built(planner, edition)
+        return planner
+
+    def _decide(self, env: Any, options: Any) -> _Decision:
         if self._is_in_snapshot:  # where a move must follow from the generator alone
             self._start_afresh()
-        route, position = self._router.open(env)
-        planner.prepare(position, budget)
+        (route, position), (playouts, seconds) = self._router.open(env), _limits(options)
+        planner, clock = self._planner_for(position, playouts), CLOCKS[options.clock]
         start = clock()
-        planner.run(env, position, budget, clock)
-        action = self._vary(planner.best if planner.choice is None else planner.choice)
-        planner.remember(env, action)
-        starts = None if isinstance(position, Position) else position.first_actions
-        if starts is not None:
-            action += int(starts[planner.game.frame.player])
-        return _Decision(action, starts, clock() - start, route)
+        best = planner.plan(env, position, Budget(playouts, clock, start + seconds))
+        action = self._vary(planner, best, options)
+        planner.note_move(env, action)
+        starts = getattr(position, "first_actions", None)
+        action += 0 if starts is None else int(starts[planner.frame.player])
+        return _Decision(action, best, starts, clock() - start, route)
 
-    def _vary(self, best: int) -> int:
+    def _vary(self, planner: Planner, best: int, options: Any) -> int:
         """The move to play, after `random_moves` and `temperature` have had their say."""
-        game, generator = self._planner.game, self._generator
-        if self._random_moves and generator.random() < self._random_moves:
-            legal = np.flatnonzero(game.frame.legal)
+        generator = self._generator
+        if options.random_moves and generator.random() < options.random_moves:
+            legal = np.flatnonzero(planner.frame.legal)
             return int(legal[generator.integers(len(legal))])
-        if self._temperature:
-            shares = result.shares(self._planner.search, game.frame, best)
-            weights = np.cumsum((shares / shares.max()) ** (1 / self._temperature))
+
+        def pick(visits: np.ndarray) -> int:
+            weights = np.cumsum((visits / visits.max()) ** (1 / options.temperature))
             return int(np.searchsorted(weights, generator.random() * weights[-1], side="right"))
-        return best
+
+        return planner.draw(best, planner.visits, pick) if options.temperature else best
 
 
-_OPTIONS = checks.option_names(SearchAgent)
-_DERIVED = {"_options", "_budget", "_clock", "_temperature", "_random_moves"}
-_DERIVED |= {"_busy", "_rng", "_preset", "_planner", "_router"}
+class _Built(NamedTuple):
+    planner: Planner
+    edition: int
+
+
+def _limits(options: Any) -> tuple[int, float]:
+    if options.playouts is options.seconds is None:
+        return DEFAULT_PLAYOUTS, np.inf
+    return most_playouts(options.playouts, options.seconds), options.seconds or np.inf

@@ -8,26 +8,12 @@ from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.levels import LEVELS
 from mcps_agents.specs import parse_spec
 from mcps_agents.strong import StrongAgent
-from mcps_agents.variants import (
-    FlatAgent,
-    GRAVEAgent,
-    GreedyAgent,
-    MCPSAgent,
-    PUCTAgent,
-    RAVEAgent,
-    UCTAgent,
-)
+from mcps_agents.variants import SEARCHES
 from mcps_envs import checks
 
 AGENTS: dict[str, Callable[..., Any]] = {
     "strong": StrongAgent,
-    "mcps": MCPSAgent,
-    "grave": GRAVEAgent,
-    "rave": RAVEAgent,
-    "uct": UCTAgent,
-    "puct": PUCTAgent,
-    "greedy": GreedyAgent,
-    "flat": FlatAgent,
+    **SEARCHES,
     "alphabeta": AlphaBetaAgent,
     "random": RandomAgent,
     **LEVELS,

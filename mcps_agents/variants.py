@@ -1,80 +1,62 @@
-"""The named algorithms. Each is a preset of the one search."""
+"""The named searches. Each is a selection rule, with any extensions that are for it alone."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from mcps_agents.agents import SearchAgent
-from mcps_agents.search.algorithm import (
-    FLAT,
-    GRAVE,
-    MCPS,
-    PUCT,
-    UCT,
-    Algorithm,
-    checked_options,
-)
+from mcps_agents.search.extensions import exploration, trust
+from mcps_agents.search.options import option
+from mcps_agents.search.rules import flat, grave, greedy, mcps, puct, uct
+
+SEARCHES: dict[str, type[SearchAgent]] = {}
+Class = TypeVar("Class", bound=type[SearchAgent])
 
 
-def _preset(rule: int, **options: Any) -> Algorithm:
-    return Algorithm(rule=rule, **checked_options(options))
+def named(name: str) -> Callable[[Class], Class]:
+    """Let `make_agent` and the command line know an agent by this name."""
+    return lambda kind: SEARCHES.setdefault(name, kind)  # type: ignore[return-value]
 
 
-class MCPSAgent(SearchAgent):
+@named("mcps")
+class MCPSAgent(mcps.MCPS, trust.Options, exploration.Options, SearchAgent):
     """Monte Carlo Permutation Search. With these defaults it is the paper's algorithm."""
 
-    def __init__(
-        self,
-        *,
-        rho: int = 30,
-        window: int = 10_000,
-        exploration: float = 0.0,
-        trust: float | str | None = None,
-        **options: Any,
-    ) -> None:
-        algorithm = _preset(MCPS, rho=rho, window=window, exploration=exploration, trust=trust)
-        super().__init__(algorithm, **options)
 
-
-class GRAVEAgent(SearchAgent):
+@named("grave")
+class GRAVEAgent(grave.GRAVE, exploration.Options, SearchAgent):
     """Generalized RAVE: AMAF from the nearest node with `rho` visits."""
 
-    def __init__(
-        self, *, rho: int = 30, bias: float = 1e-5, exploration: float = 0.0, **options: Any
-    ) -> None:
-        super().__init__(_preset(GRAVE, rho=rho, bias=bias, exploration=exploration), **options)
+
+def _own_reference(name: str, value: Any) -> int:
+    if value != 1:
+        raise ValueError("RAVE has no rho: each node is its own reference. GRAVE has one.")
+    return 1
 
 
+@named("rave")
 class RAVEAgent(GRAVEAgent):
     """GRAVE with each node its own reference."""
 
-    def __init__(self, **options: Any) -> None:
-        if "rho" in options:
-            raise ValueError("RAVE has no rho: each node is its own reference. GRAVE has one.")
-        super().__init__(rho=1, **options)
+    rho: int | None = option(1, _own_reference)
 
 
-class UCTAgent(SearchAgent):
+@named("uct")
+class UCTAgent(uct.UCT, SearchAgent):
     """UCT, with `exploration` as C for returns scaled to run from 0 to 1."""
 
-    def __init__(self, *, exploration: float = 0.4, **options: Any) -> None:
-        super().__init__(_preset(UCT, exploration=exploration), **options)
 
-
-class PUCTAgent(SearchAgent):
+@named("puct")
+class PUCTAgent(puct.PUCT, SearchAgent):
     """AlphaZero's selection, Q + c P sqrt(N) / (1 + n), with P and values from an `evaluator`."""
 
-    def __init__(self, *, exploration: float = 1.25, **options: Any) -> None:
-        super().__init__(_preset(PUCT, exploration=exploration, first_play_margin=0), **options)
+    _preset = (("first_play_margin", 0.0),)
 
 
-class GreedyAgent(SearchAgent):
+@named("greedy")
+class GreedyAgent(greedy.Greedy, SearchAgent):
     """A tree search that selects the best mean, or with probability `epsilon` any legal move."""
 
-    def __init__(self, *, epsilon: float = 0.1, **options: Any) -> None:
-        super().__init__(_preset(UCT, epsilon=epsilon), **options)
 
-
-class FlatAgent(SearchAgent):
+@named("flat")
+class FlatAgent(flat.Flat, SearchAgent):
     """Flat Monte Carlo: every move gets an even share of the playouts, and the best mean wins."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(_preset(FLAT), **options)

@@ -6,28 +6,34 @@ games, and a new game, move coding or playout policy compiles only its part of `
 
 import contextlib
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Self
 
 import numpy as np
 
 from mcps_adapters.compiled_moves import compile_moves, compile_playout, compile_rating
-from mcps_adapters.frame import MAX_MARKS, Frame, new_frame
-from mcps_adapters.learning import Lessons
+from mcps_adapters.frame import MAX_MARKS, Explored, Frame, Line, code_column, new_frame
 from mcps_adapters.settings import Settings
 from mcps_envs.native.compiler import checked, copy_bytes, entry
-from mcps_envs.native.structs import Method, Struct
+from mcps_envs.native.structs import Method, Struct, bind
 from mcps_envs.native.vectors import aligned
-from mcps_envs.rules import Position, Rules, new_flags
+from mcps_envs.rules import GAME_OVER, Position, Rules, new_flags
+
+_MAX_TRIES = 48  # lines played out to find a later position
+_WORTH_A_TRY = 5  # visits
 
 
 class CompiledGame(Struct):
+    """A `Game`, as `mcps_agents/search/game.py` describes it."""
+
+    compiled = True
     frame: Frame
     root: Annotated[np.ndarray, np.uint8, 1]  # the bytes of a state
     root_legal: Annotated[np.ndarray, np.int8, 1]
     state: Annotated[np.ndarray, np.uint8, 1]
     moves: int  # since the root
-    lessons: Lessons
+    chooser_state: int  # the address of the struct that `Settings.chooser` works with
     offered: Annotated[np.ndarray, np.int8, 1]  # the mask that a user's policy is given
     marked_states: Annotated[np.ndarray, np.uint8, 2]  # [slot]
     marked_returns: Annotated[np.ndarray, np.float64, 2]  # [slot, player]
@@ -35,39 +41,34 @@ class CompiledGame(Struct):
     restart: Method
     play: Method
     playout: Method
-    rate: Method
     mark: Method
     rewind: Method
 
     def __init__(self, position: Position, settings: Settings) -> None:
-        rules, coding, state, mask, _ = position
+        rules, coding, state, mask = position[:4]
         players, slots = len(state["rewards"]), MAX_MARKS * settings.proves
         frame = new_frame(players, len(mask), coding.size if coding.function else None)
-        settings.apply(frame)
-        frame.max_return = settings.bound(rules.max_return)
+        settings.apply(frame, rules.max_return)
         super().__init__(
             frame=frame,
             root=aligned((state.itemsize,), np.uint8),
             root_legal=new_flags(len(mask)),
             state=aligned((state.itemsize,), np.uint8),
-            lessons=settings.new_lessons(frame),
             offered=new_flags(len(mask)),
             marked_states=aligned((slots, state.itemsize), np.uint8),
             marked_returns=np.zeros((slots, players)),
             marked_progress=np.zeros((slots, 3)),
         )
-        self._kind = (rules, coding, len(mask), state.dtype)
+        self._kind = _kind(position)
         self.root_record, self.root_mask = self.root.view(state.dtype), self.root_legal[: len(mask)]
         self._record = self.state.view(state.dtype)[0]
         self._compile(rules, coding.function, state.dtype, settings)
         self.load(position)  # compiles `narrow`
 
-    def suits(self, position: Position) -> bool:
-        rules, coding, state, mask, _ = position
-        return self._kind == (rules, coding, len(mask), state.dtype)
+    def suits(self, position: Any) -> bool:
+        return isinstance(position, Position) and _kind(position) == self._kind
 
     def load(self, position: Position) -> None:
-        """Make a position that `suits` this game its root."""
         self.root_record[0] = position.state
         self.root_mask[:] = position.mask
         self._planes: Any = position.planes
@@ -81,7 +82,6 @@ class CompiledGame(Struct):
         """The frame always has the rewards so far."""
 
     def searching(self) -> Self:
-        """Hold this around a search. It leaves the root in the frame."""
         return self
 
     def __enter__(self) -> None:
@@ -94,20 +94,49 @@ class CompiledGame(Struct):
         """Compiled moves take too little time to look at a clock between them."""
         return contextlib.nullcontext()
 
+    def method(self, function: Any, struct: Struct, *arguments: object) -> Callable[..., Any]:
+        return bind(function, struct, self, *arguments)
+
+    def equip_chooser(self, state: Struct) -> None:
+        self.chooser_state = state._address
+
+    def line_to(self, position: Position, played: int, explored: Explored) -> Line | None:
+        likely = (actions for actions, _, _ in explored(_MAX_TRIES, _WORTH_A_TRY))
+        tried = map(self._follow, itertools.chain(likely, self._replies(played)))
+        goal = position.state.tobytes()
+        return next((line for line in tried if line and self.state.tobytes() == goal), None)
+
+    def _replies(self, played: int) -> Iterator[tuple[int, int]]:
+        self.restart()
+        if self.frame.legal[played]:
+            self.play(played)
+            yield from ((played, reply) for reply in np.flatnonzero(self.frame.legal).tolist())
+
+    def _follow(self, actions: tuple[int, ...]) -> Line | None:
+        """Play these moves from the root. `None` if chance or a reward comes between."""
+        frame, codes = self.frame, []
+        self.restart()
+        for action in actions:
+            if frame.player == GAME_OVER or not frame.legal[action]:
+                return None
+            codes.append(code_column(frame, action))
+            self.play(action)
+        is_plain = frame.certain and not frame.returns.any()
+        return Line(actions, np.array(codes, np.uint32)) if is_plain else None
+
     def _compile(self, rules: Rules, coding: Any, dtype: np.dtype, settings: Settings) -> None:
         restart, play = compile_moves(rules, coding, dtype)
-        self.bind("restart", restart)
-        self.bind("play", play, 0)
-        policy = settings.playout_policy
-        informed = settings.knowledge and policy != "random"
-        own = policy if callable(policy) else None
-        self.bind("playout", compile_playout(rules, coding, dtype, informed, settings.learns, own))
+        self.restart, self.play = bind(restart, self), bind(play, self, 0)
+        how = settings.informed, settings.policy, settings.chooser
+        self.playout = bind(compile_playout(rules, coding, dtype, *how), self)
         if settings.rates and rules.knowledge.rate_moves:
-            self.bind("rate", compile_rating(rules, dtype))
-            self.frame.rated = True
+            self.frame.rate, self.frame.rated = bind(compile_rating(rules, dtype), self), True
         if settings.proves:
-            self.bind("mark", _mark, 0)
-            self.bind("rewind", _rewind, 0)
+            self.mark, self.rewind = bind(_mark, self, 0), bind(_rewind, self, 0)
+
+
+def _kind(position: Position) -> tuple[object, ...]:
+    return position.rules, position.coding, len(position.mask), position.state.dtype
 
 
 @functools.cache

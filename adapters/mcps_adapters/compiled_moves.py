@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters import learning
 from mcps_adapters.frame import DEFAULT_HORIZON, Frame
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
 from mcps_envs.native.random import below, mix
@@ -45,8 +44,6 @@ def compile_moves(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any]
     @entry
     def play(game: Game, action: int) -> None:
         frame, state, dice = game.frame, as_record(game.state, dtype), game.frame.rng.state
-        if game.lessons.learns:
-            learning.note(game.lessons, game.moves, state.player, code(game, state, action))
         move(game, state, action)
         list_moves(state, frame.legal, frame.num_actions)
         describe(game, state)
@@ -59,18 +56,18 @@ def compile_moves(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any]
 
 @functools.cache
 def compile_playout(
-    rules: Rules, coding: Any, dtype: np.dtype, informed: bool, learns: bool, policy: Any
+    rules: Rules, coding: Any, dtype: np.dtype, informed: bool, policy: Any, chooser: Any
 ) -> Any:
-    """The entry `playout`. `informed` uses the game's knowledge, and `policy` is the user's."""
+    """The entry `playout`. `Settings` explains the last three arguments."""
     move, code, known = _mover(rules), _coder(coding), rules.knowledge
     source: Any = known if informed and (known.random_move or known.finish) else rules
-    skips = source.finish and not (coding or learns or policy)
+    skips = source.finish and not (coding or chooser or policy)
     finish = checked(source.finish) if skips else _decline
     draw = _asker(rules, policy) if policy else _drawer(rules, source.random_move)
-    if learns:
-        choose = kernel(learning.chooser(draw, code))
+    if chooser:
+        choose = chooser(draw, code, True)
     else:
-        choose = kernel(lambda game, state, player, moves: draw(game, state))
+        choose = kernel(lambda game, state, player: draw(game, state))
 
     @entry
     def playout(game: Game) -> None:
@@ -80,11 +77,9 @@ def compile_playout(
             if may_finish and finish(state, frame.rng, frame.played):
                 _collect(frame, state)
                 return
-            action = choose(game, state, state.player, game.moves)
+            action = choose(game, state, state.player)
             frame.played[state.player, code(game, state, action)] = 1
             move(game, state, action)
-        if learns:
-            learning.learn(game.lessons, game.moves, frame.returns)
 
     return playout
 

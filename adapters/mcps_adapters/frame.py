@@ -1,19 +1,16 @@
-"""What a running simulation shows the search, whether the game is compiled or in Python.
-
-A game has a `frame` and three methods. `restart()` and `play(action)` describe the position they
-lead to, and `playout()` plays on to the end. For minimax, `mark(slot)` remembers a position, and
-`rewind(slot)` goes back to it without listing its moves again.
-"""
+"""What a running simulation shows the search, whether the game is compiled or in Python."""
 
 import math
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random
-from mcps_envs.native.structs import Struct
-from mcps_envs.native.vectors import aligned, padded
+from mcps_envs.native.structs import Method, Struct
+from mcps_envs.native.vectors import LANES, aligned, load, padded, popcount, to_bits
 from mcps_envs.rules import new_flags
 
 DEFAULT_HORIZON = 2_000
@@ -24,11 +21,13 @@ class Frame(Struct):
     num_players: int
     num_actions: int
     num_codes: int  # for each player
+    columns: int  # the same, in whole vectors
     coded: bool  # whether a move's code can differ from its action
     horizon: int  # a simulation stops this many moves after the root
     discount: float  # for each move
     max_return: float  # infinite where it is not known
-    rated: bool  # whether the game's `rate()` fills `ratings`
+    rated: bool  # whether there is a `rate`
+    rate: Method  # fills `ratings`
     rng: Random
 
     player: int  # who moves, or GAME_OVER
@@ -44,9 +43,34 @@ class Frame(Struct):
     returns: Annotated[np.ndarray, np.float64, 1]  # [player], discounted, since the root
 
 
+class Line(NamedTuple):
+    """Moves that lead on from a root."""
+
+    actions: tuple[int, ...]
+    codes: np.ndarray | None = None  # from `code_column`, where the game can tell them
+
+
+Explored = Callable[[int, int], Iterator[tuple[tuple[int, ...], int, int]]]
+"""`(most, least_visits)`: lines of a search tree, each with the player and outcome at its end."""
+
+
+@register_jitable
+def code_column(frame: Frame, action: int) -> int:
+    """The code of the mover's action, numbered so that no two players share one."""
+    return frame.player * frame.columns + (frame.codes[action] if frame.coded else action)
+
+
 def is_duel(frame: Frame) -> bool:
     """Whether there are two players, and it is known what a win pays."""
     return frame.num_players == 2 and frame.max_return < math.inf
+
+
+@kernel
+def count_legal(frame: Frame) -> int:
+    count = 0
+    for first in range(0, frame.num_actions, LANES):
+        count += popcount(to_bits(load(frame.legal, first) != 0))
+    return count
 
 
 @kernel
@@ -62,14 +86,12 @@ def new_frame(num_players: int, num_actions: int, num_codes: int | None) -> Fram
         num_players=num_players,
         num_actions=num_actions,
         num_codes=num_codes or num_actions,
+        columns=padded(num_codes or num_actions),
         coded=num_codes is not None,
-        horizon=DEFAULT_HORIZON,
-        discount=1.0,
-        max_return=math.inf,
         rng=Random(),
         legal=new_flags(num_actions),
         codes=aligned((padded(num_actions),), np.int32),
-        listed=np.zeros(num_actions, np.int32),
+        listed=aligned((padded(num_actions),), np.int32),
         ratings=new_flags(num_actions, dtype=np.float32),
         played=new_flags(num_players, num_codes or num_actions),
         returns=np.zeros(num_players),

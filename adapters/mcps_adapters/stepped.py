@@ -3,13 +3,13 @@
 import contextlib
 import math
 import random
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from mcps_adapters import learning
-from mcps_adapters.frame import MAX_MARKS, new_frame
+from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
 from mcps_adapters.settings import Settings
 from mcps_adapters.simulator import Simulator
 from mcps_envs import checks
@@ -24,7 +24,9 @@ class OutOfTime(Exception):
 
 
 class SteppedGame:
-    """Drives a `Simulator` for the search, and checks all that passes from it to compiled code."""
+    """A `Game` that drives a `Simulator`, and checks all that passes from it to compiled code."""
+
+    compiled = False
 
     def __init__(self, simulator: Simulator, settings: Settings) -> None:
         players, actions, codes = _kind(simulator)
@@ -34,37 +36,35 @@ class SteppedGame:
             codes = checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
         self._codes = codes
         self.frame = frame = new_frame(self._players, self._actions, codes)
-        settings.apply(frame)
-        self._settings, self.lessons = settings, settings.new_lessons(frame)
-        self._marks = [0] * MAX_MARKS
+        settings.apply(frame, simulator.max_return)
+        self._settings, self._marks = settings, [0] * MAX_MARKS
         # Memory views, as they take single items faster than arrays do.
         self._legal, self._none_legal = frame.legal.data, np.zeros_like(frame.legal).data
         self._played, self._frame_codes = frame.played.data, frame.codes.data
         self._listed = frame.listed.data
         self._frame_returns: Any = frame.returns.data
         self._is_late: Callable[[], bool] | None = None
-        self.paid_early = False  # whether a move of this search paid before the game's end
+        self._paid_early = False  # whether a move of this search paid before the game's end
 
-    def suits(self, simulator: Simulator) -> bool:
-        return _kind(simulator) == (self._players, self._actions, self._codes)
+    def suits(self, position: Any) -> bool:
+        kind = self._players, self._actions, self._codes
+        return isinstance(position, Simulator) and _kind(position) == kind
 
     def load(self, simulator: Simulator) -> None:
-        self.simulator, self.paid_early = simulator, False
-        self.frame.max_return = self._settings.bound(simulator.max_return)
+        self.simulator, self._paid_early = simulator, False
+        self._settings.apply(self.frame, simulator.max_return)
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
         self._rng = np.random.default_rng(int(self.frame.rng.state))
         self._uniform = random.Random(int(self._rng.integers(2**63))).random
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
-        """Hold this around a search. It leaves the root in the frame."""
         with self.simulator.searching():
             yield
             self.restart()
 
     @contextlib.contextmanager
     def until(self, clock: Callable[[], float], deadline: float) -> Iterator[None]:
-        """Leave the block at the first move after the deadline."""
         self._is_late = None if deadline == math.inf else lambda: clock() >= deadline
         try:
             with contextlib.suppress(OutOfTime):
@@ -82,16 +82,12 @@ class SteppedGame:
         self._describe(_index("The player", self.simulator.player, GAME_OVER, self._players))
 
     def play(self, action: int) -> None:
-        frame = self.frame
-        if self._settings.learns:
-            code = self._frame_codes[action] if frame.coded else action
-            learning.note(self.lessons, self._moves, frame.player, code)
-        player = self._step(action)
+        frame, player = self.frame, self._step(action)
         self._line.append(action)
         self._describe(player)
         if player != GAME_OVER:
-            frame.outcome = self.outcome()
-            self.paid_early |= any(self._returns)
+            frame.outcome = self._outcome()
+            self._paid_early |= any(self._returns)
         elif self._settings.proves:
             frame.certain = self.simulator.player == GAME_OVER and not self._drew()
             self.publish()
@@ -115,8 +111,6 @@ class SteppedGame:
             played[player, code] = 1
             player = step(action)
         self.publish()
-        if self._settings.learns:
-            learning.learn(self.lessons, self._moves, self.frame.returns)
 
     def mark(self, slot: int) -> None:
         self._marks[slot], self._marked = self._moves, self._line[:]
@@ -132,7 +126,6 @@ class SteppedGame:
             self.play(action)
 
     def publish(self) -> None:
-        """Put the rewards so far in the frame."""
         for player, total in enumerate(self._returns):
             if not math.isfinite(total):
                 raise ValueError(f"The env's rewards must be finite, but they sum to {total}.")
@@ -142,20 +135,43 @@ class SteppedGame:
     def observe(self) -> Any:
         return self.simulator.observe()
 
-    def outcome(self) -> int:
+    def method(self, function: Any, struct: Any, *arguments: object) -> Callable[..., Any]:
+        owner = weakref.ref(struct)  # a cycle would keep arrays alive until the collector ran
+        return lambda *given: function.py_func(owner(), *given)
+
+    def equip_chooser(self, state: Any) -> None:
+        self.chooser_state = state
+
+    def line_to(self, position: Simulator, played: int, explored: Explored) -> Line | None:
+        """All that shows of a Python env is the observation, so it must tell positions apart."""
+        if self._paid_early:
+            return None
+        before, earlier = self._outcome(), self.simulator
+        self.load(position)
+        with self.searching():
+            self.restart()
+            now = self.frame.player, self._outcome()
+        found = [actions for actions, *end in explored(2_000, 0) if tuple(end) == now]
+        shortest = [actions for actions in found if len(actions) == min(map(len, found))]
+        if now[1] == before or len(shortest) != 1:
+            return None
+        position._follow(earlier, shortest[0])
+        return Line(shortest[0])
+
+    def _outcome(self) -> int:
         return int(self.simulator.outcome()) & 0xFFFFFFFF
 
     def _policy(self) -> Callable[[Any], int] | None:
-        if self._settings.learns:
-            choose = learning.chooser(_draw, _code)
-            return lambda legal: choose(self, legal, self.simulator.player, self._moves)
-        return self._ask_user if callable(self._settings.playout_policy) else None
+        if self._settings.chooser:
+            choose = self._settings.chooser(_draw, _code, False)
+            return lambda legal: choose(self, legal, self.simulator.player)
+        return self._ask_user if self._settings.policy else None
 
     def _ask_user(self, legal: Any) -> int:
-        simulator, policy = self.simulator, self._settings.playout_policy
+        simulator, policy = self.simulator, self._settings.policy
         start = int(simulator.first_actions[simulator.player]) if simulator.first_actions else 0
         offered = [start + int(action) for action in legal]
-        action = policy(simulator._subject(), offered[:], self._rng)  # type: ignore[misc, operator]
+        action = policy(simulator._subject(), offered[:], self._rng)  # type: ignore[misc]
         if not isinstance(action, int | np.integer) or action not in offered:
             raise ValueError(f"playout_policy returned {action!r}, which is no legal action.")
         return int(action) - start

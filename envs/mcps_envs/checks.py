@@ -54,6 +54,12 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def function(name: str, value: Any) -> Any:
+    if not callable(value):
+        raise TypeError(f"{name} must be a function, not {value!r}.")
+    return value
+
+
 def option_names(factory: Callable[..., object]) -> list[str]:
     """The keywords that `factory` takes, following a class's `**options` up to its bases."""
     chain = [factory]

@@ -1,7 +1,7 @@
 """The interface between a compiled game and whatever plays it: its env, or the planner."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -74,10 +74,14 @@ class Knowledge:
     `rng` is a numpy generator. Without it, the goal is to win soon.
     """
 
+    tuning: Mapping[str, Any] | None = None
+    """The agent's options with which `strong` plays this game best. The user's override them."""
+
     def __post_init__(self) -> None:
         for name, part in vars(self).items():
-            if part is not None and not callable(part):
-                raise TypeError(f"Knowledge's {name} must be a function, not {part!r}.")
+            kind, word = (Mapping, "dict") if name == "tuning" else (Callable, "function")
+            if part is not None and not isinstance(part, kind):  # type: ignore[arg-type]
+                raise TypeError(f"Knowledge's {name} must be a {word}, not {part!r}.")
 
 
 NO_KNOWLEDGE = Knowledge()

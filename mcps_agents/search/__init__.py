@@ -1,1 +1,1 @@
-"""The one search. Start reading at `loop.py`; the paper's formula is in `selection.py`."""
+"""Monte Carlo tree search. Read `core/loop.py` first; docs/architecture.md has the map."""

@@ -1,110 +1,119 @@
-"""The loop's steps with the options on. A search without any never compiles or calls them."""
+"""Declaring an option once, for the constructor, for assignment, for `help()` and for mypy."""
 
-import math
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, ClassVar, dataclass_transform
 
-import numpy as np
+from mcps_envs import checks
 
-from mcps_adapters.frame import Frame
-from mcps_agents.search import crew, solver
-from mcps_agents.search.algorithm import PUCT
-from mcps_agents.search.loop import arrive, take
-from mcps_agents.search.selection import scale_of, select_with_options
-from mcps_agents.search.shortlist import BONUS, LOSSES
-from mcps_agents.search.state import PROBE, UNPROVEN, Search
-from mcps_agents.search.tree import NONE, mean_return
-from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.random import below
-from mcps_envs.native.vectors import LANES, load, popcount, store, to_bits
-
-_CERTAINTY = 1 << 30  # a probability of 1, as a bound for `below`
+Values = Mapping[str, Any]
+Need = tuple[str, Callable[[Any, Any], Any]]
+"""What an option needs in order to have any effect: in words, and as a test `(options, setup)`."""
 
 
-@entry
-def descend(search: Search, frame: Frame) -> None:
-    path, depth = search.path, search.path.depth
-    if depth == 0:
-        path.proof_length, path.probed = UNPROVEN, NONE
-    if not arrive(search, frame):
-        if search.solves:
-            solver.note_ending(search, frame)
-        crew.part_ways(search.crew, search.walker, frame.rng)
-        return
-    node = path.nodes[depth]
-    if search.solves:
-        if solver.is_due_for_minimax(search, node):
-            path.action = PROBE
-            return
-        solver.prune(search, frame, node)
+@dataclass
+class Option:
+    default: Any
+    check: Callable[..., Any] | None  # `(name, value, *limits)`, which returns the value to use
+    limits: tuple[Any, ...]
+    needs: Need | None
+    keeps_tree: bool  # whether a new value leaves the search as it was built
+    takes_none: bool  # if not, `None` stands for the default
 
-    if search.epsilon and below(frame.rng, _CERTAINTY) < search.epsilon * _CERTAINTY:
-        action = _any_legal_move(frame)
-    else:
-        _gather_hints(search, frame, node)
-        action = select_with_options(search, frame)
-    take(search, frame, action)
-    if search.crew.virtual_loss:
-        crew.show_move(search.crew, search.walker, depth, node, action)
-    if search.solves:
-        solver.recall(search, frame, node, action)
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name, self.annotation = name, owner.__annotations__[name]
+
+    def __get__(self, agent: Any, owner: type) -> Any:
+        if agent is None:
+            return self
+        if self.name in vars(agent):  # a subclass's own attribute, set before it had options
+            return vars(agent)[self.name]
+        return getattr(agent._options, self.name)
+
+    def __set__(self, agent: Any, value: Any) -> None:
+        if hasattr(agent, "_options"):
+            agent._assign(self.name, value)
+            vars(agent).pop(self.name, None)
+        else:
+            vars(agent)[self.name] = value
 
 
-@entry
-def back_up(search: Search, frame: Frame) -> None:
-    team, depth = search.crew, search.path.depth
-    if team.size > 1 and not crew.take_turn(team, search.walker):
-        search.tree.finished = True
-        return
-    if search.solves:
-        solver.back_up(search, frame)
-    search.count(frame)
-    search.path.known = False
-    if team.virtual_loss:
-        crew.withdraw_moves(team, search.walker, depth)
-    if team.size > 1 and not crew.end_turn(team, search.walker, frame.rng):
-        search.tree.finished = True
+def option(
+    default: Any,
+    check: Callable[..., Any] | None = None,
+    *limits: Any,
+    needs: Need | None = None,
+    keeps_tree: bool = False,
+    takes_none: bool = False,
+) -> Any:
+    return Option(default, check, limits, needs, keeps_tree, takes_none)
 
 
-@kernel
-def _gather_hints(search: Search, frame: Frame, node: int) -> None:
-    """Work out the node's first-play value, and each move's virtual losses and bonus."""
-    tree, hints, scale = search.tree, search.path.hints, scale_of(search, frame.player)
-    search.first_play = search.first_play_value
-    if math.isnan(search.first_play):
-        search.first_play = mean_return(tree, node) - search.first_play_margin * scale
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class OptionSet:
+    """Declares options, as `name: type = option(...)`. An agent has those of all its bases."""
 
-    visits = tree.nodes[node].visits
-    if search.crew.virtual_loss:
-        for first in range(0, frame.num_actions, LANES):
-            store(hints, (LOSSES, first), 0)
-        visits += crew.add_virtual_losses(search.crew, search.path.depth, node, hints[LOSSES])
+    _declared: ClassVar[dict[str, Option]]
+    _preset: ClassVar[tuple[tuple[str, Any], ...]] = ()  # other defaults than the declared ones
 
-    weight = np.float32(scale * search.prior_weight)
-    prior_weight = weight
-    if search.rule == PUCT:
-        prior_weight = np.float32(scale * search.exploration * math.sqrt(max(visits, 1)))
-    even = np.float32(0)
-    if search.rule == PUCT and not len(tree.priors):
-        even = np.float32(prior_weight / _count_legal(frame))
-    for first in range(0, frame.num_actions, LANES):
-        bonus = even + weight * load(frame.ratings, first)
-        if len(tree.priors):
-            bonus += prior_weight * load(tree.priors, (node, first))
-        store(hints, (BONUS, first), bonus)
+    def __init_subclass__(cls) -> None:
+        members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
+        cls._declared = {name: each for name, each in members if isinstance(each, Option)}
+        if getattr(cls.__init__, "takes_options", False):
+            cls.__init__ = _with_signature(cls)  # type: ignore[method-assign]
 
 
-@kernel
-def _count_legal(frame: Frame) -> int:
-    count = 0
-    for first in range(0, frame.num_actions, LANES):
-        count += popcount(to_bits(load(frame.legal, first) != 0))
-    return count
+def defaults(kind: type[OptionSet]) -> dict[str, Any]:
+    return {name: each.default for name, each in kind._declared.items()} | dict(kind._preset)
 
 
-@kernel
-def _any_legal_move(frame: Frame) -> int:
-    skip = below(frame.rng, _count_legal(frame))
-    for action in range(frame.num_actions):
-        skip -= frame.legal[action] != 0
-        if skip < 0:
-            return action
-    raise ValueError("The game is not over, but the player to move has no legal move.")
+def resolve(kind: type[OptionSet], given: Values, tuning: Values | None = None) -> Any:
+    """Every option's value, checked, as an attribute. `given` names those that the user chose."""
+    declared, values = kind._declared, defaults(kind)
+    for name in tuning or ():
+        tunable = [name for name, each in declared.items() if each.check and not each.keeps_tree]
+        checks.one_of("option in the game's tuning", name, tunable)
+    chosen = {k: v for k, v in given.items() if v is not None or declared[k].takes_none}
+    for name, value in {**(tuning or {}), **chosen}.items():
+        each = declared[name]
+        if value is not None and each.check:
+            value = each.check(name, value, *each.limits)
+        values[name] = each.default if value is None else value
+    return SimpleNamespace(**values, given=frozenset(chosen))
+
+
+def unused(kind: type[OptionSet], options: Any, setup: Any) -> dict[str, str]:
+    """The options that the user turned on to no effect, each with what it lacks."""
+    needs = {name: kind._declared[name].needs for name in options.given if vars(options)[name]}
+    return {name: need[0] for name, need in needs.items() if need and not need[1](options, setup)}
+
+
+def warn_unused(lacking: Mapping[str, str]) -> None:
+    """Warn at the user's own line."""
+    frame, level, package = inspect.currentframe(), 1, str(Path(__file__).parents[1])
+    while lacking and frame and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    for name, missing in sorted(lacking.items()):
+        warnings.warn(f"{name} has no effect without {missing}.", stacklevel=level)
+
+
+def _with_signature(cls: type[OptionSet]) -> Any:
+    """The class's constructor, with each of its options as a keyword."""
+
+    def __init__(self: Any, **options: Any) -> None:
+        inner(self, **options)
+
+    inner: Any = cls.__init__
+    new, make = __init__, inspect.Parameter
+    keywords = [
+        make(name, make.KEYWORD_ONLY, default=default, annotation=cls._declared[name].annotation)
+        for name, default in reversed(defaults(cls).items())
+    ]
+    signature = inspect.Signature([make("self", make.POSITIONAL_OR_KEYWORD), *keywords])
+    vars(new).update(__signature__=signature, takes_options=True)
+    new.__qualname__ = f"{cls.__qualname__}.__init__"
+    return new

@@ -8,8 +8,9 @@ from pettingzoo.classic.chess import chess_utils
 
 import mcps_envs
 from mcps_agents import RandomAgent, StrongAgent, make_agent
-from mcps_agents.search import budget
+from mcps_agents.search.budget import Budget
 from tests.adapters.toys import PerfectTicTacToe, TreeEnv, Turn, begun, gym, is_over, stock
+from tests.search.planning import new_planner, position_of
 
 
 def play(env, agent, opponent, seat):
@@ -74,12 +75,9 @@ def test_it_balances_the_pole():
     assert not any(env.step(agent.act(env))[2] for _ in range(70))  # random play lasts about 22
 
 
-def test_a_losing_end_is_not_the_only_move_tried_when_time_is_short(monkeypatch):
+def test_a_losing_end_is_not_the_only_move_tried_when_time_is_short():
     moves = {0: ({"a": -1}, None), 1: ({}, Turn("b", {0: ({}, None)}))}
-    agent, env = StrongAgent(seconds=1), begun(TreeEnv(Turn("a", moves)))
-
-    def up_after_one_playout():
-        return 2.0 * agent._planner.search.total_depth
-
-    monkeypatch.setitem(budget.CLOCKS, "wall", up_after_one_playout)
-    assert agent.act(env) == 1
+    env = begun(TreeEnv(Turn("a", moves)))
+    planner = new_planner("strong", env, 1000)
+    up_after_one_playout = Budget(1000, lambda: 2.0 * planner.workers[0].search.total_depth, 1)
+    assert planner.plan(env, position_of(env), up_after_one_playout) == 1

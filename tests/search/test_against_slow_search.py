@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 import mcps_envs
-from mcps_agents import make_agent
-from mcps_agents.search import loop
+from mcps_agents.search.result import estimates
+from tests.search.planning import new_planner, planned, position_of, whole_budget
 from tests.search.slow_search import SlowSearch, Turn, mean
 from tests.search.toys import Maze
 
 pytestmark = pytest.mark.kernels
 
 
-def assert_same_tree(search, slow, node=0, twin=None):
+def assert_same_tree(planner, slow, node=0, twin=None):
     """Compare a compiled node and all below it. Return how many references there were."""
-    tree, twin = search.tree, twin or slow.root
+    tree, twin = planner.tree, twin or slow.root
     record, references = tree.nodes[node], 0
     assert record["visits"] == twin.visits
     blocks = tree.directories[record["directory"]]
@@ -26,7 +26,7 @@ def assert_same_tree(search, slow, node=0, twin=None):
         permutation = twin.permutation if node else slow.permutation(set())
         row, references = record["reference"], 1
         for column, count in enumerate(tree.shared.visits[row]):
-            code = divmod(column, search.codes_per_player)
+            code = divmod(column, planner.frame.columns)
             rewards = twin.amaf[code] + (permutation[code] if slow.rule == "mcps" else [])
             assert count == len(rewards)
             assert abs(tree.shared.totals[row, column] - sum(rewards)) < 1e-9
@@ -36,7 +36,7 @@ def assert_same_tree(search, slow, node=0, twin=None):
         while child and tuple(tree.nodes[child][["player", "outcome"]]) != (player, outcome):
             child = tree.nodes[child]["sibling"]
         assert child
-        references += assert_same_tree(search, slow, child, twin_child)
+        references += assert_same_tree(planner, slow, child, twin_child)
     return references
 
 
@@ -63,19 +63,19 @@ ALGORITHMS = [
 @pytest.mark.parametrize("game", GAMES)
 def test_python_games(game, rule, options):
     maze, slow = Maze(game, **GAMES[game]), SlowSearch(rule, **options)
-    agent = make_agent(rule, playouts=300, seed=1, **options)
-    result = agent.search(maze)
+    planner = planned(rule, maze, 300, **options)
+    direct, amaf, permutation = estimates(planner.trees, planner.frame)
     for turns, returns in maze.log[:300]:
         slow.learn(turns, returns)
-    references = assert_same_tree(agent._planner.search, slow)
+    references = assert_same_tree(planner, slow)
     assert references > 1 or rule == "uct"
 
     whole_window = slow.permutation(set())
     for action, code in maze.log[0][0][0].codes.items():
         for estimate, rewards in [
-            (result.direct, slow.root.direct[action]),
-            (result.amaf, slow.root.amaf[code] if rule != "uct" else []),
-            (result.permutation, whole_window[code] if rule == "mcps" else []),
+            (direct, slow.root.direct[action]),
+            (amaf, slow.root.amaf[code] if rule != "uct" else []),
+            (permutation, whole_window[code] if rule == "mcps" else []),
         ]:
             assert estimate.count[action] == len(rewards)
             expected = mean(rewards) if rewards else np.nan
@@ -98,29 +98,23 @@ def turn_of(env, action):
     ],
 )
 def test_compiled_games(game, options):
-    env, agent = mcps_envs.make(game, **options), make_agent("mcps:playouts=500,window=150,seed=2")
+    env, slow = mcps_envs.make(game, **options), SlowSearch("mcps", window=150)
     env.reset()
-    agent.prepare(env)
-    search, compiled, slow = (
-        agent._planner.search,
-        agent._planner.game,
-        SlowSearch("mcps", window=150),
-    )
-    root_moves = np.flatnonzero(compiled.root_legal)
-    loop.begin(search, compiled.frame, True)
+    planner = new_planner("mcps", env, 500, window=150)
+    planner.load(env, position_of(env), True)
+    path, root_moves = planner.workers[0].search.path, np.flatnonzero(planner.game.root_legal)
     for playout in range(1, 501):
-        before = search.total_depth
-        loop.run(search, compiled, 1)
+        planner.search(whole_budget(planner)._replace(playouts=1))
         env.reset()
         turns = []
-        for action in search.path.actions[: search.total_depth - before].tolist():
+        for action in path.actions[: path.depth].tolist():
             turns.append(turn_of(env, action))
             env.step(action)
         if not any(env.terminations.values()):
             turns.append(turn_of(env, None))
         turns[0] = turns[0]._replace(codes={a: turns[0].codes[a] for a in root_moves})
-        receipts = search.tree.receipts
-        columns = np.unpackbits(receipts.codes[playout].view(np.uint8), bitorder="little")
-        later = {divmod(int(c), search.codes_per_player) for c in np.flatnonzero(columns)}
-        slow.learn(turns, receipts.returns[playout].tolist(), later)
-    assert assert_same_tree(search, slow) > 3
+        tree = planner.tree
+        columns = np.unpackbits(tree.playout_codes[playout].view(np.uint8), bitorder="little")
+        later = {divmod(int(c), planner.frame.columns) for c in np.flatnonzero(columns)}
+        slow.learn(turns, tree.playout_returns[playout].tolist(), later)
+    assert assert_same_tree(planner, slow) > 3

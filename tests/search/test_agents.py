@@ -165,8 +165,8 @@ def test_an_agent_is_stored_without_our_private_classes_and_shows_its_options():
     agent = make_agent("strong:seed=1,playouts=20")
     assert repr(pickle.loads(pickle.dumps(agent))) == "StrongAgent(playouts=20, seed=1)"
     assert b"mcps_" not in pickle.dumps(agent.__getstate__())
-    with pytest.raises(ValueError, match="format 2"):
-        agent.__setstate__({"version": 2})
+    with pytest.raises(ValueError, match="format 3"):
+        agent.__setstate__({"version": 3})
 
 
 def test_an_agent_refuses_a_second_search_at_once():

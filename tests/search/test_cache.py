@@ -130,3 +130,14 @@ total = checked(space["total"])
 print(entry(lambda count: total(count))(3))
 """
     assert [lines(start(code, NUMBA_CACHE_DIR=tmp_path))[-1] for _ in range(2)] == ["3", "3"]
+
+
+def test_entries_that_went_unused_for_a_month_are_dropped_and_used_ones_stay(tmp_path):
+    lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path))
+    used, unused = list(tmp_path.rglob("*.nbc")), tmp_path / "mcps-agents" / "old.nbc"
+    unused.touch()
+    for file in [*used, unused]:
+        os.utime(file, (0, 0))
+    code = "\nfrom mcps_envs.native.compiler import entry\nentry(lambda: 1)()"
+    lines(start(ONE_STEP + code, NUMBA_CACHE_DIR=tmp_path))
+    assert all(file.exists() for file in used) and not unused.exists()

@@ -9,21 +9,30 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from mcps_agents import MCPSAgent, make_agent
+from mcps_agents import MCPSAgent
 from mcps_agents.search import budget
+from tests.search.planning import planned
 from tests.search.test_agents import SEARCHES, game
 from tests.search.toys import Maze
 
 
-@pytest.mark.parametrize("env", [game("hex", board_size=5), Maze(0)], ids=["compiled", "python"])
-def test_the_search_stops_at_whichever_limit_comes_first(env, monkeypatch):
-    def millisecond_a_playout():
-        return agent._planner.search.total_depth and agent._planner.search.window.added / 1000
+def test_the_search_stops_at_whichever_limit_comes_first(monkeypatch):
+    monkeypatch.setitem(budget.CLOCKS, "wall", lambda: len(maze.log) / 1000)  # its playouts begun
+    for limits, expected in [({"seconds": 0.25}, 249), ({"seconds": 0.25, "playouts": 90}, 90)]:
+        maze = Maze(0)
+        assert MCPSAgent(**limits).search(maze).playouts == expected
 
-    monkeypatch.setitem(budget.CLOCKS, "wall", millisecond_a_playout)
-    for limits, expected in [({"seconds": 0.25}, 250), ({"seconds": 0.25, "playouts": 90}, 90)]:
-        agent = MCPSAgent(**limits)
-        assert agent.search(env).playouts == expected
+
+def test_compiled_code_keeps_to_a_deadline_in_batches():
+    planner = planned("mcps", game("hex", board_size=5), 1)
+    planner.search(budget.Budget(10**6, lambda: planner.playouts / 1000, 9.5))
+    assert planner.playouts == 9500
+
+
+def test_a_tree_that_grows_against_the_clock_counts_as_one_that_had_its_room():
+    env, options = game("hex", board_size=5), {"playouts": 20_000, "solver": True, "seed": 0}
+    timed, untimed = (MCPSAgent(seconds=s, **options).search(env) for s in (100, None))
+    assert np.array_equal(timed.visits, untimed.visits)
 
 
 def test_the_shortest_time_still_gives_a_legal_move():
@@ -47,21 +56,19 @@ def test_ctrl_c_leaves_the_agent_as_good_as_new(env):
 
 @pytest.mark.parametrize("name", SEARCHES)
 def test_a_small_budget_reserves_little(name):
-    agent = make_agent(name, playouts=1000)
-    agent.act(game("hex"))
-    assert 100_000 < agent._planner.search.nbytes < 20e6
+    tree = planned(name, game("hex"), 1000).tree
+    tables = tree.edge_pool.tables() + tree.reference_pool.tables() + tree.visit_pool.tables()
+    assert 100_000 < sum(table.nbytes for table in tables) < 20e6
 
 
 @pytest.mark.parametrize("name", SEARCHES)
 @pytest.mark.parametrize("cap", [300_000, 900_000])
 @pytest.mark.kernels
 def test_at_the_cap_the_tree_stops_growing_and_the_search_goes_on(name, cap):
-    agent = make_agent(name, playouts=30_000, max_memory=cap, seed=0)
-    result = agent.search(game("hex", board_size=5))
-    tree = agent._planner.search.tree
-    assert result.visits.sum() == 30_000
-    assert tree.node_count < 10_000
-    assert tree.block_count * 256 + tree.reference_count * tree.reference_bytes < cap
+    planner = planned(name, game("hex", board_size=5), 30_000, max_memory=cap)
+    tree = planner.tree
+    assert planner.visits.sum() == 30_000 and tree.node_pool.count < 10_000
+    assert sum(pool.count * pool.row_bytes for pool in (tree.edge_pool, tree.reference_pool)) < cap
 
 
 def test_counts_and_sums_stay_exact_past_2_to_the_24():

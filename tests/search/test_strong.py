@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from mcps_agents import RandomAgent, make_agent, play_match
+from mcps_agents.search.extensions.trust import Evidence
 from mcps_agents.search.result import Estimate
-from mcps_agents.search.trust import Evidence
 from tests.adapters.toys import stock
 from tests.envs.playing import GAMES, is_over, start, stone_position
+from tests.search.planning import new_planner, position_of, whole_budget
 
 
 def finish(env, black, white):
@@ -51,12 +52,12 @@ def test_far_ahead_it_wins_sooner_than_the_papers_settings():
 
 def test_it_trusts_shared_statistics_more_in_hex_than_in_connect_four():
     def bias(env):  # 1 / trust
-        agent, biases = make_agent("strong:knowledge=false,seed=0"), []
+        planner, biases = new_planner("strong", env, 1000), []  # without the game's tuning
         for _ in range(5):
             env.reset()
             for _ in range(12):
-                env.step(agent.act(env))
-                biases.append(agent._planner.search.bias)
+                env.step(planner.plan(env, position_of(env), whole_budget(planner)))
+                biases.append(planner.workers[0].formula.state.bias)
         return np.median(biases)
 
     assert 1 / 500 < bias(stock("connect_four")) < 1 / 20 and bias(start("hex")) == 0

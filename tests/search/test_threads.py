@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from mcps_agents import MCPSAgent, make_agent
-from mcps_agents.search.result import children_of
-from mcps_agents.search.tree import NONE, ROOT
+from mcps_agents.search.core.memory import NONE
+from mcps_agents.search.core.tree import ROOT
+from mcps_agents.search.extensions import virtual_loss
 from tests.adapters.toys import Nim, begun
 from tests.envs.playing import is_over, start
+from tests.search.planning import planned
 
 KINDS = ["tree", "root", "leaf"]
 
@@ -15,17 +17,17 @@ KINDS = ["tree", "root", "leaf"]
 @pytest.mark.parametrize("name", ["mcps", "uct"])
 @pytest.mark.parametrize(("threads", "size"), [(2, 3), (3, 11), (8, 4)])
 def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
-    agent = make_agent(name, playouts=6_000, threads=threads, parallel="tree", virtual_loss=3)
-    for _ in range(3):
-        result, search = agent.search(start("hex", board_size=size)), agent._planner.search
-        tree = search.tree
-        assert result.playouts == result.visits.sum() == 6_000
-        assert not search.crew.waiting.any()
+    env, options = start("hex", board_size=size), {"parallel": "tree", "virtual_loss": 3}
+    for seed in range(3):
+        planner = planned(name, env, 6_000, seed, threads=threads, **options)
+        tree = planner.tree
+        assert planner.playouts == planner.visits.sum() == 6_000
+        assert not planner.workers[0].find(virtual_loss.State).waiting.any()
         reached = 1
-        for node in range(tree.node_count):
+        for node in range(tree.node_pool.count):
             blocks = tree.directories[tree.nodes["directory"][node]]
             visits, totals = tree.direct.visits[blocks].ravel(), tree.direct.totals[blocks].ravel()
-            children = children_of(tree, node)
+            children = tree.by_action(tree.children, node)
             grown = children != NONE
             reached += np.count_nonzero(grown)
             assert np.array_equal(tree.nodes["visits"][children[grown]], visits[grown])
@@ -33,7 +35,7 @@ def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
             stopped = tree.nodes["visits"][node] - visits.sum()
             assert stopped == 0 if node == ROOT else 1 <= stopped <= threads
             assert (abs(totals) <= visits).all() and not ((totals + visits) % 2).any()
-        assert reached == tree.node_count
+        assert reached == tree.node_pool.count
 
 
 @pytest.mark.parametrize("parallel", KINDS)
@@ -74,18 +76,17 @@ def test_an_error_in_one_thread_stops_all(parallel):
 
 
 def test_a_python_env_is_searched_on_one_thread():
-    one, many = (MCPSAgent(playouts=50, threads=n, seed=0).search(begun(Nim())) for n in (1, 4))
+    with pytest.warns(UserWarning, match="threads has no effect without a compiled game"):
+        one, many = (MCPSAgent(playouts=50, threads=n, seed=0).search(begun(Nim())) for n in (1, 4))
     assert np.array_equal(one.visits, many.visits)
 
 
 @pytest.mark.kernels
 def test_a_tree_that_gets_more_than_its_share_of_playouts_stops_at_its_last_row():
-    env, agent = start("hex"), MCPSAgent(playouts=50, seed=0)
-    agent.act(env)
-    agent._planner._capacity = 5000
-    assert agent.search(env, playouts=5000).visits.sum() == 5000
-    tree = agent._planner.search.tree
-    assert tree.node_count <= len(tree.nodes) < 100
+    planner = planned("mcps", start("hex"), 50)
+    planner.grow(planner.budget._replace(playouts=5000))  # without the room that `search` makes
+    assert planner.visits.sum() == 5050
+    assert planner.tree.node_pool.count <= len(planner.tree.nodes) < 100
 
 
 def test_threads_that_are_out_of_time_are_not_taken_for_a_proof():

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mcps_agents.search import window as bitsets
-from mcps_agents.search.tally import count_playout, new_tally
+from mcps_agents.search.core import window as bitsets
+from mcps_agents.search.core.statistics import Statistics, count_playout
 from mcps_envs.native.compiler import entry
 
 pytestmark = pytest.mark.kernels
@@ -17,6 +17,11 @@ REWARDS = {
 }
 
 
+def one_row(columns, players):
+    visits, totals = np.zeros((1, columns), np.int32), np.zeros((1, columns))
+    return Statistics(visits=visits, totals=totals, blocks_per_player=columns // 16 // players)
+
+
 @entry
 def add(window, codes, returns, running):
     count_playout(running, 0, codes, returns, 1)
@@ -24,13 +29,13 @@ def add(window, codes, returns, running):
 
 
 @entry
-def freeze(window, path, tally):
-    bitsets.freeze(window, path, tally, 0)
+def freeze(window, path, table):
+    bitsets.freeze(window, path, table, 0)
 
 
 @entry
-def keep(window, path, tally):
-    bitsets.keep(window, window.added, path, tally, 0)
+def keep(window, path, table):
+    bitsets.keep(window, window.added, path, table, 0)
 
 
 @pytest.mark.parametrize("rewards", REWARDS)
@@ -39,16 +44,16 @@ def test_counts_and_sums_through_several_laps(size, rewards):
     rng = np.random.default_rng([size, len(rewards)])
     players = int(rng.integers(1, 4))
     columns = 32 * players
-    window, running = bitsets.new_window(size, players, columns), new_tally(1, columns, players)
+    window, running = bitsets.new_window(size, players, columns), one_row(columns, players)
     for array in (window.bits, window.won, window.decided):
         array[:] = rng.integers(-(2**31), 2**31, array.shape)  # what an earlier search left
     playouts, tolerance = [], 1e-30 if rewards == "tiny" else 1e-8
 
-    def assert_matches(tally, path):
+    def assert_matches(table, path):
         for code in range(columns):
             found = [r[code // 32] for codes, r in playouts[-size:] if codes >= {code, *path}]
-            assert tally.visits[0, code] == len(found)
-            assert abs(tally.totals[0, code] - sum(found)) <= tolerance
+            assert table.visits[0, code] == len(found)
+            assert abs(table.totals[0, code] - sum(found)) <= tolerance
 
     for _ in range(12):
         for _ in range(rng.integers(1, size // 2 + 3)):
@@ -57,14 +62,14 @@ def test_counts_and_sums_through_several_laps(size, rewards):
             flags = np.isin(np.arange(columns), moves)
             add(window, np.packbits(flags, bitorder="little").view(np.uint16), returns, running)
             playouts.append((set(moves.tolist()), returns))
-        path, frozen = rng.integers(columns, size=rng.integers(5)), new_tally(1, columns, players)
+        path, frozen = rng.integers(columns, size=rng.integers(5)), one_row(columns, players)
         freeze(window, path.astype(np.uint32), frozen)
         assert_matches(frozen, path.tolist())
         assert_matches(running, [])
     assert len(playouts) > size
 
     path = rng.integers(columns, size=2)
-    kept, frozen = new_tally(1, columns, players), new_tally(1, columns, players)
+    kept, frozen = one_row(columns, players), one_row(columns, players)
     keep(window, path.astype(np.uint32), kept)
     freeze(window, np.zeros(0, np.uint32), frozen)
     assert window.added == sum(codes >= {*path} for codes, _ in playouts[-size:])

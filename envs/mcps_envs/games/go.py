@@ -18,18 +18,8 @@ from mcps_envs.games.go_rules import (
     resume,
     set_up,
 )
-from mcps_envs.games.stones import (
-    NO_POINT,
-    StoneEnv,
-    check_size,
-    draw_stones,
-)
-from mcps_envs.native.bitboards import (
-    count,
-    nth_point,
-    read,
-    some,
-)
+from mcps_envs.games.stones import NO_POINT, TUNING, StoneEnv, check_size, draw_stones
+from mcps_envs.native.bitboards import count, nth_point, read, some
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.vectors import store
 from mcps_envs.rules import GAME_OVER, Knowledge, Rules, State
@@ -74,7 +64,9 @@ RULES = Rules(
     random_move=random_move,
     narrow=narrow,
     max_return=1,
-    knowledge=Knowledge(random_move=informed_move, rate_moves=rate_moves, wind_down=wind_down),
+    knowledge=Knowledge(
+        random_move=informed_move, rate_moves=rate_moves, wind_down=wind_down, tuning=TUNING
+    ),
 )
 
 

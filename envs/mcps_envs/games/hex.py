@@ -7,7 +7,16 @@ import numpy as np
 
 from mcps_envs import checks
 from mcps_envs.games.hex_knowledge import answers, informed_point, rate_moves, share_bridges
-from mcps_envs.games.stones import StoneEnv, check_size, east, empty_points, new_board, west, win
+from mcps_envs.games.stones import (
+    TUNING,
+    StoneEnv,
+    check_size,
+    east,
+    empty_points,
+    new_board,
+    west,
+    win,
+)
 from mcps_envs.native.bitboards import (
     Bitboard,
     backward,
@@ -137,13 +146,16 @@ RULES = Rules(
     random_move=random_move,
     finish=finish,
     max_return=1,
-    knowledge=Knowledge(random_move=informed_point, finish=informed_finish, rate_moves=rate_moves),
+    knowledge=Knowledge(
+        random_move=informed_point, finish=informed_finish, rate_moves=rate_moves, tuning=TUNING
+    ),
 )
 
 
 class HexEnv(StoneEnv):
     name = "hex"
     extra_move = "swap"
+    _grid = "hexagons"
 
     def __init__(self, *, board_size: int = 11, swap: bool = False, **options: Any) -> None:
         swap = checks.flag("swap", swap)

@@ -1,16 +1,14 @@
 """NoGo: no move may capture or be suicide, and whoever cannot move loses."""
 
-from typing import Any
-
 import numpy as np
 
 from mcps_envs.games import chains
 from mcps_envs.games.chains import breathing_moves, capturing_moves, place
-from mcps_envs.games.stones import StoneEnv, check_size
+from mcps_envs.games.placement import PlacementEnv, placement_rules
 from mcps_envs.native.bitboards import Bitboard, add_at, random_point, read, some
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random
-from mcps_envs.rules import Knowledge, Rules, State
+from mcps_envs.rules import State
 
 
 @kernel
@@ -43,27 +41,7 @@ def rate_moves(state: State, ratings: np.ndarray) -> None:
     add_at(ratings, read(state.legal, 0) & ~open_to(state, 1 - state.player), -0.3)
 
 
-@entry
-def _resume(state: State, player: int) -> None:
-    hand_over(state, player)
-
-
-RULES = Rules(
-    legal_moves=chains.legal_points,
-    play=play,
-    random_move=chains.random_legal_point,
-    max_return=1,
-    knowledge=Knowledge(random_move=informed_move, rate_moves=rate_moves),
-)
-
-
-class NoGoEnv(StoneEnv):
+class NoGoEnv(PlacementEnv):
     name = "nogo"
-
-    def __init__(self, *, board_size: int = 9, **options: Any) -> None:
-        start = chains.new_chain_board(check_size(board_size))
-        super().__init__(RULES, start, False, {}, **options)
-
-    def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
-        chains.set_up_chains(state, black, white)
-        _resume(state, player)
+    _RULES = placement_rules(play, informed_move, rate_moves)
+    _hand_over = staticmethod(entry(hand_over.py_func))  # type: ignore[attr-defined]

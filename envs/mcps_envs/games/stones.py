@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 NO_POINT = -1
 OWN, OPPONENT, IS_WHITE = range(3)  # the observation's first planes
 
+# A stone is worth much the same whenever it is played, so shared statistics deserve full trust.
+TUNING = {"trust": None, "exploration": 0.0, "first_play_margin": 0.0}
+
 
 def check_size(board_size: int) -> int:
     return checks.integer("board_size", board_size, 2, 19)
@@ -89,6 +92,7 @@ class StoneEnv(GameEnv):
 
     num_planes: ClassVar[int] = 3
     _draw_planes = staticmethod(draw_stones)
+    _grid: ClassVar[Any] = "lines"
     extra_move: ClassVar[str]
     """The name of action `N * N`, in a game that has one."""
 
@@ -140,7 +144,7 @@ class StoneEnv(GameEnv):
         columns, rows = self._labels()
         last = int(self._state["last_move"])
         return Scene(
-            grid="hexagons" if self.name == "hex" else "lines",
+            grid=self._grid,
             columns=columns,
             rows=rows,
             pieces={

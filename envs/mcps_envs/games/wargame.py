@@ -203,7 +203,9 @@ RULES = Rules(
     play=play,
     random_move=random_move,
     max_return=1,
-    knowledge=Knowledge(random_move=informed_move),
+    knowledge=Knowledge(
+        random_move=informed_move, tuning={"trust": 20.0, "playout_policy": "mast"}
+    ),
 )
 
 

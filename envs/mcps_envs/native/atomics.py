@@ -4,8 +4,9 @@ import sys
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 
+from mcps_envs.native.internals import cgutils
 from mcps_envs.native.vectors import INT32, INT64, Emitter, operation
 
 _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"

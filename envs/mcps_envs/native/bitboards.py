@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba import types
 
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below, next_word

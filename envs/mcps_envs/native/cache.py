@@ -8,8 +8,10 @@ import contextlib
 import functools
 import hashlib
 import logging
+import os
 import pickle
 import sys
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,11 +21,14 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
-from numba.core import caching, compiler, config, serialize
+from numba import config
+
+from mcps_envs.native.internals import caching, compiler, serialize
 
 logger = logging.getLogger("mcps_envs.compile")
 
 _LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
+_KEPT_SECONDS = 30 * 24 * 3600  # since an entry was last used
 
 
 def cache_folder() -> Path:
@@ -53,6 +58,8 @@ class ContentCache(caching.NullCache):
             stored = b""
         checksum, payload = stored[:64], stored[64:]
         if checksum == _digest(payload).encode():
+            with contextlib.suppress(OSError):
+                os.utime(path)
             with contextlib.suppress(ImportError):  # of the module of code that came from `exec`
                 return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
         logger.info("Compiling %s", self._function.__name__)
@@ -72,6 +79,14 @@ class ContentCache(caching.NullCache):
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
+            _drop_unused(path.parent)
+
+
+@functools.cache  # once in a process is enough
+def _drop_unused(folder: Path) -> None:
+    for path in folder.glob("*.nbc"):
+        if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            path.unlink(missing_ok=True)
 
 
 def _digest(content: bytes) -> str:

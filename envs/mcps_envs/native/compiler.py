@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numba
-from numba.core import types
-from numba.core.registry import CPUDispatcher
+from numba import types
 from numba.extending import intrinsic
 
 from mcps_envs.native.cache import ContentCache
+from mcps_envs.native.internals import CPUDispatcher, cgutils
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -86,7 +86,7 @@ def copy_bytes(typing: Any, target: Any, source: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         to = context.make_array(target)(context, builder, values[0])
         of = context.make_array(source)(context, builder, values[1])
-        numba.core.cgutils.raw_memcpy(builder, to.data, of.data, of.nitems, of.itemsize)
+        cgutils.raw_memcpy(builder, to.data, of.data, of.nitems, of.itemsize)
         return context.get_dummy_value()
 
     return types.none(target, source), build

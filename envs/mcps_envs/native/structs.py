@@ -14,14 +14,15 @@ from typing import Annotated, Any, ClassVar, get_args, get_origin
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, imputils, types
-from numba.core.typing import templates
+from numba import types
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
 
 from mcps_envs.native.compiler import compile_for
+from mcps_envs.native.internals import cgutils, imputils, templates
+from mcps_envs.native.vectors import LANES, Emitter, VectorType, operation, padded
 
 Method = Callable[..., None]
-"""A field that holds an entry, chosen at run time, whose first argument is the struct."""
+"""A field that holds an entry and its first argument, as `bind` joins them."""
 
 _SCALARS = {int: np.int64, float: np.float64, bool: np.bool_, np.uint64: np.uint64}
 _FORMATS = {np.dtype(kind).char for kind in _SCALARS.values()}
@@ -30,7 +31,8 @@ _METHODS: dict[str, Any] = {}
 
 
 class StructType(types.Type):
-    def __init__(self, name: str, fields: dict[str, tuple[int, Any]]) -> None:
+    def __init__(self, name: str, fields: dict[str, tuple[int, Any]], words: int) -> None:
+        self.words = words
         self.fields = fields  # name -> its first word in memory, and its type; None for a method
         super().__init__(f"{name}_{hashlib.sha256(repr(fields).encode()).hexdigest()[:16]}")
 
@@ -56,7 +58,8 @@ class FieldArray(types.Array):
 class Struct:
     """Declare fields as `int`, `float`, `bool`, a struct, or `Annotated[np.ndarray, dtype, ndim]`.
 
-    Scalars start at zero and either side may set them. Only Python sets arrays and structs.
+    Scalars start at zero and either side may set them. Only Python sets arrays and methods. A
+    struct that lives `on_stack` may also hold vectors, as `Annotated[Vector, dtype]`.
     """
 
     _numba_type_: ClassVar[StructType]
@@ -64,23 +67,30 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         fields, word = {}, 0
-        for name, annotation in cls.__annotations__.items():
-            if get_origin(annotation) is Annotated:
-                _, dtype, ndim = get_args(annotation)
-                kind = FieldArray(numba.from_dtype(np.dtype(dtype)), ndim, "C")
-                setattr(cls, name, _reference(name, word, _locate_array(np.dtype(dtype), ndim)))
-            elif annotation is Method:
-                kind, ndim = None, 0
+        declared = (vars(base).get("__annotations__", {}) for base in cls.__mro__[-3::-1])
+        for name, annotation in (item for each in declared for item in each.items()):
+            details, size = (
+                get_args(annotation)[1:] if get_origin(annotation) is Annotated else (),
+                1,
+            )
+            if len(details) == 2:  # an array is its address, then its shape
+                dtype, ndim = np.dtype(details[0]), details[1]
+                kind, size = FieldArray(numba.from_dtype(dtype), ndim, "C"), 1 + ndim
+                setattr(cls, name, _reference(name, word, _locate_array(dtype, ndim)))
+            elif details:
+                kind, word, size = VectorType(numba.from_dtype(details[0])), padded(word), LANES
+            elif annotation is Method:  # the address of its code, then that of its first argument
+                kind, size = None, 2
+                setattr(cls, name, _reference(name, word, lambda f: getattr(f, "addresses", [])))
                 _define_method(name)
             elif issubclass(annotation, Struct):
-                kind, ndim = annotation._numba_type_, 0
+                kind = annotation._numba_type_
                 setattr(cls, name, _reference(name, word, lambda struct: [struct._address]))
             else:
-                kind, ndim = numba.from_dtype(np.dtype(_SCALARS[annotation])), 0
+                kind = numba.from_dtype(np.dtype(_SCALARS[annotation]))
                 setattr(cls, name, _scalar(word, np.dtype(_SCALARS[annotation]).char))
-            fields[name] = (word, kind)
-            word += 1 + ndim  # an array is its address, then its shape
-        cls._numba_type_, cls._size = StructType(cls.__name__, fields), word
+            fields[name], word = (word, kind), word + size
+        cls._numba_type_, cls._size = StructType(cls.__name__, fields, word), word
 
     def __init__(self, **fields: Any) -> None:
         self._words = np.zeros(self._size, np.int64)
@@ -90,17 +100,34 @@ class Struct:
         for name, value in fields.items():
             setattr(self, name, value)
 
-    @property
-    def nbytes(self) -> int:
-        """The size of all its arrays, and of those of the structs in it."""
-        return sum(getattr(value, "nbytes", 0) for value in vars(self).values())
 
-    def bind(self, name: str, function: Any, *arguments: object) -> None:
-        """Fill a `Method` field with an entry, compiled for arguments like these."""
-        native = compile_for(function, self, *arguments)
-        self._words[self._numba_type_.fields[name][0]] = native.address
-        # Only the address, as a cycle would keep the arrays alive until the collector ran.
-        setattr(self, name, functools.partial(native.call, SimpleNamespace(_address=self._address)))
+def bind(function: Any, struct: Struct, *arguments: object) -> Callable[..., Any]:
+    """An entry, compiled for arguments like these, as a method of `struct`.
+
+    It holds only the struct's address, as a cycle would keep arrays alive until the collector ran.
+    """
+    native = compile_for(function, struct, *arguments)
+    method: Any = functools.partial(native.call, SimpleNamespace(_address=struct._address))
+    method.addresses = [native.address, struct._address]
+    return method
+
+
+@operation
+def struct_at(address: Any, kind: Any) -> Any:
+    """The struct whose `_address` this is, given its class's `_numba_type_`."""
+    return kind.instance_type, lambda out, a, _: out.builder.inttoptr(a, _WORD.as_pointer())
+
+
+@operation
+def on_stack(kind: Any) -> Any:
+    """A zeroed struct for one call, given its `_numba_type_`. Fields that nobody reads are free."""
+
+    def emit(out: Emitter, _: Any) -> Any:
+        memory = cgutils.alloca_once(out.builder, ir.ArrayType(_WORD, kind.instance_type.words))
+        memory.align = LANES * 8
+        return out.builder.bitcast(memory, _WORD.as_pointer())
+
+    return kind.instance_type, emit
 
 
 def _scalar(word: int, code: str) -> property:
@@ -227,9 +254,12 @@ def _define_method(name: str) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         convention, kinds = context.call_conv, signature.args
-        address = builder.load(builder.gep(values[0], [_WORD(kinds[0].fields[name][0])]))
+        code, first = (
+            builder.gep(values[0], [_WORD(kinds[0].fields[name][0] + i)]) for i in (0, 1)
+        )
         pointer = convention.get_function_type(types.none, kinds).as_pointer()
-        function = builder.inttoptr(address, pointer)
+        function = builder.inttoptr(builder.load(code), pointer)
+        values = builder.inttoptr(builder.load(first), _WORD.as_pointer()), *values[1:]
         status, _ = convention.call_function(builder, function, types.none, kinds, values)
         with builder.if_then(status.is_error, likely=False):
             convention.return_status_propagate(builder, status)

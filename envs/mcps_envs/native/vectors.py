@@ -10,11 +10,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, config, types
+from numba import config, types
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from mcps_envs.native.internals import cgutils, utils
 
 LANES = 16
 Vector = Any  # for annotations; such a value exists only in compiled code
@@ -122,7 +123,7 @@ def operation(define: Callable[..., Any]) -> Any:
         def result_type(*kinds: Any) -> Any:
             return define(*map(types.unliteral, kinds))[0]
 
-        result_type.pysig = numba.core.utils.pysignature(define)  # type: ignore[attr-defined]
+        result_type.pysig = utils.pysignature(define)  # type: ignore[attr-defined]
         return result_type
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -209,6 +210,31 @@ def load(array: Any, index: Any) -> Any:
     """The items from `array[index]` on, along the last axis."""
     return VectorType(array.dtype), lambda out, a, i: out.builder.load(
         out.locate(array, a, index, i, LANES), align=1
+    )
+
+
+@operation
+def gather(array: Any, indices: Any) -> Any:
+    """The items at a vector of places in an array, counted through its rows."""
+
+    def emit(out: Emitter, a: Any, i: Any) -> Any:
+        builder, view = out.builder, out.context.make_array(array)(out.context, out.builder, a)
+        items = out.context.get_value_type(VectorType(array.dtype))(None)
+        for lane in map(INT32, range(LANES)):
+            place = builder.zext(builder.extract_element(i, lane), INT64)
+            if config.BOUNDSCHECK:
+                cgutils.do_boundscheck(out.context, builder, place, view.nitems)
+            item = builder.load(builder.gep(view.data, [place]))
+            items = builder.insert_element(items, item, lane)
+        return items
+
+    return VectorType(array.dtype), emit
+
+
+@operation
+def zero_bytes(address: Any, size: Any) -> Any:
+    return types.none, lambda out, a, s: cgutils.memset(
+        out.builder, out.builder.inttoptr(a, cgutils.voidptr_t), s, 0
     )
 
 

@@ -1,4 +1,4 @@
-"""Finding out how far a game's shared statistics can be trusted.
+"""Limiting what a move's shared statistics count for, and finding out how far to trust them.
 
 Each search compares two means for the root's moves: the direct one, and AMAF without the direct
 playouts. Where they differ by more than chance explains, the order of moves matters. If that excess
@@ -6,10 +6,19 @@ has a variance of 1/k of one playout's, shared statistics are worth k playouts a
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from mcps_agents.search.result import Estimate
+from mcps_agents.search.core.moves import Moves
+from mcps_agents.search.extension import Extension, Setup, Term
+from mcps_agents.search.extensions import exploration
+from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.result import Estimate, estimates
+from mcps_agents.search.rules import grave, mcps
+from mcps_envs import checks
+from mcps_envs.native.compiler import kernel
+from mcps_envs.native.vectors import Vector
 
 # A direct mean also drifts from AMAF as its subtree finds good moves. So much is harmless.
 _HARMLESS = 0.01
@@ -17,6 +26,58 @@ _MOST_WEIGHT = 1_000  # of one search, in playouts, so that a long one does not 
 _GUESS_WEIGHT = 500
 _MEMORY = 0.9  # what each search leaves of the earlier ones' weight
 _LEAST_VARIANCE = 0.05  # of returns from 0 to 1. Below it the game is decided, and shows nothing.
+
+
+def _trust(name: str, value: Any) -> Any:
+    if isinstance(value, str):
+        return checks.one_of(name, value, ["auto"])
+    return checks.number(name, value, 1e-3, 1e9)
+
+
+class Options(OptionSet):
+    trust: float | str | None = option(None, _trust)
+
+
+@kernel
+def formula(parameters: grave.Parameters, moves: Moves) -> Vector:
+    """To count m shared playouts as m k / (m + k) is GRAVE's formula, with a bias of 1 / k."""
+    if parameters.bias == 0:
+        return mcps.formula(parameters, moves)
+    return grave.formula(parameters, moves)
+
+
+class Trust(Extension, options=Options):
+    @staticmethod
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        return options.trust is not None
+
+    def __init__(self, options: Options, setup: Setup) -> None:
+        self._given: Any = options.trust
+        self.forget()
+
+    def attach(self, worker: Any) -> None:
+        worker.formula = Term(formula, grave.Parameters())
+
+    def forget(self) -> None:
+        self._evidence = Evidence()
+
+    def start(self, planner: Any, inner: Any) -> None:
+        trust = self._given
+        if trust == "auto":
+            planner.game.restart()
+            trust = self._evidence.trust(int(np.count_nonzero(planner.frame.legal)))
+        for worker in planner.workers:
+            worker.formula.state.bias = 1 / trust
+            if term := worker.find(exploration.Parameters):
+                term.equivalent_visits = max(trust, 1.0)
+        inner()
+
+    def conclude(self, planner: Any, inner: Any, position: Any, best: int) -> int:
+        if self._given == "auto":
+            tree, player = planner.tree, planner.frame.player
+            direct, amaf, _ = estimates(planner.trees, planner.frame)
+            self._evidence.add(direct, amaf, tree.lowest[player], tree.highest[player])
+        return inner(position, best)
 
 
 class Evidence:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from mcps_agents.search.tally import Tally, count_playout
+from mcps_agents.search.core.statistics import Statistics, count_playout
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import (
@@ -72,8 +72,10 @@ def new_window(size: int, players: int, codes: int) -> Window:
 
 
 @kernel
-def add(window: Window, codes: np.ndarray, returns: np.ndarray, tally: Tally, row: int) -> None:
-    """Put a playout in place of the oldest, and take that one out of `tally[row]`."""
+def add(
+    window: Window, codes: np.ndarray, returns: np.ndarray, table: Statistics, row: int
+) -> None:
+    """Put a playout in place of the oldest, and take that one out of `table[row]`."""
     slot = np.uint32(window.added) % np.uint32(window.size)
     word, bit = slot >> 5, np.int32(1 << (slot & 31))
     bits, evicted = window.bits, window.evicted
@@ -82,7 +84,7 @@ def add(window: Window, codes: np.ndarray, returns: np.ndarray, tally: Tally, ro
         evicted[block] = to_bits((old & bit) != 0)
         store(bits, (block, word), where(to_mask(codes[block]), old | bit, old & ~bit))
     if window.added >= window.size:
-        count_playout(tally, row, evicted, window.returns[slot], -1)
+        count_playout(table, row, evicted, window.returns[slot], -1)
     for player in range(len(returns)):
         value = window.returns[slot, player] = returns[player]
         window.won[player, word] = window.won[player, word] & ~bit | bit * (value == 1)
@@ -91,7 +93,7 @@ def add(window: Window, codes: np.ndarray, returns: np.ndarray, tally: Tally, ro
 
 
 @kernel
-def freeze(window: Window, path: np.ndarray, tally: Tally, row: int) -> None:
+def freeze(window: Window, path: np.ndarray, table: Statistics, row: int) -> None:
     """Add to each code's cell the playouts that hold it and all of `path`, in any order."""
     live = _match(window, path)
     players = len(window.won)
@@ -104,13 +106,13 @@ def freeze(window: Window, path: np.ndarray, tally: Tally, row: int) -> None:
             window.matches_decided[i] = match & window.decided[player, word]
             undecided |= match ^ window.matches_decided[i]
         for block in range(player * blocks, (player + 1) * blocks):
-            _count_decided(window, live, block, tally, row)
+            _count_decided(window, live, block, table, row)
             if undecided:
-                _scan_undecided(window, live, block, player, tally, row)
+                _scan_undecided(window, live, block, player, table, row)
 
 
 @kernel
-def keep(window: Window, held: int, path: np.ndarray, tally: Tally, row: int) -> None:
+def keep(window: Window, held: int, path: np.ndarray, table: Statistics, row: int) -> None:
     """Refill the window with those of its `held` playouts that hold all of `path`, and count them.
 
     None moves to a later slot, so none is overwritten before it is read.
@@ -124,8 +126,8 @@ def keep(window: Window, held: int, path: np.ndarray, tally: Tally, row: int) ->
             for block in range(len(bits)):
                 codes[block] = to_bits((load(bits, (block, word)) & (rest & -rest)) != 0)
             returns = window.returns[word * WORD + lowest_bit(rest)]
-            count_playout(tally, row, codes, returns, 1)
-            add(window, codes, returns, tally, row)
+            count_playout(table, row, codes, returns, 1)
+            add(window, codes, returns, table, row)
             rest &= rest - 1
 
 
@@ -157,14 +159,14 @@ def _match(window: Window, path: np.ndarray) -> int:
 
 
 @kernel
-def _count_decided(window: Window, live: int, block: int, tally: Tally, row: int) -> None:
+def _count_decided(window: Window, live: int, block: int, table: Statistics, row: int) -> None:
     """Wins and losses need no scan: their rewards sum to twice the wins, less the count."""
     bits, words = window.bits[block], window.words[:live]
     count = _count_holders(bits, words, window.matches_decided)
     wins = _count_holders(bits, words, window.matches_won)
     at = (row, block * LANES)
-    store(tally.visits, at, load(tally.visits, at) + count)
-    store(tally.totals, at, load(tally.totals, at) + convert(wins + wins - count, np.float64))
+    store(table.visits, at, load(table.visits, at) + count)
+    store(table.totals, at, load(table.totals, at) + convert(wins + wins - count, np.float64))
 
 
 @kernel
@@ -195,10 +197,10 @@ def _add_bits(a: Vector, b: Vector, c: Vector) -> tuple[Vector, Vector]:
 
 @kernel
 def _scan_undecided(
-    window: Window, live: int, block: int, player: int, tally: Tally, row: int
+    window: Window, live: int, block: int, player: int, table: Statistics, row: int
 ) -> None:
     at = (row, block * LANES)
-    count, total = load(tally.visits, at), load(tally.totals, at)
+    count, total = load(table.visits, at), load(table.totals, at)
     for i in range(live):
         word = window.words[i]
         holders = load(window.bits, (block, word))
@@ -208,5 +210,5 @@ def _scan_undecided(
             reward = window.returns[word * WORD + lowest_bit(rest), player]
             count, total = where(present, count + 1, count), where(present, total + reward, total)
             rest &= rest - 1
-    store(tally.visits, at, count)
-    store(tally.totals, at, total)
+    store(table.visits, at, count)
+    store(table.totals, at, total)

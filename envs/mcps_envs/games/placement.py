@@ -1,0 +1,32 @@
+"""What AtariGo and NoGo have in common: Go's board, no pass, and a loss for having no move."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mcps_envs.games import chains
+from mcps_envs.games.stones import TUNING, StoneEnv, check_size
+from mcps_envs.rules import Knowledge, Rules, State
+
+
+def placement_rules(play: Any, informed_move: Any, rate_moves: Any) -> Rules:
+    return Rules(
+        legal_moves=chains.legal_points,
+        play=play,
+        random_move=chains.random_legal_point,
+        max_return=1,
+        knowledge=Knowledge(random_move=informed_move, rate_moves=rate_moves, tuning=TUNING),
+    )
+
+
+class PlacementEnv(StoneEnv):
+    _RULES: ClassVar[Rules]
+    _hand_over: ClassVar[Any]  # `(state, player)`, which gives a player the turn
+
+    def __init__(self, *, board_size: int = 9, **options: Any) -> None:
+        start = chains.new_chain_board(check_size(board_size))
+        super().__init__(self._RULES, start, False, {}, **options)
+
+    def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
+        chains.set_up_chains(state, black, white)
+        self._hand_over(state, player)

@@ -1,0 +1,122 @@
+"""All moves as first: a reference node counts each playout for every code played after it.
+
+A node becomes a reference at its `rho`-th visit, and most never do. So until then it only logs its
+visits, to count them later. A playout's random part is stored once. The nodes on its path log the
+codes that they played from the leaf up, so all that followed a node lies just before its entry.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mcps_agents.search.budget import MAX_PLAYOUTS
+from mcps_agents.search.core.memory import NONE, new_row
+from mcps_agents.search.core.state import Hook, Search
+from mcps_agents.search.core.statistics import count_playout
+from mcps_agents.search.core.tree import ROOT, Tree
+from mcps_agents.search.extension import Extension, Setup
+from mcps_agents.search.options import OptionSet, option
+from mcps_envs import checks
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.vectors import LANES, block_of, lane_of, load, store, to_bits
+
+_NO_CODE = -1  # that a leaf played in the tree
+
+
+class Options(OptionSet):
+    rho: int | None = option(30, checks.integer, 1, MAX_PLAYOUTS)
+
+
+class AMAF(Extension):
+    def __init__(self, options: Any, setup: Setup) -> None:
+        setup.rho = options.rho
+
+    def attach(self, worker: Any) -> None:
+        worker.wrap(Hook(), back_up=back_up)
+
+
+@entry
+def back_up(hook: Hook) -> None:
+    search = hook.search
+    tree, path, returns, later = search.tree, search.path, search.frame.returns, search.later_codes
+    _take_played(search)
+    playout = _store_playout(tree, later, returns)
+    hook.inner.back_up()
+    if path.leaf != NONE:
+        _count_visit(search, path.leaf, playout, _NO_CODE)
+    for depth in range(path.depth - 1, -1, -1):
+        _add_code(later, path.codes[depth])
+        _count_visit(search, path.nodes[depth], playout, path.codes[depth])
+    for depth in range(1, path.depth + (path.leaf != NONE)):
+        if tree.nodes[path.nodes[depth]].visits == tree.rho:
+            make_reference(tree, path.nodes[depth], search.logged_codes)
+
+
+@kernel
+def _count_visit(search: Search, node: int, playout: int, code: int) -> None:
+    tree, visited = search.tree, search.tree.nodes[node]
+    if node == ROOT or visited.reference != NONE:
+        # Every playout in the window counts for the root's permutation estimate too.
+        times = 2 if node == ROOT and tree.window.size else 1
+        _count_amaf(tree, visited.reference, search.later_codes, search.frame.returns, times)
+        return
+    row = new_row(tree.visit_pool)
+    if row != NONE:
+        visit = tree.visit_log[row]
+        visit.playout, visit.code, visit.earlier = playout, code, visited.last_visit
+        visited.last_visit = row
+
+
+@kernel
+def make_reference(tree: Tree, node: int, codes: np.ndarray) -> int:
+    """Give a node its row, counted from its logged visits. `codes` is scratch space."""
+    reference = tree.nodes[node].reference = new_row(tree.reference_pool)
+    log, visit = tree.visit_log, tree.nodes[node].last_visit
+    while visit != NONE and reference != NONE:
+        playout, row = log[visit].playout, np.int64(visit)
+        for first in range(0, len(codes), LANES):
+            store(codes, first, load(tree.playout_codes, (playout, first)))
+        while log[row].playout == playout:
+            if log[row].code != _NO_CODE:
+                _add_code(codes, log[row].code)
+            row -= 1
+        _count_amaf(tree, reference, codes, tree.playout_returns[playout], 1)
+        visit = log[visit].earlier
+    return reference
+
+
+@kernel
+def _count_amaf(
+    tree: Tree, reference: int, codes: np.ndarray, returns: np.ndarray, times: int
+) -> None:
+    count_playout(tree.shared, reference, codes, returns, times)
+    seen = tree.amaf_codes[reference]
+    for first in range(0, len(codes), LANES):
+        store(seen, first, load(seen, first) | load(codes, first))
+
+
+@kernel
+def _take_played(search: Search) -> None:
+    """Move the playout's codes from the frame's flags into `later_codes`."""
+    block, frame, later = 0, search.frame, search.later_codes
+    played = frame.played
+    for player in range(frame.num_players):
+        for first in range(0, frame.columns, LANES):
+            later[block] = to_bits(load(played, (player, first)) != 0)
+            store(played, (player, first), 0)
+            block += 1
+
+
+@kernel
+def _store_playout(tree: Tree, codes: np.ndarray, returns: np.ndarray) -> int:
+    playout = new_row(tree.playout_pool)  # in a full tree it is row 0, which nothing reads
+    for first in range(0, len(codes), LANES):
+        store(tree.playout_codes, (playout, first), load(codes, first))
+    for player in range(len(returns)):
+        tree.playout_returns[playout, player] = returns[player]
+    return playout
+
+
+@kernel
+def _add_code(codes: np.ndarray, code: int) -> None:
+    codes[block_of(code)] |= 1 << lane_of(code)

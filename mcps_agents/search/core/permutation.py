@@ -1,0 +1,40 @@
+"""The permutation statistics: playouts that hold all of a node's path, in whatever order.
+
+They are counted from the window once, when the node becomes a reference. The root's path is empty,
+so its statistics are those of the whole window, and are kept current.
+"""
+
+from typing import Any
+
+from mcps_agents.search.core import window
+from mcps_agents.search.core.memory import NONE
+from mcps_agents.search.core.state import Hook
+from mcps_agents.search.core.tree import ROOT
+from mcps_agents.search.extension import Extension, Setup
+from mcps_agents.search.options import OptionSet, option
+from mcps_envs import checks
+from mcps_envs.native.compiler import entry
+
+
+class Options(OptionSet):
+    window: int | None = option(10_000, checks.integer, 1, 10**8)
+
+
+class Permutation(Extension):
+    def __init__(self, options: Any, setup: Setup) -> None:
+        setup.window = options.window
+
+    def attach(self, worker: Any) -> None:
+        worker.wrap(Hook(), back_up=back_up)
+
+
+@entry
+def back_up(hook: Hook) -> None:
+    hook.inner.back_up()
+    search = hook.search
+    tree, path = search.tree, search.path
+    window.add(tree.window, search.later_codes, search.frame.returns, tree.shared, ROOT)
+    for depth in range(1, path.depth + (path.leaf != NONE)):
+        node = tree.nodes[path.nodes[depth]]
+        if node.visits == tree.rho and node.reference != NONE:
+            window.freeze(tree.window, path.codes[:depth], tree.shared, node.reference)

@@ -1,0 +1,142 @@
+"""Selection: value every legal move by a rule's formula, and take the best."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from mcps_adapters.frame import code_column
+from mcps_agents.search.core.moves import Moves, by_code, by_edge
+from mcps_agents.search.core.state import Search
+from mcps_agents.search.core.tree import Tree, edge_of
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import Random, below
+from mcps_envs.native.structs import on_stack, struct_at
+from mcps_envs.native.vectors import (
+    LANES,
+    block_of,
+    highest,
+    lane_of,
+    load,
+    lowest_bit,
+    nth_bit,
+    popcount,
+    repeat,
+    store,
+    to_bits,
+    to_mask,
+    where,
+)
+
+_MOVES = Moves._numba_type_
+
+
+@functools.cache
+def selector(terms: tuple[tuple[Any, Any], ...], has_amaf: bool, is_listed: bool) -> Any:
+    """The step `select`. Each term is a kernel that gives `moves.value`, and its struct's type."""
+    evaluate = _in_turn(terms)
+
+    @entry
+    def select(search: Search) -> None:
+        tree, frame, path, moves = search.tree, search.frame, search.path, on_stack(_MOVES)
+        node, start = path.nodes[path.depth], frame.player * frame.columns
+        moves.search, moves.is_listed, moves.first_play = search, is_listed, search.first_play
+        moves.parent_visits, moves.scale = tree.nodes[node].visits, scale_of(tree, frame.player)
+
+        edge_blocks, legal = tree.directories[tree.nodes[node].directory], frame.legal
+        blocks, scores = len(edge_blocks), search.scores
+        if is_listed:
+            blocks, legal = _list_moves(search, node), search.is_legal
+        direct_visits, direct_totals = tree.direct.visits, tree.direct.totals
+        shared_visits = tree.shared.visits[path.reference]
+        shared_totals = tree.shared.totals[path.reference]
+        amaf_codes, best = tree.amaf_codes[path.reference], repeat(np.float32(-math.inf))
+
+        for block in range(blocks):
+            moves.first, moves.edge_block = block * LANES, edge_blocks[block]
+            moves.visits, moves.total = by_edge(moves, direct_visits), by_edge(moves, direct_totals)
+            moves.untried = moves.visits == 0
+            if has_amaf:
+                moves.shared_visits = by_code(moves, shared_visits, start)
+                moves.shared_total = by_code(moves, shared_totals, start)
+                moves.untried = ~to_mask(_codes_among(moves, amaf_codes, start))
+            evaluate(moves)
+            value = where(load(legal, moves.first) != 0, moves.value, -math.inf)
+            store(scores, moves.first, value)
+            best = where(value > best, value, best)
+        place = _break_tie(scores[: blocks * LANES], highest(best), frame.rng)
+        path.action = frame.listed[place] if is_listed else place
+
+    return select
+
+
+@functools.cache
+def _in_turn(terms: tuple[tuple[Any, Any], ...]) -> Any:
+    if not terms:
+        return kernel(lambda moves: None)
+    earlier, (term, kind), place = _in_turn(terms[:-1]), terms[-1], len(terms) - 1
+
+    @kernel
+    def evaluate(moves: Moves) -> None:
+        earlier(moves)
+        moves.value = term(struct_at(moves.search.terms[place], kind), moves)
+
+    return evaluate
+
+
+@kernel
+def scale_of(tree: Tree, player: int) -> float:
+    """The range of the player's returns so far."""
+    spread = tree.highest[player] - tree.lowest[player]
+    if spread > 0:
+        return spread
+    return max(abs(tree.highest[player]), 1.0) if spread == 0 else 1.0
+
+
+@kernel
+def _list_moves(search: Search, node: int) -> int:
+    """Note where the listed moves' statistics are, and return how many blocks they fill."""
+    frame, blocks = search.frame, block_of(search.frame.num_listed + LANES - 1)
+    store(search.is_legal, (blocks - 1) * LANES, 0)
+    for place in range(frame.num_listed):
+        action = frame.listed[place]
+        block, lane = edge_of(search.tree, node, action)
+        search.edges[place] = block * LANES + lane
+        search.columns[place] = code_column(frame, action)
+        search.is_legal[place] = frame.legal[action]
+    return blocks
+
+
+@kernel
+def _codes_among(moves: Moves, codes: np.ndarray, start: int) -> int:
+    """A bit for each move whose code is in the set."""
+    if not moves.is_listed:
+        return np.int64(codes[block_of(start + moves.first)])  # type: ignore[return-value]
+    bits = 0
+    for lane in range(LANES):
+        column = moves.search.columns[moves.first + lane]
+        bits |= (codes[block_of(column)] >> lane_of(column) & 1) << lane
+    return bits
+
+
+@kernel
+def _break_tie(scores: np.ndarray, best: float, rng: Random) -> int:
+    """One of the actions that score `best`, each as likely as the others."""
+    if best == -math.inf:
+        raise ValueError("The game is not over, but the player to move has no legal move.")
+    ties, action, first = 0, 0, 0
+    while first < len(scores):
+        tied = to_bits(load(scores, first) == best)
+        ties += popcount(tied)
+        action = first + lowest_bit(tied) if tied else action
+        first += LANES
+    if ties == 1:
+        return action
+    skip = below(rng, ties)
+    for first in range(0, len(scores), LANES):
+        tied = to_bits(load(scores, first) == best)
+        if skip < popcount(tied):
+            return first + nth_bit(tied, skip)
+        skip -= popcount(tied)
+    return action

@@ -1,0 +1,190 @@
+"""The search tree: named arrays, from which rows are handed out as late as possible.
+
+Most nodes are visited once and few moves of a node are ever tried. So a node gets edges in blocks
+of `LANES` actions, when it first tries one of them, and a row of shared statistics only when it
+becomes a reference. Edge block 0 stays all zero, and answers for every block that a node lacks.
+"""
+
+from typing import Annotated
+
+import numpy as np
+
+from mcps_adapters.frame import Frame
+from mcps_agents.search.core.memory import NONE, Memory, Pool, new_row, take_row
+from mcps_agents.search.core.statistics import Statistics
+from mcps_agents.search.core.window import Window, new_window, window_bytes
+from mcps_envs.native.compiler import kernel
+from mcps_envs.native.structs import Struct
+from mcps_envs.native.vectors import LANES, block_of, lane_of, padded
+
+ROOT, NO_MOVE = 0, -1
+MAX_DEPTH = 2_048  # playouts go on from there
+MAX_OUTCOMES = 64  # of one move; any more share a node
+OTHER_OUTCOMES = 0xFFFFFFFF
+
+NODE = np.dtype(
+    [
+        ("visits", np.int32),
+        ("directory", np.uint32),  # its row of `Tree.directories`
+        ("reference", np.uint32),  # its row of `Tree.shared`
+        ("last_visit", np.uint32),  # its newest row of `Tree.visit_log`
+        ("sibling", np.uint32),  # another outcome of the same move
+        ("outcome", np.uint32),
+        ("player", np.int32),
+    ],
+    align=True,
+)
+VISIT = np.dtype([("playout", np.uint32), ("code", np.int32), ("earlier", np.uint32)], align=True)
+
+
+class Tree(Struct):
+    nodes: Annotated[np.ndarray, NODE, 1]
+    directories: Annotated[np.ndarray, np.uint32, 2]  # [directory, action // LANES] -> edge block
+    children: Annotated[np.ndarray, np.uint32, 2]  # [edge block, action % LANES] -> node
+    direct: Statistics  # [edge block, action % LANES]
+    lowest: Annotated[np.ndarray, np.float64, 1]  # [player], of the returns so far
+    highest: Annotated[np.ndarray, np.float64, 1]
+    playouts: int  # since the tree was bare
+    finished: bool  # whether more playouts would be wasted
+
+    # See `amaf.py` and `permutation.py`.
+    rho: int
+    shared: Statistics  # [reference, code]
+    amaf_codes: Annotated[np.ndarray, np.uint16, 2]  # [reference] -> the codes with n~ > 0
+    visit_log: Annotated[np.ndarray, VISIT, 1]
+    playout_codes: Annotated[np.ndarray, np.uint16, 2]  # [playout] -> a set of codes
+    playout_returns: Annotated[np.ndarray, np.float64, 2]  # [playout, player]
+    window: Window
+
+    memory: Memory
+    node_pool: Pool
+    directory_pool: Pool
+    edge_pool: Pool
+    reference_pool: Pool
+    visit_pool: Pool
+    playout_pool: Pool
+
+    def __init__(self, frame: Frame, rho: int, window: int, max_memory: int) -> None:
+        players, blocks = frame.num_players, padded(frame.num_actions) // LANES
+        codes = players * frame.columns
+        super().__init__(rho=rho, lowest=np.zeros(players), highest=np.zeros(players))
+        fixed = window_bytes(window, players, codes)
+        most = min(max_memory - fixed, 2**31 * VISIT.itemsize)  # so that indices fit 31 bits
+        self.memory = memory = Memory(max_bytes=most)
+        self.node_pool, self.directory_pool, self.reference_pool = (Pool(memory) for _ in range(3))
+        self.edge_pool = Pool(memory, spare=blocks)
+        self.visit_pool = Pool(memory, min(rho, MAX_DEPTH + 1))
+        self.playout_pool = Pool(memory, min(rho, 1))
+        self._pools = [pool for pool in vars(self).values() if isinstance(pool, Pool)]
+        self._capacity = 0
+
+        self.direct, self.shared = (
+            Statistics(),
+            Statistics(blocks_per_player=frame.columns // LANES),
+        )
+        columns = codes if rho else 0
+        code_set = padded(columns // LANES)
+        self.node_pool.add(self, "nodes", NODE)
+        self.directory_pool.add(self, "directories", np.uint32, blocks)
+        self.edge_pool.add(self, "children", np.uint32, LANES)
+        self.edge_pool.add(self.direct, "visits", np.int32, LANES)
+        self.edge_pool.add(self.direct, "totals", np.float64, LANES)
+        self.reference_pool.add(self.shared, "visits", np.int32, columns)
+        self.reference_pool.add(self.shared, "totals", np.float64, columns)
+        self.reference_pool.add(self, "amaf_codes", np.uint16, code_set)
+        self.visit_pool.add(self, "visit_log", VISIT, zeroed=False)
+        self.playout_pool.add(self, "playout_codes", np.uint16, code_set, zeroed=False)
+        self.playout_pool.add(self, "playout_returns", np.float64, players, zeroed=False)
+
+        least = fixed + self.reference_pool.row_bytes + (blocks + 1) * self.edge_pool.row_bytes
+        if least > max_memory:
+            raise ValueError(
+                f"The root and the window need {least:,} bytes, but max_memory is {max_memory:,}. "
+                "Raise it, or use a smaller window or fewer move codes."
+            )
+        self.window = new_window(window, players, codes)
+
+    def reserve(self, playouts: int) -> None:
+        """Make room for so many more playouts. No worker may be running."""
+        if self.playouts + playouts > self._capacity:
+            capacity = max(self.playouts + playouts, 2 * self._capacity)
+            for pool in self._pools:
+                pool.grow(capacity)
+            self._capacity = capacity
+
+    def by_action(self, edges: np.ndarray, node: int) -> np.ndarray:
+        """A copy of one node's part of a table of edges."""
+        blocks = edges[self.directories[self.nodes["directory"][node]]]
+        return blocks.reshape(-1, *edges.shape[2:])
+
+
+def at_root(edges: np.ndarray, frame: Frame) -> np.ndarray:
+    """The root's part of a table of edges, as a view by action. `plant` hands it out first."""
+    blocks = edges[1 : 1 + padded(frame.num_actions) // LANES]
+    return blocks.reshape(-1, *edges.shape[2:])[: frame.num_actions]
+
+
+@kernel
+def plant(tree: Tree) -> None:
+    """Start again from a bare root. It has all its edges, so a full tree still decides."""
+    pools = tree.node_pool, tree.directory_pool, tree.edge_pool, tree.reference_pool
+    for pool in (*pools, tree.visit_pool, tree.playout_pool):
+        pool.count = 0
+        take_row(pool)
+    directory = tree.nodes[ROOT].directory = take_row(tree.directory_pool)
+    for block in range(tree.directories.shape[1]):
+        tree.directories[directory, block] = take_row(tree.edge_pool)
+    edge_bytes = tree.edge_pool.count * tree.edge_pool.row_bytes
+    tree.memory.used_bytes = edge_bytes + tree.reference_pool.row_bytes
+    for player in range(len(tree.lowest)):
+        tree.lowest[player], tree.highest[player] = np.inf, -np.inf
+    tree.playouts, tree.window.added, tree.finished = 0, 0, False
+
+
+@kernel
+def edge_of(tree: Tree, node: int, action: int) -> tuple[int, int]:
+    """Where a node's move stands in the tables of edges."""
+    block = tree.directories[tree.nodes[node].directory, block_of(action)]
+    return np.int64(block), lane_of(action)  # type: ignore[return-value]
+
+
+@kernel
+def find_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> int:
+    child = tree.children[edge_of(tree, node, action)]
+    while child != NONE:
+        found = tree.nodes[child]
+        if found.player == player and found.outcome in (outcome, OTHER_OUTCOMES):
+            break
+        child = found.sibling
+    return child
+
+
+@kernel
+def ensure_edge(tree: Tree, node: int, action: int) -> int:
+    """The action's edge block, made if need be, or NONE if the tree is full."""
+    block, owner = edge_of(tree, node, action)[0], tree.nodes[node]
+    if block == NONE:
+        block = new_row(tree.edge_pool)
+        owner.directory = owner.directory or new_row(tree.directory_pool)
+        if owner.directory == NONE:
+            return NONE
+        tree.directories[owner.directory, block_of(action)] = block
+    return block
+
+
+@kernel
+def add_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> int:
+    """A new node for this outcome of the move, or NONE if the tree is full."""
+    block, child = ensure_edge(tree, node, action), new_row(tree.node_pool)
+    if child == NONE:
+        return NONE
+    last, outcomes = tree.children[block, lane_of(action)], 1
+    while last != NONE and tree.nodes[last].sibling != NONE:
+        last, outcomes = tree.nodes[last].sibling, outcomes + 1
+    tree.nodes[child].player = player
+    tree.nodes[child].outcome = outcome if outcomes < MAX_OUTCOMES else OTHER_OUTCOMES
+    if last == NONE:
+        tree.children[block, lane_of(action)] = child
+    else:
+        tree.nodes[last].sibling = child
+    return child

@@ -1,0 +1,31 @@
+"""All that a search can do beyond the paper. Each file is one extension, with its options."""
+
+from mcps_agents.search.extensions import (
+    evaluator,
+    expansion,
+    first_play,
+    mast,
+    minimax,
+    playouts,
+    priors,
+    reuse,
+    solver,
+    threads,
+    virtual_loss,
+)
+
+
+class EveryAgentsOptions(
+    expansion.Options,
+    first_play.Options,
+    playouts.Options,
+    mast.Options,
+    priors.Options,
+    virtual_loss.Options,
+    evaluator.Options,
+    solver.Options,
+    minimax.Options,
+    reuse.Options,
+    threads.Options,
+):
+    """Each line gives an extension to every search agent. A later one wraps those before it."""

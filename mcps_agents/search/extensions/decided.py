@@ -1,0 +1,103 @@
+"""Playing on sensibly in a game of two players whose winner is no longer in doubt.
+
+When every move wins, or none does, a search for the win plays noise. So a second search gets the
+rest of the budget, with a goal that is still open: the game's own, or else a quick win.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from mcps_adapters.frame import is_duel
+from mcps_agents.search.budget import Budget
+from mcps_agents.search.core.tree import at_root
+from mcps_agents.search.extension import Extension, Setup
+from mcps_agents.search.extensions.solver import Solver
+from mcps_agents.search.options import OptionSet
+from mcps_agents.search.planner import Planner
+from mcps_envs.rules import Position, copy_state
+
+_ENOUGH = 100  # playouts, to believe that a game is decided
+_WON, _LOST = 0.98, -0.9  # as shares of the game's `max_return`
+_HASTE = 0.98  # the discount of the search for a quick win
+
+
+class Options(OptionSet):
+    """It has none: an agent with this among its bases always has the extension."""
+
+
+class Decided(Extension, options=Options):
+    _finisher: Planner | None = None
+
+    @staticmethod
+    def is_wanted(options: Any, setup: Setup) -> bool:
+        return setup.compiled and not setup.has_priors and not hasattr(options, "is_finisher")
+
+    def forget(self) -> None:
+        if self._finisher:
+            self._finisher.forget()
+
+    def build(self, planner: Planner, inner: Any, position: Position) -> None:
+        inner(position)
+        if is_duel(planner.frame):
+            self._wind_down = self.options.knowledge and position.rules.knowledge.wind_down
+            options = copy.copy(self.options)
+            options.reuse, options.threads, options.is_finisher = False, 1, True
+            options.discount = min(options.discount, 1 if self._wind_down else _HASTE)
+            self._finisher = Planner(planner.kind, options, position, planner.capacity, planner.rng)
+            self._with_new_goal(position, 0)  # compiles what it needs
+
+    def search(self, planner: Planner, inner: Any, budget: Budget) -> None:
+        if self._finisher and budget.playouts >= 2 * _ENOUGH:
+            half = budget.share(1 / 2)
+            inner(half)
+            budget = budget.less(half.playouts)
+            if planner.tree.finished or self._is_decided(planner) or budget.is_late():
+                return
+        inner(budget)
+
+    def conclude(self, planner: Planner, inner: Any, position: Position, best: int) -> int:
+        best, left = inner(position, best), planner.budget.less(planner.playouts)
+        if (
+            not self._finisher
+            or left.playouts <= 0
+            or left.is_late()
+            or not self._is_decided(planner)
+        ):
+            return best
+        is_won, position = (
+            self._standing(planner) > 0,
+            self._with_new_goal(position, planner.rng.state),
+        )
+        if is_won:  # the win may hang on this one move
+            position.mask[best] = 1
+        move, solver = self._finisher.plan(None, position, left), planner.extension(Solver)
+        if is_won and solver:
+            with planner.game.searching():
+                if solver.proven_values(planner.frame)[move] < 0 or solver.tactics.is_fatal(move):
+                    return best
+        return move
+
+    def _standing(self, planner: Planner) -> float:
+        """The mean return of the most visited move, as a share of a win."""
+        frame, visits, solver = planner.frame, planner.visits, planner.extension(Solver)
+        if solver and solver.proofs.solved:
+            return np.nanmax(solver.proven_values(frame)) / frame.max_return
+        best, totals = visits.argmax(), at_root(planner.tree.direct.totals, frame)
+        return totals[best] / visits[best] / frame.max_return if visits.sum() >= _ENOUGH else 0.0
+
+    def _is_decided(self, planner: Planner) -> bool:
+        standing = self._standing(planner)
+        if standing >= _WON:
+            return not planner.tree.finished  # a proof knows its own way
+        return standing <= _LOST and bool(self._wind_down)
+
+    def _with_new_goal(self, position: Position, seed: int | np.uint64) -> Position:
+        state, mask = copy_state(position.state), position.mask.copy()
+        if self._wind_down:
+            self._wind_down(state, mask, np.random.default_rng(seed))
+        mask = (mask != 0) & (position.mask != 0)
+        if not mask.any():
+            raise ValueError("The game's wind_down() left no legal move.")
+        return position._replace(state=state, mask=mask.astype(np.int8))

@@ -1,0 +1,52 @@
+"""First-play urgency (Gelly and Wang, 2006): a finite value for a move that was never tried."""
+
+from typing import Any
+
+import numpy as np
+
+from mcps_agents.search.core.loop import MAX_RETURN
+from mcps_agents.search.core.selection import scale_of
+from mcps_agents.search.core.state import Hook
+from mcps_agents.search.extension import SELECTIVE, Extension, Setup
+from mcps_agents.search.options import OptionSet, option
+from mcps_envs import checks
+from mcps_envs.native.compiler import entry
+from mcps_envs.native.vectors import lane_sum, load, repeat
+
+
+class Options(OptionSet):
+    first_play_value: float | None = option(
+        None, checks.number, -MAX_RETURN, MAX_RETURN, needs=SELECTIVE
+    )
+    first_play_margin: float | None = option(None, checks.number, -1e3, 1e3, needs=SELECTIVE)
+
+
+class Margin(Hook):
+    margin: float
+
+
+@entry
+def select(state: Margin) -> None:
+    """Value an untried move as the mean return of the node's tried moves, less the margin."""
+    search, tree, path = state.search, state.search.tree, state.search.path
+    visits, total = repeat(np.int32(0)), repeat(0.0)
+    for block in tree.directories[tree.nodes[path.nodes[path.depth]].directory]:
+        visits += load(tree.direct.visits, block)
+        total += load(tree.direct.totals, block)
+    mean = lane_sum(total) / max(lane_sum(visits), 1)
+    search.first_play = mean - state.margin * scale_of(tree, search.frame.player)
+    state.inner.select()
+
+
+class FirstPlay(Extension, options=Options):
+    @staticmethod
+    def is_wanted(options: Any, setup: Setup) -> bool:
+        if options.given >= {"first_play_value", "first_play_margin"}:
+            raise ValueError("Give first_play_value or first_play_margin, not both.")
+        return options.first_play_value is not None or options.first_play_margin is not None
+
+    def attach(self, worker: Any) -> None:
+        if self.options.first_play_value is not None:
+            worker.search.first_play = self.options.first_play_value
+        else:
+            worker.wrap(Margin(margin=self.options.first_play_margin), select=select)

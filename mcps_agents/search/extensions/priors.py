@@ -1,0 +1,90 @@
+"""Guiding selection by what is known before any playout: priors, and a game's ratings of moves."""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from mcps_adapters.frame import count_legal
+from mcps_agents.search.core.moves import Moves, by_action, single
+from mcps_agents.search.core.state import Hook
+from mcps_agents.search.extension import Extension, Setup, Term
+from mcps_agents.search.options import OptionSet, option
+from mcps_envs import checks
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.vectors import Vector, padded, repeat, sqrt
+
+
+def _has_any(options: Any, setup: Setup) -> bool:
+    added = setup.has_priors and not setup.rule.reads_priors
+    return setup.rule.is_selective and (options.knowledge or added)
+
+
+class Options(OptionSet):
+    prior_weight: float | None = option(
+        1.0, checks.number, 0, 1e6, needs=("knowledge, or priors that the rule adds", _has_any)
+    )
+
+
+class State(Hook):
+    weight: float
+    table: Annotated[np.ndarray, np.float32, 2]  # [node, action], if `Setup.has_priors`
+
+
+@entry
+def select(state: State) -> None:
+    state.search.frame.rate()
+    state.inner.select()
+
+
+@kernel
+def stored_priors(state: State, moves: Moves) -> Vector:
+    path = moves.search.path
+    moves.prior = by_action(moves, state.table[path.nodes[path.depth]])
+    return moves.value
+
+
+@kernel
+def even_priors(state: State, moves: Moves) -> Vector:
+    if moves.first == 0:
+        moves.prior = repeat(np.float32(1 / count_legal(moves.search.frame)))
+    return moves.value
+
+
+@kernel
+def progressive_bias(state: State, moves: Moves) -> Vector:
+    """w (rating + P) / sqrt(1 + n), after Chaslot et al., 2008."""
+    weight, ratings = np.float32(moves.scale * state.weight), moves.search.frame.ratings
+    bias = weight * by_action(moves, ratings) + weight * moves.prior
+    return moves.value + bias / sqrt(single(moves.visits) + 1)
+
+
+@kernel
+def rating_bias(state: State, moves: Moves) -> Vector:
+    """w rating / (1 + n), which fades as PUCT's own term for the prior does."""
+    bias = np.float32(moves.scale * state.weight) * by_action(moves, moves.search.frame.ratings)
+    return moves.value + bias / (single(moves.visits) + 1)
+
+
+class Priors(Extension, options=Options):
+    @staticmethod
+    def is_wanted(options: Any, setup: Setup) -> bool:
+        return setup.has_priors or setup.rule.reads_priors or _has_any(options, setup)
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        self._weight, self._rule, self._are_stored = (
+            options.prior_weight,
+            setup.rule,
+            setup.has_priors,
+        )
+        setup.game.rates = options.knowledge and self._weight > 0
+
+    def attach(self, worker: Any) -> None:
+        frame, state, rule = worker.game.frame, State(weight=self._weight), self._rule
+        if self._are_stored:
+            worker.tree.node_pool.add(state, "table", np.float32, padded(frame.num_actions))
+        if self._are_stored or rule.reads_priors:
+            worker.before.append(Term(stored_priors if self._are_stored else even_priors, state))
+        if rule.is_selective and (frame.rated or (self._are_stored and not rule.reads_priors)):
+            worker.after.append(Term(rating_bias if rule.reads_priors else progressive_bias, state))
+        if frame.rated:
+            worker.wrap(state, select=select)

@@ -1,0 +1,130 @@
+"""Taking over the part of the last search's tree that the game has moved into.
+
+That subtree is not copied: its top node's rows become the root's, and the rest of the old tree
+stays behind as waste. So a tree is kept for a few moves only, and while it has room.
+
+A window keeps more: any playout that holds the moves since played, in whatever order.
+"""
+
+import functools
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mcps_agents.search.core import amaf, window
+from mcps_agents.search.core.memory import NONE
+from mcps_agents.search.core.state import Search
+from mcps_agents.search.core.tree import ROOT, Tree, at_root
+from mcps_agents.search.extension import UNDISCOUNTED, Extension, Setup
+from mcps_agents.search.options import OptionSet, option
+from mcps_envs import checks
+from mcps_envs.native.compiler import compile_for, entry
+
+MAX_AGE = 8  # searches in one tree
+_MAX_LINE = 4  # moves from one search to the next
+
+
+class Options(OptionSet):
+    reuse: bool | None = option(False, checks.flag, needs=UNDISCOUNTED)
+
+
+class Reuse(Extension, options=Options):
+    @staticmethod
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        return bool(options.reuse)
+
+    def __init__(self, options: Options, setup: Setup) -> None:
+        setup.searches = MAX_AGE
+        self.forget()
+
+    def attach(self, worker: Any) -> None:
+        if worker.tree.rho:
+            compile_for(_make_reference, worker.search, 0)
+        if worker.tree.window.size:
+            compile_for(_keep_playouts, worker.tree, 0, np.zeros(0, np.uint32))
+
+    def forget(self) -> None:
+        self._last_move: tuple[weakref.ref[Any], int] | None = None
+        self._age = 0  # the searches that have grown the tree
+
+    def note_move(self, planner: Any, inner: Any, env: Any, action: int) -> None:
+        self._last_move = weakref.ref(env), action
+        inner(env, action)
+
+    def load(self, planner: Any, inner: Any, env: Any, position: Any, afresh: bool) -> None:
+        last, self._last_move, line = self._last_move, None, None  # until this search is complete
+        has_room = all(t.memory.used_bytes < t.memory.max_bytes / 2 for t in planner.trees)
+        keeps_tree = has_room and self._age < MAX_AGE
+        keeps_window = planner.tree.window.size and planner.game.compiled
+        is_same_scale = planner.frame.discount == 1  # or the old returns would not fit the new
+        if last and last[0]() is env and is_same_scale and (keeps_tree or keeps_window):
+            explored = functools.partial(_lines, planner.tree, last[1])
+            line = planner.game.line_to(position, last[1], explored)
+        self._age, planner.follows_on = self._age + 1 if line and keeps_tree else 1, bool(line)
+        inner(env, position, not line)
+        if not line:
+            return
+        with planner.game.searching():
+            pass  # which leaves the new root in the frame
+        for worker in (worker for worker in planner.workers if worker.number == 0):
+            held = worker.tree.window.added
+            if not (keeps_tree and _reroot(worker.search, planner.frame, line.actions)):
+                worker.reset(True)
+            if keeps_window:
+                _keep_playouts(worker.tree, held, line.codes)
+
+
+def _lines(tree: Tree, played: int, most: int, least: int) -> Iterator[tuple[Any, int, int]]:
+    """Up to `most` lines that begin with the move last played, short and likely ones first.
+
+    Each ends at a node, which has at least `least` visits unless it is the first.
+    """
+    nodes, visits, siblings = tree.nodes, tree.nodes["visits"], tree.nodes["sibling"]
+    level: list[tuple[Any, int]] = [((played,), tree.by_action(tree.children, ROOT)[played])]
+    for _ in range(_MAX_LINE):
+        level = [(line, node) for line, node in level if node != NONE and siblings[node] == NONE]
+        yield from ((line, nodes["player"][n], nodes["outcome"][n]) for line, n in level[:most])
+        most, following = most - len(level), []
+        if most <= 0:
+            return
+        for line, node in level:
+            children = tree.by_action(tree.children, node)
+            actions = np.flatnonzero((children != NONE) & (visits[children] >= least))
+            following += [((*line, action), int(children[action])) for action in actions.tolist()]
+        level = sorted(following, key=lambda found: -visits[found[1]])
+
+
+def _reroot(search: Search, frame: Any, actions: tuple[int, ...]) -> bool:
+    """Make the node after those moves the root, if it is there. The frame shows its position."""
+    tree, node = search.tree, ROOT
+    for action in actions:
+        node = int(tree.by_action(tree.children, node)[action])
+        if node == NONE:
+            return False
+    if tree.rho:
+        row = tree.nodes["reference"][node] or _make_reference(search, node)
+        if row == NONE:
+            return False
+        for table in tree.reference_pool.tables():
+            table[ROOT] = table[row]
+
+    # The env's rules may forbid a move that the search's allowed, as with Go's superko.
+    blocks, illegal = tree.directories[tree.nodes["directory"][node]], frame.legal == 0
+    for table in tree.edge_pool.tables():
+        table[1 : 1 + len(blocks)] = table[blocks]
+        at_root(table, frame)[illegal[: frame.num_actions]] = 0
+    tree.nodes["visits"][ROOT] = at_root(tree.direct.visits, frame).sum()
+    tree.finished, tree.window.added = False, 0
+    return True
+
+
+@entry
+def _keep_playouts(tree: Tree, held: int, codes: np.ndarray) -> None:
+    window.keep(tree.window, held, codes, tree.shared, ROOT)
+
+
+@entry
+def _make_reference(search: Search, node: int) -> int:
+    return amaf.make_reference(search.tree, node, search.logged_codes)

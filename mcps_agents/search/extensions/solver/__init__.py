@@ -1,0 +1,99 @@
+"""MCTS-Solver (Winands, Björnsson and Saito, 2008), for any number of players and any rewards.
+
+`proofs.py` has its part of the loop, and `tactics.py` what it tries at the root move by move.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mcps_agents.search.budget import Budget
+from mcps_agents.search.core.tree import MAX_DEPTH, at_root
+from mcps_agents.search.extension import Extension, Setup
+from mcps_agents.search.extensions.solver import proofs
+from mcps_agents.search.extensions.solver.tactics import Tactics
+from mcps_agents.search.options import OptionSet, option
+from mcps_envs import checks
+from mcps_envs.native.vectors import LANES
+
+_MOVES_PER_PLAYOUT = 20  # that minimax may make for each playout that a proof leaves unspent
+
+
+class Options(OptionSet):
+    solver: bool | None = option(False, checks.flag)
+
+
+class Solver(Extension, options=Options):
+    @staticmethod
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        return options.solver or setup.game.proves
+
+    def __init__(self, options: Options, setup: Setup) -> None:
+        setup.game.proves = True
+        self._proofs: dict[Any, proofs.Proofs] = {}  # of each tree
+
+    def attach(self, worker: Any) -> None:
+        tree, players, is_first = worker.tree, worker.game.frame.num_players, not self._proofs
+        if tree not in self._proofs:
+            found = self._proofs[tree] = proofs.Proofs()
+            tree.edge_pool.add(found, "lengths", np.int32, LANES)
+            tree.edge_pool.add(found, "returns", np.float64, LANES, players, zeroed=False)
+        state = proofs.State(proofs=self._proofs[tree], widths=np.zeros(MAX_DEPTH + 1, np.uint32))
+        worker.wrap(state, descend=proofs.descend, select=proofs.select, back_up=proofs.back_up)
+        if is_first:
+            state.search, self.proofs = worker.search, state.proofs
+            self.tactics = Tactics(state, worker.game)
+
+    def start(self, planner: Any, inner: Any) -> None:
+        for each in self._proofs.values():
+            each.solved = False
+        clock, began = planner.budget.clock, planner.budget.clock()
+        with planner.game.until(clock, planner.budget.share(1 / 3).deadline):
+            self.tactics.survey()
+        self._seconds = clock() - began  # the look for traps at the end takes about as long
+        inner()
+
+    def search(self, planner: Any, inner: Any, budget: Budget) -> None:
+        inner(budget._replace(deadline=budget.deadline - self._seconds))
+
+    def finish(self, planner: Any, inner: Any) -> int:
+        frame, budget = planner.frame, planner.budget
+        for other in list(self._proofs.values())[1:]:
+            new = at_root(self.proofs.lengths, frame) == 0
+            at_root(self.proofs.lengths, frame)[new] = at_root(other.lengths, frame)[new]
+            at_root(self.proofs.returns, frame)[new] = at_root(other.returns, frame)[new]
+            self.tactics.conclude()
+        best = inner()
+        with planner.game.until(budget.clock, budget.deadline):
+            if self.proofs.solved and planner.playouts < budget.playouts:
+                moves = _MOVES_PER_PLAYOUT * (budget.playouts - planner.playouts)
+                self.tactics.shorten_win(best, budget._replace(playouts=moves))
+                best = inner()
+            return self.tactics.safest(best)
+        return best  # as it stood when time ran out
+
+    def choose(self, planner: Any, inner: Any, node: int, allowed: np.ndarray, rng: Any) -> int:
+        is_open = planner.tree.by_action(self.proofs.lengths, node)[: len(allowed)] == 0
+        chosen, by_visits = inner(node, allowed & is_open, rng), planner.setup.rule.is_selective
+        return proofs.prefer_proven(self.proofs, planner.tree, node, chosen, by_visits)
+
+    def draw(
+        self, planner: Any, inner: Any, best: int, weights: np.ndarray, pick: Callable[..., int]
+    ) -> int:
+        """Leave out the moves that a proof has shown to be worse."""
+        weights = (
+            weights * (at_root(self.proofs.lengths, planner.frame) >= 0) * (not self.proofs.solved)
+        )
+        weights[best] = max(weights[best], 1)
+        return inner(best, weights, pick)
+
+    def report(self, planner: Any, inner: Any, best: int) -> dict[str, Any]:
+        values = self.proven_values(planner.frame)
+        found = inner(best) | {"proven": self.proofs.solved, "proven_values": values}
+        return found if np.isnan(values[best]) else found | {"value": float(values[best])}
+
+    def proven_values(self, frame: Any) -> np.ndarray:
+        """The mover's return after each move, or NaN. The frame must show the root."""
+        returns = at_root(self.proofs.returns, frame)[:, frame.player]
+        return np.where(at_root(self.proofs.lengths, frame) != 0, returns, np.nan)

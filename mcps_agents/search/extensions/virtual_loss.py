@@ -1,0 +1,93 @@
+"""Virtual loss (Chaslot et al., 2008), which keeps the workers of one tree on different paths.
+
+It is not written into the tree. Each worker shows the moves whose playout it is still waiting for,
+and selection counts those as lost.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from mcps_agents.search.core.moves import Moves, by_action
+from mcps_agents.search.core.state import Hook
+from mcps_agents.search.core.tree import MAX_DEPTH
+from mcps_agents.search.extension import Extension, Setup, Term
+from mcps_agents.search.options import OptionSet, option
+from mcps_envs import checks
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.vectors import LANES, Vector, aligned, convert, padded, store
+
+_ACTION_BITS = 24
+
+
+def _paths_compete(options: Any, setup: Setup) -> bool:
+    return setup.workers > 1 and not setup.in_step
+
+
+class Options(OptionSet):
+    virtual_loss: int | None = option(
+        1, checks.integer, 0, 10**6, needs=('a batch of leaves or parallel="tree"', _paths_compete)
+    )
+
+
+class State(Hook):
+    size: int
+    worker: int
+    waiting: Annotated[np.ndarray, np.int64, 2]  # [worker, depth] -> a node and its move, or 0
+    losses: Annotated[np.ndarray, np.int32, 1]  # [action], at the node under selection
+    total: int
+
+
+@entry
+def select(state: State) -> None:
+    path, losses = state.search.path, state.losses
+    node, state.total = np.int64(path.nodes[path.depth]) + 1, 0
+    for first in range(0, len(losses), LANES):
+        store(losses, first, 0)
+    for worker in range(len(state.waiting)):
+        move = state.waiting[worker, path.depth]
+        if move >> _ACTION_BITS == node:
+            losses[move & (1 << _ACTION_BITS) - 1] += state.size
+            state.total += state.size
+    state.inner.select()
+    state.waiting[state.worker, path.depth] = node << _ACTION_BITS | path.action
+
+
+@entry
+def back_up(state: State) -> None:
+    state.inner.back_up()
+    for depth in range(state.search.path.depth):
+        state.waiting[state.worker, depth] = 0
+
+
+@kernel
+def term(state: State, moves: Moves) -> Vector:
+    tree, losses = moves.search.tree, by_action(moves, state.losses)
+    worst = tree.lowest[moves.search.frame.player]
+    moves.visits, moves.parent_pending = moves.visits + losses, state.total
+    moves.total += convert(losses, np.float64) * (worst if worst < np.inf else 0.0)
+    if not tree.rho:
+        moves.untried = moves.visits == 0
+    return moves.value
+
+
+class VirtualLoss(Extension, options=Options):
+    @staticmethod
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        return bool(options.virtual_loss) and _paths_compete(options, setup)
+
+    def __init__(self, options: Options, setup: Setup) -> None:
+        self._size, self._waiting = (
+            options.virtual_loss,
+            aligned((setup.workers, MAX_DEPTH), np.int64),
+        )
+
+    def attach(self, worker: Any) -> None:
+        losses = aligned((padded(worker.game.frame.num_actions),), np.int32)
+        state = State(size=self._size, worker=worker.number, waiting=self._waiting, losses=losses)
+        worker.wrap(state, select=select, back_up=back_up)
+        worker.before.append(Term(term, state))
+
+    def start(self, planner: Any, inner: Any) -> None:
+        self._waiting[:] = 0  # however the last search ended
+        inner()
