@@ -87,11 +87,9 @@ class HookCopies:
 Copies = SnapshotCopies | HookCopies
 
 
-def hooks_cover_step(layer: Any) -> bool:
-    """Whether the hooks were written for this `step`, and not for one that it replaces."""
-    for scope in (layer, *type(layer).__mro__):
-        if "clone_state" in vars(scope):
-            return True
-        if "step" in vars(scope):
-            break
-    return False
+def hooks_cover_step(env: Any) -> bool | None:
+    """Whether the hooks were written for this `step` and not a base's, or `None` without hooks."""
+    if (layer := definer(env, *HOOKS)) is None:
+        return None
+    scopes = map(vars, (layer, *type(layer).__mro__))
+    return "clone_state" in next(s for s in scopes if "clone_state" in s or "step" in s)

@@ -2,24 +2,27 @@
 
 import contextlib
 import copy
+import functools
 import numbers
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
 
+from mcps_adapters import turns
 from mcps_adapters.chance import global_generators
 from mcps_adapters.copies import Copies
-from mcps_adapters.layers import home_of
+from mcps_adapters.layers import HOMES, definer, home_of
 from mcps_adapters.reading import (
     KEEP_THE_MASK,
     allowed,
     discrete,
     find_mask,
     mask_source,
+    mover_space,
     without_mask,
 )
 from mcps_adapters.simulator import Simulator
@@ -29,30 +32,28 @@ from mcps_envs import GAME_OVER
 Resample = Callable[[Any, np.random.Generator], object]
 
 
-class EnvCoding(NamedTuple):
-    """`bind(env)` gives the function that codes that copy's actions, in `range(size)`."""
-
-    bind: Callable[[Any], Callable[[int], int]]
-    size: int | None  # by default, as many as players times actions
-
-
 class EnvSimulator(Simulator):
     env: Any  # the copy in play
     _legal: Sequence[int]
 
     def __init__(
         self,
-        action_spaces: Sequence[gymnasium.Space],
+        env: Any,
         copies: Copies,
-        coding: EnvCoding | None,
+        coding: Any,
+        num_codes: int | None,
         resample: Resample | None,
     ) -> None:
-        spaces = [discrete(space) for space in action_spaces]
+        spaces = [discrete(space) for space in self._meet(env)]
         self._sizes, self._starts = [int(s.n) for s in spaces], [int(s.start) for s in spaces]
         self.route, self.num_players, self.num_actions = copies.route, len(spaces), max(self._sizes)
         self.first_actions = self._starts
-        if coding is not None:
-            self.num_move_codes = coding.size or self.num_players * self.num_actions
+        coder = None if coding == "action" else definer(env, "move_code")
+        if callable(coding):
+            self.num_move_codes = num_codes or self.num_players * self.num_actions
+        elif coder is not None and mover_space(coder) == mover_space(env):
+            num_codes = getattr(coder, "num_move_codes", None)
+            self.num_move_codes = num_codes or self.num_players * self.num_actions
         copies.dice.borrow_from_modules(copies.envs)
         self.copies, self.resample, self._coding = copies, resample, coding
         self._root: tuple[int, Sequence[int], Any] | None = None
@@ -74,7 +75,10 @@ class EnvSimulator(Simulator):
         self.env, (self.player, self._legal, self.observation) = env, self._root
         if self.resample is not None and _is_other_env(self.resample(env, rng), env):
             raise TypeError("resample must change the env that it is given, and return nothing.")
-        self._attach()
+        if callable(self._coding):
+            self._code = functools.partial(self._coding, env)
+        elif self.num_move_codes is not None:
+            self._code = definer(env, "move_code").move_code
 
     def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         self.restart(rng)
@@ -87,7 +91,6 @@ class EnvSimulator(Simulator):
     def take_up(self, env: Any) -> None:
         """Go on from wherever a copy stands."""
         self.env = env
-        self._attach()
         self._look()
 
     def legal_actions(self) -> Sequence[int]:
@@ -112,80 +115,59 @@ class EnvSimulator(Simulator):
             f"None. If only copies fail for another reason: {self.copies.advice}"
         )
 
-    def _attach(self) -> None:
-        """Bind what depends on the copy."""
-        if self._coding is not None:
-            self._code = self._coding.bind(self.env)
+    @abstractmethod
+    def _meet(self, env: Any) -> list[gymnasium.Space]:
+        """Note what all copies of the real env have in common. Return each player's actions."""
 
     @abstractmethod
-    def _look(self) -> None:
-        """Find who moves in a copy that has not just been stepped, and what they may do."""
+    def _look(self) -> object:
+        """Find who moves in the copy, and what they may do."""
 
     def _see(self, observation: Any, mask: Any) -> None:
         self.observation, self._legal = observation, allowed(mask, self._sizes[self.player])
 
 
 class AECSimulator(EnvSimulator):
-    def __init__(
-        self, env: Any, copies: Copies, coding: EnvCoding | None, resample: Resample | None
-    ) -> None:
+    def _meet(self, env: Any) -> list[gymnasium.Space]:
         if not hasattr(env, "possible_agents"):
             raise TypeError("Planning needs the env's possible_agents, to know who can play.")
         self._agents, self._mover = list(env.possible_agents), env.agent_selection
         self._players = {agent: player for player, agent in enumerate(self._agents)}
-        super().__init__([env.action_space(a) for a in self._agents], copies, coding, resample)
         # An env that has its own `last` may pay through it what `rewards` does not show.
-        self._pays_by_last = home_of(env.last) not in ("pettingzoo", "mcps_envs")
+        self._pays_by_last = home_of(env.last) not in HOMES
+        return [env.action_space(agent) for agent in self._agents]
 
     def restart(self, rng: np.random.Generator) -> None:
         super().restart(rng)
-        if self.env.agent_selection != self._mover or self._is_done(self._mover):
+        if self.env.agent_selection != self._mover or turns.is_out(self.env):
             raise CopyError(f"In a copy of the env, {self._mover} is not to move as in the env.")
 
     def step(self, action: int) -> list[float] | None:
-        env = self.env
-        env.step(self._starts[self.player] + action)
+        env, action = self.env, self._starts[self.player] + action
         if self._pays_by_last:
-            return self._pass_turn()
-        rewards, agent, gains = env.rewards, env.agent_selection, None
-        if any(rewards.values()):
-            gains = [rewards.get(agent, 0.0) for agent in self._agents]
-        if not env.agents or env.terminations[agent] or env.truncations[agent]:
-            self._pass_turn()
-        else:  # what `_pass_turn` comes to on most moves
-            self.player = player = self._players[agent]
-            self.observation = seen = env.observe(agent)
-            self._legal = allowed(find_mask(seen, env.infos[agent]), self._sizes[player])
-        return gains
+            env.step(action)
+            gains = {agent: env.last()[1] for agent in turns.departures(env)}
+            gains[env.agent_selection if env.agents else None] = self._look()
+        else:
+            gains = turns.play(env, action)
+            self._look()
+        return [gains.get(agent, 0.0) for agent in self._agents] if any(gains.values()) else None
 
-    def _look(self) -> None:
-        self._pass_turn()
-
-    def _is_done(self, agent: Any) -> bool:
-        return self.env.terminations[agent] or self.env.truncations[agent]
-
-    def _pass_turn(self) -> list[float]:
-        """Let finished agents leave, until one is to move or none is left. `last` pays them."""
-        env, paid = self.env, [0.0] * self.num_players
-        for _ in range(self.num_players + 1):
-            if not env.agents or (not self._pays_by_last and all(map(self._is_done, env.agents))):
-                self.player = GAME_OVER
-                return paid
-            self.player = self._players[env.agent_selection]
-            observation, paid[self.player], terminated, truncated, info = env.last()
-            if not (terminated or truncated):
-                self._see(observation, find_mask(observation, info))
-                return paid
-            env.step(None)
-        raise ValueError("A finished agent must leave env.agents when it is stepped with None.")
+    def _look(self) -> float:
+        """Also return what `last` pays the mover."""
+        if turns.is_out(self.env):
+            self.player = GAME_OVER
+            return 0.0
+        self.player = self._players[self.env.agent_selection]
+        observation, reward, _, _, info = self.env.last()
+        self._see(observation, find_mask(observation, info))
+        return reward
 
 
 class GymSimulator(EnvSimulator):
-    def __init__(
-        self, env: Any, copies: Copies, coding: EnvCoding | None, resample: Resample | None
-    ) -> None:
-        super().__init__([env.action_space], copies, coding, resample)
+    def _meet(self, env: Any) -> list[gymnasium.Space]:
         self._has_mask_source = mask_source(env) is not None
+        return [env.action_space]
 
     def step(self, action: int) -> tuple[float]:
         observation, reward, terminated, truncated, info = self.env.step(self._starts[0] + action)

@@ -6,35 +6,26 @@ from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
+from pettingzoo import AECEnv
 from pettingzoo.utils import wrappers
 
+HOMES = ("mcps_envs", "pettingzoo")  # the packages whose code the planner knows
+
 # They act only on illegal moves, calls out of order or drawing, and the planner has none of those.
-_INERT = frozenset(
-    {
-        wrappers.AssertOutOfBoundsWrapper,
-        wrappers.BaseWrapper,
-        wrappers.CaptureStdoutWrapper,
-        wrappers.OrderEnforcingWrapper,
-        wrappers.TerminateIllegalWrapper,
-    }
+_INERT = (
+    wrappers.AssertOutOfBoundsWrapper,
+    wrappers.BaseWrapper,
+    wrappers.CaptureStdoutWrapper,
+    wrappers.OrderEnforcingWrapper,
+    wrappers.TerminateIllegalWrapper,
 )
 
 # Methods that have no say in how a game goes on from a given position.
-_COSMETIC = frozenset(
-    {
-        *("reset", "render", "close", "state", "observation_space", "agent_iter"),
-        *(
-            "deal",
-            "planes",
-            "state_from",
-            "scene",
-            "action_to_text",
-            "action_cell",
-            "text_to_action",
-        ),
-        *("clone_state", "restore_state", "load_observation"),
-    }
-)
+_COSMETIC = {
+    *("reset", "deal", "close", "agent_iter", "clone_state", "restore_state", "load_observation"),
+    *("state", "planes", "state_from", "observation_space"),
+    *("render", "scene", "action_to_text", "action_cell", "text_to_action"),
+}
 _TURN_ATTRIBUTES = ("agent_selection", "rewards", "terminations", "truncations", "infos")
 
 
@@ -46,27 +37,28 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
 
 
-def peel(env: Any) -> Any:
-    """`env` without those of its outer wrappers that are known to leave the rules alone."""
-    while type(env) in _INERT and as_shipped(env, "pettingzoo"):
+def peel(env: Any) -> tuple[Any, bool]:
+    """`env` without the outer wrappers that leave the rules alone, and whether it is as shipped.
+
+    It is as shipped if no subclass or patch has replaced a method that the game is played with.
+    """
+    while isinstance(env, AECEnv):
+        kind: Any = type(env)
+        names = _playing_methods(kind, kind.step, kind.observe)
+        if names is None or not names.isdisjoint(vars(env)):
+            break
+        if kind not in _INERT:
+            return env, True
         if not vars(env).keys().isdisjoint(_TURN_ATTRIBUTES):
             break
-        env = env.env
-    return env
-
-
-def as_shipped(layer: Any, package: str) -> bool:
-    """Whether no subclass or patch has replaced a method that `package` plays the game with."""
-    kind: Any = type(layer)
-    names = _playing_methods(kind, package, kind.step, kind.observe)
-    return names is not None and names.isdisjoint(layer.__dict__)
+        env = vars(env)["env"]
+    return env, False
 
 
 @functools.lru_cache(maxsize=256)
-def _playing_methods(kind: type, package: str, *_patchable: object) -> frozenset[str] | None:
+def _playing_methods(kind: type, *_patchable: object) -> frozenset[str] | None:
     """Their names, or `None` if the class has replaced one. The last arguments key the cache."""
-    homes = (package, "pettingzoo")
-    shipped = [base for base in kind.__mro__ if base.__module__.partition(".")[0] in homes]
+    shipped = [base for base in kind.__mro__ if base.__module__.partition(".")[0] in HOMES]
     names = {
         name
         for base in shipped
@@ -74,7 +66,7 @@ def _playing_methods(kind: type, package: str, *_patchable: object) -> frozenset
         if inspect.isfunction(value) and not name.startswith("__") and name not in _COSMETIC
     }
     for name in names | {"step", "observe"}:
-        if home_of(getattr(kind, name)) not in homes:
+        if home_of(getattr(kind, name)) not in HOMES:
             return None
     if any(inspect.isdatadescriptor(getattr(kind, name, None)) for name in _TURN_ATTRIBUTES):
         return None

@@ -1,5 +1,6 @@
 """Reading whose turn it is, and what they may do, from any env."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
@@ -9,9 +10,12 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from mcps_adapters.layers import layers
+from mcps_adapters.layers import definer, layers
+from mcps_adapters.stock import facts
+from mcps_adapters.turns import is_out
 
 MASKED_KEYS = {"observation", "action_mask"}
+_NOT_BEGUN = "The game has not begun: call reset() first."
 KEEP_THE_MASK = (
     "A Gymnasium env does not keep its last observation or info, so give it an action_masks() "
     "method, or wrap it in mcps_adapters.RememberMask before reset()."
@@ -24,15 +28,18 @@ def legal_actions(env: Any) -> np.ndarray:
         space, source = discrete(env.action_space), mask_source(env)
         mask = source and source()
     else:
-        agent = mover(env)
-        space = discrete(env.action_space(agent))
+        space = discrete(mover_space(env))
         observation, *_, info = env.last()
         mask = find_mask(observation, info)
     return np.add(allowed(mask, int(space.n)), int(space.start))
 
 
-def mover(env: Any) -> Any:
-    """The agent to move in an AEC env."""
+def mover_space(env: Any) -> Any:
+    """The action space of whoever is to move. Raises if `env` is no game with a move to make."""
+    if isinstance(env, gymnasium.Env):
+        if not getattr(definer(env, "has_reset"), "has_reset", True):
+            raise ValueError(_NOT_BEGUN)
+        return env.action_space
     if isinstance(env, ParallelEnv):
         raise TypeError(
             "In a parallel env all agents move at once. Convert it with "
@@ -44,10 +51,10 @@ def mover(env: Any) -> Any:
         )
     agent = getattr(env, "agent_selection", None)
     if agent is None or not hasattr(env, "terminations"):
-        raise ValueError("The game has not begun: call reset() first.")
-    if not env.agents or env.terminations[agent] or env.truncations[agent]:
+        raise ValueError(_NOT_BEGUN)
+    if is_out(env):
         raise ValueError(f"The game is over for {agent}, so there is no move to make.")
-    return agent
+    return env.action_space(agent)
 
 
 def discrete(space: Any) -> spaces.Discrete:
@@ -92,7 +99,8 @@ def mask_source(env: gymnasium.Env) -> Callable[[], Any] | None:
     """A function that gives a Gymnasium env's current mask, if it has any way to tell."""
     renumbering = None
     for layer in layers(env):
-        source = getattr(layer, "action_masks", _taxi_mask(layer))
+        known = facts(type(layer)).mask
+        source = getattr(layer, "action_masks", known and functools.partial(known, layer))
         if source is not None and not callable(source):
             raise TypeError("The env's action_masks must be a method, not the mask itself.")
         if source and renumbering:
@@ -106,12 +114,6 @@ def mask_source(env: gymnasium.Env) -> Callable[[], Any] | None:
             renumbering = type(layer).__name__
     if "action_mask" in getattr(getattr(env, "observation_space", None), "keys", tuple)():
         raise ValueError(f"This env has action masks. {KEEP_THE_MASK}")
-    return None
-
-
-def _taxi_mask(env: Any) -> Callable[[], Any] | None:
-    if any(kind.__module__ == "gymnasium.envs.toy_text.taxi" for kind in type(env).__mro__):
-        return lambda: env.action_mask(env.s)
     return None
 
 

@@ -21,6 +21,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.chance import GENERATORS, Dice
 from mcps_adapters.layers import layers
+from mcps_adapters.stock import facts
 from mcps_envs import Rules
 
 WRITE_HOOKS = (
@@ -150,8 +151,8 @@ class _Freezer(pickle.Pickler):
         if library in ("gymnasium", "pettingzoo") and kind.__name__ in _ONLOOKERS:
             return _itself, (env.env,)
         self.envs.append(env)
-        if kind.__module__.startswith("gymnasium.envs.toy_text") and hasattr(env, "P"):
-            self._share(env.P, env.P)  # a constant table, and nearly all of the copying time
+        if name := facts(kind).constant:
+            self._share(vars(env)[name], vars(env)[name])
         state = object.__getstate__(env) if _pickles_anew(kind) else env.__getstate__()
         empty = (_without_finalizer(kind),)
         return object.__new__, empty, (state, self._dice.default), None, None, _fill_env

@@ -18,7 +18,7 @@ GAMES: dict[str, type[GameEnv]] = {
 
 
 def make(name: str, **options: Any) -> GameEnv:
-    """A new env of `"hex"`, `"go"`, `"atari_go"`, `"nogo"` or `"wargame"`."""
+    """A new env of one of `GAMES`, such as `"hex"`."""
     game = GAMES[checks.one_of("game", name, GAMES)]
     checks.options(name, game, options)
     return game(**options)

@@ -15,6 +15,7 @@ import pettingzoo.classic
 from pettingzoo.utils.conversions import parallel_to_aec
 
 import mcps_envs
+from mcps_adapters import turns
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.arena import naming
 from mcps_agents.rl.env import GYMNASIUM_IDS
@@ -111,9 +112,8 @@ class Table:
         return moves, self.env.agent_selection if self.aec else None
 
     def action_space(self) -> Any:
-        return (
-            self.env.action_space(self.env.agent_selection) if self.aec else self.env.action_space
-        )
+        space = self.env.action_space
+        return space(self.env.agent_selection) if self.aec else space
 
     def legal_actions(self) -> np.ndarray:
         return legal_actions(self.env)
@@ -153,18 +153,10 @@ class Table:
         return terminated or truncated
 
     def _step_aec(self, action: int) -> bool:
-        env = self.env
-        env.step(action)
-        for seat, reward in env.rewards.items():
+        for seat, reward in turns.play(self.env, action).items():
             side = self._seats.index(seat) % 2
             self.returns[side + self._episode] += float(reward) / len(self._seats[side::2])
-        finished = {s for s in env.agents if env.terminations[s] or env.truncations[s]}
-        if len(finished) == len(env.agents):
-            return True
-        while env.agent_selection in finished:
-            finished.remove(env.agent_selection)
-            env.step(None)
-        return False
+        return turns.is_over(self.env)
 
 
 def read_move(env: Any, move: Any) -> Any:

@@ -7,20 +7,16 @@ import numpy as np
 
 import mcps_envs
 from mcps_agents.rl.observations import View, shared_spaces, view
-from mcps_agents.rl.opposition import Opponent, Opposition, find_seat
+from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
 from mcps_envs import checks
 
 DEFAULT_OPPONENT = "level3"
 GYMNASIUM_IDS = {
-    "mcps/Hex-v0": "hex",
-    "mcps/Go-v0": "go",
-    "mcps/AtariGo-v0": "atari_go",
-    "mcps/NoGo-v0": "nogo",
-    "mcps/Wargame-v0": "wargame",
+    f"mcps/{game.__name__.removesuffix('Env')}-v0": name for name, game in mcps_envs.GAMES.items()
 }
 
 
-class OpponentEnv(gymnasium.Env):
+class OpponentEnv(Opposed, gymnasium.Env):
     """An AEC env as one learner sees it, with an opponent in every other seat. See docs/rl.md.
 
     Args:
@@ -38,20 +34,13 @@ class OpponentEnv(gymnasium.Env):
         seat: str | int = "random",
         opening_moves: int = 0,
     ) -> None:
-        self._opposition = Opposition(env, opponent, opening_moves)
-        self.game = env
+        super().__init__(env, opponent, opening_moves)
         self._seats = (
             list(env.possible_agents) if seat == "random" else [find_seat(env, seat, "random")]
         )
         self.observation_space, self.action_space = shared_spaces(env, self._seats)
         self.metadata = {"render_modes": [], **getattr(env, "metadata", {})}
-        self.render_mode = getattr(env, "render_mode", None)
         self._mask: np.ndarray | None = None
-        self._playing = False
-
-    def set_opponent(self, opponent: Opponent) -> None:
-        """Face `opponent` from the next episode on."""
-        self._opposition.choose(opponent)
 
     @property
     def opponent(self) -> Opponent:
@@ -82,21 +71,9 @@ class OpponentEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._playing:
             raise gymnasium.error.ResetNeeded("No episode is in progress: call reset().")
-        try:
-            reward = self._opposition.step(action)[self._learner]
-        except BaseException:
-            # A refused action can be tried again. After a failed reply, the next one would be
-            # played for the opponent.
-            self._playing = self.game.agent_selection == self._learner
-            raise
+        reward = self._step(action)[self._learner]
         seen = self._look()
         return seen.observation, reward, seen.terminated, seen.truncated, seen.info
-
-    def render(self) -> Any:
-        return self.game.render()
-
-    def close(self) -> None:
-        self.game.close()
 
     def _look(self) -> View:
         seen = view(self.game)

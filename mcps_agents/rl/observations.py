@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo import AECEnv
 
 from mcps_adapters.reading import MASKED_KEYS, discrete, find_mask, without_mask
 
@@ -48,10 +48,8 @@ def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.
 
 def check_game(env: Any) -> Any:
     """`env`, if it is an AEC env with discrete actions."""
-    if isinstance(env, ParallelEnv):
-        raise TypeError("This is a parallel env: convert it with pettingzoo's parallel_to_aec.")
     if not isinstance(env, AECEnv):
-        raise TypeError(f"Expected a PettingZoo AEC env, as from mcps_envs.make, not {env!r}.")
+        raise TypeError(f"Expected an AEC env, from mcps_envs.make or parallel_to_aec, not {env}.")
     for seat in env.possible_agents:
         discrete(env.action_space(seat))
     return env

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mcps_adapters import turns
 from mcps_adapters.reading import legal_actions
 from mcps_agents.agents import Agent
 from mcps_agents.rl.observations import check_game
@@ -48,7 +49,7 @@ class Opposition:
             self._learners, self._gains = set(learners), defaultdict[Any, float](float)
             self._open(rng)
             self._reply()
-            if self.game.agents and not self._mover_is_out():
+            if not turns.is_out(self.game):
                 return
         raise ValueError(
             f"{MOST_STARTS:,} games in a row ended before the learner's first move. "
@@ -67,23 +68,47 @@ class Opposition:
 
     def _open(self, rng: np.random.Generator) -> None:
         for _ in range(self._opening_moves):
-            if self._mover_is_out():
+            if turns.is_out(self.game):
                 return
             self._play(int(rng.choice(legal_actions(self.game))))
 
     def _reply(self) -> None:
         game = self.game
         while self._learners and game.agents and game.agent_selection not in self._learners:
-            self._play(None if self._mover_is_out() else self._agent.act(game))
+            self._play(self._agent.act(game))
 
     def _play(self, action: Any) -> None:
-        self.game.step(action)
-        for seat, reward in self.game.rewards.items():
+        for seat, reward in turns.play(self.game, action, wait_for=self._learners).items():
             self._gains[seat] += float(reward)
 
-    def _mover_is_out(self) -> bool:
-        game = self.game
-        return game.terminations[game.agent_selection] or game.truncations[game.agent_selection]
+
+class Opposed:
+    """What the two envs with an opponent inside have in common."""
+
+    def __init__(self, env: Any, opponent: Opponent, opening_moves: int) -> None:
+        self._opposition = Opposition(env, opponent, opening_moves)
+        self.game, self._playing = env, False
+        self.render_mode = getattr(env, "render_mode", None)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Face `opponent` from the next game on."""
+        self._opposition.choose(opponent)
+
+    def render(self) -> Any:
+        return self.game.render()
+
+    def close(self) -> None:
+        self.game.close()
+
+    def _step(self, action: Any) -> dict[Any, float]:
+        learner = self.game.agent_selection
+        try:
+            return self._opposition.step(action)
+        except BaseException:
+            # A refused action can be tried again. After a failed reply, the next one would be
+            # played for the opponent.
+            self._playing = self.game.agent_selection == learner
+            raise
 
 
 def find_seat(game: Any, seat: Any, *also_known: str) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
-from mcps_adapters.reading import mover
+from mcps_adapters.reading import mover_space
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.levels import Level
@@ -41,8 +41,7 @@ class PolicyAgent:
     def act(self, env: Any) -> int:
         if not isinstance(env, AECEnv):
             raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
-        space: Any = env.action_space(mover(env))
-        seen = view(env)
+        space, seen = mover_space(env), view(env)
         choice = self.policy(seen.observation, seen.mask.copy())
         try:
             action = operator.index(choice)

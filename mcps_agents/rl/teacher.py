@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
+from mcps_adapters import turns
 from mcps_agents.agents import SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.rl.observations import check_game, shared_spaces, view
@@ -33,15 +34,7 @@ class SelfPlayData:
     """The number of the game, from 0."""
 
 
-_DTYPES = {
-    "masks": np.bool_,
-    "policies": np.float32,
-    "values": np.float32,
-    "actions": np.int64,
-    "outcomes": np.float32,
-    "players": np.int64,
-    "games": np.int64,
-}
+_DTYPES: dict[str, Any] = {"b": np.bool_, "i": np.int64, "f": np.float32}  # by dtype.kind
 
 
 def self_play(
@@ -68,10 +61,10 @@ def self_play(
         env.reset(seed=int(rng.integers(SEEDS)))
         rows += [row | {"games": game} for row in _play(env, teacher, max_moves)]
     stacked: Any = create_empty_array(space, len(rows))
-    return SelfPlayData(
-        observations=concatenate(space, [row["observations"] for row in rows], stacked),
-        **{name: np.array([row[name] for row in rows], dtype) for name, dtype in _DTYPES.items()},
-    )
+    observations = concatenate(space, [row.pop("observations") for row in rows], stacked)
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    typed = {name: column.astype(_DTYPES[column.dtype.kind]) for name, column in columns.items()}
+    return SelfPlayData(observations=observations, **typed)
 
 
 def _policy(found: SearchResult) -> np.ndarray:
@@ -86,23 +79,20 @@ def _play(env: Any, teacher: SearchAgent, max_moves: int) -> list[dict[str, Any]
     returns = np.zeros(len(seats))
     while env.agents and len(rows) < max_moves:
         seen, player = view(env), seats.index(env.agent_selection)
-        if seen.terminated or seen.truncated:
-            env.step(None)
-            continue
         found = teacher.search(env)
         rows.append(
             {
                 "observations": seen.observation,
                 "masks": seen.mask,
                 "policies": _policy(found),
-                "values": found.value,
+                "values": float(found.value),
                 "actions": found.action,
                 "outcomes": -returns[player],  # the final return is added below
                 "players": player,
             }
         )
-        env.step(found.action)
-        returns += [env.rewards.get(seat, 0.0) for seat in seats]
+        gains = turns.play(env, found.action, wait_for=())
+        returns += [gains.get(seat, 0.0) for seat in seats]
     for row in rows:
         row["outcomes"] += returns[row["players"]]
     return rows

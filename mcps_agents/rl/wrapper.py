@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from mcps_agents.rl.opposition import Opponent, Opposition, find_seat
+from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
 from mcps_envs import checks
 
 
-class OpponentWrapper(AECEnv):
+class OpponentWrapper(Opposed, AECEnv):
     """An AEC env without the agents in `seats`, whose moves `opponent` makes inside `step`.
 
     `opponent` and `opening_moves` are as for `OpponentEnv`. This is no `BaseWrapper`, which would
@@ -26,9 +26,7 @@ class OpponentWrapper(AECEnv):
         seats: str | int | Sequence[str | int],
         opening_moves: int = 0,
     ) -> None:
-        super().__init__()
-        self._opposition = Opposition(env, opponent, opening_moves)
-        self.game = env
+        super().__init__(env, opponent, opening_moves)
         listed = seats if isinstance(seats, list | tuple | set | range) else [seats]
         taken = [find_seat(env, seat) for seat in listed]
         self.possible_agents = [agent for agent in env.possible_agents if agent not in taken]
@@ -37,13 +35,7 @@ class OpponentWrapper(AECEnv):
         self.observation_spaces = {a: env.observation_space(a) for a in self.possible_agents}
         self.action_spaces = {a: env.action_space(a) for a in self.possible_agents}
         self.metadata = {**getattr(env, "metadata", {}), "is_parallelizable": False}
-        self.render_mode = getattr(env, "render_mode", None)
         self.np_random = np.random.default_rng()
-        self._playing = False
-
-    def set_opponent(self, opponent: Opponent) -> None:
-        """Face `opponent` from the next game on."""
-        self._opposition.choose(opponent)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         if seed is not None:
@@ -56,11 +48,7 @@ class OpponentWrapper(AECEnv):
     def step(self, action: Any) -> None:
         if not self._playing:
             raise ValueError("No game is in progress: call reset().")
-        try:
-            gains = self._opposition.step(action)
-        except BaseException:
-            self._playing = self.game.agent_selection == self.agent_selection
-            raise
+        gains = self._step(action)
         self._cumulative_rewards[self.agent_selection] = 0.0
         self._publish(gains)
 
@@ -72,12 +60,6 @@ class OpponentWrapper(AECEnv):
 
     def action_space(self, agent: Any) -> spaces.Space:
         return self.action_spaces[agent]
-
-    def render(self) -> Any:
-        return self.game.render()
-
-    def close(self) -> None:
-        self.game.close()
 
     @property
     def unwrapped(self) -> Any:

@@ -14,6 +14,7 @@ from pettingzoo.utils.conversions import parallel_to_aec
 
 from examples.resample_poker import redeal
 from mcps_adapters.env_simulators import digest
+from mcps_adapters.stock import FACTS, facts
 from mcps_agents import MCPSAgent, StrongAgent
 from tests.adapters.toys import Guess, Hooks, Nim, begun, gym, stock
 
@@ -172,6 +173,13 @@ def test_hidden_information_is_refused_unless_peeking_is_allowed(make, reason):
     with pytest.raises(ValueError, match=f"{reason}.*resample=.*allow_peeking"):
         MCPSAgent().act(env)
     assert MCPSAgent(playouts=3, allow_peeking=True).search(env).playouts == 3
+
+
+@pytest.mark.parametrize("name", FACTS)
+def test_each_stock_env_that_the_planner_knows_exists(name):
+    module, _, kind = name.rpartition(".")
+    kind = getattr(pytest.importorskip(module, exc_type=ImportError), kind)
+    assert facts(kind) is FACTS[name]
 
 
 def test_hanabi_is_refused():

@@ -5,7 +5,6 @@ from typing import Any
 
 import pettingzoo
 
-from mcps_adapters.layers import as_shipped
 from mcps_adapters.twins import connect_four, go, tictactoe
 from mcps_envs.rules import Position
 
@@ -21,11 +20,10 @@ _READERS: dict[tuple[str, str], Callable[[Any], Position | None]] = {
 
 
 def read(env: Any, *, forced: bool = False) -> Position | None:
-    """The position of an unwrapped stock env, if it has a twin. `forced` trusts any release."""
-    module, position = type(env).__module__, None
-    reader = _READERS.get((module, getattr(env, "metadata", {}).get("name", "")))
-    if reader and (forced or pettingzoo.__version__.startswith(RELEASES)):
-        position = reader(env) if as_shipped(env, "pettingzoo") else None
+    """The position of an env as shipped, if it has a twin. `forced` trusts any release."""
+    reader = _READERS.get((type(env).__module__, getattr(env, "metadata", {}).get("name", "")))
+    trusted = forced or pettingzoo.__version__.startswith(RELEASES)
+    position = reader(env) if reader and trusted else None
     if forced and position is None:
         raise ValueError(
             f"route='twin' needs one of {', '.join(name for _, name in _READERS)}, with no "

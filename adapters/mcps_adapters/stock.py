@@ -1,0 +1,38 @@
+"""What is known of PettingZoo's and Gymnasium's own envs, and that they do not declare."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Facts(NamedTuple):
+    hides: str | None = None  # what it holds that the mover cannot see
+    mask: Callable[[Any], Any] | None = None  # reads the action mask from the env
+    max_return: float | None = None
+    constant: str | None = None  # a large attribute that never changes, so copies can share it
+
+
+PENDING_MOVES = "the moves of those who went first, as its agents move at once"
+_CLASSIC, _TOY_TEXT = "pettingzoo.classic", "gymnasium.envs.toy_text"
+# The classes are named and not imported, as most of them need an optional package.
+FACTS = {
+    f"{_CLASSIC}.chess.chess.raw_env": Facts(max_return=1),
+    f"{_CLASSIC}.connect_four.connect_four.raw_env": Facts(max_return=1),
+    f"{_CLASSIC}.go.go.raw_env": Facts(max_return=1),
+    f"{_CLASSIC}.tictactoe.tictactoe.raw_env": Facts(max_return=1),
+    f"{_CLASSIC}.hanabi.hanabi.raw_env": Facts("the player's own cards and the deck"),
+    f"{_CLASSIC}.rlcard_envs.rlcard_base.RLCardBase": Facts("the others' cards and the deck"),
+    f"{_CLASSIC}.rps.rps.raw_env": Facts(PENDING_MOVES),
+    f"{_TOY_TEXT}.blackjack.BlackjackEnv": Facts("the dealer's face-down card"),
+    f"{_TOY_TEXT}.cliffwalking.CliffWalkingEnv": Facts(constant="P"),
+    f"{_TOY_TEXT}.frozen_lake.FrozenLakeEnv": Facts(constant="P"),
+    f"{_TOY_TEXT}.taxi.TaxiEnv": Facts(mask=lambda env: env.action_mask(env.s), constant="P"),
+    "gymnasium.envs.tabular.blackjack.BlackJackJaxEnv": Facts("the dealer's face-down card"),
+}
+
+
+def facts(kind: type) -> Facts:
+    """A subclass may change the rules, so it inherits neither `max_return` nor `constant`."""
+    for base in kind.__mro__:
+        if found := FACTS.get(f"{base.__module__}.{base.__qualname__}"):
+            return found if base is kind else found._replace(max_return=None, constant=None)
+    return Facts()

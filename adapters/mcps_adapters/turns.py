@@ -1,0 +1,37 @@
+"""Stepping an AEC env, in which a finished agent still takes a turn, to leave."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+
+def is_out(env: Any) -> bool:
+    """Whether the game is over for the selected agent."""
+    agent = env.agent_selection
+    return not env.agents or env.terminations[agent] or env.truncations[agent]
+
+
+def is_over(env: Any) -> bool:
+    return all(env.terminations[agent] or env.truncations[agent] for agent in env.agents)
+
+
+def play(env: Any, action: Any, wait_for: Collection[Any] | None = None) -> dict[Any, float]:
+    """Step the env, let finished agents leave, and return what each agent gained by the move.
+
+    At the end of the game they all stay, or with `wait_for` they leave until one of those is next.
+    """
+    env.step(action)
+    gains = {} if action is None else dict(env.rewards)
+    for agent in departures(env):
+        if is_over(env) if wait_for is None else agent in wait_for:
+            break
+    return gains
+
+
+def departures(env: Any) -> Iterator[Any]:
+    """Each finished agent whose turn comes next. It leaves when the next one is asked for."""
+    most = len(env.agents)
+    while env.agents and is_out(env):
+        if (most := most - 1) < 0:
+            raise ValueError("A finished agent must leave env.agents when it is stepped with None.")
+        yield env.agent_selection
+        env.step(None)
