@@ -3,7 +3,8 @@
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent, AlphaBetaResult
 from mcps_agents.arena.match import play_match
-from mcps_agents.arena.results import MatchResult, read_results
+from mcps_agents.arena.results import MatchResult
+from mcps_agents.arena.scoreboard import read_results
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.levels import LEVELS
 from mcps_agents.registry import make_agent

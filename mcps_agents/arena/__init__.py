@@ -1,5 +1,5 @@
 """Matches and tournaments between any players, on any game.
 
 `match` plans the games, `pool` spreads them over workers, `referee` plays one, `log` keeps it,
-`results` adds them up with `statistics`, and `display` and `plot` show the outcome.
+`scoreboard` adds them up with `statistics`, and `results` and `plot` show the outcome.
 """

@@ -15,7 +15,7 @@ FORMAT, VERSION = "mcps-log", 1
 LIBRARIES = ("mcps-agents", "pettingzoo", "gymnasium", "numpy", "numba")
 GAME_KEYS = {"first", "score", "ending", "reason", "returns", "actions", "env_seed", "efforts"}
 
-Settings = dict[str, Any]
+MatchSettings = dict[str, Any]
 """What decides the games of one match."""
 
 
@@ -63,7 +63,7 @@ class LogReader:
 class LogWriter:
     """Appends to an unbuffered file, so that a killed run leaves at most half a line."""
 
-    def __init__(self, file: BinaryIO, matches: list[Settings]) -> None:
+    def __init__(self, file: BinaryIO, matches: list[MatchSettings]) -> None:
         self._file, self._matches = file, matches
         if sys.platform != "win32":
             import fcntl
@@ -109,7 +109,7 @@ class LogWriter:
                 "make room and run the same command again.",
             ) from None
 
-    def _refuse_other_settings(self, logged: list[Settings]) -> None:
+    def _refuse_other_settings(self, logged: list[MatchSettings]) -> None:
         changes = [
             f"{key} was {old.get(key)!r:.400} and is now {value!r:.400}"
             for old, new in zip(logged, self._matches, strict=False)

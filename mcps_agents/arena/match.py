@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import gymnasium
@@ -14,11 +14,12 @@ import numpy as np
 from mcps_agents.arena import naming
 from mcps_agents.arena.entrants import freeze, thaw
 from mcps_agents.arena.games import make_game
-from mcps_agents.arena.log import LogWriter, Settings
+from mcps_agents.arena.log import LogWriter, MatchSettings
 from mcps_agents.arena.openings import read_openings
 from mcps_agents.arena.pool import play_games
 from mcps_agents.arena.referee import Fixture, set_up
-from mcps_agents.arena.results import MatchResult, Tally
+from mcps_agents.arena.results import MatchResult
+from mcps_agents.arena.scoreboard import Scoreboard, progress_bar
 from mcps_agents.arena.statistics import SPRT
 from mcps_envs import GAMES, checks
 
@@ -29,18 +30,30 @@ MOST_WORKERS = 100_000  # of an executor
 PathLike = str | os.PathLike[str]
 
 
+@dataclass(frozen=True)
+class MatchOptions:
+    """The options that `play_match`, the command line and tournament files share."""
+
+    games: int = 100
+    seed: int = 0
+    openings: Any = 0
+    sprt: Sequence[float] | None = None
+    max_moves: int = 10_000
+    engine_timeout: float = 60
+
+
 def play_match(
     game: Any,
     first: Any,
     second: Any,
     *,
-    games: int = 100,
-    seed: int = 0,
-    openings: int | PathLike | Sequence[Any] = 0,
+    games: int = MatchOptions.games,
+    seed: int = MatchOptions.seed,
+    openings: int | PathLike | Sequence[Any] = MatchOptions.openings,
     names: Sequence[str] | None = None,
     sprt: Sequence[float] | None = None,
-    max_moves: int = 10_000,
-    engine_timeout: float = 60,
+    max_moves: int = MatchOptions.max_moves,
+    engine_timeout: float = MatchOptions.engine_timeout,
     out: PathLike | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -66,17 +79,8 @@ def play_match(
         executor: Plays the games instead of our pool. `workers` then says how large it is.
         progress: Show a progress bar if standard error is a terminal.
     """
-    match = Match(
-        game,
-        (first, second),
-        games=games,
-        seed=seed,
-        openings=openings,
-        names=names,
-        sprt=sprt,
-        max_moves=max_moves,
-        engine_timeout=engine_timeout,
-    )
+    options = MatchOptions(games, seed, openings, sprt, max_moves, engine_timeout)
+    match = Match(game, (first, second), options, names)
     return run([match], out=out, workers=workers, executor=executor, progress=progress)[0]
 
 
@@ -87,31 +91,25 @@ class Match:
         self,
         game: Any,
         players: Sequence[Any],
-        *,
-        games: int = 100,
-        seed: int = 0,
-        openings: Any = 0,
+        options: MatchOptions,
         names: Sequence[str] | None = None,
-        sprt: Sequence[float] | None = None,
-        max_moves: int = 10_000,
-        engine_timeout: float = 60,
         budget: str = "",
     ) -> None:
         self._entrants = [freeze(entrant) for entrant in (game, *players)]
-        self._engine_timeout = checks.number("engine_timeout", engine_timeout, 0.001, 1e6)
+        self._engine_timeout = checks.number("engine_timeout", options.engine_timeout, 0.001, 1e6)
         if names is None:
             names = [naming.short_name(player) for player in players]
         with closing(make_game(thaw(self._entrants[0], 0))) as env:
-            self.settings: Settings = {
+            self.settings: MatchSettings = {
                 "game": _describe_game(game, env),
                 "budget": budget,
                 "players": [naming.describe(player) for player in players],
                 "names": _two_names(names),
-                "games": checks.integer("games", games, 1, MOST_GAMES),
-                "seed": checks.integer("seed", seed, 0, 2**64 - 1),
-                "openings": read_openings(openings, env),
-                "sprt": None if sprt is None else _sequential_test(sprt),
-                "max_moves": checks.integer("max_moves", max_moves, 1, 10**9),
+                "games": checks.integer("games", options.games, 1, MOST_GAMES),
+                "seed": checks.integer("seed", options.seed, 0, 2**64 - 1),
+                "openings": read_openings(options.openings, env),
+                "sprt": None if options.sprt is None else _sequential_test(options.sprt),
+                "max_moves": checks.integer("max_moves", options.max_moves, 1, 10**9),
             }
 
     def fixture(self, number: int, index: int) -> Fixture:
@@ -140,8 +138,6 @@ def run(
     executor: Executor | None,
     progress: bool,
 ) -> list[MatchResult]:
-    from mcps_agents.arena.display import progress_bar
-
     if workers is not None:
         workers = checks.integer(
             "workers", workers, 0, MOST_WORKERS if executor else MOST_PROCESSES
@@ -151,35 +147,35 @@ def run(
         with ExitStack() as stack:
             set_up(match.fixture(number, 0), stack)
 
-    tallies = [Tally(match.settings) for match in matches]
+    boards = [Scoreboard(match.settings) for match in matches]
     with ExitStack() as stack:
         log = None
         if out is not None:
             file = stack.enter_context(open(out, "a+b", buffering=0))
             log = LogWriter(file, [match.settings for match in matches])
             for game in log.resume():
-                tallies[game["match"]].add(game)
-            if progress and (found := sum(tally.games for tally in tallies)):
+                boards[game["match"]].add(game)
+            if progress and (found := sum(board.games for board in boards)):
                 print(f"Resuming: {out} holds {found:,} of the games.", file=sys.stderr)
-        show_progress = stack.enter_context(progress_bar(tallies, progress))
-        games = play_games(_unplayed(matches, tallies), workers, executor)
+        show_progress = stack.enter_context(progress_bar(boards, progress))
+        games = play_games(_unplayed(matches, boards), workers, executor)
         for game in stack.enter_context(closing(games)):
             if log:
                 log.append(game)
-            tallies[game["match"]].add(game)
+            boards[game["match"]].add(game)
             show_progress()
-            if all(tally.verdict for tally in tallies):
+            if all(board.verdict for board in boards):
                 break
-    return [tally.result() for tally in tallies]
+    return [board.result() for board in boards]
 
 
-def _unplayed(matches: list[Match], tallies: list[Tally]) -> Iterator[Fixture]:
+def _unplayed(matches: list[Match], boards: list[Scoreboard]) -> Iterator[Fixture]:
     """The matches advance together, so that a run cut short has something to say on each."""
     for index in range(max(match.settings["games"] for match in matches)):
-        if all(tally.verdict for tally in tallies):
+        if all(board.verdict for board in boards):
             return
-        for number, (match, tally) in enumerate(zip(matches, tallies, strict=True)):
-            if tally.needs(index):
+        for number, (match, board) in enumerate(zip(matches, boards, strict=True)):
+            if board.needs(index):
                 yield match.fixture(number, index)
 
 

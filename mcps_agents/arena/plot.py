@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from mcps_agents.arena.display import cell_name
-from mcps_agents.arena.results import MatchResult, standings
+from mcps_agents.arena.results import MatchResult, cell_name, standings
 
 ROW_INCHES = 0.28
 

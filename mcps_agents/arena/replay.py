@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mcps_agents.arena.games import Table, make_game
-from mcps_agents.arena.log import LogReader, Settings
+from mcps_agents.arena.log import LogReader, MatchSettings
 from mcps_agents.arena.naming import is_import_path
 from mcps_agents.arena.referee import Record
 from mcps_agents.gtp.client import to_vertex
@@ -19,7 +19,7 @@ LAST_FRAME_SECONDS = 3
 
 @dataclass(frozen=True)
 class Replay:
-    settings: Settings
+    settings: MatchSettings
     record: Record
 
     @classmethod

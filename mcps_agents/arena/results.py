@@ -1,20 +1,18 @@
-"""Adding games up into the result of a match, in memory that hardly grows with their number."""
+"""The results of matches, as data and as reports."""
 
-import hashlib
 import math
-import os
-from array import array
-from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from rich.console import Group, RenderableType
+from rich.text import Text
 
 from mcps_agents.arena import statistics
-from mcps_agents.arena.log import LogReader, Settings
-from mcps_agents.arena.referee import Record
+from mcps_agents.arena.display import optional, signed, table, to_text
 
-MOST_REASONS = 10  # kinds of forfeit that a result spells out; the log has them all
+VERDICTS = {"H0": "H0 accepted", "H1": "H1 accepted", None: "undecided"}
 
 
 @dataclass(frozen=True)
@@ -57,148 +55,17 @@ class MatchResult:
         return {"version": 1} | asdict(self) | {"elo": elo, "elo_interval": interval}
 
     def __str__(self) -> str:
-        from mcps_agents.arena import display
-
-        return display.to_text(display.match_report(self))
-
-
-class Tally:
-    """The running totals of one match. Games may come in any order, and count once."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._sprt = statistics.SPRT(**settings["sprt"]) if settings["sprt"] else None
-        self._seen = bytearray()
-        self._early: dict[int, Record] = {}
-        self._unpaired: dict[int, int] = {}  # pair -> half points of its one finished game
-        self._pairs = [0] * 5
-        self._outcomes = [[0] * 3, [0] * 3]  # [the first player's seat][half points]
-        self._fingerprints = array("Q")
-        self._efforts: list[Counter[str]] = [Counter(), Counter()]
-        self._forfeits: list[Counter[str]] = [Counter(), Counter()]
-        self._move_limit_games = 0
-        self._llr = 0.0
-        self.verdict: str | None = None
-
-    @property
-    def games(self) -> int:
-        return len(self._fingerprints)
-
-    @property
-    def score(self) -> float:
-        points = sum(wins + draws / 2 for _, draws, wins in self._outcomes)
-        return points / self.games if self.games else 0.5
-
-    @property
-    def forfeits(self) -> int:
-        return sum(reasons.total() for reasons in self._forfeits)
-
-    def needs(self, index: int) -> bool:
-        seen = index < len(self._seen) and self._seen[index]
-        return index < self.settings["games"] and not seen and not self.verdict
-
-    def add(self, game: Record) -> None:
-        if not self.needs(game["index"]):
-            return
-        self._seen += bytes(max(0, game["index"] + 1 - len(self._seen)))
-        self._seen[game["index"]] = True
-        if not self._sprt:
-            self._count(game)
-            return
-        # The test takes games in their planned order: it then stops at the same game on any number
-        # of workers, and does not favour whoever wins the short games.
-        self._early[game["index"]] = game
-        while self.games in self._early and not self.verdict:
-            self._count(self._early.pop(self.games))
-            if self.games % 2 == 0:
-                self._llr = self._sprt.llr(self._pairs)
-                self.verdict = self._sprt.verdict(self._llr)
-
-    def _count(self, game: Record) -> None:
-        halves, pair = round(2 * game["score"]), game["index"] // 2
-        self._outcomes[game["first"]][halves] += 1
-        if pair in self._unpaired:
-            self._pairs[self._unpaired.pop(pair) + halves] += 1
-        else:
-            self._unpaired[pair] = halves
-        digest = hashlib.blake2b(repr((game["actions"], game["returns"][game["first"]])).encode())
-        self._fingerprints.append(int.from_bytes(digest.digest()[:8]))
-        for total, effort in zip(self._efforts, game["efforts"], strict=True):
-            total.update(effort)
-        self._move_limit_games += game["ending"] == "move limit"
-        if game["ending"] == "forfeit":
-            reasons = self._forfeits[halves // 2]
-            listed = game["reason"] in reasons or len(reasons) < MOST_REASONS
-            reasons[game["reason"] if listed else "Other reasons."] += 1
-
-    def result(self) -> MatchResult:
-        weights: list[float] = list(self._pairs)
-        for halves in self._unpaired.values():  # a game without its twin is half a pair
-            weights[2 * halves] += 0.5
-        low, high = statistics.score_interval(weights)
-        first, second = ({"wins": w, "draws": d, "losses": lost} for lost, d, w in self._outcomes)
-        test = None
-        if self._sprt:
-            state = {"llr": self._llr, "bounds": self._sprt.bounds, "verdict": self.verdict}
-            test = asdict(self._sprt) | state
-        return MatchResult(
-            game=self.settings["game"],
-            budget=self.settings["budget"],
-            players=[self._player(0), self._player(1)],
-            planned_games=self.settings["games"],
-            games=self.games,
-            wins=first["wins"] + second["wins"],
-            draws=first["draws"] + second["draws"],
-            losses=first["losses"] + second["losses"],
-            score=self.score,
-            score_interval=(low, high),
-            elo=statistics.elo(self.score),
-            elo_interval=(statistics.elo(low), statistics.elo(high)),
-            by_seat={"first": first, "second": second},
-            pairs=list(self._pairs),
-            distinct_games=len(np.unique(self._fingerprints)),
-            move_limit_games=self._move_limit_games,
-            sprt=test,
-        )
-
-    def _player(self, player: int) -> PlayerResult:
-        effort = self._efforts[player]
-        playouts, seconds = effort["playouts"], effort["seconds"]
-        return PlayerResult(
-            name=self.settings["names"][player],
-            moves=effort["moves"],
-            seconds=seconds,
-            playouts_per_second=playouts / seconds if playouts and seconds else None,
-            mean_depth=effort["depth"] / playouts if playouts else None,
-            forfeits=self._forfeits[player].total(),
-            forfeit_reasons=dict(self._forfeits[player].most_common()),
-        )
-
-
-def read_results(path: str | os.PathLike[str]) -> list[MatchResult]:
-    """The result of each match in a log, finished or not."""
-    with open(path, "rb") as file:
-        log = LogReader(file, path)
-        tallies = [Tally(settings) for settings in log.matches]
-        for game in log:
-            tallies[game["match"]].add(game)
-    return [tally.result() for tally in tallies]
-
-
-def cross_table(results: list[MatchResult]) -> tuple[list[str], np.ndarray]:
-    """The players, and the points that each (row) made against each (column) in all matches."""
-    names = list(dict.fromkeys(player.name for result in results for player in result.players))
-    points = np.zeros((len(names), len(names)))
-    for result in results:
-        first, second = (names.index(player.name) for player in result.players)
-        points[first, second] += result.wins + result.draws / 2
-        points[second, first] += result.losses + result.draws / 2
-    return names, points
+        return to_text(match_report(self))
 
 
 def standings(results: list[MatchResult]) -> list[dict[str, Any]]:
     """Each player's Bradley-Terry rating and scores over the matches, the best player first."""
-    names, points = cross_table(results)
+    names = list(dict.fromkeys(player.name for result in results for player in result.players))
+    points = np.zeros((len(names), len(names)))  # what each row made against each column
+    for result in results:
+        first, second = (names.index(player.name) for player in result.players)
+        points[first, second] += result.wins + result.draws / 2
+        points[second, first] += result.losses + result.draws / 2
     games = points + points.T
     ratings, margins = statistics.bradley_terry(points)
     return [
@@ -222,3 +89,101 @@ def by_cell(results: list[MatchResult]) -> dict[tuple[str, str], list[MatchResul
     for result in results:
         cells.setdefault((result.game, result.budget), []).append(result)
     return cells
+
+
+def match_report(result: MatchResult) -> RenderableType:
+    first, second = result.players
+    count = f"{result.games:,}"
+    if result.games < result.planned_games:
+        count += f" of {result.planned_games:,}"
+    seats: list[Iterable[object]] = [("all games", result.wins, result.draws, result.losses)]
+    seats += [(f"moving {seat}", *counts.values()) for seat, counts in result.by_seat.items()]
+    players = [
+        (p.name, f"{p.seconds:,.2f}", f"{1000 * p.seconds / max(p.moves, 1):,.2f}", *_search(p))
+        for p in result.players
+    ]
+    elos = map(signed, (result.elo, *result.elo_interval))
+    return Group(
+        Text(f"{first.name} against {second.name} on {result.game}"),
+        Text(f"{count} games, {result.distinct_games:,} distinct"),
+        Text(f"Score {result.score:.1%}, 95% interval {_score_range(result)}", "bold"),
+        Text("Elo {}, 95% interval {} to {}".format(*elos)),
+        *notes(result),
+        table((first.name, "Wins", "Draws", "Losses"), seats),
+        table(("Player", "Seconds", "ms a move", "Playouts/s", "Depth"), players),
+    )
+
+
+def tournament_report(results: list[MatchResult]) -> RenderableType:
+    rows = [
+        (
+            cell_name(r.game, r.budget),
+            " - ".join(player.name for player in r.players),
+            f"{r.wins}-{r.draws}-{r.losses}",
+            f"{r.score:.1%}",
+            _score_range(r),
+            signed(r.elo),
+            *(" / ".join(both) for both in zip(*map(_search, r.players), strict=True)),
+        )
+        for r in results
+    ]
+    headers = "Game", "Players", "W-D-L", "Score", "95% interval", "Elo", "Playouts/s", "Depth"
+    parts: list[RenderableType] = [table(headers, rows)]
+    for cell, matches in by_cell(results).items():
+        if 1 < len(matches) < len(results):
+            parts.append(_cross_table(cell_name(*cell), matches))
+    parts.append(_cross_table("All games", results))
+    for row, result in zip(rows, results, strict=True):
+        parts += [Text(f"{row[0]}, {row[1]}: ") + note for note in notes(result)]
+    return Group(*parts)
+
+
+def cell_name(game: str, budget: str) -> str:
+    return f"{game.replace(':board_size=', ' ')} {budget}".strip()
+
+
+def _cross_table(title: str, results: list[MatchResult]) -> RenderableType:
+    players = standings(results)
+    names = [player["name"] for player in players]
+    rows = [
+        (
+            player["name"],
+            f"{signed(player['elo'])} +- {player['margin']:.0f}",
+            player["games"],
+            *(optional(player["against"].get(name), ".1%") for name in names),
+        )
+        for player in players
+    ]
+    return table((title, "Rating", "Games", *names), rows)
+
+
+def notes(result: MatchResult) -> Iterator[Text]:
+    """What the reader must know before trusting the score."""
+    for player in result.players:
+        if player.forfeits:
+            yield Text(f"FORFEITS by {player.name}: {player.forfeits:,}", "bold red")
+        for reason, count in player.forfeit_reasons.items():
+            yield Text(f"  {count:,} x {reason}", "red")
+    if test := result.sprt:
+        yield Text(
+            f"SPRT of Elo {test['elo0']:g} (H0) against {test['elo1']:g} (H1): "
+            f"{VERDICTS[test['verdict']]}, LLR {test['llr']:.2f} "
+            f"({test['bounds'][0]:.2f}, {test['bounds'][1]:.2f})"
+        )
+    if result.move_limit_games:
+        yield Text(f"Games stopped at the move limit: {result.move_limit_games:,}", "yellow")
+    if result.distinct_games < result.games / 2:
+        yield Text(
+            "Most games are repeats, so the interval and any SPRT do not hold. Use openings.",
+            "yellow",
+        )
+    if not result.games:
+        yield Text("No game has finished, so the score means nothing yet.", "yellow")
+
+
+def _search(player: PlayerResult) -> tuple[str, str]:
+    return optional(player.playouts_per_second, ",.0f"), optional(player.mean_depth, ".2f")
+
+
+def _score_range(result: MatchResult) -> str:
+    return " to ".join(f"{bound:.1%}" for bound in result.score_interval)

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from mcps_agents.arena import naming
-from mcps_agents.arena.match import Match, PathLike, run
+from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.registry import AGENTS
 from mcps_agents.specs import parse_options, parse_spec, with_options
 from mcps_envs import checks
 
-MATCH_KEYS = ("games", "seed", "openings", "sprt", "max_moves", "engine_timeout")
+MATCH_KEYS = tuple(inspect.signature(MatchOptions).parameters)
 CELL_KEYS = ("game", "sizes", "budgets", "players", "gauntlet", *MATCH_KEYS)
 _DECISIVE_KEYS = ("game", "budget", "names", "players", "seed", "openings")
 
@@ -79,7 +79,7 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
             raise ValueError(f"No player takes the budget {budget!r}: each has its own, or none.")
     for game, budget, names in itertools.product(games, budgets, pairings):
         pair = [_with_budget(players[name], budget) for name in names]
-        yield Match(game, pair, names=names, budget=budget, **options)
+        yield Match(game, pair, MatchOptions(**options), names, budget)
 
 
 def _players(players: Any) -> dict[str, str]:

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from mcps_agents.arena import display
-from mcps_agents.arena.match import play_match
-from mcps_agents.arena.results import MatchResult, by_cell, read_results, standings
+from mcps_agents.arena import results as reports
+from mcps_agents.arena.match import MatchOptions, play_match
+from mcps_agents.arena.results import MatchResult, by_cell, standings
+from mcps_agents.arena.scoreboard import read_results
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.cli.common import AsJson, Game, show, show_json
 from mcps_envs import checks
@@ -25,6 +26,7 @@ def _check_plot(path: Path | None) -> Path | None:
     return path
 
 
+DEFAULT = MatchOptions()
 Player = Annotated[
     str,
     Argument(help="mcps:playouts=1000, an import path, 'script:a1 b2' or 'gtp:COMMAND'."),
@@ -45,11 +47,11 @@ def match(
     game: Game,
     first: Player,
     second: Player,
-    games: Annotated[int, Option(help="How many games, in pairs with the seats swapped.")] = 100,
-    seed: Annotated[int, Option(help="Fixes the openings, chance and the agents' seeds.")] = 0,
+    games: Annotated[int, Option(help="How many, in pairs with seats swapped.")] = DEFAULT.games,
+    seed: Annotated[int, Option(help="Fixes the openings, chance and the players.")] = DEFAULT.seed,
     openings: Annotated[
         str, Option(metavar="N|FILE", help="That many random moves, or a file of move lists.")
-    ] = "0",
+    ] = str(DEFAULT.openings),
     names: Annotated[
         tuple[str, str] | None, Option(help="What to call the two players in the report.")
     ] = None,
@@ -57,8 +59,10 @@ def match(
         str | None,
         Option(metavar="ELO0,ELO1[,ALPHA,BETA]", help="Stop once one of two leads is accepted."),
     ] = None,
-    max_moves: Annotated[int, Option(help="Stop a game after this many moves.")] = 10_000,
-    engine_timeout: Annotated[float, Option(help="Seconds before a silent engine forfeits.")] = 60,
+    max_moves: Annotated[int, Option(help="Stop a game at this length.")] = DEFAULT.max_moves,
+    engine_timeout: Annotated[
+        float, Option(help="Seconds before a silent engine forfeits.")
+    ] = DEFAULT.engine_timeout,
     out: Out = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -145,7 +149,7 @@ def _show_match(result: MatchResult, as_json: bool) -> None:
         show_json(result.to_dict())
         _warn([result])
     else:
-        show(display.match_report(result))
+        show(reports.match_report(result))
 
 
 def _show_tournament(results: list[MatchResult], as_json: bool) -> None:
@@ -160,12 +164,12 @@ def _show_tournament(results: list[MatchResult], as_json: bool) -> None:
         )
         _warn(results)
     else:
-        show(display.tournament_report(results))
+        show(reports.tournament_report(results))
 
 
 def _warn(results: list[MatchResult]) -> None:
     for result in results:
-        for note in display.notes(result):
+        for note in reports.notes(result):
             print(note.plain, file=sys.stderr)
 
 

@@ -1,0 +1,168 @@
+"""Adding games up as they finish, in memory that hardly grows with their number."""
+
+import hashlib
+import os
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from mcps_agents.arena import statistics
+from mcps_agents.arena.log import LogReader, MatchSettings
+from mcps_agents.arena.referee import Record
+from mcps_agents.arena.results import MatchResult, PlayerResult
+
+MOST_REASONS = 10  # kinds of forfeit that a result spells out; the log has them all
+
+
+class Scoreboard:
+    """The running totals of one match. Games may come in any order, and count once."""
+
+    def __init__(self, settings: MatchSettings) -> None:
+        self.settings = settings
+        self._sprt = statistics.SPRT(**settings["sprt"]) if settings["sprt"] else None
+        self._seen = bytearray()
+        self._early: dict[int, Record] = {}
+        self._unpaired: dict[int, int] = {}  # pair -> half points of its one finished game
+        self._pairs = [0] * 5
+        self._outcomes = [[0] * 3, [0] * 3]  # [the first player's seat][half points]
+        self._fingerprints = array("Q")
+        self._efforts: list[Counter[str]] = [Counter(), Counter()]
+        self._forfeits: list[Counter[str]] = [Counter(), Counter()]
+        self._move_limit_games = 0
+        self._llr = 0.0
+        self.verdict: str | None = None
+
+    @property
+    def games(self) -> int:
+        return len(self._fingerprints)
+
+    @property
+    def score(self) -> float:
+        points = sum(wins + draws / 2 for _, draws, wins in self._outcomes)
+        return points / self.games if self.games else 0.5
+
+    @property
+    def forfeits(self) -> int:
+        return sum(reasons.total() for reasons in self._forfeits)
+
+    def needs(self, index: int) -> bool:
+        seen = index < len(self._seen) and self._seen[index]
+        return index < self.settings["games"] and not seen and not self.verdict
+
+    def add(self, game: Record) -> None:
+        if not self.needs(game["index"]):
+            return
+        self._seen += bytes(max(0, game["index"] + 1 - len(self._seen)))
+        self._seen[game["index"]] = True
+        if not self._sprt:
+            self._count(game)
+            return
+        # The test takes games in their planned order: it then stops at the same game on any number
+        # of workers, and does not favour whoever wins the short games.
+        self._early[game["index"]] = game
+        while self.games in self._early and not self.verdict:
+            self._count(self._early.pop(self.games))
+            if self.games % 2 == 0:
+                self._llr = self._sprt.llr(self._pairs)
+                self.verdict = self._sprt.verdict(self._llr)
+
+    def _count(self, game: Record) -> None:
+        halves, pair = round(2 * game["score"]), game["index"] // 2
+        self._outcomes[game["first"]][halves] += 1
+        if pair in self._unpaired:
+            self._pairs[self._unpaired.pop(pair) + halves] += 1
+        else:
+            self._unpaired[pair] = halves
+        digest = hashlib.blake2b(repr((game["actions"], game["returns"][game["first"]])).encode())
+        self._fingerprints.append(int.from_bytes(digest.digest()[:8]))
+        for total, effort in zip(self._efforts, game["efforts"], strict=True):
+            total.update(effort)
+        self._move_limit_games += game["ending"] == "move limit"
+        if game["ending"] == "forfeit":
+            reasons = self._forfeits[halves // 2]
+            listed = game["reason"] in reasons or len(reasons) < MOST_REASONS
+            reasons[game["reason"] if listed else "Other reasons."] += 1
+
+    def result(self) -> MatchResult:
+        weights: list[float] = list(self._pairs)
+        for halves in self._unpaired.values():  # a game without its twin is half a pair
+            weights[2 * halves] += 0.5
+        low, high = statistics.score_interval(weights)
+        first, second = ({"wins": w, "draws": d, "losses": lost} for lost, d, w in self._outcomes)
+        test = None
+        if self._sprt:
+            state = {"llr": self._llr, "bounds": self._sprt.bounds, "verdict": self.verdict}
+            test = asdict(self._sprt) | state
+        return MatchResult(
+            game=self.settings["game"],
+            budget=self.settings["budget"],
+            players=[self._player(0), self._player(1)],
+            planned_games=self.settings["games"],
+            games=self.games,
+            wins=first["wins"] + second["wins"],
+            draws=first["draws"] + second["draws"],
+            losses=first["losses"] + second["losses"],
+            score=self.score,
+            score_interval=(low, high),
+            elo=statistics.elo(self.score),
+            elo_interval=(statistics.elo(low), statistics.elo(high)),
+            by_seat={"first": first, "second": second},
+            pairs=list(self._pairs),
+            distinct_games=len(np.unique(self._fingerprints)),
+            move_limit_games=self._move_limit_games,
+            sprt=test,
+        )
+
+    def _player(self, player: int) -> PlayerResult:
+        effort = self._efforts[player]
+        playouts, seconds = effort["playouts"], effort["seconds"]
+        return PlayerResult(
+            name=self.settings["names"][player],
+            moves=effort["moves"],
+            seconds=seconds,
+            playouts_per_second=playouts / seconds if playouts and seconds else None,
+            mean_depth=effort["depth"] / playouts if playouts else None,
+            forfeits=self._forfeits[player].total(),
+            forfeit_reasons=dict(self._forfeits[player].most_common()),
+        )
+
+
+def read_results(path: str | os.PathLike[str]) -> list[MatchResult]:
+    """The result of each match in a log, finished or not."""
+    with open(path, "rb") as file:
+        log = LogReader(file, path)
+        boards = [Scoreboard(settings) for settings in log.matches]
+        for game in log:
+            boards[game["match"]].add(game)
+    return [board.result() for board in boards]
+
+
+@contextmanager
+def progress_bar(boards: list[Scoreboard], wanted: bool) -> Iterator[Callable[[], None]]:
+    """Yield the function that brings the bar up to date."""
+    console = Console(stderr=True)
+    if not wanted or not (console.is_terminal or console.is_jupyter):
+        yield lambda: None
+        return
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, TextColumn("{task.description}"), console=console, transient=True
+    ) as bar:
+        task = bar.add_task("", completed=sum(board.games for board in boards))
+
+        def update() -> None:
+            status = f"score {boards[0].score:.1%}" if len(boards) == 1 else "games"
+            if forfeits := sum(board.forfeits for board in boards):
+                status += f" [bold red]{forfeits} forfeited"
+            total = sum(b.games if b.verdict else b.settings["games"] for b in boards)
+            done = sum(board.games for board in boards)
+            bar.update(task, description=status, completed=done, total=total)
+
+        update()
+        yield update
