@@ -102,9 +102,15 @@ class CompiledGame(Struct):
 
     def line_to(self, position: Position, played: int, explored: Explored) -> Line | None:
         likely = (actions for actions, _, _ in explored(_MAX_TRIES, _WORTH_A_TRY))
-        tried = map(self._follow, itertools.chain(likely, self._replies(played)))
-        goal = position.state.tobytes()
-        return next((line for line in tried if line and self.state.tobytes() == goal), None)
+        goal, frame, codes = position.state.tobytes(), self.frame, []
+        for actions in itertools.chain(likely, self._replies(played)):
+            if self._leads_to(actions, goal):
+                self.restart()
+                for action in actions:
+                    codes.append(code_column(frame, action))
+                    self.play(action)
+                return Line(actions, np.array(codes, np.uint32))
+        return None
 
     def _replies(self, played: int) -> Iterator[tuple[int, int]]:
         self.restart()
@@ -112,17 +118,14 @@ class CompiledGame(Struct):
             self.play(played)
             yield from ((played, reply) for reply in np.flatnonzero(self.frame.legal).tolist())
 
-    def _follow(self, actions: tuple[int, ...]) -> Line | None:
-        """Play these moves from the root. `None` if chance or a reward comes between."""
-        frame, codes = self.frame, []
+    def _leads_to(self, actions: tuple[int, ...], state: bytes) -> bool:
+        frame = self.frame
         self.restart()
         for action in actions:
-            if frame.player == GAME_OVER or not frame.legal[action]:
-                return None
-            codes.append(code_column(frame, action))
+            if frame.player == GAME_OVER or not frame.legal[action]:  # chance went another way
+                return False
             self.play(action)
-        is_plain = frame.certain and not frame.returns.any()
-        return Line(actions, np.array(codes, np.uint32)) if is_plain else None
+        return frame.certain and self.state.tobytes() == state and not frame.returns.any()
 
     def _compile(self, rules: Rules, coding: Any, dtype: np.dtype, settings: Settings) -> None:
         restart, play = compile_moves(rules, coding, dtype)

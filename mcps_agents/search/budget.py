@@ -28,6 +28,9 @@ class Budget(NamedTuple):
         now = self.clock()
         return Budget(int(self.playouts * part), self.clock, now + (self.deadline - now) * part)
 
+    def at_most(self, playouts: int) -> "Budget":
+        return self if playouts >= self.playouts else Budget(playouts, self.clock, self.deadline)
+
     def less(self, playouts: int) -> "Budget":
         return Budget(self.playouts - playouts, self.clock, self.deadline)
 

@@ -48,8 +48,8 @@ class Planner:
     def plan(self, env: Any, position: Any, budget: Budget) -> int:
         """The best move. Afterwards the frame shows the root."""
         self.load(env, position, True)
-        self.reused = self._root_visits()
-        self.budget = budget._replace(playouts=min(budget.playouts, MAX_PLAYOUTS - self.reused))
+        self.reused = self._root_visits() if self.follows_on else 0
+        self.budget = budget.at_most(MAX_PLAYOUTS - self.reused)
         with self.game.searching():
             self.start()
             self.search(self.budget)
@@ -93,19 +93,17 @@ class Planner:
     @step
     def search(self, budget: Budget) -> None:
         """Spend a budget, in rounds between which the trees get more room."""
-        playouts, began = budget.playouts, budget.clock()
-        if budget.deadline < math.inf:
-            playouts = min(
-                playouts, math.ceil(_FIRST_ROUND / len(self.workers)) * len(self.workers)
-            )
+        workers, is_timed = len(self.workers), budget.deadline < math.inf
+        part = budget.at_most(-(-_FIRST_ROUND // workers) * workers) if is_timed else budget
         while True:
-            self._reserve(playouts)
-            self.grow(budget._replace(playouts=playouts))
-            budget, now = budget.less(playouts), budget.clock()
-            if not budget.playouts or self.tree.finished or now >= budget.deadline:
+            began = budget.clock()
+            self._reserve(part.playouts)
+            self.grow(part)
+            if part is budget or self.tree.finished or (now := budget.clock()) >= budget.deadline:
                 return
-            expected = playouts * (budget.deadline - now) / max(now - began, 1e-6)
-            playouts, began = min(budget.playouts, _FIRST_ROUND + int(1.5 * expected)), now
+            expected = part.playouts * (budget.deadline - now) / max(now - began, 1e-6)
+            budget = budget.less(part.playouts)
+            part = budget.at_most(_FIRST_ROUND + int(1.5 * expected))
 
     @step
     def grow(self, budget: Budget) -> None:

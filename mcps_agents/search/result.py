@@ -11,7 +11,7 @@ from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.statistics import Statistics
 from mcps_agents.search.core.tree import MAX_DEPTH, NO_MOVE, ROOT, Tree, at_root
 from mcps_agents.search.core.window import Window, freeze
-from mcps_envs.native.compiler import entry
+from mcps_envs.native.compiler import fixed_entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,7 @@ def estimates(trees: Sequence[Tree], frame: Frame) -> tuple[Estimate, Estimate, 
     )
 
 
-@entry
+@fixed_entry
 def _count_window(window: Window, path: np.ndarray, table: Statistics) -> None:
     freeze(window, path, table, 0)
 

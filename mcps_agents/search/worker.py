@@ -59,10 +59,11 @@ class Worker:
         """Make at least one playout."""
         game, batches = self.game, budget.batches(self.first_batch)
         self.reset(False)
-        self._run(game, next(batches))
-        with game.until(budget.clock, budget.deadline):
-            while not self.tree.finished and (batch := next(batches, 0)):
-                self._run(game, batch)
+        self._run(game, batch := next(batches))
+        if batch < budget.playouts:
+            with game.until(budget.clock, budget.deadline):
+                while not self.tree.finished and (batch := next(batches, 0)):
+                    self._run(game, batch)
 
     def to_leaf(self, plays_out: bool) -> "Leaf":
         """Walk down the tree and stop there. The game is then free for other workers."""

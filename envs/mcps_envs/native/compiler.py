@@ -68,6 +68,18 @@ def compile_for(function: Any, *arguments: object) -> Native:
     return Native(result.entry_point, int(address))
 
 
+def fixed_entry(function: Function) -> Function:
+    """An entry that only Python calls, and always with the same types. It is quick to call."""
+    compiled, call = entry(function), None
+
+    def quick(*arguments: Any) -> Any:
+        nonlocal call
+        call = call or compile_for(compiled, *arguments).call
+        return call(*arguments)
+
+    return quick  # type: ignore[return-value]
+
+
 @intrinsic
 def as_record(typing: Any, memory: Any, dtype: Any) -> Any:
     """See an array of bytes as one record of the given dtype."""

@@ -76,16 +76,16 @@ class Struct:
             if len(details) == 2:  # an array is its address, then its shape
                 dtype, ndim = np.dtype(details[0]), details[1]
                 kind, size = FieldArray(numba.from_dtype(dtype), ndim, "C"), 1 + ndim
-                setattr(cls, name, _reference(name, word, _locate_array(dtype, ndim)))
+                setattr(cls, name, _Reference(name, word, _locate_array(dtype, ndim)))
             elif details:
                 kind, word, size = VectorType(numba.from_dtype(details[0])), padded(word), LANES
             elif annotation is Method:  # the address of its code, then that of its first argument
                 kind, size = None, 2
-                setattr(cls, name, _reference(name, word, lambda f: getattr(f, "addresses", [])))
+                setattr(cls, name, _Reference(name, word, lambda f: getattr(f, "addresses", [])))
                 _define_method(name)
             elif issubclass(annotation, Struct):
                 kind = annotation._numba_type_
-                setattr(cls, name, _reference(name, word, lambda struct: [struct._address]))
+                setattr(cls, name, _Reference(name, word, lambda struct: [struct._address]))
             else:
                 kind = numba.from_dtype(np.dtype(_SCALARS[annotation]))
                 setattr(cls, name, _scalar(word, np.dtype(_SCALARS[annotation]).char))
@@ -139,13 +139,16 @@ def _scalar(word: int, code: str) -> property:
     return property(lambda struct: struct._views[code][index], assign)
 
 
-def _reference(name: str, word: int, locate: Callable[[Any], list[int]]) -> property:
-    def assign(struct: Struct, value: Any) -> None:
-        where = locate(value)
-        vars(struct)[name] = value  # keeps the memory alive
-        struct._words[word : word + len(where)] = where
+class _Reference:
+    """A field that points at an object. With no `__get__`, Python reads it as a plain attribute."""
 
-    return property(lambda struct: vars(struct)[name], assign)
+    def __init__(self, name: str, word: int, locate: Callable[[Any], list[int]]) -> None:
+        self._name, self._word, self._locate = name, word, locate
+
+    def __set__(self, struct: Struct, value: Any) -> None:
+        where = self._locate(value)
+        vars(struct)[self._name] = value  # keeps the memory alive
+        struct._words[self._word : self._word + len(where)] = where
 
 
 def _locate_array(dtype: np.dtype, ndim: int) -> Callable[[np.ndarray], list[int]]:

@@ -42,14 +42,16 @@ def back_up(hook: Hook) -> None:
     _take_played(search)
     playout = _store_playout(tree, later, returns)
     hook.inner.back_up()
-    if path.leaf != NONE:
-        _count_visit(search, path.leaf, playout, _NO_CODE)
-    for depth in range(path.depth - 1, -1, -1):
-        _add_code(later, path.codes[depth])
-        _count_visit(search, path.nodes[depth], playout, path.codes[depth])
-    for depth in range(1, path.depth + (path.leaf != NONE)):
-        if tree.nodes[path.nodes[depth]].visits == tree.rho:
-            make_reference(tree, path.nodes[depth], search.logged_codes)
+    due = 0  # each node on a path has fewer visits than the last, so at most one has `rho`
+    for depth in range(path.depth - (path.leaf == NONE), -1, -1):
+        code = _NO_CODE
+        if depth < path.depth:
+            code = path.codes[depth]
+            _add_code(later, code)
+        _count_visit(search, path.nodes[depth], playout, code)
+        due = due or depth * (tree.nodes[path.nodes[depth]].visits == tree.rho)
+    has_row = due and make_reference(tree, path.nodes[due], search.logged_codes) != NONE
+    path.new_reference = due if has_row else 0
 
 
 @kernel

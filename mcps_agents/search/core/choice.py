@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.search.core.tree import NO_MOVE, Tree, edge_of
-from mcps_envs.native.compiler import entry
+from mcps_envs.native.compiler import fixed_entry
 from mcps_envs.native.random import Random, below
 
 
@@ -18,7 +18,7 @@ def highest_mean(tree: Tree, node: int, allowed: np.ndarray, rng: Random) -> int
     return _best(tree, node, allowed, rng, False)
 
 
-@entry
+@fixed_entry
 def _best(tree: Tree, node: int, allowed: np.ndarray, rng: Random, by_visits: bool) -> int:
     chosen, ties = NO_MOVE, 0
     best: Any = (0, -np.inf)

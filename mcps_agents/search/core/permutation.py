@@ -7,7 +7,6 @@ so its statistics are those of the whole window, and are kept current.
 from typing import Any
 
 from mcps_agents.search.core import window
-from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extension import Extension, Setup
@@ -34,7 +33,6 @@ def back_up(hook: Hook) -> None:
     search = hook.search
     tree, path = search.tree, search.path
     window.add(tree.window, search.later_codes, search.frame.returns, tree.shared, ROOT)
-    for depth in range(1, path.depth + (path.leaf != NONE)):
-        node = tree.nodes[path.nodes[depth]]
-        if node.visits == tree.rho and node.reference != NONE:
-            window.freeze(tree.window, path.codes[:depth], tree.shared, node.reference)
+    if path.new_reference:
+        row = tree.nodes[path.nodes[path.new_reference]].reference
+        window.freeze(tree.window, path.codes[: path.new_reference], tree.shared, row)

@@ -24,6 +24,7 @@ class Path(Struct):
     leaf_player: int  # who moves where the path leaves the tree
     leaf_outcome: int
     leaf: int  # the node there, or NONE, once the playout is counted
+    new_reference: int  # the depth of the node that this playout made a reference, or 0
     has_returns: bool  # whether the frame has the final returns, so that no playout is needed
 
 

@@ -11,7 +11,7 @@ from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.vectors import Vector, padded, repeat, sqrt
+from mcps_envs.native.vectors import Vector, padded, repeat, sqrt, to_bits
 
 
 def _has_any(options: Any, setup: Setup) -> bool:
@@ -55,6 +55,8 @@ def progressive_bias(state: State, moves: Moves) -> Vector:
     """w (rating + P) / sqrt(1 + n), after Chaslot et al., 2008."""
     weight, ratings = np.float32(moves.scale * state.weight), moves.search.frame.ratings
     bias = weight * by_action(moves, ratings) + weight * moves.prior
+    if not to_bits(bias != 0):  # most moves have no rating, and the division is slow
+        return moves.value
     return moves.value + bias / sqrt(single(moves.visits) + 1)
 
 

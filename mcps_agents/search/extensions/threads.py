@@ -126,7 +126,7 @@ class Threads(Extension, options=Options):
         counters[PLAYOUTS], counters.view(np.uint64)[SEED] = playouts, planner.rng.state
         for game in planner.games if self._in_step else ():
             game.frame.rng.state = planner.rng.state
-        self._run(planner.workers[:playouts], budget._replace(playouts=playouts))
+        self._run(planner.workers[:playouts], budget.at_most(playouts))
 
     def finish(self, planner: Any, inner: Any) -> int:
         """Add what the other trees know of the root's moves to the first."""

@@ -13,7 +13,7 @@ from mcps_adapters.frame import check_returns
 from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
 from mcps_agents.search.core.tree import NO_MOVE, ROOT, Tree, edge_of, ensure_edge
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import entry, fixed_entry, kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import LANES, load, lowest_bit, popcount, to_bits
 from mcps_envs.rules import GAME_OVER
@@ -170,7 +170,7 @@ def _best_proven(proofs: Proofs, tree: Tree, node: int) -> int:
     return chosen
 
 
-@entry
+@fixed_entry
 def prefer_proven(proofs: Proofs, tree: Tree, node: int, chosen: int, by_visits: bool) -> int:
     """`chosen`, which is the best of the unproven moves, unless a proven one is better."""
     proven = _best_proven(proofs, tree, node)
