@@ -15,11 +15,16 @@ from mcps_agents.cli import boards, matches
 
 USER_ERRORS = ValueError, TypeError, OSError, ImportError, BrokenExecutor, gymnasium.error.Error
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Typer's boxed help shows flags as if they took a value
+)
 for command in (matches.match, matches.tournament, matches.report):
-    app.command()(command)
+    app.command(short_help=command.__doc__)(command)
 for viewer in (boards.replay, boards.analyze, boards.play, boards.gtp):
-    app.command()(viewer)
+    app.command(short_help=viewer.__doc__)(viewer)
 
 
 def _print_version(wanted: bool) -> None:
