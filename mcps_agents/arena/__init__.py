@@ -1,5 +1,6 @@
 """Matches and tournaments between any players, on any game.
 
-`match` plans the games, `pool` spreads them over workers, `referee` plays one, `log` keeps it,
-`scoreboard` adds them up with `statistics`, and `results` and `plot` show the outcome.
+`match` plans the games, `pool` spreads them over workers, `referee` plays one, `watchdog` stops one
+that hangs, `log` keeps it, `scoreboard` adds them up with `statistics`, and `results` and `plot`
+show the outcome.
 """

@@ -1,13 +1,30 @@
-"""Tables and figures as text. Users' names go through `Text`, so none is read as markup."""
+"""Tables and figures as text. What users and engines wrote is shown, and never obeyed."""
 
 import io
 import math
+import re
 from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
+
+LONGEST_NAME, LONGEST_SENTENCE = 120, 400
+# Control codes, the marks that reverse the direction of text, and halves of characters.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def one_line(content: object, longest: int = LONGEST_SENTENCE) -> str:
+    """Text on one line, with control codes spelled out, and its middle cut if it is too long."""
+    text = " ".join(str(content).split())
+    text = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+    kept = (longest - 3) // 2
+    return text if len(text) <= longest else f"{text[:kept]}...{text[-kept:]}"
+
+
+def short(name: object) -> str:
+    return one_line(name, LONGEST_NAME)
 
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> RenderableType:
@@ -21,7 +38,8 @@ def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> Renderabl
 
 
 def _cell(content: object) -> Text:
-    return Text(str(content).replace("|", r"\|"))
+    # A cell has room for two names. Rich reads no markup in a `Text`.
+    return Text(one_line(content, 2 * LONGEST_NAME + 3).replace("|", r"\|"))
 
 
 def to_text(report: RenderableType) -> str:

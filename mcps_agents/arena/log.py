@@ -3,34 +3,46 @@
 import json
 import os
 import platform
-import sys
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
+from pathlib import Path
 from typing import Any, BinaryIO
 
+from mcps_agents.arena.display import one_line
+from mcps_agents.arena.log_fields import check_entry, check_matches
 from mcps_agents.arena.referee import Record
 
 FORMAT, VERSION = "mcps-log", 1
 LIBRARIES = ("mcps-agents", "pettingzoo", "gymnasium", "numpy", "numba")
-GAME_KEYS = {"first", "score", "ending", "reason", "returns", "actions", "env_seed", "efforts"}
+_BAD_LINE = KeyError, TypeError, ValueError, RecursionError
 
 MatchSettings = dict[str, Any]
 """What decides the games of one match."""
 
 
 class LogReader:
+    """Iterates over the games of a log, and checks each line on the way."""
+
     def __init__(self, file: BinaryIO, name: object) -> None:
         self._file, self._name = file, name
         try:
             header = json.loads(file.readline())
             known, version, self.matches = header["format"], header["version"], header["matches"]
-        except (ValueError, KeyError, TypeError):
+        except _BAD_LINE:
             known = None
         if known != FORMAT:
-            raise ValueError(f"{name} is not a match log.")
+            raise ValueError(
+                f"{name} is not a match log: line 1 is not its header, as one line of UTF-8 JSON."
+            )
         if version != VERSION:
-            raise ValueError(f"{name} is a version {version} log; this release reads {VERSION}.")
+            found = one_line(repr(version))
+            raise ValueError(f"{name} is a version {found} log; this release reads {VERSION}.")
+        try:
+            check_matches(self.matches)
+        except _BAD_LINE as error:
+            raise self._damaged(1, error, "Mend it") from None
         self.intact = file.tell()
         """The size of the part read so far that holds whole entries."""
 
@@ -38,26 +50,49 @@ class LogReader:
         for number, line in enumerate(self._file, 2):
             try:
                 entry = json.loads(line) if line.strip() else {"type": "blank"}
-                is_game = entry["type"] == "game"
-                if is_game and not self._belongs(entry):
-                    raise ValueError
-                if entry["type"] == "run":
-                    for match, games in zip(self.matches, entry["games"], strict=True):
-                        match["games"] = max(match["games"], games)
-            except (ValueError, LookupError, TypeError):
-                if not line.endswith(b"\n"):  # the run was killed while it wrote this line
-                    return
-                raise ValueError(
-                    f"{self._name}, line {number} is damaged. Delete that line to go on."
-                ) from None
+                check_entry(entry, self.matches)
+            except _BAD_LINE as error:
+                if isinstance(error, json.JSONDecodeError) and not line.endswith(b"\n"):
+                    return  # the run was killed while it wrote this line
+                raise self._damaged(number, error, "Mend or delete that line") from None
             self.intact += len(line)
-            if is_game:
+            if entry["type"] == "game":
                 yield entry
+            elif entry["type"] == "run":
+                for match, games in zip(self.matches, entry["games"], strict=True):
+                    match["games"] = max(match["games"], games)
 
-    def _belongs(self, game: Record) -> bool:
-        return (
-            game.keys() >= GAME_KEYS and 0 <= game["index"] < self.matches[game["match"]]["games"]
-        )
+    def _damaged(self, number: int, error: Exception, remedy: str) -> ValueError:
+        cause = one_line(error)
+        if isinstance(error, KeyError):
+            cause = f"The field {cause} is missing."
+        elif isinstance(error, json.JSONDecodeError | UnicodeError | RecursionError):
+            cause = "It is not one JSON object in UTF-8."
+        return ValueError(f"{self._name}, line {number} is damaged. {cause} {remedy} to go on.")
+
+
+@contextmanager
+def open_log(path: str | os.PathLike[str], matches: list[MatchSettings]) -> Iterator["LogWriter"]:
+    """Open a log that no other run may write to meanwhile."""
+    from filelock import FileLock, Timeout
+
+    with open(path, "a+b", buffering=0) as file:
+        log = Path(path).resolve()
+        if not log.is_file():  # such as /dev/null
+            yield LogWriter(file, matches)
+            return
+        # The lock is a file of its own, as on Windows a lock on the log would keep readers out.
+        lock = log.with_name(f".{log.name}.lock")
+        try:
+            held = FileLock(lock).acquire(timeout=0)
+        except Timeout:
+            raise ValueError(f"Another run is writing to {path}.") from None
+        with held:
+            try:
+                yield LogWriter(file, matches)
+            finally:
+                with suppress(OSError):  # Windows refuses, and there filelock removes it
+                    lock.unlink()
 
 
 class LogWriter:
@@ -65,13 +100,6 @@ class LogWriter:
 
     def __init__(self, file: BinaryIO, matches: list[MatchSettings]) -> None:
         self._file, self._matches = file, matches
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except (BlockingIOError, PermissionError):
-                raise ValueError(f"Another run is writing to {file.name}.") from None
 
     def resume(self) -> Iterator[Record]:
         """Yield the games that the log holds, then make it ready for more."""

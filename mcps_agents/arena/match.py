@@ -1,29 +1,31 @@
 """Planning matches and running them."""
 
+import copy
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 
-from mcps_agents.arena import naming
+from mcps_agents.arena import naming, seeding
 from mcps_agents.arena.entrants import freeze, thaw
 from mcps_agents.arena.games import make_game
-from mcps_agents.arena.log import LogWriter, MatchSettings
+from mcps_agents.arena.log import MatchSettings, open_log
+from mcps_agents.arena.log_fields import MOST_GAMES
 from mcps_agents.arena.openings import read_openings
-from mcps_agents.arena.pool import play_games
-from mcps_agents.arena.referee import Fixture, set_up
+from mcps_agents.arena.pool import play_games, set_up_games
+from mcps_agents.arena.referee import Fixture
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.arena.scoreboard import Scoreboard, progress_bar
 from mcps_agents.arena.statistics import SPRT
+from mcps_agents.arena.watchdog import Watchdog
 from mcps_envs import GAMES, checks
 
-MOST_GAMES = 100_000_000
 MOST_PROCESSES = max(64, 4 * (os.cpu_count() or 1))
 MOST_WORKERS = 100_000  # of an executor
 
@@ -40,6 +42,7 @@ class MatchOptions:
     sprt: Sequence[float] | None = None
     max_moves: int = 10_000
     engine_timeout: float = 60
+    move_timeout: float | None = None
 
 
 def play_match(
@@ -54,6 +57,7 @@ def play_match(
     sprt: Sequence[float] | None = None,
     max_moves: int = MatchOptions.max_moves,
     engine_timeout: float = MatchOptions.engine_timeout,
+    move_timeout: float | None = None,
     out: PathLike | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -68,49 +72,58 @@ def play_match(
             path, an agent, a function that makes one, a `policy(observation, mask)`, or a list of
             moves. Every game gets its own copy.
         games: How many games to play, or the most if `sprt` is given.
-        seed: Fixes the openings, the env's chance, and agents that have `reseed`.
+        seed: Fixes the openings, the env's chance, agents that have `reseed`, and the global
+            generators of `random`, NumPy and PyTorch, which are put back afterwards.
         openings: A number of random moves, a text file of move lists, or the lists themselves.
         names: What to call the players in the report and the log.
         sprt: `(elo0, elo1)` or `(elo0, elo1, alpha, beta)`: stop once one lead is accepted.
+            The leads are in logistic Elo.
         max_moves: A game this long is stopped, and decided by the rewards so far.
         engine_timeout: Seconds after which a silent GTP engine forfeits.
+        move_timeout: Seconds that any player has for a move, or it forfeits. Games are then played
+            in other processes, even with `workers=0`, so that a stuck one can be killed.
         out: A log that each finished game is added to, and that the same call resumes from.
         workers: How many processes play: by default one a core, and with 0 only this one.
         executor: Plays the games instead of our pool. `workers` then says how large it is.
         progress: Show a progress bar if standard error is a terminal.
     """
-    options = MatchOptions(games, seed, openings, sprt, max_moves, engine_timeout)
-    match = Match(game, (first, second), options, names)
+    options = MatchOptions(games, seed, openings, sprt, max_moves, engine_timeout, move_timeout)
+    match = Match(game, options).between((first, second), names)
     return run([match], out=out, workers=workers, executor=executor, progress=progress)[0]
 
 
 class Match:
     """The checked plan of a match, from which each of its games follows."""
 
-    def __init__(
-        self,
-        game: Any,
-        players: Sequence[Any],
-        options: MatchOptions,
-        names: Sequence[str] | None = None,
-        budget: str = "",
-    ) -> None:
-        self._entrants = [freeze(entrant) for entrant in (game, *players)]
+    def __init__(self, game: Any, options: MatchOptions, budget: str = "") -> None:
+        """Check all but the players, so that the matches of a tournament can share that work."""
+        self._entrants = [freeze(game)]
         self._engine_timeout = checks.number("engine_timeout", options.engine_timeout, 0.001, 1e6)
-        if names is None:
-            names = [naming.short_name(player) for player in players]
-        with closing(make_game(thaw(self._entrants[0], 0))) as env:
+        self.move_timeout = options.move_timeout
+        if self.move_timeout is not None:
+            self.move_timeout = checks.number("move_timeout", self.move_timeout, 0.001, 1e6)
+        with seeding.seeded(0), closing(make_game(thaw(self._entrants[0], 0))) as env:
             self.settings: MatchSettings = {
                 "game": _describe_game(game, env),
                 "budget": budget,
-                "players": [naming.describe(player) for player in players],
-                "names": _two_names(names),
+                "players": [],
+                "names": [],
                 "games": checks.integer("games", options.games, 1, MOST_GAMES),
                 "seed": checks.integer("seed", options.seed, 0, 2**64 - 1),
                 "openings": read_openings(options.openings, env),
                 "sprt": None if options.sprt is None else _sequential_test(options.sprt),
                 "max_moves": checks.integer("max_moves", options.max_moves, 1, 10**9),
             }
+
+    def between(self, players: Sequence[Any], names: Sequence[str] | None) -> Self:
+        """A copy of the plan, for these two players."""
+        match = copy.copy(self)
+        match._entrants = [self._entrants[0], *map(freeze, players)]
+        if names is None:
+            names = [naming.short_name(player) for player in players]
+        described = [naming.describe(player) for player in players]
+        match.settings = self.settings | {"players": described, "names": _two_names(names)}
+        return match
 
     def fixture(self, number: int, index: int) -> Fixture:
         """Game `index` of this match, which is match `number` of its run."""
@@ -127,6 +140,7 @@ class Match:
             player_seeds=player_seeds[index % 2 :: 2],
             max_moves=self.settings["max_moves"],
             engine_timeout=self._engine_timeout,
+            move_timeout=self.move_timeout,
         )
 
 
@@ -142,41 +156,46 @@ def run(
         workers = checks.integer(
             "workers", workers, 0, MOST_WORKERS if executor else MOST_PROCESSES
         )
-    # Faults show before the log is touched, and the search compiles once, not in every worker.
-    for number, match in enumerate(matches):
-        with ExitStack() as stack:
-            set_up(match.fixture(number, 0), stack)
-
     boards = [Scoreboard(match.settings) for match in matches]
     with ExitStack() as stack:
+        watchdog = stack.enter_context(closing(Watchdog()))
+        # Faults show before the log is touched, and the search compiles once, not in every worker.
+        set_up_games((match.fixture(number, 0) for number, match in enumerate(matches)), watchdog)
         log = None
         if out is not None:
-            file = stack.enter_context(open(out, "a+b", buffering=0))
-            log = LogWriter(file, [match.settings for match in matches])
+            log = stack.enter_context(open_log(out, [match.settings for match in matches]))
             for game in log.resume():
                 boards[game["match"]].add(game)
             if progress and (found := sum(board.games for board in boards)):
                 print(f"Resuming: {out} holds {found:,} of the games.", file=sys.stderr)
         show_progress = stack.enter_context(progress_bar(boards, progress))
-        games = play_games(_unplayed(matches, boards), workers, executor)
+        timed = any(match.move_timeout for match in matches)
+        fixtures = _unplayed(matches, boards)
+        games = play_games(fixtures, workers, executor, watchdog if timed else None)
+        undecided = {number for number, board in enumerate(boards) if not board.verdict}
         for game in stack.enter_context(closing(games)):
             if log:
                 log.append(game)
             boards[game["match"]].add(game)
             show_progress()
-            if all(board.verdict for board in boards):
+            if boards[game["match"]].verdict:
+                undecided.discard(game["match"])
+            if not undecided:
                 break
     return [board.result() for board in boards]
 
 
 def _unplayed(matches: list[Match], boards: list[Scoreboard]) -> Iterator[Fixture]:
     """The matches advance together, so that a run cut short has something to say on each."""
-    for index in range(max(match.settings["games"] for match in matches)):
-        if all(board.verdict for board in boards):
-            return
-        for number, (match, board) in enumerate(zip(matches, boards, strict=True)):
-            if board.needs(index):
-                yield match.fixture(number, index)
+    running, index = list(range(len(matches))), 0
+    while running:
+        for number in running:
+            if boards[number].needs(index):
+                yield matches[number].fixture(number, index)
+        index += 1
+        running = [
+            n for n in running if index < boards[n].settings["games"] and not boards[n].verdict
+        ]
 
 
 def _describe_game(game: Any, env: Any) -> str:

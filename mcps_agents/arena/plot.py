@@ -7,9 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from mcps_agents.arena.display import one_line
 from mcps_agents.arena.results import MatchResult, cell_name, standings
 
 ROW_INCHES = 0.28
+LONGEST_LABEL = 30  # of each name, so that the labels leave room for the plot
 
 
 @matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3})
@@ -25,8 +27,9 @@ def plot_results(results: list[MatchResult], path: str | os.PathLike[str]) -> No
 
     labels = []
     for row, result in enumerate(results):
-        pairing = " against ".join(player.name for player in result.players)
-        labels.append(cell_name(result.game, result.budget) + ("" if duel else f": {pairing}"))
+        pairing = " against ".join(_label(player.name) for player in result.players)
+        cell = one_line(cell_name(result.game, result.budget), 2 * LONGEST_LABEL)
+        labels.append(cell if duel else f"{cell}: {pairing}")
         _interval(
             scores, row, result.score, *result.score_interval, colours[result.players[0].name]
         )
@@ -41,8 +44,9 @@ def plot_results(results: list[MatchResult], path: str | os.PathLike[str]) -> No
     depths.set(xlabel="Mean tree depth", xlim=(0, 1.1 * depths.get_xlim()[1]))
     rates.set(xlabel="Playouts a second", xlim=(0, 1.1 * rates.get_xlim()[1]))
     rates.xaxis.set_major_formatter(EngFormatter(sep=""))
+    names = [_label(name) for name in colours]
     keys = [depths.plot([], [], "s", color=colour)[0] for colour in colours.values()]
-    panels[0].legend(keys, list(colours), loc="outside upper right", ncols=6, frameon=False)
+    panels[0].legend(keys, names, loc="outside upper right", ncols=6, frameon=False)
 
     if not duel:
         ratings = panels[1].subplots()
@@ -50,8 +54,12 @@ def plot_results(results: list[MatchResult], path: str | os.PathLike[str]) -> No
             elo, margin = entry["elo"], entry["margin"]
             _interval(ratings, row, elo, elo - margin, elo + margin, colours[entry["name"]])
         ratings.set(xlabel="Bradley-Terry rating over all games (Elo), with 95% interval")
-        _label_rows(ratings, list(colours))
+        _label_rows(ratings, names)
     figure.savefig(path, dpi=110)
+
+
+def _label(name: str) -> str:
+    return one_line(name, LONGEST_LABEL)
 
 
 def _interval(axes: Axes, row: int, value: float, low: float, high: float, colour: str) -> None:

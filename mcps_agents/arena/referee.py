@@ -1,9 +1,10 @@
 """Playing one game, in whichever process is given it."""
 
-import json
 import time
 import traceback
-from contextlib import ExitStack, closing
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.agents import Agent, SearchAgent
+from mcps_agents.arena import seeding
+from mcps_agents.arena.display import one_line, short
 from mcps_agents.arena.entrants import thaw
 from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.openings import open_game
@@ -20,6 +23,13 @@ from mcps_agents.rl.policies import PolicyAgent
 
 Record = dict[str, Any]
 """A finished game, as docs/log-format.md describes it."""
+
+Announce = Callable[[str, int | None, Record | None], None]
+"""Tells another process whose code runs next, in case it never returns.
+
+It is given the stage ("starting", "moving", "closing", or "" for none of a player's code), the
+player, and the game's record if it ends there.
+"""
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Fixture:
     player_seeds: list[int]
     max_moves: int
     engine_timeout: float
+    move_timeout: float | None
 
     @property
     def first(self) -> int:
@@ -43,79 +54,149 @@ class Fixture:
         return self.index % 2
 
 
-def set_up(fixture: Fixture, stack: ExitStack) -> None:
-    """Raise if the game or a player cannot start."""
-    table = _open(fixture, stack)
-    for player, name in enumerate(fixture.names):
+class _Game:
+    """A game from the moment that its env is made."""
+
+    def __init__(self, fixture: Fixture, stack: ExitStack, announce: Announce | None) -> None:
+        self._fixture, self._stack, self._announce = fixture, stack, announce
+        self._seed_globals = stack.enter_context(seeding.seeded(fixture.env_seed))
+        env = stack.enter_context(closing(make_game(thaw(fixture.entrants[0], fixture.env_seed))))
+        self._seed_globals(fixture.env_seed)  # making the env may have imported code that draws
+        self._table = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
+        self._opening = len(self._table.actions)
+        self._efforts = [
+            {"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in range(2)
+        ]
+        self._agents: list[Agent] = []
+        self._result: Record | None = None
+
+    def seat(self, player: int) -> None:
+        seed, timeout = self._fixture.player_seeds[player], self._fixture.engine_timeout
+        self._seed_globals(seed)
+        with self._running("starting", player):
+            entrant, seat = thaw(self._fixture.entrants[1 + player], seed), ExitStack()
+            self._agents.append(seat.enter_context(seated(entrant, self._table.env, seed, timeout)))
+        self._stack.callback(self._unseat, player, seat)
+
+    def _unseat(self, player: int, seat: ExitStack) -> None:
         try:
-            _seat(fixture, player, table, stack)
-        except (Exception, SystemExit) as error:
-            raise ValueError(f"The player {name!r} cannot start: {error}") from error
+            with self._running("closing", player):
+                seat.close()
+        except _Fault as fault:  # the game is over, and its result must not be lost
+            warnings.warn(f"A player's close() raised {fault}.", stacklevel=1)
+
+    def play(self) -> Record:
+        self._result = self._play()
+        remarks = [
+            f"{short(name)}: {one_line(remark)}"
+            for name, agent in zip(self._fixture.names, self._agents, strict=False)
+            if (remark := _remark(agent))
+        ]
+        if remarks:
+            self._result["remark"] = " ".join(remarks)
+        return self._result
+
+    def _play(self) -> Record:
+        table = self._table
+        try:
+            for player in range(2):
+                self.seat(player)
+            self._seed_globals(*self._fixture.player_seeds)
+            while not table.over:
+                player = table.mover ^ self._fixture.first
+                table.play(self._ask(player))
+        except _Fault as fault:
+            if isinstance(fault.__cause__, Resignation):
+                return self._record("resignation", player)
+            return self._record("forfeit", player, one_line(fault))
+        return self._record("move limit" if table.cut_short else "rules")
+
+    def _ask(self, player: int) -> int:
+        table, turn = self._table, self._table.turn()
+        with self._running("moving", player):
+            start = time.monotonic()
+            move = _think(self._agents[player], table, self._efforts[player])
+        limit = self._fixture.move_timeout
+        if limit is not None and time.monotonic() - start > limit:
+            raise _Fault(too_slow("moving", limit))
+        if table.turn() != turn:
+            raise _Fault("It changed the env while choosing its move.")
+        try:
+            return table.to_action(move)
+        except (TypeError, ValueError) as error:
+            raise _Fault(error) from None
+
+    @contextmanager
+    def _running(self, stage: str, player: int) -> Iterator[None]:
+        """Run a player's own code. Whatever it raises, but for Ctrl-C, becomes a `_Fault`."""
+        if self._announce:
+            closes = stage == "closing"
+            self._announce(
+                stage, player, self._result if closes else self._record("forfeit", player)
+            )
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            raise _Fault(_explain(error)) from error
+        finally:
+            if self._announce:
+                self._announce("", None, None)
+
+    def _record(self, ending: str, loser: int | None = None, reason: str | None = None) -> Record:
+        fixture, table = self._fixture, self._table
+        returns = [table.returns[player ^ fixture.first] for player in (0, 1)]
+        by_returns = 0.5 + 0.5 * ((returns[0] > returns[1]) - (returns[0] < returns[1]))
+        return {
+            "match": fixture.match,
+            "index": fixture.index,
+            "first": fixture.first,
+            "score": by_returns if loser is None else float(loser),
+            "ending": ending,
+            "reason": reason,
+            "returns": returns,
+            "opening": self._opening,
+            "actions": table.actions,
+            "moves": " ".join(table.moves),
+            "env_seed": fixture.env_seed,
+            "player_seeds": fixture.player_seeds,
+            "efforts": self._efforts,
+        }
 
 
-def _open(fixture: Fixture, stack: ExitStack) -> Table:
-    env = stack.enter_context(closing(make_game(thaw(fixture.entrants[0], fixture.env_seed))))
-    return open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
+class _Fault(Exception):
+    """A player broke a rule or raised. The message is the reason for its forfeit."""
 
 
-def _seat(fixture: Fixture, player: int, table: Table, stack: ExitStack) -> Agent:
-    seed = fixture.player_seeds[player]
-    entrant = thaw(fixture.entrants[1 + player], seed)
-    return stack.enter_context(seated(entrant, table.env, seed, fixture.engine_timeout))
-
-
-def play_game(fixture: Fixture, trail: Path | None = None) -> Record:
-    """Play the game out. While a player thinks, `trail` holds the record of its dying there."""
+def set_up(fixture: Fixture, announce: Announce | None = None) -> None:
+    """Raise if the game or a player cannot start."""
     with ExitStack() as stack:
-        table, agents = _open(fixture, stack), []
-        opening = len(table.actions)
-        efforts = [{"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in range(2)]
-
-        def record(ending: str, loser: int | None = None, reason: str | None = None) -> Record:
-            returns = [table.returns[player ^ fixture.first] for player in (0, 1)]
-            by_returns = 0.5 + 0.5 * ((returns[0] > returns[1]) - (returns[0] < returns[1]))
-            return {
-                "match": fixture.match,
-                "index": fixture.index,
-                "first": fixture.first,
-                "score": by_returns if loser is None else float(loser),
-                "ending": ending,
-                "reason": reason,
-                "returns": returns,
-                "opening": opening,
-                "actions": table.actions,
-                "moves": " ".join(table.moves),
-                "env_seed": fixture.env_seed,
-                "player_seeds": fixture.player_seeds,
-                "efforts": efforts,
-            }
-
+        game = _Game(fixture, stack, announce)
         for player in range(2):
             try:
-                agents.append(_seat(fixture, player, table, stack))
-            except (Exception, SystemExit) as error:
-                return record("forfeit", player, _explain(error))
-        while not table.over:
-            player = table.mover ^ fixture.first
-            if trail:
-                trail.write_text(json.dumps(record("forfeit", player, "Its process died.")))
-            turn = table.turn()
-            try:
-                move = _think(agents[player], table, efforts[player])
-            except Resignation:
-                return record("resignation", player)
-            except (Exception, SystemExit) as error:
-                return record("forfeit", player, _explain(error))
-            if trail:
-                trail.unlink()
-            if table.turn() != turn:
-                return record("forfeit", player, "It changed the env while choosing its move.")
-            try:
-                action = table.to_action(move)
-            except (TypeError, ValueError) as error:
-                return record("forfeit", player, str(error))
-            table.play(action)
-        return record("move limit" if table.cut_short else "rules")
+                game.seat(player)
+            except _Fault as fault:
+                raise cannot_start(fixture, player, _text(fault.__cause__)) from fault.__cause__
+
+
+def play_game(fixture: Fixture, announce: Announce | None = None) -> Record:
+    generators = len(seeding.torch_generators())
+    with ExitStack() as stack:
+        record = _Game(fixture, stack, announce).play()
+    if len(seeding.torch_generators()) > generators:
+        # The game imported PyTorch or started CUDA, and may have drawn before we could seed it.
+        return play_game(fixture, announce)
+    return record
+
+
+def cannot_start(fixture: Fixture, player: int, reason: str) -> ValueError:
+    name = short(fixture.names[player])
+    return ValueError(f"The player {name!r} cannot start: {one_line(reason, 2000)}")
+
+
+def too_slow(stage: str, seconds: float) -> str:
+    return f"It was still {stage} after {seconds:g} s."
 
 
 def _think(agent: Agent, table: Table, effort: dict[str, Any]) -> object:
@@ -142,8 +223,21 @@ def _act(agent: Agent, table: Table) -> Any:
     return agent.act(table.env)
 
 
+def _remark(agent: Agent) -> str | None:
+    remark = getattr(agent, "remark", None)
+    return remark if isinstance(remark, str) else None  # a user's agent may use the name otherwise
+
+
 def _explain(error: BaseException) -> str:
     if isinstance(error, EngineError):
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+    where = f"{Path(place.filename).name}, line {place.lineno}"
+    return f"{type(error).__name__}: {_text(error)} ({where})"
+
+
+def _text(error: BaseException | None) -> str:
+    try:
+        return str(error)
+    except Exception:  # the player's exception has a broken __str__
+        return "no message"

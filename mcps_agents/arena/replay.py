@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from mcps_agents.arena.display import one_line, short
 from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.log import LogReader, MatchSettings
 from mcps_agents.arena.naming import is_import_path
@@ -41,8 +42,11 @@ class Replay:
 
     @property
     def names(self) -> list[str]:
-        """The players in the order of their seats."""
-        return [self.settings["names"][seat ^ self.record["first"]] for seat in (0, 1)]
+        """The players in the order of their seats, fit for a terminal."""
+        return [short(self._full_name(seat)) for seat in (0, 1)]
+
+    def _full_name(self, seat: int) -> str:
+        return self.settings["names"][seat ^ self.record["first"]]
 
     @property
     def winner(self) -> int | None:
@@ -54,7 +58,8 @@ class Replay:
     def outcome(self) -> str:
         result = "A draw" if self.winner is None else f"{self.names[self.winner]} won"
         how = "" if self.record["ending"] == "rules" else f" by {self.record['ending']}"
-        return f"{result}{how}. {self.record['reason'] or ''}".strip()
+        said = filter(None, (self.record["reason"], self.record.get("remark")))
+        return " ".join([f"{result}{how}.", *map(one_line, said)])
 
     def positions(self, env: Any) -> Iterator[Table]:
         """Yield the game before its first move and after each."""
@@ -87,8 +92,8 @@ class Replay:
             "SZ": env.board_size,
             "RU": SGF_RULES.get(env.name),
             "KM": env.settings.get("komi"),
-            "PB": self.names[0],
-            "PW": self.names[1],
+            "PB": self._full_name(0),
+            "PW": self._full_name(1),
             "RE": self._sgf_result(env),
             "GC": self.record["reason"],
         }

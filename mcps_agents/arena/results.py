@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mcps_agents.arena import statistics
-from mcps_agents.arena.display import optional, signed, table, to_text
+from mcps_agents.arena.display import one_line, optional, short, signed, table, to_text
 
 VERDICTS = {"H0": "H0 accepted", "H1": "H1 accepted", None: "undecided"}
 
@@ -48,6 +48,9 @@ class MatchResult:
     distinct_games: int
     move_limit_games: int
     sprt: dict[str, Any] | None
+    remarked_games: int = 0
+    """How many games left a player with something unsettled, such as which stones are dead."""
+    first_remark: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data, in which an infinite Elo is `None`."""
@@ -61,9 +64,10 @@ class MatchResult:
 def standings(results: list[MatchResult]) -> list[dict[str, Any]]:
     """Each player's Bradley-Terry rating and scores over the matches, the best player first."""
     names = list(dict.fromkeys(player.name for result in results for player in result.players))
+    places = {name: place for place, name in enumerate(names)}
     points = np.zeros((len(names), len(names)))  # what each row made against each column
     for result in results:
-        first, second = (names.index(player.name) for player in result.players)
+        first, second = (places[player.name] for player in result.players)
         points[first, second] += result.wins + result.draws / 2
         points[second, first] += result.losses + result.draws / 2
     games = points + points.T
@@ -92,24 +96,24 @@ def by_cell(results: list[MatchResult]) -> dict[tuple[str, str], list[MatchResul
 
 
 def match_report(result: MatchResult) -> RenderableType:
-    first, second = result.players
+    first, second = (short(player.name) for player in result.players)
     count = f"{result.games:,}"
     if result.games < result.planned_games:
         count += f" of {result.planned_games:,}"
     seats: list[Iterable[object]] = [("all games", result.wins, result.draws, result.losses)]
     seats += [(f"moving {seat}", *counts.values()) for seat, counts in result.by_seat.items()]
     players = [
-        (p.name, f"{p.seconds:,.2f}", f"{1000 * p.seconds / max(p.moves, 1):,.2f}", *_search(p))
-        for p in result.players
+        (name, f"{p.seconds:,.2f}", f"{1000 * p.seconds / max(p.moves, 1):,.2f}", *_search(p))
+        for name, p in zip((first, second), result.players, strict=True)
     ]
     elos = map(signed, (result.elo, *result.elo_interval))
     return Group(
-        Text(f"{first.name} against {second.name} on {result.game}"),
+        Text(f"{first} against {second} on {short(result.game)}"),
         Text(f"{count} games, {result.distinct_games:,} distinct"),
         Text(f"Score {result.score:.1%}, 95% interval {_score_range(result)}", "bold"),
         Text("Elo {}, 95% interval {} to {}".format(*elos)),
         *notes(result),
-        table((first.name, "Wins", "Draws", "Losses"), seats),
+        table((first, "Wins", "Draws", "Losses"), seats),
         table(("Player", "Seconds", "ms a move", "Playouts/s", "Depth"), players),
     )
 
@@ -118,7 +122,7 @@ def tournament_report(results: list[MatchResult]) -> RenderableType:
     rows = [
         (
             cell_name(r.game, r.budget),
-            " - ".join(player.name for player in r.players),
+            " - ".join(short(player.name) for player in r.players),
             f"{r.wins}-{r.draws}-{r.losses}",
             f"{r.score:.1%}",
             _score_range(r),
@@ -139,7 +143,7 @@ def tournament_report(results: list[MatchResult]) -> RenderableType:
 
 
 def cell_name(game: str, budget: str) -> str:
-    return f"{game.replace(':board_size=', ' ')} {budget}".strip()
+    return short(f"{game.replace(':board_size=', ' ')} {budget}")
 
 
 def _cross_table(title: str, results: list[MatchResult]) -> RenderableType:
@@ -147,29 +151,32 @@ def _cross_table(title: str, results: list[MatchResult]) -> RenderableType:
     names = [player["name"] for player in players]
     rows = [
         (
-            player["name"],
+            short(player["name"]),
             f"{signed(player['elo'])} +- {player['margin']:.0f}",
             player["games"],
             *(optional(player["against"].get(name), ".1%") for name in names),
         )
         for player in players
     ]
-    return table((title, "Rating", "Games", *names), rows)
+    return table((title, "Rating", "Games", *map(short, names)), rows)
 
 
 def notes(result: MatchResult) -> Iterator[Text]:
     """What the reader must know before trusting the score."""
     for player in result.players:
         if player.forfeits:
-            yield Text(f"FORFEITS by {player.name}: {player.forfeits:,}", "bold red")
+            yield Text(f"FORFEITS by {short(player.name)}: {player.forfeits:,}", "bold red")
         for reason, count in player.forfeit_reasons.items():
-            yield Text(f"  {count:,} x {reason}", "red")
+            yield Text(f"  {count:,} x {one_line(reason)}", "red")
     if test := result.sprt:
         yield Text(
-            f"SPRT of Elo {test['elo0']:g} (H0) against {test['elo1']:g} (H1): "
+            f"SPRT of logistic Elo {test['elo0']:g} (H0) against {test['elo1']:g} (H1): "
             f"{VERDICTS[test['verdict']]}, LLR {test['llr']:.2f} "
             f"({test['bounds'][0]:.2f}, {test['bounds'][1]:.2f})"
         )
+    if result.remarked_games:
+        first = one_line(result.first_remark)
+        yield Text(f"Games with a remark: {result.remarked_games:,}. The first: {first}", "yellow")
     if result.move_limit_games:
         yield Text(f"Games stopped at the move limit: {result.move_limit_games:,}", "yellow")
     if result.distinct_games < result.games / 2:

@@ -1,12 +1,16 @@
 """Adding games up as they finish, in memory that hardly grows with their number."""
 
 import hashlib
+import json
+import math
 import os
+import time
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import chain, islice
 
 import numpy as np
 from rich.console import Console
@@ -14,6 +18,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from mcps_agents.arena import statistics
 from mcps_agents.arena.log import LogReader, MatchSettings
+from mcps_agents.arena.log_fields import EFFORTS
 from mcps_agents.arena.referee import Record
 from mcps_agents.arena.results import MatchResult, PlayerResult
 
@@ -25,7 +30,7 @@ class Scoreboard:
 
     def __init__(self, settings: MatchSettings) -> None:
         self.settings = settings
-        self._sprt = statistics.SPRT(**settings["sprt"]) if settings["sprt"] else None
+        self._sprt = settings["sprt"] and statistics.SPRT.from_fields(settings["sprt"])
         self._seen = bytearray()
         self._early: dict[int, Record] = {}
         self._unpaired: dict[int, int] = {}  # pair -> half points of its one finished game
@@ -35,6 +40,8 @@ class Scoreboard:
         self._efforts: list[Counter[str]] = [Counter(), Counter()]
         self._forfeits: list[Counter[str]] = [Counter(), Counter()]
         self._move_limit_games = 0
+        self._remarked_games = 0
+        self._first_remark: tuple[float, str | None] = math.inf, None  # with its game's index
         self._llr = 0.0
         self.verdict: str | None = None
 
@@ -82,8 +89,11 @@ class Scoreboard:
         digest = hashlib.blake2b(repr((game["actions"], game["returns"][game["first"]])).encode())
         self._fingerprints.append(int.from_bytes(digest.digest()[:8]))
         for total, effort in zip(self._efforts, game["efforts"], strict=True):
-            total.update(effort)
+            total.update({name: effort[name] for name in EFFORTS})
         self._move_limit_games += game["ending"] == "move limit"
+        if remark := game.get("remark"):
+            self._remarked_games += 1
+            self._first_remark = min(self._first_remark, (game["index"], remark))
         if game["ending"] == "forfeit":
             reasons = self._forfeits[halves // 2]
             listed = game["reason"] in reasons or len(reasons) < MOST_REASONS
@@ -117,6 +127,8 @@ class Scoreboard:
             distinct_games=len(np.unique(self._fingerprints)),
             move_limit_games=self._move_limit_games,
             sprt=test,
+            remarked_games=self._remarked_games,
+            first_remark=self._first_remark[1],
         )
 
     def _player(self, player: int) -> PlayerResult:
@@ -126,7 +138,7 @@ class Scoreboard:
             name=self.settings["names"][player],
             moves=effort["moves"],
             seconds=seconds,
-            playouts_per_second=playouts / seconds if playouts and seconds else None,
+            playouts_per_second=playouts / max(seconds, 1e-9) if playouts and seconds else None,
             mean_depth=effort["depth"] / playouts if playouts else None,
             forfeits=self._forfeits[player].total(),
             forfeit_reasons=dict(self._forfeits[player].most_common()),
@@ -135,12 +147,27 @@ class Scoreboard:
 
 def read_results(path: str | os.PathLike[str]) -> list[MatchResult]:
     """The result of each match in a log, finished or not."""
-    with open(path, "rb") as file:
-        log = LogReader(file, path)
-        boards = [Scoreboard(settings) for settings in log.matches]
-        for game in log:
-            boards[game["match"]].add(game)
-    return [board.result() for board in boards]
+    return read_logs([path])
+
+
+def read_logs(paths: Iterable[str | os.PathLike[str]]) -> list[MatchResult]:
+    """The results in several logs. Copies of one log, whenever they were taken, count as one."""
+    found: dict[str, list[Scoreboard]] = {}
+    for path in paths:
+        with open(path, "rb") as file:
+            log = LogReader(file, path)
+            header, games = json.dumps(log.matches), iter(log)
+            first = list(islice(games, 1))
+            # A game's line holds its timings, so only a copy starts with the very same line.
+            boards = found.setdefault(
+                header + json.dumps(first), [Scoreboard(settings) for settings in log.matches]
+            )
+            for board, settings in zip(boards, log.matches, strict=True):
+                settings["games"] = max(settings["games"], board.settings["games"])
+                board.settings = settings  # the reader lengthens it where a later run did
+            for game in chain(first, games):
+                boards[game["match"]].add(game)
+    return [board.result() for boards in found.values() for board in boards]
 
 
 @contextmanager
@@ -155,8 +182,15 @@ def progress_bar(boards: list[Scoreboard], wanted: bool) -> Iterator[Callable[[]
         *columns, TextColumn("{task.description}"), console=console, transient=True
     ) as bar:
         task = bar.add_task("", completed=sum(board.games for board in boards))
+        due = 0.0
 
         def update() -> None:
+            nonlocal due
+            if time.monotonic() >= due:  # adding up every match after every game would be slow
+                add_up()
+                due = time.monotonic() + 0.1
+
+        def add_up() -> None:
             status = f"score {boards[0].score:.1%}" if len(boards) == 1 else "games"
             if forfeits := sum(board.forfeits for board in boards):
                 status += f" [bold red]{forfeits} forfeited"
@@ -166,3 +200,4 @@ def progress_bar(boards: list[Scoreboard], wanted: bool) -> Iterator[Callable[[]
 
         update()
         yield update
+        add_up()

@@ -6,7 +6,8 @@ The two games of a pair share an opening, so they are not independent: the pair 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
@@ -64,7 +65,8 @@ def _wilson_bound(pairs: Sequence[float], mean: float) -> float:
 class SPRT:
     """A sequential test: is the first player's lead `elo0` (H0) or `elo1` (H1)?
 
-    `alpha` is the risk of accepting H1 wrongly, and `beta` that of accepting H0 wrongly.
+    Both are in logistic Elo, as `elo` gives it, and not in normalised Elo. `alpha` is the risk of
+    accepting H1 wrongly, and `beta` that of accepting H0 wrongly.
     """
 
     elo0: float
@@ -79,6 +81,11 @@ class SPRT:
             raise ValueError(f"elo0 must be below elo1, not {self.elo0} against {self.elo1}.")
         checks.number("alpha", self.alpha, 1e-9, 0.49)
         checks.number("beta", self.beta, 1e-9, 0.49)
+
+    @classmethod
+    def from_fields(cls, values: dict[str, Any]) -> Self:
+        """The test as a log holds it, with any keys that we do not know skipped."""
+        return cls(*(values[field.name] for field in fields(cls)))
 
     @property
     def bounds(self) -> tuple[float, float]:

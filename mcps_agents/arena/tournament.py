@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mcps_agents.arena import naming
+from mcps_agents.arena.display import short
 from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import MatchResult
@@ -36,7 +37,7 @@ def play_tournament(
 
 def read_tournament(path: Path) -> list[Match]:
     text, place = read_text(path), str(path)
-    matches: list[Match] = []
+    matches: dict[str, Match] = {}
     try:
         defaults = _table(tomllib.loads(text), (*CELL_KEYS, "cells"))
         cells = _listed(defaults.pop("cells", {}), "cells")
@@ -44,16 +45,13 @@ def read_tournament(path: Path) -> list[Match]:
             place = f"{path}, [[cells]] number {number}" if cell else str(path)
             for match in _matches(defaults | _table(cell, CELL_KEYS), path.parent):
                 # The same games would count twice in the ratings.
-                if any(_same_games(match, other) for other in matches):
-                    raise ValueError(f"{' against '.join(match.settings['names'])} stands twice.")
-                matches.append(match)
+                decisive = repr([match.settings[key] for key in _DECISIVE_KEYS])
+                if matches.setdefault(decisive, match) is not match:
+                    names = " against ".join(map(short, match.settings["names"]))
+                    raise ValueError(f"{names} stands twice.")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from error
-    return matches
-
-
-def _same_games(one: Match, other: Match) -> bool:
-    return all(one.settings[key] == other.settings[key] for key in _DECISIVE_KEYS)
+    return list(matches.values())
 
 
 def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
@@ -74,12 +72,13 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
         sizes = [checks.integer("sizes", n, 1, 1000) for n in _listed(cell["sizes"], "sizes")]
         games = [with_options(game, f"board_size={size}") for game in games for size in sizes]
     budgets = _texts(cell.get("budgets", ""), "budgets")
-    for budget in filter(str.strip, budgets):
-        if all(_with_budget(player, budget) == player for player in players.values()):
+    for game, budget in itertools.product(games, budgets):
+        budgeted = {name: _with_budget(player, budget) for name, player in players.items()}
+        if budget.strip() and budgeted == players:
             raise ValueError(f"No player takes the budget {budget!r}: each has its own, or none.")
-    for game, budget, names in itertools.product(games, budgets, pairings):
-        pair = [_with_budget(players[name], budget) for name in names]
-        yield Match(game, pair, MatchOptions(**options), names, budget)
+        plan = Match(game, MatchOptions(**options), budget)
+        for names in pairings:
+            yield plan.between([budgeted[name] for name in names], names)
 
 
 def _players(players: Any) -> dict[str, str]:

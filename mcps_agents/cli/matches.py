@@ -11,7 +11,7 @@ from typer import Argument, Option
 from mcps_agents.arena import results as reports
 from mcps_agents.arena.match import MatchOptions, play_match
 from mcps_agents.arena.results import MatchResult, by_cell, standings
-from mcps_agents.arena.scoreboard import read_results
+from mcps_agents.arena.scoreboard import read_logs
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.cli.common import AsJson, Game, show, show_json
 from mcps_envs import checks
@@ -57,12 +57,18 @@ def match(
     ] = None,
     sprt: Annotated[
         str | None,
-        Option(metavar="ELO0,ELO1[,ALPHA,BETA]", help="Stop once one of two leads is accepted."),
+        Option(
+            metavar="ELO0,ELO1[,ALPHA,BETA]",
+            help="Stop once one of two leads is accepted, in logistic (not normalised) Elo.",
+        ),
     ] = None,
     max_moves: Annotated[int, Option(help="Stop a game at this length.")] = DEFAULT.max_moves,
     engine_timeout: Annotated[
         float, Option(help="Seconds before a silent engine forfeits.")
     ] = DEFAULT.engine_timeout,
+    move_timeout: Annotated[
+        float | None, Option(help="Seconds for a move, after which any player forfeits.")
+    ] = None,
     out: Out = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -85,6 +91,7 @@ def match(
             sprt=test,
             max_moves=max_moves,
             engine_timeout=engine_timeout,
+            move_timeout=move_timeout,
             **how,
         )
     _show_match(result, as_json)
@@ -111,8 +118,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Rebuild the report of a match or a tournament from its log."""
-    files = {log.resolve(): log for log in logs}.values()  # one named twice counts once
-    results = [result for log in files for result in read_results(log)]
+    results = read_logs(logs)
     if len(results) == 1:
         _show_match(results[0], as_json)
     else:

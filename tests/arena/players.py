@@ -1,8 +1,13 @@
 """Players and games that the arena's tests share. Workers import them by path."""
 
+import asyncio
 import os
+import random
+import re
 import shlex
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import gymnasium
@@ -41,6 +46,52 @@ class Meddles(Pick):
 class Exits:
     def act(self, env):
         sys.exit(3)
+
+
+class Cancelled(Pick):
+    """Raises what no `except Exception` catches, in the method that it is told."""
+
+    def __init__(self, method="act"):
+        super().__init__()
+        setattr(self, method, self.cancel)
+
+    def cancel(self, *arguments):
+        raise asyncio.CancelledError
+
+
+class Stuck(Pick):
+    """Never returns from one method. As for moves, only from those of the first seat."""
+
+    def __init__(self, how="sleep", method="act"):
+        super().__init__()
+        self.how, self.method = how, method
+
+    def prepare(self, env):
+        self.hang("prepare")
+
+    def act(self, env):
+        if env.agent_selection == env.possible_agents[0]:
+            self.hang("act")
+        return super().act(env)
+
+    def close(self):
+        self.hang("close")
+
+    def hang(self, method):
+        while method == self.method:
+            with suppress(BaseException):
+                if self.how == "sleep":
+                    time.sleep(1000)
+                elif self.how == "loop in C":  # which also keeps the interpreter's lock
+                    re.match("(a+)+b", "a" * 100)
+
+
+def draws_from_numpy(observation, mask):
+    return np.random.choice(np.flatnonzero(mask))
+
+
+def draws_from_random(observation, mask):
+    return random.choice(np.flatnonzero(mask))
 
 
 class DiesMovingFirst(Pick):

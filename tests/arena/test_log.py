@@ -1,3 +1,5 @@
+import json
+import os
 import resource
 import signal
 import subprocess
@@ -88,6 +90,7 @@ def test_an_equal_agent_object_resumes(log):
         (lambda text: text.replace('"version":1', '"version":2'), "version 2"),
         (lambda text: text.replace('"index":1,', '"index":1'), "line 4 is damaged"),
         (lambda text: text.replace('"index":1,', '"index":9,'), "line 4 is damaged"),
+        (lambda text: text + "[" * 100_000 + "\n", "line 7 is damaged"),
         (lambda text: text.replace('"returns"', '"x"'), "line 3 is damaged"),
     ],
 )
@@ -97,6 +100,79 @@ def test_a_file_that_cannot_be_read_is_left_as_it_is(log, damage, message):
     with pytest.raises(ValueError, match=message):
         play(out=log)
     assert log.read_text() == content
+
+
+def edit(log, number, path, value):
+    """Set one field of one line, and return the lines. The last has no line end."""
+    entries = [json.loads(line) for line in log.read_text().splitlines()]
+    holder = entries[number - 1]
+    for key in path[:-1]:
+        holder = holder[key]
+    holder[path[-1]] = value
+    return "\n".join(map(json.dumps, entries))
+
+
+@pytest.mark.parametrize(
+    ("number", "path", "value", "message"),
+    [
+        (3, ["score"], -1, "score must be 0 or 0.5 or 1, not -1"),
+        (6, ["score"], 0.75, "score must be"),
+        (3, ["score"], True, "score must be"),
+        (4, ["first"], 0, "first in game 1 must be 1, not 0"),
+        (3, ["match"], -1, "match must be from 0 to 0"),
+        (3, ["index"], 0.0, "index must be an integer"),
+        (3, ["ending"], "time", "ending must be 'rules' or"),
+        (3, ["ending"], "forfeit", "reason must be text"),
+        (3, ["remark"], 7, "remark must be text"),
+        (3, ["efforts", 0, "seconds"], float("nan"), "seconds must be a finite number"),
+        (2, ["games"], [4, 4], "games must be a list of 1"),
+        (1, ["matches"], [], "matches is empty"),
+        (1, ["matches", 0, "names"], ["one"], "names must be a list of 2"),
+        (1, ["matches", 0, "sprt"], {"elo0": 0}, "The field 'elo1' is missing"),
+    ],
+)
+def test_a_wrong_value_is_named_with_its_line(log, number, path, value, message):
+    play(out=log)
+    log.write_text(edit(log, number, path, value))
+    with pytest.raises(ValueError, match=f"line {number} is damaged. {message}"):
+        read_results(log)
+
+
+def test_any_value_in_any_field_is_read_or_refused_by_its_line(log, tmp_path):
+    def paths(value, path=()):
+        inner = enumerate(value[:2]) if isinstance(value, list) else ()
+        for key, item in value.items() if isinstance(value, dict) else inner:
+            yield (*path, key)
+            yield from paths(item, (*path, key))
+
+    play(out=log, games=2, sprt=(0, 10))
+    values, edited = [None, True, -1, 0.3, 10**400, float("nan"), "x", [], [[]], {}], tmp_path / "x"
+    for number, line in enumerate(log.read_text().splitlines()[:3], 1):
+        for path in paths(json.loads(line)):
+            for value in values:
+                edited.write_text(edit(log, number, path, value))
+                try:
+                    (result,) = read_results(edited)
+                except ValueError as error:
+                    assert f"line {number}" in str(error) or path == ("version",)
+                else:
+                    assert result.wins + result.draws + result.losses == result.games
+                    assert json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_reading_a_log_in_the_writing_process_leaves_it_locked(log, tmp_path):
+    def meddler(observation, mask):
+        read_results(log)
+        (link := tmp_path / "link").symlink_to(log)
+        command = [*MCPS_COMMAND, "match", HEX, "random", "random", "--workers=0", "--out", link]
+        raise RuntimeError(subprocess.run(command, capture_output=True, text=True).stderr)
+
+    assert "Another run is writing" in str(play(first=meddler, games=1, out=log))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["link", log.name]
+
+
+def test_a_log_may_be_thrown_away():
+    assert play(out=os.devnull).games == 4
 
 
 def test_line_ends_blank_lines_and_repeated_lines_change_nothing(log):

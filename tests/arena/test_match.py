@@ -7,8 +7,8 @@ import pytest
 from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
-from mcps_agents import LEVELS, MCPSAgent
-from tests.arena.players import Bids, Exits, Masked, Meddles, Pick, Raises, first_legal
+from mcps_agents import LEVELS, MCPSAgent, read_results
+from tests.arena.players import Bids, Cancelled, Exits, Masked, Meddles, Pick, Raises, first_legal
 from tests.arena.tools import HEX, TICTACTOE, logged_games, play
 
 PLAYERS = "tests.arena.players"
@@ -101,6 +101,7 @@ def test_a_gymnasium_envs_mask_reaches_agents_and_policies():
     [
         (Raises(), "KeyError: 'no such weight' (players.py, line"),
         (Exits(), "SystemExit: 3"),
+        (Cancelled, "CancelledError"),
         (Meddles(), "changed the env"),
         ("script:a1 a1", "The move a1 is illegal."),
         ([99], "The move 99 is illegal."),
@@ -128,6 +129,39 @@ def test_a_player_that_fails_to_start_or_stop_later_costs_only_its_game(tmp_path
     with pytest.warns(UserWarning, match="stuck"):
         result = play(first=Flaky())
     assert (result.games, result.players[0].forfeits) == (4, 1)
+
+
+def test_a_player_cancelled_as_it_closes_keeps_its_result():
+    with pytest.warns(UserWarning, match="CancelledError"):
+        assert play(Bids, lambda: Cancelled("close"), Pick()).draws == 4
+
+
+def test_an_error_that_cannot_be_printed_is_a_forfeit_too():
+    class Mute(Exception):
+        def __str__(self):
+            raise RuntimeError
+
+    def policy(observation, mask):
+        raise Mute
+
+    assert "Mute: no message" in str(play(first=policy))
+
+
+def test_remarks_are_logged_and_counted(tmp_path):
+    class Doubts(Pick):
+        remark = None
+
+        def act(self, env):
+            if env.agent_selection == 1:
+                self.remark = "C3 may\nbe dead."
+            return super().act(env)
+
+    result = play(Bids, Doubts(), Pick(), out=tmp_path / "log")
+    remarks = [game.get("remark", "absent") for game in logged_games(tmp_path / "log")]
+    assert remarks == ["absent", "Doubts: C3 may be dead."] * 2
+    assert "Games with a remark: 2. The first: Doubts: C3 may be dead." in str(result)
+    assert read_results(tmp_path / "log") == [result]
+    assert "remark" not in str(play(Bids, Pick(), Pick()))
 
 
 @pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
@@ -164,6 +198,7 @@ def test_a_mix_up_is_named_before_the_first_game(options, message):
 def test_the_sequential_test_stops_early():
     result = play(Bids, Pick(place=2), "random", games=10**6, sprt=(0, 100))
     assert result.sprt["verdict"] == "H1"
+    assert "SPRT of logistic Elo 0 (H0) against 100 (H1)" in str(result)
     assert result.sprt["llr"] >= result.sprt["bounds"][1]
     assert result.games == 2 * sum(result.pairs) < 100
 
@@ -224,6 +259,8 @@ def test_a_bad_openings_file_is_reported_by_line(content, message, tmp_path):
         ({"first": "gtp:no-such-engine"}, "cannot start.*no-such-engine"),
         ({"first": 7}, "needs act"),
         ({"first": Pick(place=threading.Lock())}, "Cannot copy Pick"),
+        ({"first": lambda: Cancelled("prepare")}, "cannot start"),
+        ({"move_timeout": 0}, "move_timeout must be a finite number from 0.001"),
         ({"games": 0}, "games must be from 1"),
         ({"workers": -1}, "workers must be from 0"),
         ({"openings": 17}, "keep ending the game"),

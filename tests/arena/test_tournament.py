@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from mcps_agents import MCPSAgent, play_tournament, read_results
 from mcps_agents.arena.results import standings
 from mcps_agents.arena.tournament import read_tournament
+from tests.arena.players import Bids
 
 ROUND_ROBIN = """\
 game = "tests.arena.players:Bids"
@@ -107,6 +109,23 @@ def test_a_bad_file_is_reported_by_line_or_name(file, old, new, message):
     file.write_text(CELLS.replace(old, new))
     with pytest.raises(ValueError, match=message):
         play_tournament(file, workers=0)
+
+
+def test_the_game_is_made_for_each_player_and_not_for_each_pairing(file, tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(Bids, "close", lambda env: made.append(env))
+    players = "\n".join(f"p{n} = 'script:1{' ' * n}'" for n in range(30))
+    file.write_text(f'game = "tests.arena.players:Bids"\ngames = 1\n[players]\n{players}')
+    assert len(play_tournament(file, workers=0)) == 435
+    assert len(made) <= 1 + 30 + 435  # to read the file, to try the players, and to play
+
+
+def test_a_hundred_players_are_read_quickly(file):
+    players = "\n".join(f"p{n} = 'mcps:rho={n}'" for n in range(100))
+    file.write_text(f'game = "hex"\nbudgets = "playouts=10"\n[players]\n{players}')
+    start = time.process_time()
+    assert len(read_tournament(file)) == 4950
+    assert time.process_time() - start < 5  # comparing every two matches takes several times that
 
 
 class Plain:

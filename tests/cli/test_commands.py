@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import shlex
+import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 from PIL import Image
 from sgfmill import sgf, sgf_moves
 
+from tests.arena.players import Bids
 from tests.arena.test_tournament import ROUND_ROBIN
 from tests.arena.tools import HEX, MCPS_COMMAND, logged_games, play
 
@@ -116,6 +118,41 @@ def test_replay_does_not_overwrite_its_log(mcps):
     play(out="log")
     assert "would overwrite" in mcps("replay log --sgf ./log")
     assert json.loads(mcps("report log ./log --json"))["games"] == 4
+
+
+def test_copies_of_a_log_count_once_and_another_run_counts(mcps):
+    play(Bids, out="log")
+    shutil.copy("log", "earlier")
+    play(Bids, out="log", games=8)
+    shutil.copy("log", "copy")
+    for logs in ("log copy", "earlier log", "log earlier copy"):
+        assert mcps(f"report {logs}") == mcps("report log")
+    play(Bids, out="again", games=8)
+    assert json.loads(mcps("report log again --json"))["standings"][0]["games"] == 16
+
+
+def test_names_and_reasons_cannot_break_a_report(mcps):
+    nasty = "two\nlines\r\x1b[2J\x9b\u202e\ud800|" + "x" * 60_000 + "end"
+
+    def fails(observation, mask):
+        raise RuntimeError(nasty)
+
+    result = play(first=fails, names=[nasty, "plain"], out="log")
+    assert result.players[0].name == nasty
+    play(names=[nasty, "other"], out="other")
+    lines = "report log", "report log other --plot plot.png", "replay log"
+    for text in (str(result), *map(mcps, lines)):
+        assert r"two lines \x1b[2J\x9b\u202e\ud800" in text
+        assert "xxxend" in text
+        assert all(line.isprintable() and len(line) < 700 for line in text.split("\n"))
+    assert Path("log").stat().st_size < 70_000  # the name once, and no reason at its full length
+
+
+@pytest.mark.parametrize("command", ["", "match", "play"])
+def test_help_shows_that_a_flag_takes_no_value(mcps, command):
+    text = mcps(f"{command} --help")
+    assert re.search(r"--(version|json|second)  +[A-Z][a-z]", text)
+    assert "bool" not in text
 
 
 def test_analyze_is_repeatable(mcps):
