@@ -33,6 +33,8 @@ def check_entry(entry: Any, matches: list[Any]) -> None:
             checks.integer("games", games, 1, MOST_GAMES)
     elif kind == "game":
         _check_game(entry, matches)
+    elif entry.keys() >= {"index", "score", "actions"}:  # skipping it would lose a game unseen
+        raise ValueError(f"The type of a game must be 'game', not {kind!r}.")
 
 
 def _check_game(game: Any, matches: list[Any]) -> None:

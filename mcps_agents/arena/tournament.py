@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import re
 import tomllib
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -39,7 +40,7 @@ def read_tournament(path: Path) -> list[Match]:
     text, place = read_text(path), str(path)
     matches: dict[str, Match] = {}
     try:
-        defaults = _table(tomllib.loads(text), (*CELL_KEYS, "cells"))
+        defaults = _table(_parse(text), (*CELL_KEYS, "cells"))
         cells = _listed(defaults.pop("cells", {}), "cells")
         for number, cell in enumerate(cells, 1):
             place = f"{path}, [[cells]] number {number}" if cell else str(path)
@@ -52,6 +53,19 @@ def read_tournament(path: Path) -> list[Match]:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from error
     return list(matches.values())
+
+
+def _parse(text: str) -> dict[str, Any]:
+    """An error quotes its line, which shows a character that only looks like a space."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if not (place := re.search(r"at line (\d+),", str(error))):
+            raise
+        line = text.split("\n")[int(place[1]) - 1]
+        raise ValueError(f"{error}: {short(repr(line))}") from None
+    except RecursionError:
+        raise ValueError("Its lists or tables are nested too deeply.") from None
 
 
 def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:

@@ -123,6 +123,7 @@ def edit(log, number, path, value):
         (3, ["index"], 0.0, "index must be an integer"),
         (3, ["ending"], "time", "ending must be 'rules' or"),
         (3, ["ending"], "forfeit", "reason must be text"),
+        (3, ["type"], "Game", "The type of a game must be 'game', not 'Game'"),
         (3, ["remark"], 7, "remark must be text"),
         (3, ["efforts", 0, "seconds"], float("nan"), "seconds must be a finite number"),
         (2, ["games"], [4, 4], "games must be a list of 1"),
@@ -175,9 +176,9 @@ def test_a_log_may_be_thrown_away():
     assert play(out=os.devnull).games == 4
 
 
-def test_line_ends_blank_lines_and_repeated_lines_change_nothing(log):
+def test_line_ends_and_blank_unknown_or_repeated_lines_change_nothing(log):
     result = play(out=log)
-    content = log.read_bytes() + b"\n" + log.read_bytes().splitlines(keepends=True)[-1]
+    content = log.read_bytes() + b'\n{"type": "later"}\n' + log.read_bytes().splitlines(keepends=True)[-1]
     log.write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
     assert read_results(log) == [result] == [play(out=log)]
 

@@ -94,6 +94,8 @@ def test_a_file_as_windows_saves_it_reads_the_same(file):
         ("sizes = 5", "size = 5", "number 2: Unknown key 'size'. Did you mean 'sizes'"),
         ('= "new"', '= "neww"', "Did you mean 'new'"),
         ("games = 2", "games = two", "line 1"),
+        ("games = 2", "games =\u00a02", r"line 1.*'games =\\xa02'"),
+        pytest.param("[4, 5]", "[" * 5000, "nested too deeply", id="nesting"),
         ("games = 6", 'games = "6"', "number 2: games must be an integer"),
         ('game = "hex"\n', "", "number 1: The key 'game' is missing"),
         ('game = "hex"', 'game = "hx"', "Did you mean 'hex'"),
