@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterable
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -29,17 +31,42 @@ def short(name: object) -> str:
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> RenderableType:
     """A table that is also valid Markdown, with names on the left and figures on the right."""
-    grid = Table(box=box.MARKDOWN)
-    for number, header in enumerate(headers):
-        grid.add_column(_cell(header), justify="right" if number else "left", overflow="fold")
-    for row in rows:
-        grid.add_row(*map(_cell, row))
-    return grid
+    return _Table([[_cell(content) for content in row] for row in (headers, *rows)])
 
 
-def _cell(content: object) -> Text:
-    # A cell has room for two names. Rich reads no markup in a `Text`.
-    return Text(one_line(content, 2 * LONGEST_NAME + 3).replace("|", r"\|"))
+def _cell(content: object) -> str:
+    return one_line(content, 2 * LONGEST_NAME + 3).replace("|", r"\|")  # room for two names
+
+
+class _Table:
+    """Rich folds a table to fit a screen, but slowly. One that needs no folding is only padded."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        self._rows = rows
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        widths = [max(map(cell_len, column)) for column in zip(*self._rows, strict=True)]
+        if console.is_terminal or sum(widths) + 3 * len(widths) + 1 > options.max_width:
+            yield self._folded()
+            return
+        header, *body = (_padded(row, widths) for row in self._rows)
+        rule = "".join(f"|{'-' * (width + 2)}" for width in widths) + "|"
+        for line in ("", header, rule, *body, ""):
+            yield from (Segment(line), Segment.line())
+
+    def _folded(self) -> Table:
+        grid = Table(box=box.MARKDOWN)
+        for number, header in enumerate(self._rows[0]):  # Rich reads no markup in a `Text`
+            grid.add_column(Text(header), justify="right" if number else "left", overflow="fold")
+        for row in self._rows[1:]:
+            grid.add_row(*map(Text, row))
+        return grid
+
+
+def _padded(row: list[str], widths: list[int]) -> str:
+    gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+    figures = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+    return f"| {' | '.join([row[0] + gaps[0], *figures])} |"
 
 
 def to_text(report: RenderableType) -> str:

@@ -178,7 +178,9 @@ def test_a_log_may_be_thrown_away():
 
 def test_line_ends_and_blank_unknown_or_repeated_lines_change_nothing(log):
     result = play(out=log)
-    content = log.read_bytes() + b'\n{"type": "later"}\n' + log.read_bytes().splitlines(keepends=True)[-1]
+    content = (
+        log.read_bytes() + b'\n{"type": "later"}\n' + log.read_bytes().splitlines(keepends=True)[-1]
+    )
     log.write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
     assert read_results(log) == [result] == [play(out=log)]
 
