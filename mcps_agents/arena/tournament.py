@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import re
 import tomllib
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mcps_agents.arena import naming
+from mcps_agents.arena.display import short
 from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import MatchResult
@@ -36,24 +38,34 @@ def play_tournament(
 
 def read_tournament(path: Path) -> list[Match]:
     text, place = read_text(path), str(path)
-    matches: list[Match] = []
+    matches: dict[str, Match] = {}
     try:
-        defaults = _table(tomllib.loads(text), (*CELL_KEYS, "cells"))
+        defaults = _table(_parse(text), (*CELL_KEYS, "cells"))
         cells = _listed(defaults.pop("cells", {}), "cells")
         for number, cell in enumerate(cells, 1):
             place = f"{path}, [[cells]] number {number}" if cell else str(path)
             for match in _matches(defaults | _table(cell, CELL_KEYS), path.parent):
                 # The same games would count twice in the ratings.
-                if any(_same_games(match, other) for other in matches):
-                    raise ValueError(f"{' against '.join(match.settings['names'])} stands twice.")
-                matches.append(match)
+                decisive = repr([match.settings[key] for key in _DECISIVE_KEYS])
+                if matches.setdefault(decisive, match) is not match:
+                    names = " against ".join(map(short, match.settings["names"]))
+                    raise ValueError(f"{names} stands twice.")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from error
-    return matches
+    return list(matches.values())
 
 
-def _same_games(one: Match, other: Match) -> bool:
-    return all(one.settings[key] == other.settings[key] for key in _DECISIVE_KEYS)
+def _parse(text: str) -> dict[str, Any]:
+    """An error quotes its line, which shows a character that only looks like a space."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if not (place := re.search(r"at line (\d+),", str(error))):
+            raise
+        line = text.split("\n")[int(place[1]) - 1]
+        raise ValueError(f"{error}: {short(repr(line))}") from None
+    except RecursionError:
+        raise ValueError("Its lists or tables are nested too deeply.") from None
 
 
 def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
@@ -74,12 +86,13 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
         sizes = [checks.integer("sizes", n, 1, 1000) for n in _listed(cell["sizes"], "sizes")]
         games = [with_options(game, f"board_size={size}") for game in games for size in sizes]
     budgets = _texts(cell.get("budgets", ""), "budgets")
-    for budget in filter(str.strip, budgets):
-        if all(_with_budget(player, budget) == player for player in players.values()):
+    for game, budget in itertools.product(games, budgets):
+        budgeted = {name: _with_budget(player, budget) for name, player in players.items()}
+        if budget.strip() and budgeted == players:
             raise ValueError(f"No player takes the budget {budget!r}: each has its own, or none.")
-    for game, budget, names in itertools.product(games, budgets, pairings):
-        pair = [_with_budget(players[name], budget) for name in names]
-        yield Match(game, pair, MatchOptions(**options), names, budget)
+        plan = Match(game, MatchOptions(**options), budget)
+        for names in pairings:
+            yield plan.between([budgeted[name] for name in names], names)
 
 
 def _players(players: Any) -> dict[str, str]:
