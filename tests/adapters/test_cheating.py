@@ -155,6 +155,10 @@ class Holder(Guess):
         self.table = stock("leduc_holdem")
 
 
+def open_spiel(name, moves=()):
+    return begun(pytest.importorskip("shimmy").OpenSpielCompatibilityV0(game_name=name), moves)
+
+
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
@@ -163,7 +167,11 @@ class Holder(Guess):
         (lambda: stock("texas_holdem_no_limit"), "cards"),
         (lambda: stock("rps"), "at once"),
         (lambda: begun(parallel_to_aec(rps.parallel_env())), "at once"),
-        (lambda: begun(Simultaneous()), "at once"),
+        (lambda: begun(Simultaneous()), "declares is_parallelizable.*set that flag to False"),
+        (lambda: open_spiel("matrix_rps", [0]), "at once"),
+        (lambda: open_spiel("oshi_zumo"), "at once"),
+        (lambda: open_spiel("liars_dice"), "imperfect information"),
+        (lambda: open_spiel("stones_and_gems"), "own random generator"),
         (lambda: gym("Blackjack"), "face-down"),
         (lambda: begun(Holder()), "cards"),
     ],
@@ -172,7 +180,17 @@ def test_hidden_information_is_refused_unless_peeking_is_allowed(make, reason):
     env = make()
     with pytest.raises(ValueError, match=f"{reason}.*resample=.*allow_peeking"):
         MCPSAgent().act(env)
-    assert MCPSAgent(playouts=3, allow_peeking=True).search(env).playouts == 3
+    assert MCPSAgent(playouts=3, horizon=9, allow_peeking=True).search(env).playouts == 3
+
+
+def test_a_turn_based_env_plans_once_the_flag_is_off():
+    env = begun(Simultaneous(6))
+    env.metadata = {"is_parallelizable": False}
+    assert StrongAgent(playouts=200, seed=0).act(env) == 2
+
+
+def test_an_open_spiel_game_that_hides_nothing_is_searched():
+    assert StrongAgent(playouts=50, seed=0).act(open_spiel("tic_tac_toe", [0, 3, 1, 4])) == 2
 
 
 @pytest.mark.parametrize("name", FACTS)
