@@ -1,21 +1,25 @@
-"""The two sources of private copies of an env: a snapshot of all of it, or its own hooks."""
+"""The sources of private copies of an env: a snapshot of all of it, or its own hooks."""
 
+import io
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from mcps_adapters.chance import Dice
+from mcps_adapters.instances import SecondInstance, records_its_arguments
 from mcps_adapters.layers import definer, layers
-from mcps_adapters.snapshot import WRITE_HOOKS, Snapshot
+from mcps_adapters.snapshot import WRITE_HOOKS, CopyError, Snapshot, hide_and_seed, uncopyable
 
 HOOKS = ("clone_state", "restore_state")
 _CHECKED_RESTORES = 16  # of each search
+_HOLD_NO_GAME = (io.IOBase, type(threading.Lock()), type(threading.RLock()))
 
 
 class SnapshotCopies:
     route = "snapshot"
     advice = (
         "The env may keep state in a global, a class attribute or native code, which its copies "
-        f"share with it: reset it before you play on. {WRITE_HOOKS}"
+        f"share with it: reset it before you play on. {WRITE_HOOKS.format('the env')}"
     )
 
     def __init__(self, env: Any, dice: Dice) -> None:
@@ -28,6 +32,10 @@ class SnapshotCopies:
             self.dice.reseed(seed)
             self._seeded = True
         return self._snapshot.thaw()
+
+    def of(self, copy: Any) -> "SnapshotCopies":
+        """Copies of one of these copies."""
+        return SnapshotCopies(copy, self.dice)
 
     def finish(self) -> None:
         self._seeded = False
@@ -52,8 +60,15 @@ class HookCopies:
         # The state is thawed for each playout, so that hooks need not guard against aliasing.
         self._state = Snapshot(self._root, dice, lenient=True)
         inner = tuple(layers(core))
-        self._whole = Snapshot((env, *inner), dice, lenient=True)
-        _, *doubles = self._whole.thaw()
+        self._shared: dict[int, Any] = {}
+        try:
+            self._whole = Snapshot((env, *inner), dice, lenient=True)
+            _, *doubles = self._whole.thaw()
+        except CopyError:
+            stuck = [vars(layer)[name] for layer, name in uncopyable(core, {}, lenient=True)]
+            self._shared = {id(value): value for value in stuck}
+            self._whole = Snapshot((env, *inner), dice, self._shared, lenient=True)
+            _, *doubles = self._whole.thaw()
         self._double = doubles[0]
         self._wrappers = Snapshot(env, dice, dict(zip(map(id, inner), doubles, strict=True)))
         self.envs = self._whole.envs
@@ -77,14 +92,82 @@ class HookCopies:
             self._double.restore_state(self._state.thaw())
             self._restores += 1
             if self._restores <= _CHECKED_RESTORES:
-                self._looks.add(Snapshot(self._double, Dice(), lenient=True).frozen)
+                self._looks.add(Snapshot(self._double, Dice(), self._shared, lenient=True).frozen)
         return len(self._looks) == 1
+
+    def of(self, copy: Any) -> "HookCopies":
+        return HookCopies(copy, self.dice)
 
     def finish(self) -> None:
         self._double.restore_state(self._root)
 
 
-Copies = SnapshotCopies | HookCopies
+class InstanceCopies:
+    """Restores a second instance of an env that holds native objects, such as an emulator.
+
+    The hooks restore the attributes in `native`. All others, and the wrappers, are snapshotted.
+    """
+
+    route, advice = HookCopies.route, HookCopies.advice
+
+    def __init__(self, env: Any, dice: Dice, second: Any, native: list[str]) -> None:
+        *_, base = layers(env)
+        self.dice, self._second, self._native = dice, second, native
+        own = {name: vars(second)[name] for name in native if name in vars(second)}
+        given = {id(vars(base)[name]): own[name] for name in own} | {id(base): second}
+        plain = {name: value for name, value in vars(base).items() if name not in own}
+        core = definer(env, *HOOKS)
+        self._state = Snapshot(core.clone_state(), dice, given, lenient=True)
+        self._whole = Snapshot((env, core, plain), dice, given, lenient=True)
+        self._own = list(own)
+        self.envs = [*self._whole.envs, base]
+
+    def fresh(self, seed: Callable[[], int]) -> Any:
+        env = self._restore()
+        self.dice.reseed(seed, self.dice.strangers_in(env))
+        return env
+
+    def _restore(self) -> Any:
+        env, core, plain = self._whole.thaw()
+        attributes = vars(self._second)
+        own = {name: attributes[name] for name in self._own}
+        attributes.clear()
+        attributes.update(plain, **own)
+        hide_and_seed(self._second, self.dice.default)
+        core.restore_state(self._state.thaw())
+        return env
+
+    def of(self, copy: Any) -> "InstanceCopies":
+        return InstanceCopies(copy, self.dice, self._second, self._native)
+
+    def finish(self) -> None:
+        self._restore()  # the hooks may also reach a global, which the instances share
+
+
+Copies = SnapshotCopies | HookCopies | InstanceCopies
+
+
+def hook_copies(env: Any, instance: SecondInstance) -> HookCopies | InstanceCopies:
+    """Copies by the env's hooks, in a second instance if it needs one and one can be made."""
+    *_, base = stack = list(layers(env))
+    if records_its_arguments(base):
+        outside = {id(layer): layer for layer in stack}
+        handles = {name: _handles(value, outside) for name, value in vars(base).items()}
+        if not all(isinstance(each, _HOLD_NO_GAME) for found in handles.values() for each in found):
+            native = [name for name, found in handles.items() if found]
+            if (second := instance.of(base)) is not None:
+                return InstanceCopies(env, Dice(), second, native)
+    return HookCopies(env, Dice())
+
+
+def _handles(value: Any, given: dict[int, Any]) -> list[Any]:
+    """What `value` holds that cannot be copied."""
+    try:
+        snapshot = Snapshot([value], Dice(), given, lenient=True)
+        snapshot.thaw()
+    except CopyError:
+        return [value]
+    return snapshot.handles
 
 
 def hooks_cover_step(env: Any) -> bool | None:

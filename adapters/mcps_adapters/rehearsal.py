@@ -27,7 +27,7 @@ def rehearse(simulator: EnvSimulator) -> bool:
         sources, script = {0: copies}, []
         for turn in range(MOVES):
             if turn in _RECOPIED_AFTER:
-                sources[turn] = type(copies)(simulator.env, copies.dice)
+                sources[turn] = copies.of(simulator.env)
             script.append(_play(simulator, turn))
             if simulator.player == GAME_OVER:
                 break

@@ -10,10 +10,11 @@ from numba.extending import is_jitted
 
 from mcps_adapters import twins
 from mcps_adapters.chance import Dice
-from mcps_adapters.copies import Copies, HookCopies, SnapshotCopies, hooks_cover_step
+from mcps_adapters.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.counted import Counted
 from mcps_adapters.env_simulators import AECSimulator, GymSimulator, Resample
 from mcps_adapters.hidden import refuse_hidden_information
+from mcps_adapters.instances import SecondInstance
 from mcps_adapters.layers import peel
 from mcps_adapters.reading import discrete, mover_space
 from mcps_adapters.rehearsal import rehearse
@@ -72,6 +73,7 @@ class Router:
                 "playout_policy, and a twin has no observations to evaluate."
             )
         self._rehearsed: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
+        self._instance = SecondInstance()
 
     def open(self, env: Any) -> tuple[str, Position | Simulator]:
         """The route's name, and the env's present position in the form that route searches."""
@@ -119,7 +121,7 @@ class Router:
             raise ValueError("route='hooks' needs an env with clone_state() and restore_state().")
         if route == "snapshot" or covered is None:
             return self._simulate(env, SnapshotCopies(core, Dice()))
-        hooks = HookCopies(core, Dice())
+        hooks = hook_copies(core, self._instance)
         proven = covered or (id(env), hooks.route) in self._rehearsed
         if route == "auto" and not proven:
             try:

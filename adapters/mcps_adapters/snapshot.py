@@ -8,7 +8,7 @@ import functools
 import io
 import pickle
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -25,15 +25,16 @@ from mcps_adapters.stock import facts
 from mcps_envs import Rules
 
 WRITE_HOOKS = (
-    "Give the env, or a wrapper around it, a clone_state() that returns all of its state "
-    "and a restore_state(state) that brings it back."
+    "Give {}, or a wrapper around it, a clone_state() that returns its state as plain data "
+    "and a restore_state(state) that brings it back, if need be by replaying the episode."
 )
 
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
 _CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules)
 _ONLOOKERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
-_PYGAME_DISPLAY = {"Surface", "Clock", "Font", "Window"}
+_DISPLAY_LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
+_DISPLAYS = {"BaseWindow", "Clock", "Figure", "Font", "Misc", "Surface", "Window"}
 
 
 class CopyError(ValueError):
@@ -51,19 +52,52 @@ class Snapshot:
         self, value: Any, dice: Dice, given: Mapping[int, Any] | None = None, lenient: bool = False
     ) -> None:
         file = io.BytesIO()
+        self._source = value, given or {}, lenient
         freezer = _Freezer(file, value, dice, given or {}, lenient)
         try:
             freezer.dump(value)
-        except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
-            raise CopyError(f"The env cannot be copied ({error}). {WRITE_HOOKS}") from error
+        except Exception as error:  # an object's own pickling code may raise anything
+            raise self._failure(error) from error
         self.frozen, self._shared = file.getvalue(), freezer.shared
         self.envs = freezer.envs
         """Every env and wrapper inside the original."""
+        self.handles = freezer.handles
+        """What `lenient` has shared with the original."""
 
     def thaw(self) -> Any:
         thawer = pickle.Unpickler(io.BytesIO(self.frozen))
         thawer.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
-        return thawer.load()
+        try:
+            return thawer.load()
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> CopyError:
+        value, given, lenient = self._source
+        what, owner = "The env", "the env"
+        if found := next(uncopyable(value, given, lenient), None):
+            layer, name = found
+            owner, kind = type(layer).__name__, type(vars(layer)[name]).__name__
+            what = f"The env's attribute {owner}.{name}, of type {kind},"
+        cause = f"{type(error).__name__}: {error}"
+        return CopyError(f"{what} cannot be copied ({cause}). {WRITE_HOOKS.format(owner)}")
+
+
+def uncopyable(root: Any, given: Mapping[int, Any], lenient: bool) -> Iterator[tuple[Any, str]]:
+    """Each layer of an env, from the outside in, with each attribute of it that has no copy."""
+    stack = _layers_in(root)
+    for layer in (layer for layer in stack if id(layer) not in given):
+        for name, value in vars(layer).items():
+            others = {**given, **{id(other): other for other in stack}}
+            try:
+                Snapshot([value], Dice(), others, lenient).thaw()
+            except CopyError:
+                yield layer, name
+
+
+def _layers_in(root: Any) -> list[Any]:
+    parts = root if type(root) is tuple else [root]
+    return [layer for part in parts if isinstance(part, _ENVS) for layer in layers(part)]
 
 
 class _Freezer(pickle.Pickler):
@@ -72,13 +106,13 @@ class _Freezer(pickle.Pickler):
     ) -> None:
         super().__init__(file, protocol=5)
         self._dice, self._lenient = dice, lenient
-        parts = root if type(root) is tuple else [root]
-        self._layers = {id(e) for part in parts if isinstance(part, _ENVS) for e in layers(part)}
+        self._layers = set(map(id, _layers_in(root)))
         self._kept: list[Any] = []  # so that no id in `_places` is used again
         self._places = {key: place for place, key in enumerate(given)}
         self._constants = functools.cache(_constants_of)
         self.shared: list[Any] = list(given.values())
         self.envs: list[Any] = []
+        self.handles: list[Any] = []
 
     def persistent_id(self, value: Any) -> int | None:
         """The place in `shared` of each object that all copies have in common."""
@@ -88,9 +122,15 @@ class _Freezer(pickle.Pickler):
             return None
         if isinstance(value, GENERATORS):
             return self._share(value, self._dice.stand_in(value))
-        if _is_display(type(value)):
+        kind: Any = type(value)
+        if _is_display(kind):
             return self._share(value, None)
-        return self._share(value, value) if self._is_common(value) else None
+        if self._is_common(value):
+            return self._share(value, value)
+        if self._lenient and _is_handle(value):
+            self.handles.append(value)
+            return self._share(value, value)
+        return None
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, _ENVS):
@@ -129,11 +169,9 @@ class _Freezer(pickle.Pickler):
             return False
         kind: Any = type(value)
         # Code knows these by their identity, so a copy of one would be a stranger to it.
-        if kind is object or (
-            kind.__eq__ is object.__eq__ and id(value) in self._constants(kind.__module__)
-        ):
-            return True
-        return self._lenient and _is_handle(value)
+        return kind is object or (
+            kind.__eq__ is object.__eq__ and id(value) in self._constants(_module_of(kind))
+        )
 
     def _env_globals(self, function: FunctionType) -> dict[str, Any]:
         """The globals through which a function, as typed in a notebook, reaches the real env."""
@@ -154,6 +192,8 @@ class _Freezer(pickle.Pickler):
         if name := facts(kind).constant:
             self._share(vars(env)[name], vars(env)[name])
         state = object.__getstate__(env) if _pickles_anew(kind) else env.__getstate__()
+        if drawing := facts(kind).drawing:
+            state = {name: None if name in drawing else each for name, each in vars(env).items()}
         empty = (_without_finalizer(kind),)
         return object.__new__, empty, (state, self._dice.default), None, None, _fill_env
 
@@ -163,18 +203,31 @@ def _constants_of(module: str) -> set[int]:
     return {id(value) for name, value in names.items() if name.isupper()}
 
 
-def _is_display(kind: type) -> bool:
-    library = kind.__module__.partition(".")[0]
-    if library == "pygame":
-        return kind.__name__ in _PYGAME_DISPLAY
-    return library in ("matplotlib", "pyglet", "tkinter") and "path" not in kind.__module__
+def _module_of(kind: type) -> str:
+    return str(getattr(kind, "__module__", ""))  # a native class may have none
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_display(kind: Any) -> bool:
+    """Whether this is a class of a drawing library, or a subclass of one that is drawn on."""
+    if issubclass(kind, _ENVS):
+        return False
+    for base in kind.__mro__:
+        library, _, module = _module_of(base).partition(".")
+        # The rest of pygame, and matplotlib's paths, often serve a game's rules.
+        only_draws = base is kind and library != "pygame" and "path" not in module
+        if library in _DISPLAY_LIBRARIES and (only_draws or base.__name__ in _DISPLAYS):
+            return True
+    return False
 
 
 def _is_handle(value: Any) -> bool:
     """Whether an object stands for something outside Python, as a lock or an engine does."""
+    if isinstance(value, (*_ENVS, CellType, FunctionType)):
+        return False
     try:
         value.__reduce_ex__(5)
-    except (TypeError, ValueError, RuntimeError, pickle.PicklingError):
+    except Exception:
         return True
     return hasattr(type(value), "__del__")
 
@@ -210,6 +263,11 @@ def _fill_env(env: Any, parts: tuple[Any, np.random.Generator]) -> None:
         vars(env).update(attributes or {})
         for name, value in slots.items():
             setattr(env, name, value)
+    hide_and_seed(env, generator)
+
+
+def hide_and_seed(env: Any, generator: np.random.Generator) -> None:
+    """Keep a copy from drawing, and give it `generator` if it has none yet."""
     if "render_mode" in vars(env):
         vars(env)["render_mode"] = None
     if isinstance(env, gymnasium.Env) and env.unwrapped is env and env._np_random is None:

@@ -1,7 +1,9 @@
-"""What is known of PettingZoo's and Gymnasium's own envs, and that they do not declare."""
+"""What is known of other libraries' envs, and that they do not declare."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from mcps_adapters.atari import start_atari
 
 
 class Facts(NamedTuple):
@@ -9,6 +11,8 @@ class Facts(NamedTuple):
     mask: Callable[[Any], Any] | None = None  # reads the action mask from the env
     max_return: float | None = None
     constant: str | None = None  # a large attribute that never changes, so copies can share it
+    drawing: tuple[str, ...] = ()  # attributes that serve only to draw, and are None in copies
+    start: Callable[[Any, Any], None] | None = None  # resets a second instance, given the real one
 
 
 PENDING_MOVES = "the moves of those who went first, as its agents move at once"
@@ -27,6 +31,10 @@ FACTS = {
     f"{_TOY_TEXT}.frozen_lake.FrozenLakeEnv": Facts(constant="P"),
     f"{_TOY_TEXT}.taxi.TaxiEnv": Facts(mask=lambda env: env.action_mask(env.s), constant="P"),
     "gymnasium.envs.tabular.blackjack.BlackJackJaxEnv": Facts("the dealer's face-down card"),
+    "ale_py.env.AtariEnv": Facts(start=start_atari),
+    "highway_env.envs.common.abstract.AbstractEnv": Facts(
+        drawing=("viewer", "_record_video_wrapper")
+    ),
 }
 
 
