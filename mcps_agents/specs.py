@@ -1,8 +1,18 @@
-"""The text that names a game or an agent with its options: `name:option=value,option=value`."""
+"""The text that names a game or an agent, as in `name:option=value,option=value`, or a move."""
 
+import functools
+import importlib
+import pkgutil
+import re
 from typing import Any
 
+import gymnasium
+
 _WORDS = {"true": True, "false": False, "none": None}
+_OPTIONS = r"(?::(?P<options>.*))?"
+_IMPORT_PATH = re.compile(r"(?P<path>\w+(?:\.\w+)*[.:][A-Za-z_][\w.]*)" + _OPTIONS)
+# Gymnasium's way to name an env along with the module that registers it.
+_MODULE_AND_ID = re.compile(r"(?P<path>\w+(?:\.\w+)*:(?:[\w-]+/)?[\w.-]+-v\d+)" + _OPTIONS)
 
 
 def parse_spec(text: str) -> tuple[str, dict[str, Any]]:
@@ -30,6 +40,41 @@ def parse_options(text: str) -> dict[str, Any]:
 
 def with_options(text: str, options: str) -> str:
     return f"{text}{',' if '=' in text else ':'}{options}"
+
+
+def is_import_path(text: str) -> bool:
+    """Whether `load` would import a module for this text."""
+    return bool(_MODULE_AND_ID.fullmatch(text) or _IMPORT_PATH.fullmatch(text))
+
+
+def load(text: str) -> tuple[Any, dict[str, Any]]:
+    """The object and options in `module:name:a=1`, `module.name:a=1` or `module:Id-v0:a=1`."""
+    parts = _MODULE_AND_ID.fullmatch(text) or _IMPORT_PATH.fullmatch(text)
+    assert parts, "callers check is_import_path"
+    path, options = parts["path"], parse_options(parts["options"] or "")
+    try:
+        if parts.re is _IMPORT_PATH:
+            return pkgutil.resolve_name(path), options
+        module, _, name = path.partition(":")
+        importlib.import_module(module)
+        return functools.partial(gymnasium.make, gymnasium.spec(name).id), options
+    except (ImportError, AttributeError, gymnasium.error.Error) as error:
+        raise ValueError(f"Cannot import {path!r}: {str(error).rstrip('.')}.") from error
+
+
+def read_move(env: Any, move: Any) -> Any:
+    """The action that text names in the game's notation. Anything else is left as it is."""
+    if not isinstance(move, str):
+        return move
+    if hasattr(env.unwrapped, "text_to_action"):
+        return env.unwrapped.text_to_action(move)
+    if not move.removeprefix("-").isdecimal():
+        raise ValueError(f"Moves in this game are action numbers, not {move!r}.")
+    return int(move)
+
+
+def split_moves(text: str) -> list[str]:
+    return text.replace(",", " ").replace(";", " ").split()
 
 
 def _value(text: str) -> Any:

@@ -17,9 +17,9 @@ from pettingzoo.utils.conversions import parallel_to_aec
 import mcps_envs
 from mcps_adapters import turns
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
-from mcps_agents.arena import naming
 from mcps_agents.rl.env import GYMNASIUM_IDS
-from mcps_agents.specs import parse_spec
+from mcps_agents.specs import is_import_path, load, parse_spec, read_move
+from mcps_agents.specs import split_moves as split_moves
 from mcps_envs import checks
 
 
@@ -42,9 +42,9 @@ def _make(game: Any, overrides: dict[str, Any]) -> Any:
                 f"In {part} each player would face the env's own opponent. "
                 f"To play each other, use {GYMNASIUM_IDS[part]}."
             )
-        if name.lower() in mcps_envs.GAMES or not naming.is_import_path(text):
+        if name.lower() in mcps_envs.GAMES or not is_import_path(text):
             return _make_named(name, parse_spec(text)[1] | overrides)
-        game, options = naming.load(text)
+        game, options = load(text)
     if isinstance(game, pettingzoo.AECEnv | pettingzoo.ParallelEnv | gymnasium.Env):
         return game
     factory = game if callable(game) else getattr(game, "env", None)  # a PettingZoo module
@@ -157,18 +157,3 @@ class Table:
             side = self._seats.index(seat) % 2
             self.returns[side + self._episode] += float(reward) / len(self._seats[side::2])
         return turns.is_over(self.env)
-
-
-def read_move(env: Any, move: Any) -> Any:
-    """The action that text names in the game's notation. Anything else is left as it is."""
-    if not isinstance(move, str):
-        return move
-    if hasattr(env.unwrapped, "text_to_action"):
-        return env.unwrapped.text_to_action(move)
-    if not move.removeprefix("-").isdecimal():
-        raise ValueError(f"Moves in this game are action numbers, not {move!r}.")
-    return int(move)
-
-
-def split_moves(text: str) -> list[str]:
-    return text.replace(",", " ").replace(";", " ").split()

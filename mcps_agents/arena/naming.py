@@ -1,8 +1,7 @@
-"""Between text and the user's own objects: import paths one way, descriptions the other."""
+"""Text that names and describes the user's own objects in a log."""
 
 import inspect
 import os
-import pkgutil
 import re
 import zlib
 from functools import partial
@@ -12,25 +11,10 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.agents import SearchAgent
-from mcps_agents.specs import parse_options
+from mcps_agents.specs import is_import_path as is_import_path
+from mcps_agents.specs import load as load
 
 _DEEPEST, _LONGEST = 4, 200  # of a description: objects within objects, and a part's characters
-_IMPORT_PATH = re.compile(r"(?P<path>\w+(?:\.\w+)*[.:][A-Za-z_][\w.]*)(?::(?P<options>.*))?")
-
-
-def is_import_path(text: str) -> bool:
-    return bool(_IMPORT_PATH.fullmatch(text))
-
-
-def load(text: str) -> tuple[Any, dict[str, Any]]:
-    """The object and the options in `module:name:option=value` or `module.name:option=value`."""
-    parts = _IMPORT_PATH.fullmatch(text)
-    assert parts, "callers check is_import_path"
-    try:
-        target = pkgutil.resolve_name(parts["path"])
-    except (ImportError, AttributeError) as error:
-        raise ValueError(f"Cannot import {parts['path']!r}: {error}.") from error
-    return target, parse_options(parts["options"] or "")
 
 
 def short_name(thing: object) -> str:

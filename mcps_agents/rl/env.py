@@ -21,7 +21,7 @@ class OpponentEnv(Opposed, gymnasium.Env):
 
     Args:
         env: Any PettingZoo AEC env with discrete actions. It stays reachable as `game`.
-        opponent: An agent, its text, or a list of those to draw one from for each episode.
+        opponent: Any player that a match takes, or a list from which each episode draws one.
         seat: The learner's: `"first"`, `"second"`, `"random"`, a number from 0 or an agent's name.
         opening_moves: How many uniformly random moves, by all seats, begin each episode.
     """
@@ -98,6 +98,10 @@ def make_env(
         checks.one_of("option", name, known)
     env = mcps_envs.make(game, **options)
     return OpponentEnv(env, opponent, seat=seat, opening_moves=opening_moves)
+
+
+# `gymnasium.make` looks here to learn that it can add modes such as "rgb_array_list".
+make_env.metadata = mcps_envs.GameEnv.metadata  # type: ignore[attr-defined]
 
 
 def register_envs() -> None:

@@ -1,5 +1,6 @@
 """Playing the seats that no learner holds."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -8,12 +9,13 @@ import numpy as np
 
 from mcps_adapters import turns
 from mcps_adapters.reading import legal_actions
-from mcps_agents.agents import Agent
+from mcps_agents.gtp.client import GTPAgent, Resignation
+from mcps_agents.players import ScriptedAgent
 from mcps_agents.rl.observations import check_game
-from mcps_agents.rl.policies import own_agent
+from mcps_agents.rl.policies import BUILT_IN, Player, own_agent
 from mcps_envs import checks
 
-Opponent = Agent | str | Sequence[Agent | str]
+Opponent = Player | Sequence[Player]
 
 MOST_OPENING_MOVES = 10_000
 MOST_STARTS = 1_000
@@ -22,6 +24,8 @@ SEEDS = 2**32  # the most that every env takes: some pass theirs to `np.random.s
 
 class Opposition:
     """Steps a game on until it is a learner's turn, and keeps what the learners gain meanwhile."""
+
+    _agent: Any = None
 
     def __init__(self, game: Any, opponent: Opponent, opening_moves: int) -> None:
         self.game = check_game(game)
@@ -41,12 +45,13 @@ class Opposition:
     ) -> None:
         """Begin a game in which a learner has a move to make. `rng` decides all of it."""
         self.drawn = int(rng.integers(len(self._pool)))
-        self._agent = self._pool[self.drawn]
-        if hasattr(self._agent, "reseed"):
-            self._agent.reseed(int(rng.integers(SEEDS)))
+        member = self._pool[self.drawn]
+        if hasattr(member, "reseed"):
+            member.reseed(int(rng.integers(SEEDS)))
         for _ in range(MOST_STARTS):
             self.game.reset(seed=int(rng.integers(SEEDS)), options=options)
             self._learners, self._gains = set(learners), defaultdict[Any, float](float)
+            self._seat(member)
             self._open(rng)
             self._reply()
             if not turns.is_out(self.game):
@@ -66,6 +71,19 @@ class Opposition:
         gains, self._gains = self._gains, defaultdict(float)
         return gains
 
+    def close(self) -> None:
+        """Stop any engine that was started for this game."""
+        if isinstance(self._agent, GTPAgent):
+            engine, self._agent = self._agent, None
+            engine.close()
+
+    def _seat(self, member: Any) -> None:
+        self.close()
+        plays_once = isinstance(member, GTPAgent | ScriptedAgent)
+        self._agent = copy.deepcopy(member) if plays_once else member
+        if hasattr(member, "prepare") and not isinstance(member, BUILT_IN):
+            self._agent.prepare(self.game)
+
     def _open(self, rng: np.random.Generator) -> None:
         for _ in range(self._opening_moves):
             if turns.is_out(self.game):
@@ -75,7 +93,12 @@ class Opposition:
     def _reply(self) -> None:
         game = self.game
         while self._learners and game.agents and game.agent_selection not in self._learners:
-            self._play(self._agent.act(game))
+            try:
+                self._play(self._agent.act(game))
+            except Resignation:
+                raise ValueError(
+                    "The opponent resigned, which an env cannot score. Turn its resigning off."
+                ) from None
 
     def _play(self, action: Any) -> None:
         for seat, reward in turns.play(self.game, action, wait_for=self._learners).items():
@@ -98,6 +121,7 @@ class Opposed:
         return self.game.render()
 
     def close(self) -> None:
+        self._opposition.close()
         self.game.close()
 
     def _step(self, action: Any) -> dict[Any, float]:

@@ -13,10 +13,12 @@ from pettingzoo import AECEnv
 from mcps_adapters.reading import mover_space
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
-from mcps_agents.levels import Level
-from mcps_agents.registry import make_agent
+from mcps_agents.players import ENGINE_TIMEOUT, agent_or_policy
 from mcps_agents.rl.observations import view
 from mcps_envs import GameEnv
+
+BUILT_IN = (SearchAgent, AlphaBetaAgent, RandomAgent)
+Player = Agent | str | Callable[..., Any]
 
 
 class PolicyAgent:
@@ -60,8 +62,10 @@ class AgentPolicy:
     `env` says which game of `mcps_envs` is played, and is left as it is.
     """
 
-    def __init__(self, agent: Agent | str, env: Any) -> None:
+    def __init__(self, agent: Player, env: Any) -> None:
         game = getattr(env, "unwrapped", env)
+        while not isinstance(game, GameEnv) and isinstance(getattr(game, "game", None), AECEnv):
+            game = game.game.unwrapped  # inside an env with an opponent
         if not isinstance(game, GameEnv):
             raise TypeError(f"Only a game of mcps_envs can be played from observations: {env!r}.")
         self.agent, self._game = own_agent(agent), copy.deepcopy(game)
@@ -79,21 +83,17 @@ def _reseed(player: Any, seed: int | None) -> None:
         player.reseed(seed)
 
 
-def own_agent(agent: Any) -> Any:
-    """The agent that text names, a private copy of a built-in agent, or the user's agent itself.
+def make_player(player: Any, engine_timeout: float = ENGINE_TIMEOUT) -> Agent:
+    """An agent from its text, a list of moves, a factory, a policy, or the agent itself."""
+    made = agent_or_policy(player, engine_timeout)
+    return made if hasattr(made, "act") else PolicyAgent(made)
+
+
+def own_agent(player: Any) -> Any:
+    """As `make_player`, but a built-in agent is a private copy.
 
     Envs that shared a search would draw on one generator, and so change each other's games. A
     user's agent is not copied, as it may hold a network that is still learning.
     """
-    if isinstance(agent, str):
-        return make_agent(agent)
-    if isinstance(agent, Level):
-        return agent()
-    if isinstance(agent, SearchAgent | AlphaBetaAgent | RandomAgent):
-        return copy.deepcopy(agent)
-    if isinstance(agent, type) or not isinstance(agent, Agent):
-        raise TypeError(
-            f"Expected an object with act(env) or text such as 'level3', not {agent!r}. "
-            "PolicyAgent(policy) makes an agent of a function."
-        )
-    return agent
+    agent = make_player(player)
+    return copy.deepcopy(agent) if isinstance(agent, BUILT_IN) else agent

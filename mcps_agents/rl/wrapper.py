@@ -10,12 +10,18 @@ from pettingzoo import AECEnv
 from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
 from mcps_envs import checks
 
+_OWN = {
+    *AECEnv.__annotations__,
+    *("game", "np_random", "render_mode", "_opposition", "_playing", "_skip_agent_selection"),
+}
+
 
 class OpponentWrapper(Opposed, AECEnv):
     """An AEC env without the agents in `seats`, whose moves `opponent` makes inside `step`.
 
-    `opponent` and `opening_moves` are as for `OpponentEnv`. This is no `BaseWrapper`, which would
-    pass on methods, such as `restore_state`, that know nothing of the rewards kept here.
+    `opponent` and `opening_moves` are as for `OpponentEnv`. This is no `BaseWrapper`, as the
+    turns and rewards are its own: PettingZoo's wrappers write to those through `unwrapped`, which
+    is therefore this env. The game's other attributes are read and written through it.
     """
 
     def __init__(
@@ -61,9 +67,19 @@ class OpponentWrapper(Opposed, AECEnv):
     def action_space(self, agent: Any) -> spaces.Space:
         return self.action_spaces[agent]
 
-    @property
-    def unwrapped(self) -> Any:
-        return self.game.unwrapped
+    def __getattr__(self, name: str) -> Any:
+        if name in _OWN or name.startswith("__"):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}.")
+        return getattr(self.game.unwrapped, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _OWN or "game" not in vars(self) or not hasattr(self.game.unwrapped, name):
+            super().__setattr__(name, value)
+        else:
+            setattr(self.game.unwrapped, name, value)
+
+    def state(self) -> Any:
+        return self.game.state()
 
     def _publish(self, gains: dict[Any, float]) -> None:
         game, before = self.game, self._cumulative_rewards

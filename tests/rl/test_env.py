@@ -1,4 +1,6 @@
 import pickle
+import shlex
+import sys
 import tracemalloc
 
 import gymnasium
@@ -103,6 +105,73 @@ def test_a_new_opponent_waits_for_the_next_episode():
     assert env.game.moves == (24, 7)
 
 
+class FirstLegal:
+    def prepare(self, env):
+        self.game = env
+
+    def act(self, env):
+        return first_legal(None, self.game.last()[0]["action_mask"])
+
+
+def engine(answer):
+    """A GTP engine that gives one answer to every genmove."""
+    reply = f"'= {answer}' if 'genmove' in line else '='"
+    code = f"import sys\nfor line in sys.stdin: print({reply}, end='\\n\\n', flush=True)"
+    return "gtp:" + shlex.join([sys.executable, "-S", "-c", code])
+
+
+@pytest.mark.parametrize(
+    "opponent",
+    [
+        first_legal,
+        FirstLegal,
+        lambda: PolicyAgent(first_legal),
+        "tests.rl.toys:first_legal",
+        "tests.rl.toys.first_legal",
+        "script:a1",
+        [["a1"]],
+        pytest.param(engine("a1"), id="gtp"),
+    ],
+)
+def test_the_opponent_is_spelled_as_in_a_match(opponent):
+    with hex_env(opponent=opponent, seat="second") as env:
+        for seed in range(2):
+            env.reset(seed=seed)
+            assert env.game.moves == (0,)
+
+
+def test_an_engine_that_resigns_is_named():
+    env = hex_env(opponent=engine("resign"), seat="second")
+    with env, pytest.raises(ValueError, match="resigned"):
+        env.reset(seed=0)
+
+
+@pytest.mark.parametrize("seat", ["first", "second"])
+def test_a_reward_that_stays_on_show_while_agents_leave_is_paid_once(seat):
+    game = pytest.importorskip("shimmy").OpenSpielCompatibilityV0(game_name="connect_four")
+    env = OpponentEnv(game, "random", seat=seat)
+    assert {sum(episode(env, seed)[1]) for seed in range(20)} == {-1, 1}
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("rgb_array_list", np.ndarray), ("ansi_list", str)])
+def test_frames_are_collected(mode, kind):
+    env = gymnasium.make("mcps/Hex-v0", board_size=3, seat="first", render_mode=mode)
+    env.reset(seed=0)
+    env.step(0)
+    assert [type(frame) for frame in env.render()] == [kind, kind]
+
+
+@pytest.mark.skipif(not hasattr(gymnasium.vector, "AutoresetMode"), reason="from Gymnasium 1.1")
+@pytest.mark.parametrize(("mode", "legal"), [("NextStep", 0), ("SameStep", 9)])
+def test_the_mask_after_the_last_step_in_a_vector_env(mode, legal):
+    envs = gymnasium.vector.SyncVectorEnv([lambda: hex_env(3, seat=0)], autoreset_mode=mode)
+    envs.reset(seed=0)
+    envs.step([0])
+    *_, terminated, _, info = envs.step([0])
+    assert terminated[0] and info["action_mask"].sum() == legal
+    assert not info.get("final_info", info)["action_mask"].any()
+
+
 def test_a_pickle_plays_on_alike():
     env = hex_env(7)
     env.reset(seed=0)
@@ -131,8 +200,10 @@ def test_a_refused_action_can_be_retried_but_a_failed_reply_ends_the_episode():
     [
         ({"opponent": []}, "empty"),
         ({"opponent": "level0"}, "Unknown agent"),
-        ({"opponent": first_legal}, "PolicyAgent"),
-        ({"opponent": MCPSAgent}, "act"),
+        ({"opponent": 3}, "needs act"),
+        ({"opponent": lambda observation: 0}, "observation, mask"),
+        ({"opponent": "no_such.module"}, "Cannot import"),
+        ({"opponent": "script:z9", "seat": 0}, "no move of this hex"),
         ({"seat": "frist"}, "Did you mean 'first'"),
         ({"seat": 2}, "from 0 to 1"),
         ({"opening_moves": -1}, "opening_moves"),

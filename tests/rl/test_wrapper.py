@@ -1,8 +1,10 @@
 import pytest
 from pettingzoo import test as conformance
+from pettingzoo.classic.tictactoe import tictactoe
+from pettingzoo.utils import TerminateIllegalWrapper
 
 import mcps_envs
-from mcps_agents import OpponentWrapper, PolicyAgent
+from mcps_agents import AgentPolicy, OpponentWrapper, PolicyAgent
 from tests.rl.toys import Gifts
 
 
@@ -33,6 +35,30 @@ def test_learners_collect_all_that_was_paid_them(taken, totals):
     assert collected == totals
     with pytest.raises(ValueError, match="reset"):
         env.step(1)
+
+
+@pytest.mark.parametrize("seat", [0, 1])
+@pytest.mark.parametrize("make", [lambda: mcps_envs.make("hex", board_size=3), tictactoe.env])
+def test_terminate_illegal_ends_the_learners_game(make, seat):
+    env = TerminateIllegalWrapper(OpponentWrapper(make(), "random", seats=seat), -5)
+    for seed in range(2):
+        env.reset(seed=seed)
+        action = env.last()[0]["action_mask"].argmax()
+        env.step(action)
+        env.step(action)
+        assert env.last()[1:4] == (-5, True, True)
+        env.step(None)
+        assert env.agents == []
+
+
+def test_the_game_is_read_and_written_through_unwrapped():
+    game = mcps_envs.make("hex", board_size=3)
+    env = OpponentWrapper(game, "script:b2", seats="first")
+    env.reset(seed=0)
+    env.unwrapped.illegal_action = "raise"
+    assert (env.unwrapped.moves, game.illegal_action) == ((4,), "raise")
+    seen = env.last()[0]
+    assert seen["action_mask"][AgentPolicy("random", env)(*seen.values())]
 
 
 def test_a_seat_must_be_left():
