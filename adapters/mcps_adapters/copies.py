@@ -54,9 +54,9 @@ class HookCopies:
         "outside the env's attributes or in objects that cannot be copied."
     )
 
-    def __init__(self, env: Any, dice: Dice) -> None:
+    def __init__(self, env: Any, dice: Dice, state: Any) -> None:
         core = definer(env, *HOOKS)
-        self.dice, self._root = dice, core.clone_state()
+        self.dice, self._root = dice, state
         # The state is thawed for each playout, so that hooks need not guard against aliasing.
         self._state = Snapshot(self._root, dice, lenient=True)
         inner = tuple(layers(core))
@@ -96,7 +96,7 @@ class HookCopies:
         return len(self._looks) == 1
 
     def of(self, copy: Any) -> "HookCopies":
-        return HookCopies(copy, self.dice)
+        return HookCopies(copy, self.dice, _clone(copy))
 
     def finish(self) -> None:
         self._double.restore_state(self._root)
@@ -110,15 +110,14 @@ class InstanceCopies:
 
     route, advice = HookCopies.route, HookCopies.advice
 
-    def __init__(self, env: Any, dice: Dice, second: Any, native: list[str]) -> None:
+    def __init__(self, env: Any, dice: Dice, state: Any, second: Any, native: list[str]) -> None:
         *_, base = layers(env)
         self.dice, self._second, self._native = dice, second, native
         own = {name: vars(second)[name] for name in native if name in vars(second)}
         given = {id(vars(base)[name]): own[name] for name in own} | {id(base): second}
         plain = {name: value for name, value in vars(base).items() if name not in own}
-        core = definer(env, *HOOKS)
-        self._state = Snapshot(core.clone_state(), dice, given, lenient=True)
-        self._whole = Snapshot((env, core, plain), dice, given, lenient=True)
+        self._state = Snapshot(state, dice, given, lenient=True)
+        self._whole = Snapshot((env, definer(env, *HOOKS), plain), dice, given, lenient=True)
         self._own = list(own)
         self.envs = [*self._whole.envs, base]
 
@@ -138,7 +137,7 @@ class InstanceCopies:
         return env
 
     def of(self, copy: Any) -> "InstanceCopies":
-        return InstanceCopies(copy, self.dice, self._second, self._native)
+        return InstanceCopies(copy, self.dice, _clone(copy), self._second, self._native)
 
     def finish(self) -> None:
         self._restore()  # the hooks may also reach a global, which the instances share
@@ -150,14 +149,19 @@ Copies = SnapshotCopies | HookCopies | InstanceCopies
 def hook_copies(env: Any, instance: SecondInstance) -> HookCopies | InstanceCopies:
     """Copies by the env's hooks, in a second instance if it needs one and one can be made."""
     *_, base = stack = list(layers(env))
+    state = _clone(env)  # first, as a new instance may reset a global that the hooks cover
     if records_its_arguments(base):
         outside = {id(layer): layer for layer in stack}
         handles = {name: _handles(value, outside) for name, value in vars(base).items()}
         if not all(isinstance(each, _HOLD_NO_GAME) for found in handles.values() for each in found):
             native = [name for name, found in handles.items() if found]
             if (second := instance.of(base)) is not None:
-                return InstanceCopies(env, Dice(), second, native)
-    return HookCopies(env, Dice())
+                return InstanceCopies(env, Dice(), state, second, native)
+    return HookCopies(env, Dice(), state)
+
+
+def _clone(env: Any) -> Any:
+    return definer(env, *HOOKS).clone_state()
 
 
 def _handles(value: Any, given: dict[int, Any]) -> list[Any]:

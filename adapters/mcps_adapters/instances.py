@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 from pettingzoo import AECEnv
 
-from mcps_adapters.chance import global_generators
+from mcps_adapters.chance import Dice, global_generators
 from mcps_adapters.stock import facts
 
 _MAKE_NOTHING = (object.__init__, AECEnv.__init__, EzPickle.__init__)
@@ -26,8 +26,10 @@ class SecondInstance:
     def of(self, env: Any) -> Any:
         """Another instance, reset once, or `None` if none can be made."""
         if env is not self._real():
+            dice = Dice()
+            dice.borrow_from_modules([env])
             try:
-                with global_generators.borrowed():
+                with global_generators.borrowed(dice.lent):
                     second = _construct(env)
                     if start := facts(type(env)).start:
                         start(second, env)

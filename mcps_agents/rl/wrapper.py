@@ -73,7 +73,8 @@ class OpponentWrapper(Opposed, AECEnv):
         return getattr(self.game.unwrapped, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _OWN or "game" not in vars(self) or not hasattr(self.game.unwrapped, name):
+        own = name in _OWN or hasattr(type(self), name) or "game" not in vars(self)
+        if own or not hasattr(self.game.unwrapped, name):
             super().__setattr__(name, value)
         else:
             setattr(self.game.unwrapped, name, value)

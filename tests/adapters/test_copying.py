@@ -44,7 +44,7 @@ def transcript(env, moves=20):
 )
 def test_copies_from_mid_game_play_on_like_the_original(game, kind):
     env = wander(GAMES[game](), 4)
-    copies = kind(env, Dice())
+    copies = kind(env, Dice(), *([env.clone_state()] if kind is HookCopies else []))
     with global_generators.borrowed():
         first, second = (transcript(copies.fresh(lambda: 0)) for _ in range(2))
     original = transcript(env)

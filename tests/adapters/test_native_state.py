@@ -104,6 +104,19 @@ def test_an_attribute_changed_since_the_constructor_holds_in_the_second_instance
     assert UCTAgent(playouts=9).search(env).direct.mean.tolist() == [1, 0]
 
 
+def test_native_state_that_all_instances_share_survives_the_second_ones_reset():
+    emulator = Emulator(0.0)
+
+    class OnePerProcess(Pickled):
+        def reset(self, **options):
+            self.ale = emulator
+            return super().reset(**options)
+
+    env = begun(OnePerProcess(), [0])
+    assert StrongAgent(playouts=60, seed=0).act(env) == 1
+    assert emulator.frame == 1
+
+
 def test_dice_that_the_hooks_miss_are_an_error_that_leaves_the_env_alone():
     env = begun(Pickled(0.5, frames=40))
     with pytest.raises(CopyError, match="restore_state"):
