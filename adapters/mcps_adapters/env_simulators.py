@@ -154,12 +154,16 @@ class AECSimulator(EnvSimulator):
         return [gains.get(agent, 0.0) for agent in self._agents] if any(gains.values()) else None
 
     def _look(self) -> float:
-        """Also return what `last` pays the mover."""
-        if turns.is_out(self.env):
+        """Also return what the env's own `last`, if it has one, pays the mover."""
+        env, agent = self.env, self.env.agent_selection
+        if turns.is_out(env):
             self.player = GAME_OVER
             return 0.0
-        self.player = self._players[self.env.agent_selection]
-        observation, reward, _, _, info = self.env.last()
+        if self._pays_by_last:
+            observation, reward, _, _, info = env.last()
+        else:  # the same, but faster
+            observation, reward, info = env.observe(agent), 0.0, env.infos[agent]
+        self.player = self._players[agent]
         self._see(observation, find_mask(observation, info))
         return reward
 

@@ -77,12 +77,13 @@ class Router:
 
     def open(self, env: Any) -> tuple[str, Position | Simulator]:
         """The route's name, and the env's present position in the form that route searches."""
-        if not isinstance(env, Simulator):
-            discrete(mover_space(env))
-        elif not self._compiled_policy:
+        if isinstance(env, Simulator) and not self._compiled_policy:
             return env.route, self._custom(env)
         (core, as_shipped), route = peel(env), self.options.route
         stock = core if as_shipped else None
+        checks_itself = env is stock and isinstance(env, GameEnv)
+        if not (checks_itself or isinstance(env, Simulator)):
+            discrete(mover_space(env))
         own = stock.compiled_position() if isinstance(stock, GameEnv) else None
         if self._may_compile and own and own.coding.compiled:
             return "compiled", self._recoded(own)

@@ -20,10 +20,11 @@ def play(env: Any, action: Any, wait_for: Collection[Any] | None = None) -> dict
     At the end of the game they all stay, or with `wait_for` they leave until one of those is next.
     """
     env.step(action)
-    gains = {} if action is None else dict(env.rewards)
-    for agent in departures(env):
-        if is_over(env) if wait_for is None else agent in wait_for:
-            break
+    gains = dict(env.rewards) if action is not None and any(env.rewards.values()) else {}
+    if is_out(env):  # seldom, and playouts are faster for not asking further
+        for agent in departures(env):
+            if is_over(env) if wait_for is None else agent in wait_for:
+                break
     return gains
 
 
