@@ -1,8 +1,6 @@
-"""Ending a game of Go whose winner is no longer in doubt.
+"""Ending a game of Go: playouts tell who owns each point, and so which stones are dead."""
 
-Once every move wins, or none does, a search for the win plays noise. So the komi moves until points
-matter again, and the moves that change no point's owner are ruled out. With none left, it passes.
-"""
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from mcps_envs.games.chains import beside, capturing_moves
 from mcps_envs.games.go_knowledge import SMALL_SACRIFICE, informed_move, is_sane
 from mcps_envs.games.go_rules import area, black_lead, play, playout_moves
 from mcps_envs.games.tactics import self_ataris
-from mcps_envs.native.bitboards import add_at, nth_point, pack, read, single, some, to_flags
+from mcps_envs.native.bitboards import add_at, nth_point, pack, read, single, some, to_flags, unpack
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random
 from mcps_envs.rules import GAME_OVER, State, new_flags
@@ -18,20 +16,22 @@ from mcps_envs.rules import GAME_OVER, State, new_flags
 _PLAYOUTS = 48
 _SETTLED = 0.85  # the share of playouts that must agree on a point's owner
 _CAUTION = 0.1  # the share of playouts that a winner lets the new komi turn into losses
+_JUDGING_PLAYOUTS = 200  # with each side moving first
+_DEAD = 0.6  # the share of playouts in which the opponent must get a chain's points
 
 
 def wind_down(state: State, mask: np.ndarray, rng: np.random.Generator) -> None:
-    mover, passing = int(state["player"]), int(state["board_size"]) ** 2
-    owned, leads = new_flags(2, passing, dtype=np.float32), np.zeros(_PLAYOUTS)
-    _play_out(np.repeat(state.base, 2), Random(state=rng.integers(2**63)), owned, leads)
-    mine, theirs = owned[[mover, 1 - mover], :passing] / _PLAYOUTS
-    unsettled = np.maximum.reduce([mine, theirs, 1 - mine - theirs]) < _SETTLED
+    """Give a game whose winner is no longer in doubt a goal that is still open.
 
-    useful, words = new_flags(passing), len(state["points"])
-    outlook = np.zeros(2, [("points", np.uint64, words)])
-    outlook["points"] = [pack(np.flatnonzero(each), words) for each in (unsettled, mine > 0.5)]
-    _useful_moves(state.base, outlook, useful)
-    useful = useful[: len(mask)] & mask
+    Once every move wins, or none does, a search for the win plays noise. So the komi moves until
+    points matter again, and the moves that change no point's owner are ruled out. With none left,
+    the mover passes.
+    """
+    mover, passing = int(state["player"]), int(state["board_size"]) ** 2
+    owned, leads = _ownership(state, rng, _PLAYOUTS)
+    mine, theirs = owned[[mover, 1 - mover]]
+    unsettled = np.maximum.reduce([mine, theirs, 1 - mine - theirs]) < _SETTLED
+    useful = _useful(state, mask, np.flatnonzero(unsettled), np.flatnonzero(mine > 0.5))
 
     side = 1 - 2 * mover
     margins, is_ahead = side * leads, side * black_lead(state) > 0
@@ -42,6 +42,57 @@ def wind_down(state: State, mask: np.ndarray, rng: np.random.Generator) -> None:
         mask[:passing] = 0
     goal = np.quantile(margins, _CAUTION if is_winning else 0.5, method="lower")
     state["komi"] += side * (max(goal - 0.5, 0) if is_winning else goal - 0.5)
+
+
+def judge_chains(states: Sequence[State], rng: np.random.Generator) -> dict[str, list[list[int]]]:
+    """The chains that are alive, dead and in seki. `states` is one board with each side to move."""
+    for state in states:  # the move cap must not cut the playouts short
+        state["max_moves"] = state["moves"] + 4 * state["board_size"] ** 2
+    owned = np.mean([_ownership(state, rng, _JUDGING_PLAYOUTS)[0] for state in states], axis=0)
+    stays_neutral = owned.sum(axis=0) < 0.5
+    board = states[0]
+    chains: dict[str, list[list[int]]] = {"alive": [], "dead": [], "seki": []}
+    for player in (0, 1):
+        stones = np.array(unpack(board["stones"][player]), int)
+        labels = board["chain_at"][player, stones]
+        for label in dict.fromkeys(labels):
+            chain = stones[labels == label]
+            if owned[1 - player, chain].mean() > _DEAD:
+                status = "dead"
+            else:
+                status = "seki" if stays_neutral[board["neighbours"][chain]].any() else "alive"
+            chains[status].append(chain.tolist())
+    return chains
+
+
+def cleanup_moves(state: State, mask: np.ndarray, dead: Sequence[int]) -> list[int]:
+    """The moves of `mask` that help to capture the opponent's stones on the points `dead`.
+
+    A sacrifice is offered only when no liberty can be filled safely.
+    """
+    targets = np.intersect1d(unpack(state["stones"][1 - state["player"]]), dead).astype(int)
+    beside_targets, nowhere = np.unique(state["neighbours"][targets]).astype(int), targets[:0]
+    safe = _useful(state, mask, beside_targets, nowhere)
+    return np.flatnonzero(safe if safe.any() else _useful(state, mask, nowhere, targets)).tolist()
+
+
+def _ownership(
+    state: State, rng: np.random.Generator, playouts: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The share of playouts in which each player gets each point, and Black's lead in each."""
+    points = int(state["board_size"]) ** 2
+    owned, leads = new_flags(2, points, dtype=np.float32), np.zeros(playouts)
+    _play_out(np.repeat(state.base, 2), Random(state=rng.integers(2**63)), owned, leads)
+    return owned[:, :points] / playouts, leads
+
+
+def _useful(state: State, mask: np.ndarray, unsettled: np.ndarray, mine: np.ndarray) -> np.ndarray:
+    """The part of `mask` that is worth playing, given the unsettled points and the mover's own."""
+    useful, words = new_flags(int(state["board_size"]) ** 2), len(state["points"])
+    outlook = np.zeros(2, [("points", np.uint64, words)])
+    outlook["points"] = [pack(unsettled, words), pack(mine, words)]
+    _useful_moves(state.base, outlook, useful)
+    return useful[: len(mask)] & mask
 
 
 @entry
