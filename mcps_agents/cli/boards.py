@@ -1,9 +1,10 @@
 """The commands that show a board: replay, analyze, play and gtp."""
 
+import io
 import secrets
 import sys
 import time
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,8 +117,14 @@ def gtp(
     """Serve an agent to a Go or Hex GUI, over GTP on standard input and output."""
     name, options = parse_spec(game)
     responses = sys.stdout
-    with redirect_stdout(sys.stderr):
-        for response in Server(name.lower(), options, make_player(agent)).serve(sys.stdin):
+    for stream in (sys.stdin, responses):
+        if isinstance(stream, io.TextIOWrapper):  # a stray byte must not end the game
+            stream.reconfigure(errors="replace")
+    with (
+        redirect_stdout(sys.stderr),
+        closing(Server(name.lower(), options, make_player(agent))) as server,
+    ):
+        for response in server.serve(sys.stdin):
             print(response, end="", file=responses, flush=True)
 
 

@@ -1,160 +1,157 @@
 """An outside Go or Hex engine as an agent."""
 
-import os
-import shlex
-import shutil
-import subprocess
-import sys
-import tempfile
-import threading
-from contextlib import ExitStack, suppress
-from itertools import islice
+import copy
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from mcps_agents.gtp import positions
+from mcps_agents.gtp.engine import Engine, EngineError, Refusal
+from mcps_agents.gtp.notation import COLOURS, GAMES, from_vertex, to_vertex
 from mcps_envs import GameEnv
-
-COLOURS = ("black", "white")
-GAMES = ("hex", "go", "atari_go", "nogo")
-MOST_LINES, LONGEST_LINE = 10_000, 65_536
-
-# The guard leads the engine's process group, and kills it when its own input ends. That happens
-# when we close the pipe and also when we die, so not even kill -9 leaves an engine behind.
-GUARD = "import os, sys; sys.stdin.read(); os.killpg(0, 9)"
-
-
-class EngineError(ChildProcessError):
-    """The engine refused a command, died or hung."""
 
 
 class Resignation(Exception):
     """The player gives the game up."""
 
 
-class Engine:
-    """A running engine. Its command line is split into words, and never sees a shell."""
-
-    def __init__(self, command: str, timeout: float) -> None:
-        words = shlex.split(command, posix=os.name == "posix")
-        if not words:
-            raise ValueError("Give the engine's command, as in 'gtp:mcps gtp go'.")
-        if not shutil.which(words[0]):
-            raise ValueError(f"{words[0]} is no program on PATH, nor the path of one.")
-        self._timeout = timeout
-        with ExitStack() as stack:
-            self._errors = stack.enter_context(tempfile.TemporaryFile())
-            self._guard = stack.enter_context(
-                subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", GUARD],
-                    stdin=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    process_group=0,
-                )
-            )
-            self._process: Any = stack.enter_context(
-                subprocess.Popen(
-                    words,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=self._errors,
-                    process_group=self._guard.pid,
-                    encoding="utf-8",
-                    errors="replace",
-                )
-            )
-            self._resources = stack.pop_all()
-
-    def send(self, command: str) -> str:
-        """The engine's answer to one command."""
-        alarm = threading.Timer(self._timeout, self._kill)
-        alarm.start()
-        try:
-            answer = self._exchange(command)
-            hung = answer is None and self._guard.stdin.closed  # type: ignore[union-attr]
-        except BaseException:
-            self._kill()
-            raise
-        finally:
-            alarm.cancel()
-        if hung:
-            raise EngineError(f"The engine did not answer {command!r} in {self._timeout:g} s.")
-        if answer is None:
-            raise EngineError(f"The engine died on {command!r}. {self._last_words()}".strip())
-        if answer.startswith("?"):
-            raise EngineError(f"The engine refused {command!r}: {answer[1:].strip()}")
-        return answer[1:].strip()
-
-    def _exchange(self, command: str) -> str | None:
-        """An answer starts with = or ? and ends at a blank line. Chatter before it is skipped."""
-        with suppress(BrokenPipeError):
-            print(command, file=self._process.stdin, flush=True)
-        lines = iter(lambda: self._process.stdout.readline(LONGEST_LINE), "")
-        answer = next((line for line in lines if line.startswith(("=", "?"))), "")
-        for line in islice(lines, MOST_LINES):
-            if not line.strip():
-                return answer
-            answer += line
-        return None
-
-    def _last_words(self) -> str:
-        self._errors.seek(max(0, os.fstat(self._errors.fileno()).st_size - 200))
-        return self._errors.read(200).decode(errors="replace").strip().rpartition("\n")[2]
-
-    def _kill(self) -> None:
-        self._guard.stdin.close()  # type: ignore[union-attr]
-        self._process.kill()
-
-    def close(self) -> None:
-        with suppress(BrokenPipeError, subprocess.TimeoutExpired):
-            print("quit", file=self._process.stdin, flush=True)
-            self._process.stdin.close()
-            self._process.wait(1)
-        self._kill()
-        with suppress(BrokenPipeError):
-            self._resources.close()
-
-
 class GTPAgent:
-    """Plays one game with an engine, which `prepare` starts and `close` stops."""
+    """Plays with an engine, which `prepare` starts and `close` stops."""
+
+    remark: str | None
+    """After a game of Go, why its score may wrong the engine: dead stones that were not settled."""
 
     def __init__(self, command: str, *, timeout: float) -> None:
         self._command, self._timeout = command, timeout
         self._engine: Engine | None = None
-        self._told = 0  # how many of the game's moves the engine knows
+        self._told: list[str] = []  # the commands that lead to the position on the engine's board
+        self._mirrors_swap = True
+        self.remark = None
 
     def prepare(self, env: Any) -> None:
         game = env.unwrapped
         if not isinstance(game, GameEnv) or game.name not in GAMES:
             raise ValueError(f"GTP engines play {', '.join(GAMES)}, not {env}.")
+        self.close()
         self._engine = Engine(self._command, self._timeout)
-        self._engine.send(f"boardsize {game.board_size}")
-        self._engine.send("clear_board")
-        if "komi" in game.settings:
-            self._engine.send(f"komi {game.settings['komi']}")
+        self._told, self.remark = [], None
+        if game.settings.get("swap"):
+            with suppress(Refusal):  # MoHex needs this, and other engines do not know it
+                self._send("param_game allow_swap 1")
+        self._tell(_new_game(game))
 
     def act(self, env: Any) -> int:
+        game, self.remark = env.unwrapped, None
+        action = self._generate(game, "genmove")
+        if game.name == "go" and game.action_cell(action) is None:
+            return self._instead_of_passing(game, action)
+        return action
+
+    def close(self) -> None:
+        engine, self._engine = self._engine, None
+        if engine:
+            engine.close()
+
+    def _send(self, command: str) -> str:
         if not self._engine:
-            raise ValueError("An outside engine plays only in matches and in `mcps play`.")
-        game = env.unwrapped
-        for turn, action in enumerate(game.moves[self._told :], self._told):
-            self._engine.send(f"play {COLOURS[turn % 2]} {to_vertex(game, action)}")
-        vertex = self._engine.send(f"genmove {COLOURS[len(game.moves) % 2]}")
-        self._told = len(game.moves) + 1
+            raise ValueError("An outside engine plays only in matches and in the mcps commands.")
+        return self._engine.send(command)
+
+    def _tell(self, commands: list[str]) -> None:
+        """Send the commands that the engine lacks, or all of them if its game went another way."""
+        if commands[: len(self._told)] != self._told:
+            self._told = []
+        for command in commands[len(self._told) :]:
+            self._send(command)
+            self._told.append(command)
+
+    def _show(self, game: GameEnv) -> None:
+        """Bring the engine's board to the game's position."""
+        try:
+            self._tell(_new_game(game) + _plays(game, self._mirrors_swap))
+        except Refusal:
+            if not (self._mirrors_swap and _has_swap(game)):
+                raise
+            self._mirrors_swap = False  # an engine that lets only Black begin may know the swap
+            self._show(game)
+
+    def _generate(self, game: GameEnv, command: str) -> int:
+        self._show(game)
+        player = positions.mover(game)
+        vertex = self._send(f"{command} {COLOURS[player]}")
         if vertex.lower() == "resign":
             raise Resignation
         try:
-            return from_vertex(game, vertex)
+            # Either swap takes over the first move, and `_show` then sets the board up our way.
+            action = from_vertex(game, vertex.lower().replace("swap-sides", "swap"))
         except ValueError as error:
             raise EngineError(f"The engine played {vertex!r:.40}: {error}") from None
+        self._told.append(_play(game, player, action))
+        return action
 
-    def close(self) -> None:
-        if self._engine:
-            self._engine.close()
+    def _instead_of_passing(self, game: Any, passing: int) -> int:
+        """The env counts every stone as alive. So play on while dead ones cost the engine the game.
+
+        The engine is asked to capture them. If it will not, their liberties are filled for it.
+        """
+        side = 1 - 2 * positions.mover(game)
+        outcome = np.sign(side * game.score())
+        if outcome > 0:
+            return passing
+        dead = self._dead_stones(game)
+        if dead is not None and np.sign(side * positions.score_without(game, dead)) <= outcome:
+            return passing
+        action, cleans_up = passing, False
+        with suppress(Refusal):
+            action, cleans_up = self._generate(game, "kgs-genmove_cleanup"), True
+        if dead is None:
+            if not cleans_up:
+                self.remark = "The engine passed without a lead, and does not name dead stones."
+            return action
+        if action == passing:
+            action = next(iter(positions.cleanup_moves(game, dead)), passing)
+        if action == passing or len(game.moves) + 2 >= game.settings["max_moves"]:
+            vertices = " ".join(to_vertex(game, point) for point in dead)
+            self.remark = f"Stones that the engine calls dead were counted as alive: {vertices}."
+        return action
+
+    def _dead_stones(self, game: GameEnv) -> list[int] | None:
+        """The stones that the engine holds to be dead, or None if it gives no list of stones."""
+        try:
+            dead = {from_vertex(game, v) for v in self._send("final_status_list dead").split()}
+        except (Refusal, ValueError):
+            return None
+        return sorted(dead) if dead <= positions.stones(game).keys() else None
 
 
-def to_vertex(game: GameEnv, action: int) -> str:
-    """Our notation is GTP's, but for Hex's swap."""
-    return game.action_to_text(action).replace("swap", "swap-pieces")
+def _new_game(game: GameEnv) -> list[str]:
+    komi = [f"komi {game.settings['komi']}"] if "komi" in game.settings else []
+    return [f"boardsize {game.settings['board_size']}", "clear_board", *komi]
 
 
-def from_vertex(game: GameEnv, vertex: str) -> int:
-    return game.text_to_action(vertex.lower().replace("swap-pieces", "swap"))
+def _plays(game: GameEnv, mirrors_swap: bool) -> list[str]:
+    """The `play` commands that lead from an empty board to the game's position."""
+    state, first = game.clone_state(), 0
+    placed: list[tuple[int, int]] = []
+    if state.origin:  # the game began from a position
+        start = copy.deepcopy(game)
+        start.restore_state(replace(state, moves=()))
+        placed = [(player, point) for point, player in positions.stones(start).items()]
+        first = positions.mover(start)
+    placed += [(turn % 2, action) for turn, action in enumerate(state.moves, first)]
+    if mirrors_swap and _has_swap(game):
+        # MoHex's own swap moves no stone. So send the stone that the swap leaves, as HexGui does.
+        size = game.settings["board_size"]
+        row, column = divmod(placed[0][1], size)
+        placed[:2] = [(1, column * size + row)]
+    return [_play(game, player, action) for player, action in placed]
+
+
+def _play(game: GameEnv, player: int, action: int) -> str:
+    return f"play {COLOURS[player]} {to_vertex(game, action)}"
+
+
+def _has_swap(game: GameEnv) -> bool:
+    return "swap" in map(game.action_to_text, game.moves[:2])

@@ -3,33 +3,43 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
-import mcps_envs
 from mcps_adapters.reading import legal_actions
 from mcps_agents.agents import Agent, SearchAgent
-from mcps_agents.gtp.client import COLOURS, GAMES, from_vertex, to_vertex
+from mcps_agents.gtp import handicap, positions, records
+from mcps_agents.gtp.board import Board
+from mcps_agents.gtp.client import Resignation
+from mcps_agents.gtp.clock import Clock
+from mcps_agents.gtp.notation import COLOURS, GAMES, from_vertex, to_vertex
 from mcps_envs import checks
 
-SAFETY_SHARE, LAG_SECONDS = 0.9, 0.05  # what a move may use of its time, for the GUI's sake
-FEWEST_MOVES_LEFT = 15
+BLACK = 0
+SHORT_SEARCH = 300  # playouts
+ONLY_IN_GO = (
+    "fixed_handicap",
+    "place_free_handicap",
+    "set_free_handicap",
+    "final_status_list",
+    "kgs-genmove_cleanup",
+)
 
 
 class Server:
     """Each `do_` method is the command of that name, and takes its arguments as text."""
 
     def __init__(self, game: str, options: dict[str, Any], agent: Agent) -> None:
-        self._game, self._options = checks.one_of("GTP game", game, GAMES), options
-        self._agent = agent
-        self._commands: dict[str, Callable[..., str | None]] = {
-            name.removeprefix("do_"): getattr(self, name) for name in dir(self) if name[:3] == "do_"
-        }
-        self._history: list[tuple[int, ...]] = []  # the moves before each play or genmove
-        self._time: tuple[float, float, float] | None = None  # main time, period, its stones
-        self._clocks: list[tuple[float, float]] = []  # by colour: seconds and stones left
-        self._set_up(())
+        self._board = Board(checks.one_of("GTP game", game, GAMES), options)
+        self._agent, self._is_prepared = agent, False
+        self._clock = Clock(0, 0, 0)
+        self._commands: dict[str, Callable[..., str | None]] = {}
+        for method in dir(self):
+            name = method.removeprefix("do_").replace("kgs_", "kgs-")
+            if method.startswith("do_") and (game == "go" or name not in ONLY_IN_GO):
+                self._commands[name] = getattr(self, method)
 
     def serve(self, lines: Iterable[str]) -> Iterator[str]:
         """Yield the response to each command, until `quit`."""
@@ -39,11 +49,17 @@ class Server:
                 continue
             number = words.pop(0) if words[0].isdecimal() else ""
             try:
-                yield f"={number} {self._run(*words) or ''}\n\n"
-            except ValueError as error:
-                yield f"?{number} {error}\n\n"
+                response = f"={number} {self._run(*words) or ''}"
+            except Exception as error:  # an agent may raise anything, and the game must survive
+                cause = str(error) if isinstance(error, ValueError | OSError) else repr(error)
+                response = f"?{number} {' '.join(cause.split())}"
+            yield f"{response}\n\n"
             if words == ["quit"]:
                 return
+
+    def close(self) -> None:
+        if hasattr(self._agent, "close"):
+            self._agent.close()
 
     def _run(self, name: str = "", *arguments: str) -> str | None:
         if name not in self._commands:
@@ -76,129 +92,154 @@ class Server:
         sides = {_number(size), _number(height or size)}  # Hex GUIs send both
         try:
             (side,) = sides
-            self._set_up((), board_size=int(side) if side.is_integer() else 0)
+            board = self._board.cleared(int(side) if side.is_integer() else 0)
         except ValueError:
             raise ValueError("unacceptable size") from None
-        self.do_clear_board()
+        self._begin(board)
 
     def do_clear_board(self) -> None:
-        self._set_up(())
-        self._history.clear()
-        self._wind_clocks()
-        if isinstance(self._agent, SearchAgent):  # compile before the clock runs
-            self._agent.prepare(self._env)
+        self._begin(self._board.cleared())
+
+    def do_loadsgf(self, file: str, move_number: str | None = None) -> None:
+        before_move = None if move_number is None else _integer(move_number)
+        try:
+            board = records.load(self._board, Path(file), before_move)
+        except (ValueError, OSError) as error:
+            raise ValueError(f"cannot load file: {error}") from None
+        self._begin(board)
 
     def do_komi(self, komi: str) -> None:
-        points = _number(komi)
-        if self._game == "go":
-            self._set_up(self._env.moves, komi=points)
+        self._board.set_komi(_number(komi))
+
+    def do_fixed_handicap(self, stones: str) -> str:
+        size = self._board.size
+        count = self._handicap_count(stones, handicap.most_fixed_stones(size))
+        return self._set_handicap(handicap.fixed_points(size, count))
+
+    def do_place_free_handicap(self, stones: str) -> str:
+        """The star points come first, and the agent chooses the rest."""
+        size = self._board.size
+        count = self._handicap_count(stones, size**2 - 1)
+        points = handicap.fixed_points(size, count)
+        while len(points) < count:
+            board = self._board.with_stones(dict.fromkeys(points, BLACK))
+            points.append(self._choose_among(board, BLACK, range(size**2)))
+        return self._set_handicap(points)
+
+    def do_set_free_handicap(self, *vertices: str) -> None:
+        self._require_empty_board()
+        area = self._board.size**2
+        try:
+            points = [from_vertex(self._board.env, vertex) for vertex in vertices]
+        except ValueError:
+            raise ValueError("bad vertex list") from None
+        if not 2 <= len(set(points)) == len(points) < area or max(points) >= area:
+            raise ValueError("bad vertex list")
+        self._set_handicap(points)
 
     def do_play(self, colour: str, vertex: str) -> None:
         player = _player(colour)
         if vertex.lower() == "resign":
             return
         try:
-            action = from_vertex(self._env, vertex)
+            action = from_vertex(self._board.env, vertex)
         except ValueError:
             raise ValueError("illegal move") from None
-        before = self._hand_turn_to(player)
-        if self._over() or action not in legal_actions(self._env):
-            self._set_up(before)
-            raise ValueError("illegal move")
-        self._env.step(action)
-        self._history.append(before)
+        self._board.play(player, action)
 
     def do_genmove(self, colour: str) -> str:
-        player = _player(colour)
-        if self._over() and self._game != "go":
-            return "resign"
-        before = self._hand_turn_to(player)
-        self._history.append(before)
-        if self._over():
-            return "pass"
-        if self._clocks and isinstance(self._agent, SearchAgent):
-            result = self._agent.search(self._env, seconds=self._allowance(player))
-            action = result.action
-            self._charge(player, result.seconds)
-        else:
-            action = self._agent.act(self._env)
-        self._env.step(action)
-        return to_vertex(self._env, action)
+        return self._generate(_player(colour), cleans_up=False)
+
+    def do_kgs_genmove_cleanup(self, colour: str) -> str:
+        return self._generate(_player(colour), cleans_up=True)
 
     def do_undo(self) -> None:
-        if not self._history:
-            raise ValueError("cannot undo")
-        self._set_up(self._history.pop())
+        self._board.undo()
 
     def do_showboard(self) -> str:
-        return "".join(f"\n{line}" for line in self._env.render().split("\n") if line.strip())
+        return "".join(f"\n{line}" for line in self._board.draw().split("\n") if line.strip())
 
     def do_final_score(self) -> str:
-        if self._game == "go":
-            lead = self._env.score()
-            return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "0"
-        if not self._over():
-            raise ValueError("cannot score")
-        return "B+" if self._env.rewards["player_0"] > 0 else "W+"
+        return self._board.result()
+
+    def do_final_status_list(self, status: str) -> str:
+        chains = positions.statuses(self._board.env).get(status.lower())
+        if chains is None:
+            raise ValueError("syntax error")
+        return "\n".join(map(self._vertices, chains))
 
     def do_time_settings(self, main: str, period: str, stones: str) -> None:
-        time = _number(main), _number(period), _number(stones)
-        unlimited = time[2] <= 0 and (time[1] > 0 or time[0] <= 0)
-        self._time = None if unlimited else time
-        self._wind_clocks()
+        self._clock = Clock(_number(main), _number(period), _number(stones))
 
     def do_time_left(self, colour: str, seconds: str, stones: str) -> None:
-        player, clock = _player(colour), (_number(seconds), _number(stones))
-        if self._clocks:
-            self._clocks[player] = clock
+        self._clock.left[_player(colour)] = _number(seconds), _number(stones)
 
-    def _wind_clocks(self) -> None:
-        self._clocks = [(self._time[0], 0)] * len(COLOURS) if self._time else []
+    def _begin(self, board: Board) -> None:
+        self._board, self._is_prepared = board, False
+        self._clock.wind()
+        self._prepare()  # so that a search agent compiles before the clock runs
 
-    def _allowance(self, player: int) -> float:
-        """An even share of the overtime period, or of the main time over the moves likely left."""
-        assert self._time
-        (seconds, stones), (_, period, period_stones) = self._clocks[player], self._time
-        if stones > 0:
-            share = seconds / stones
-        else:
-            share = max(seconds, 0) / max(len(legal_actions(self._env)) / 2, FEWEST_MOVES_LEFT)
-            share += period / period_stones if period_stones > 0 else 0
-        return max(SAFETY_SHARE * share - LAG_SECONDS, 0.001)
+    def _prepare(self) -> None:
+        if not self._is_prepared and hasattr(self._agent, "prepare"):
+            self._agent.prepare(self._board.cleared().env)
+        self._is_prepared = True
 
-    def _charge(self, player: int, spent: float) -> None:
-        """Keep the clock ourselves, for controllers that never send `time_left`."""
-        seconds, stones = self._clocks[player]
-        self._clocks[player] = (0, 0) if stones == 1 else (seconds - spent, max(stones - 1, 0))
+    def _generate(self, player: int, cleans_up: bool) -> str:
+        board = self._board
+        env = board.position_for(player)
+        if env is None and board.game == "go":
+            self.do_play(COLOURS[player], "pass")
+            return "pass"
+        if env is None:
+            return "resign"
+        try:
+            action = self._think(env, player)
+            if cleans_up and env.action_cell(action) is None:
+                attacks = positions.cleanup_moves(env, board.dead_stones())
+                action = self._choose_among(board, player, attacks) if attacks else action
+        except Resignation:
+            return "resign"
+        vertex = to_vertex(env, action)
+        if action not in legal_actions(env):
+            raise ValueError(f"the agent chose {vertex}, which is illegal")
+        board.play(player, action)
+        return vertex
 
-    def _set_up(self, moves: Iterable[int], **changes: Any) -> None:
-        env: Any = mcps_envs.make(self._game, **self._options | changes, render_mode="ansi")
-        env.reset()
-        for action in moves:
-            env.step(action)
-        self._env, self._options = env, self._options | changes
+    def _think(self, env: Any, player: int) -> int:
+        self._prepare()
+        if not (self._clock.is_limited and isinstance(self._agent, SearchAgent)):
+            return self._agent.act(env)
+        seconds = self._clock.allowance(player, len(legal_actions(env)))
+        result = self._agent.search(env, seconds=seconds)
+        self._clock.charge(player, result.seconds)
+        return result.action
 
-    def _over(self) -> bool:
-        return any(self._env.terminations.values()) or any(self._env.truncations.values())
+    def _choose_among(self, board: Board, player: int, allowed: Sequence[int]) -> int:
+        """The agent's choice. A search is kept short, because no time is set aside for it."""
+        self._prepare()
+        env = board.position_for(player, allowed)
+        if isinstance(self._agent, SearchAgent):
+            return self._agent.search(env, playouts=SHORT_SEARCH).action
+        action, legal = self._agent.act(env), legal_actions(env)
+        return int(action if action in legal else legal[0])  # an outside engine sees no mask
 
-    def _hand_turn_to(self, player: int) -> tuple[int, ...]:
-        """Make it `player`'s turn, and return the moves as they were.
+    def _require_empty_board(self) -> None:
+        if self._board.stones():
+            raise ValueError("board not empty")
 
-        GTP lets a colour move twice, as for a handicap, and play go on after two passes. In Go a
-        pass hands the turn over, and two passes in a row can be struck out.
-        """
-        before = moves = self._env.moves
-        out_of_turn = len(moves) % 2 != player
-        if self._game == "go":
-            passing = (self._env.text_to_action("pass"),)
-            moves += passing * out_of_turn
-            while moves[-2:] == passing * 2:
-                moves = moves[:-2]
-            if moves != before and not (self._over() and before[-2:] != passing * 2):
-                self._set_up(moves)
-        elif out_of_turn:
-            raise ValueError(f"illegal move: it is {COLOURS[1 - player]}'s turn")
-        return before
+    def _handicap_count(self, stones: str, most: int) -> int:
+        count = _integer(stones)
+        self._require_empty_board()
+        if not 2 <= count <= most:
+            raise ValueError("invalid number of stones")
+        return count
+
+    def _set_handicap(self, points: Sequence[int]) -> str:
+        self._board = self._board.with_stones(dict.fromkeys(points, BLACK))
+        return self._vertices(points)
+
+    def _vertices(self, points: Sequence[int]) -> str:
+        return " ".join(to_vertex(self._board.env, point) for point in points)
 
 
 def _player(colour: str) -> int:
@@ -215,3 +256,9 @@ def _number(text: str) -> float:
     except ValueError:
         pass
     raise ValueError("syntax error")
+
+
+def _integer(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError("syntax error")
+    return int(text)

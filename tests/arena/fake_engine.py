@@ -11,11 +11,15 @@ for line in sys.stdin:
     if not line.startswith("genmove"):
         refuse = behaviour == "refuse" and line.startswith("play")
         print("? illegal move\r\n\r" if refuse else "=\r\n\r", flush=True)
-    elif behaviour == "hang":
-        child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(60)"])
+    elif behaviour in ("hang", "escape"):
+        sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(60)"]
+        child = subprocess.Popen(sleeper, start_new_session=behaviour == "escape")
         with open(sys.argv[2], "a") as file:
             print(os.getpid(), child.pid, os.getppid(), file=file)
         time.sleep(60)
+    elif behaviour == "chatter":
+        while True:
+            print("thinking", flush=True)
     elif behaviour == "die":
         sys.exit("out of memory")
     else:

@@ -1,3 +1,5 @@
+"""Outside engines as players."""
+
 import os
 import shlex
 import shutil
@@ -10,23 +12,35 @@ import pytest
 
 import mcps_envs
 from mcps_adapters.reading import legal_actions
-from mcps_agents import make_agent
-from mcps_agents.gtp.client import COLOURS, Engine
-from mcps_agents.gtp.server import Server
+from mcps_agents.gtp.client import COLOURS, Engine, GTPAgent
+from tests.arena.gtp_tools import GNUGO, GNUGO_COMMAND, needs_gnugo, scripted_engine
 from tests.arena.players import Pick, fake_engine
 from tests.arena.tools import HEX, MCPS_COMMAND, eventually, is_gone, logged_games, play
 
-GNUGO = shutil.which("gnugo", path=os.pathsep.join([*os.get_exec_path(), "/usr/games"]))
-GNUGO_COMMAND = (
-    f"{GNUGO} --mode gtp --level 1 --chinese-rules --capture-all-dead --positional-superko"
-)
-needs_gnugo = pytest.mark.skipif(not GNUGO, reason="GNU Go is not installed")
+# On 5x5, Black has the left three columns and White the rest. White's stone on A3 is dead.
+WALLS = "C1 D1 C2 D2 C3 D3 C4 D4 C5 D5 pass A3"
 
 
-def session(game="go", agent="mcps:playouts=50", **options):
-    """A function that sends commands, separated by semicolons, and returns the responses."""
-    server = Server(game, {"board_size": 5} | options, make_agent(agent))
-    return lambda commands: [response.strip() for response in server.serve(commands.split(";"))]
+def play_out(command, env, opening, replies=()):
+    """The engine moves next, against the replies and then passes. Returns its agent."""
+    env.reset()
+    for move in opening.split():
+        env.step(env.text_to_action(move))
+    seat, replies = env.agent_selection, iter(replies)
+    with closing(GTPAgent(command, timeout=60)) as agent:
+        agent.prepare(env)
+        while not any(env.terminations.values()):
+            is_to_move = env.agent_selection == seat
+            env.step(agent.act(env) if is_to_move else env.text_to_action(next(replies, "pass")))
+    return agent
+
+
+def small_go(komi=0.5, **options):
+    return mcps_envs.make("go", board_size=5, komi=komi, **options)
+
+
+def moves_after(opening, env):
+    return " ".join(map(env.action_to_text, env.moves[len(opening.split()) :]))
 
 
 @needs_gnugo
@@ -103,52 +117,105 @@ def test_engine_commands_see_no_shell(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_protocols_framing_and_required_commands():
-    send = session()
-    assert send("7 protocol_version\r\n; # note; \tname # who?") == ["=7 2", "= MCPS"]
-    required = "protocol_version name version known_command list_commands quit boardsize"
-    required += " clear_board komi play genmove undo time_settings time_left"
-    assert set(required.split()) <= set(send("list_commands")[0].split())
-    assert send("known_command undo; known_command fly") == ["= true", "= false"]
-    assert send("3 fly; 4") == ["?3 unknown command", "?4 unknown command"]
-    assert send("play b; play red A1; komi x; boardsize nan") == ["? syntax error"] * 4
-    assert send("boardsize 25; boardsize 5 7; boardsize 5.5") == ["? unacceptable size"] * 3
-    assert send("quit; name") == ["="]
+@pytest.mark.skipif(not shutil.which("timeout"), reason="timeout is not installed")
+def test_a_hung_engine_in_a_process_group_of_its_own_forfeits_and_is_killed(tmp_path):
+    engine = fake_engine("hang", tmp_path / "ids").replace("gtp:", "gtp:timeout 600 ")
+    start = time.monotonic()
+    assert "did not answer 'genmove black'" in str(play(HEX, engine, games=1, engine_timeout=1))
+    assert time.monotonic() - start < 30
+    eventually(lambda: all(map(is_gone, (tmp_path / "ids").read_text().split())), 10)
 
 
-def test_play_undo_and_score():
-    send = session()
-    assert send("undo; play B c3; play w C3; play w Z9") == [
-        "? cannot undo",
-        "=",
-        *["? illegal move"] * 2,
-    ]
-    assert send("komi 0.5; final_score; undo; final_score") == ["=", "= B+24.5", "=", "= W+0.5"]
+def test_the_deadline_holds_while_a_process_out_of_reach_keeps_the_pipe_open(tmp_path):
+    start = time.monotonic()
+    result = play(HEX, fake_engine("escape", tmp_path / "ids"), games=1, engine_timeout=1)
+    os.kill(int((tmp_path / "ids").read_text().split()[1]), 9)
+    assert "did not answer 'genmove black' in 1 s" in str(result)
+    assert time.monotonic() - start < 30
 
 
-def test_go_takes_handicap_stones_and_plays_on_after_two_passes():
-    send = session(komi=0)
-    moves = "play b A1; play b pass; play b B1; play w pass; play b pass; play b C1; play w E5"
-    assert send(moves) == ["="] * 7
-    assert send("final_score; undo; undo; undo; undo; undo; final_score")[::6] == [
-        "= B+2",
-        "= B+25",
-    ]
-    assert send("play w pass; play b pass; genmove w")[2].startswith("= ")
+def test_endless_chatter_is_no_answer():
+    result = play(HEX, fake_engine("chatter"), games=1, engine_timeout=1)
+    assert "did not answer 'genmove black' in 1 s" in str(result)
 
 
-def test_hex_refuses_a_move_out_of_turn_and_resigns_when_lost():
-    send = session("hex", board_size=2)
-    assert send("play w a1") == ["? illegal move: it is black's turn"]
-    assert send("play b a1; play w b1; play b a2; genmove w; final_score")[3:] == [
-        "= resign",
-        "= B+",
+def test_our_swap_is_sent_as_the_mirrored_stone(tmp_path):
+    env = mcps_envs.make("hex", board_size=2, swap=True)
+    play_out(scripted_engine(tmp_path / "sent", "genmove=b1,a1"), env, "", ["swap", "b2"])
+    assert (tmp_path / "sent").read_text().splitlines() == [
+        "param_game allow_swap 1",
+        *["boardsize 2", "clear_board", "genmove black"],
+        *["boardsize 2", "clear_board", "play white a2", "genmove black"],
+        "quit",
     ]
 
 
-def test_time_settings_replace_the_agents_budget():
-    send = session(agent="mcps:playouts=1000000000")
-    send("clear_board; time_settings 600 0 0; time_left b 3 10")
-    start = time.perf_counter()
-    send("genmove b")
-    assert 0.2 < time.perf_counter() - start < 3
+@pytest.mark.parametrize("swap", ["swap-pieces", "swap-sides", "SWAP"])
+def test_an_engine_that_swaps_is_shown_the_mirrored_stone(swap, tmp_path):
+    env = mcps_envs.make("hex", board_size=2, swap=True)
+    play_out(scripted_engine(tmp_path / "sent", f"genmove={swap},b2"), env, "b1", ["a1"])
+    sent = (tmp_path / "sent").read_text().splitlines()
+    assert sent[-5:-1] == ["clear_board", "play white a2", "play black a1", "genmove white"]
+    assert env.rewards["player_1"] == 1
+
+
+def test_an_engine_that_lets_only_black_begin_is_sent_the_swap_itself(tmp_path):
+    env = mcps_envs.make("hex", board_size=2, swap=True)
+    engine = scripted_engine(tmp_path / "sent", "play white a2=?", "genmove=a1")
+    play_out(engine, env, "b1 swap", ["b2"])
+    sent = (tmp_path / "sent").read_text().splitlines()
+    assert sent[-5:-2] == ["play white a2", "play black b1", "play white swap-pieces"]
+
+
+@pytest.mark.parametrize(
+    ("script", "moves"),
+    [
+        (["final_status_list=A3", "kgs-=B3,A2,A4"], "B3 pass A2 pass A4 pass pass"),
+        (["kgs-=B3,A2,A4"], "B3 pass A2 pass A4 pass pass"),
+        (["final_status_list=A3"], "A4 pass B3 pass A2 pass pass"),
+        (["final_status_list=a3", "kgs-=pass"], "A4 pass B3 pass A2 pass pass"),
+    ],
+)
+def test_an_engine_that_passes_over_dead_stones_still_wins(script, moves, tmp_path):
+    env = small_go()
+    agent = play_out(scripted_engine(tmp_path / "sent", "genmove=pass", *script), env, WALLS)
+    assert (moves_after(WALLS, env), env.score(), agent.remark) == (moves, 4.5, None)
+
+
+def test_dead_stones_are_settled_for_white_too(tmp_path):
+    env, opening = small_go(), f"pass {WALLS}"
+    engine = scripted_engine(tmp_path / "sent", "genmove=pass", "final_status_list=A3")
+    play_out(engine, env, opening)
+    assert env.score() == -5.5
+
+
+@pytest.mark.parametrize("komi", [-6.5, 5.5])
+def test_dead_stones_stay_if_the_winner_is_the_same(komi, tmp_path):
+    env = small_go(komi)
+    engine = scripted_engine(tmp_path / "sent", "genmove=pass", "final_status_list=A3")
+    agent = play_out(engine, env, WALLS)
+    assert (moves_after(WALLS, env), agent.remark) == ("pass pass", None)
+
+
+@pytest.mark.parametrize("listed", ["?", "banana", "B2"])
+def test_an_engine_that_names_no_dead_stones_gets_a_remark(listed, tmp_path):
+    engine = scripted_engine(tmp_path / "sent", "genmove=pass", f"final_status_list={listed}")
+    assert "does not name dead stones" in play_out(engine, small_go(), WALLS).remark
+
+
+def test_dead_stones_that_cannot_be_captured_get_a_remark(tmp_path):
+    engine = scripted_engine(tmp_path / "sent", "genmove=pass", "final_status_list=A3")
+    assert play_out(engine, small_go(max_moves=15), WALLS).remark.endswith("alive: A3.")
+
+    two_eyes = "pass A2 pass B2 pass B1 pass C2 pass D2 pass D1 E5 pass"
+    engine = scripted_engine(
+        tmp_path / "sent", "genmove=pass", "final_status_list=A2 B2 C2 D2 B1 D1"
+    )
+    assert play_out(engine, small_go(10.5), two_eyes).remark.endswith("alive: A2 B2 C2 D2 B1 D1.")
+
+
+@needs_gnugo
+def test_gnu_go_with_its_defaults_wins_over_dead_stones():
+    env = small_go()
+    agent = play_out(f"{GNUGO} --mode gtp --level 1 --seed 1", env, f"{WALLS} B5 pass B1 pass")
+    assert (env.rewards["player_0"], agent.remark) == (1, None)
