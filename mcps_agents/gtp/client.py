@@ -28,6 +28,7 @@ class GTPAgent:
         self._engine: Engine | None = None
         self._told: list[str] = []  # the commands that lead to the position on the engine's board
         self._mirrors_swap = True
+        self._claims_game = False  # whether the engine has passed over dead stones that matter
         self.remark = None
 
     def prepare(self, env: Any) -> None:
@@ -36,7 +37,7 @@ class GTPAgent:
             raise ValueError(f"GTP engines play {', '.join(GAMES)}, not {env}.")
         self.close()
         self._engine = Engine(self._command, self._timeout)
-        self._told, self.remark = [], None
+        self._told, self._claims_game, self.remark = [], False, None
         if game.settings.get("swap"):
             with suppress(Refusal):  # MoHex needs this, and other engines do not know it
                 self._send("param_game allow_swap 1")
@@ -82,6 +83,8 @@ class GTPAgent:
         player = positions.mover(game)
         vertex = self._send(f"{command} {COLOURS[player]}")
         if vertex.lower() == "resign":
+            if self._claims_game:  # Pachi can resign a won game while it captures dead stones
+                return game.text_to_action("pass")
             raise Resignation
         try:
             # Either swap takes over the first move, and `_show` then sets the board up our way.
@@ -103,7 +106,7 @@ class GTPAgent:
         dead = self._dead_stones(game)
         if dead is not None and np.sign(side * positions.score_without(game, dead)) <= outcome:
             return passing
-        action, cleans_up = passing, False
+        action, cleans_up, self._claims_game = passing, False, True
         with suppress(Refusal):
             action, cleans_up = self._generate(game, "kgs-genmove_cleanup"), True
         if dead is None:

@@ -174,12 +174,19 @@ def test_an_engine_that_lets_only_black_begin_is_sent_the_swap_itself(tmp_path):
         (["kgs-=B3,A2,A4"], "B3 pass A2 pass A4 pass pass"),
         (["final_status_list=A3"], "A4 pass B3 pass A2 pass pass"),
         (["final_status_list=a3", "kgs-=pass"], "A4 pass B3 pass A2 pass pass"),
+        (["final_status_list=A3", "kgs-=resign"], "A4 pass B3 pass A2 pass pass"),
     ],
 )
 def test_an_engine_that_passes_over_dead_stones_still_wins(script, moves, tmp_path):
     env = small_go()
     agent = play_out(scripted_engine(tmp_path / "sent", "genmove=pass", *script), env, WALLS)
     assert (moves_after(WALLS, env), env.score(), agent.remark) == (moves, 4.5, None)
+
+
+def test_a_resignation_while_capturing_dead_stones_does_not_lose_a_won_game(tmp_path):
+    env, script = small_go(), ["genmove=pass,resign", "final_status_list=A3", "kgs-=B3,A2,A4"]
+    play_out(scripted_engine(tmp_path / "sent", *script), env, WALLS)
+    assert env.score() == 4.5
 
 
 def test_dead_stones_are_settled_for_white_too(tmp_path):
