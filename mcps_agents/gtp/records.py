@@ -1,5 +1,6 @@
 """Setting a board up from an SGF record."""
 
+from itertools import pairwise
 from pathlib import Path
 
 from sgfmill import sgf, sgf_properties
@@ -28,8 +29,10 @@ def load(like: Board, path: Path, before_move: int | None) -> Board:
         except ValueError:
             raise ValueError(f"its komi, KM[{_text(root, 'KM')}], is no number") from None
 
-    number = 1
-    for node in record.main_sequence_iter():
+    nodes, number = record.get_main_sequence(), 1
+    if like.game == "hex":
+        _mend_old_swap(nodes)
+    for node in nodes:
         try:
             board = _set_up(board, node)
         except ValueError as error:
@@ -46,6 +49,14 @@ def load(like: Board, path: Path, before_move: int | None) -> Board:
                 raise ValueError(f"move {number}, {move}: {_cause(error)}") from None
             number += 1
     return board
+
+
+def _mend_old_swap(nodes: list[sgf.Node]) -> None:
+    """HexGui 0.9 wrote `swap-pieces` for an exchange of sides. White then has the next move too."""
+    moves = [node for node in nodes if node.has_property("B") or node.has_property("W")]
+    for move, following in pairwise(moves):
+        if _text(move, "W").lower().startswith("swap") and following.has_property("W"):
+            move.set_raw("W", b"swap-sides")
 
 
 def _set_up(board: Board, node: sgf.Node) -> Board:

@@ -253,6 +253,13 @@ def test_loadsgf_reads_hex_and_its_moves_can_be_undone(tmp_path):
     assert (send("undo; undo"), drawn(send)) == (["=", "="], ".X. ... ...")
 
 
+@pytest.mark.parametrize("swap", ["swap-sides", "swap-pieces", "SWAP"])
+def test_a_swap_after_which_white_moves_again_leaves_the_stone(swap, tmp_path):
+    (tmp_path / "game.sgf").write_text(f"(;GM[11]SZ[3];B[b1];W[{swap}];W[a2])")
+    send = session("hex")
+    assert (send(f"loadsgf {tmp_path}/game.sgf"), drawn(send)) == (["="], ".X. O.. ...")
+
+
 @pytest.mark.parametrize(
     ("record", "cause"),
     [
