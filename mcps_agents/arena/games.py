@@ -19,7 +19,6 @@ from mcps_adapters import turns
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.rl.env import GYMNASIUM_IDS
 from mcps_agents.specs import is_import_path, load, parse_spec, read_move
-from mcps_agents.specs import split_moves as split_moves
 from mcps_envs import checks
 
 

@@ -24,6 +24,7 @@ from mcps_agents.arena.results import MatchResult
 from mcps_agents.arena.scoreboard import Scoreboard, progress_bar
 from mcps_agents.arena.statistics import SPRT
 from mcps_agents.arena.watchdog import Watchdog
+from mcps_agents.players import ENGINE_TIMEOUT
 from mcps_envs import GAMES, checks
 
 MOST_PROCESSES = max(64, 4 * (os.cpu_count() or 1))
@@ -41,7 +42,7 @@ class MatchOptions:
     openings: Any = 0
     sprt: Sequence[float] | None = None
     max_moves: int = 10_000
-    engine_timeout: float = 60
+    engine_timeout: float = ENGINE_TIMEOUT
     move_timeout: float | None = None
 
 

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.agents import SearchAgent
-from mcps_agents.specs import is_import_path as is_import_path
-from mcps_agents.specs import load as load
 
 _DEEPEST, _LONGEST = 4, 200  # of a description: objects within objects, and a part's characters
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.arena.games import Table, split_moves
+from mcps_agents.arena.games import Table
+from mcps_agents.specs import split_moves
 from mcps_envs import checks
 
 Openings = int | list[list[int]]

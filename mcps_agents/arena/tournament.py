@@ -9,13 +9,12 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from mcps_agents.arena import naming
 from mcps_agents.arena.display import short
 from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.registry import AGENTS
-from mcps_agents.specs import parse_options, parse_spec, with_options
+from mcps_agents.specs import is_import_path, load, parse_options, parse_spec, with_options
 from mcps_envs import checks
 
 MATCH_KEYS = tuple(inspect.signature(MatchOptions).parameters)
@@ -114,8 +113,8 @@ def _with_budget(player: str, budget: str) -> str:
     kind = player.partition(":")[0].strip().lower()
     if kind in AGENTS:
         factory, own = AGENTS[kind], parse_spec(player)[1]
-    elif kind not in ("gtp", "script") and naming.is_import_path(player):
-        factory, own = naming.load(player)
+    elif kind not in ("gtp", "script") and is_import_path(player):
+        factory, own = load(player)
     else:
         return player
     limits = {"nodes", "depth", "seconds"} if kind == "alphabeta" else {"playouts", "seconds"}

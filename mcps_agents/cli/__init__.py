@@ -13,7 +13,10 @@ import typer
 
 from mcps_agents.cli import boards, matches
 
-USER_ERRORS = ValueError, TypeError, OSError, ImportError, BrokenExecutor, gymnasium.error.Error
+USER_ERRORS = (
+    *(ValueError, TypeError, OSError, ImportError, MemoryError),
+    *(BrokenExecutor, gymnasium.error.Error),
+)
 
 app = typer.Typer(
     no_args_is_help=True,

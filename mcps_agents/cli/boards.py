@@ -13,14 +13,16 @@ from pettingzoo import AECEnv
 from typer import Argument, Option
 
 from mcps_agents.agents import SearchAgent
-from mcps_agents.arena.games import Table, make_game, split_moves
+from mcps_agents.arena.display import one_line
+from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.players import make_player, seated
 from mcps_agents.arena.replay import Replay
 from mcps_agents.cli import analysis
 from mcps_agents.cli.common import AsJson, Game, show, show_json
 from mcps_agents.gtp.client import EngineError, Resignation
+from mcps_agents.gtp.notation import GAMES
 from mcps_agents.gtp.server import Server
-from mcps_agents.specs import parse_spec
+from mcps_agents.specs import parse_spec, split_moves
 from mcps_envs import checks
 
 Planner = Annotated[str, Option(help="The agent, with its options.")]
@@ -102,7 +104,7 @@ def play(
             try:
                 table.play_all([opponent.act(table.env)])
             except (Resignation, EngineError) as reason:
-                print(f"{agent} gives up. {reason}")
+                print(f"{agent} gives up. {one_line(reason)}")
                 return
             print(f"{agent} plays {table.moves[-1]}")
     _draw(table.env)
@@ -111,7 +113,7 @@ def play(
 
 
 def gtp(
-    game: Annotated[str, Argument(help="go, hex, atari_go or nogo, with options.")] = "go",
+    game: Annotated[str, Argument(help=f"{', '.join(GAMES)}, with options.")] = "go",
     agent: Planner = OPPONENT,
 ) -> None:
     """Serve an agent to a Go or Hex GUI, over GTP on standard input and output."""

@@ -1,9 +1,11 @@
 """How GTP writes colours and moves."""
 
+import mcps_envs
 from mcps_envs import GameEnv
+from mcps_envs.games.stones import StoneEnv
 
 COLOURS = ("black", "white")
-GAMES = ("hex", "go", "atari_go", "nogo")
+GAMES = tuple(name for name, game in mcps_envs.GAMES.items() if issubclass(game, StoneEnv))
 
 
 def to_vertex(game: GameEnv, action: int) -> str:

@@ -1,27 +1,23 @@
 """The AEC env that is left when an opponent takes some of the seats."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
+from pettingzoo.utils import TerminateIllegalWrapper
 
 from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
 from mcps_envs import checks
-
-_OWN = {
-    *AECEnv.__annotations__,
-    *("game", "np_random", "render_mode", "_opposition", "_playing", "_skip_agent_selection"),
-}
 
 
 class OpponentWrapper(Opposed, AECEnv):
     """An AEC env without the agents in `seats`, whose moves `opponent` makes inside `step`.
 
-    `opponent` and `opening_moves` are as for `OpponentEnv`. This is no `BaseWrapper`, as the
-    turns and rewards are its own: PettingZoo's wrappers write to those through `unwrapped`, which
-    is therefore this env. The game's other attributes are read and written through it.
+    `opponent` and `opening_moves` are as for `OpponentEnv`. This is no `BaseWrapper`, which would
+    pass on methods, such as `restore_state`, that know nothing of the rewards kept here.
     """
 
     def __init__(
@@ -67,17 +63,18 @@ class OpponentWrapper(Opposed, AECEnv):
     def action_space(self, agent: Any) -> spaces.Space:
         return self.action_spaces[agent]
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _OWN or name.startswith("__"):
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}.")
-        return getattr(self.game.unwrapped, name)
+    @property
+    def unwrapped(self) -> AECEnv:
+        """The game, for everyone but `TerminateIllegalWrapper`.
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        own = name in _OWN or hasattr(type(self), name) or "game" not in vars(self)
-        if own or not hasattr(self.game.unwrapped, name):
-            super().__setattr__(name, value)
-        else:
-            setattr(self.game.unwrapped, name, value)
+        That ends an episode by writing the learners' turns and rewards to `unwrapped`. Those are
+        kept here, and the game would miss its other seats in them.
+        """
+        caller: Any = sys._getframe(1)
+        while caller.f_code.co_name == "unwrapped" and caller.f_back:  # of the wrappers between
+            caller = caller.f_back
+        ends_episode = caller.f_code is TerminateIllegalWrapper.step.__code__
+        return self if ends_episode else self.game.unwrapped
 
     def state(self) -> Any:
         return self.game.state()

@@ -1,7 +1,7 @@
 import pytest
 from pettingzoo import test as conformance
 from pettingzoo.classic.tictactoe import tictactoe
-from pettingzoo.utils import TerminateIllegalWrapper
+from pettingzoo.utils import BaseWrapper, TerminateIllegalWrapper
 
 import mcps_envs
 from mcps_agents import AgentPolicy, OpponentWrapper, PolicyAgent
@@ -40,7 +40,7 @@ def test_learners_collect_all_that_was_paid_them(taken, totals):
 @pytest.mark.parametrize("seat", [0, 1])
 @pytest.mark.parametrize("make", [lambda: mcps_envs.make("hex", board_size=3), tictactoe.env])
 def test_terminate_illegal_ends_the_learners_game(make, seat):
-    env = TerminateIllegalWrapper(OpponentWrapper(make(), "random", seats=seat), -5)
+    env = TerminateIllegalWrapper(BaseWrapper(OpponentWrapper(make(), "random", seats=seat)), -5)
     for seed in range(2):
         env.reset(seed=seed)
         action = env.last()[0]["action_mask"].argmax()
@@ -51,12 +51,11 @@ def test_terminate_illegal_ends_the_learners_game(make, seat):
         assert env.agents == []
 
 
-def test_the_game_is_read_and_written_through_unwrapped():
+def test_unwrapped_is_the_game():
     game = mcps_envs.make("hex", board_size=3)
     env = OpponentWrapper(game, "script:b2", seats="first")
     env.reset(seed=0)
-    env.unwrapped.illegal_action = "raise"
-    assert (env.unwrapped.moves, game.illegal_action) == ((4,), "raise")
+    assert env.unwrapped is TerminateIllegalWrapper(env, -1).unwrapped is game
     seen = env.last()[0]
     assert seen["action_mask"][AgentPolicy("random", env)(*seen.values())]
 
