@@ -1,4 +1,4 @@
-"""The Elo of each level on each game, as the table in docs/rl.md.
+"""The Elo of each level on each game, as the table in docs/strength.md.
 
 Each level plays the one below it, and level1 plays the random agent, whose rating is 0.
 """

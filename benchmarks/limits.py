@@ -1,4 +1,4 @@
-"""Start-up, time keeping, Ctrl-C and a small agent's memory: python benchmarks/limits.py"""
+"""Start-up, time keeping and Ctrl-C: python benchmarks/limits.py"""
 
 import os
 import signal
@@ -16,7 +16,7 @@ FIRST_MOVE = """
 import mcps_agents, mcps_envs
 env = mcps_envs.make({!r})
 env.reset()
-env.step(mcps_agents.MCPSAgent().act(env))
+env.step(mcps_agents.make_agent({!r}).act(env))
 """
 
 
@@ -26,18 +26,21 @@ def start(game: str) -> mcps_envs.GameEnv:
     return env
 
 
-def first_move(game: str, cache: str) -> float:
-    """Seconds for a whole process, from an interpreter's start to its exit."""
-    began, variables = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": cache}
-    subprocess.run([sys.executable, "-c", FIRST_MOVE.format(game)], env=variables, check=True)
-    return time.perf_counter() - began
+def first_move(game: str, agent: str, cache: str) -> float:
+    """CPU seconds for a whole process, from an interpreter's start to its exit."""
+    before, variables = os.times(), os.environ | {"NUMBA_CACHE_DIR": cache}
+    program = FIRST_MOVE.format(game, agent)
+    subprocess.run([sys.executable, "-c", program], env=variables, check=True)
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system
 
 
 def start_up() -> None:
-    for game in mcps_envs.GAMES:
+    for game, agent in ("hex", "mcps"), ("go", "mcps"), ("go", "strong"):
         with tempfile.TemporaryDirectory() as cache:
-            cold, warm = first_move(game, cache), first_move(game, cache)
-        print(f"{game}: first move after {cold:.1f} s on an empty cache, then {warm:.2f} s")
+            cold, warm = first_move(game, agent, cache), first_move(game, agent, cache)
+        print(f"{game}, {agent}: first move after {cold:.1f} s on an empty cache, then {warm:.2f}")
 
 
 def time_keeping() -> None:

@@ -25,8 +25,7 @@ from mcps_envs import GameEnv
 
 Runner = Callable[[int], float]  # from a seed to a rate
 HEADLINE = [("hex", 11), ("go", 9), ("go", 19)]
-SIZES = {"hex": (7, 11, 19), "go": (7, 9, 13, 19), "atari_go": (7, 9, 19), "nogo": (7, 9, 19)}
-SIZES["wargame"] = (7, 9, 13)
+SIZES = {"hex": (7, 11, 19), "go": (9, 13, 19), "atari_go": (9,), "nogo": (9,), "wargame": (9,)}
 
 
 def position(game: str, size: int, midgame: bool = False) -> GameEnv:
@@ -51,7 +50,7 @@ def ours(name: str, env: GameEnv, playouts: int) -> Runner:
     def rate(seed: int) -> float:
         agent.reseed(seed)
         results = [agent.search(env) for _ in range(max(1, 50_000 // playouts))]
-        return playouts * len(results) / sum(result.seconds for result in results)
+        return sum(each.playouts for each in results) / sum(each.seconds for each in results)
 
     return rate
 
@@ -86,11 +85,12 @@ def memory() -> None:
 def headline(rounds: int, pachi: Path | None) -> None:
     for game, size in HEADLINE:
         env = position(game, size)
-        runners = {"MCPS": ours("mcps", env, 20_000)}
-        runners["OpenSpiel"] = partial(openspiel_rate, env, 20_000)
+        playouts = 5_000 if size == 19 else 20_000  # there, 20,000 take OpenSpiel minutes
+        runners = {"MCPS": ours("mcps", env, playouts)}
+        runners["OpenSpiel"] = partial(openspiel_rate, env, playouts)
         if pachi and game == "go":
-            runners["Pachi"] = partial(pachi_rate, pachi, env, 20_000)
-        compare(f"{game} {size}, 20,000", runners, min(rounds, 3) if size == 19 else rounds)
+            runners["Pachi"] = partial(pachi_rate, pachi, env, playouts)
+        compare(f"{game} {size}, {playouts:,}", runners, rounds)
 
 
 def games(rounds: int) -> None:
@@ -98,7 +98,7 @@ def games(rounds: int) -> None:
         for size in sizes:
             for midgame in (False, True):
                 env = position(game, size, midgame)
-                runners = {name.upper(): ours(name, env, 20_000) for name in ("mcps", "grave")}
+                runners = {name: ours(name, env, 20_000) for name in ("mcps", "grave", "strong")}
                 if midgame and (game, size) in HEADLINE[:2]:
                     runners["OpenSpiel"] = partial(openspiel_rate, env, 20_000)
                 compare(f"{game} {size} {'midgame' if midgame else 'opening'}", runners, rounds)
