@@ -1,7 +1,8 @@
 """The interface between a compiled game and whatever plays it: its env, or the planner."""
 
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -116,6 +117,12 @@ class Rules:
     narrow: Callable[..., None] | None = None
     """`(state, mask)`: clear legal moves, never all, that the planner is not to return."""
 
+    observe: Callable[..., None] | None = None
+    """`(state, player, planes)`: draw what `player` sees. The planes come zeroed.
+
+    It stands in for the env's `planes`, and lets many games be observed without Python.
+    """
+
     max_return: float | None = None
     """The most that a player can win or lose from any position on. It makes proofs short."""
 
@@ -191,6 +198,23 @@ class Coding(NamedTuple):
         return self.function is None or is_jitted(self.function)
 
 
+class Observer(NamedTuple):
+    """Compiled observations: the kernel `draw(state, player, planes)` fills zeroed planes."""
+
+    draw: Callable[[State, int, np.ndarray], None]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+
+class Referee(NamedTuple):
+    """A rule that looks further back than a state does, such as superko. Playouts ignore it."""
+
+    forbid: Callable[[np.ndarray, np.ndarray, int, np.ndarray], None]
+    """An entry `(base, history, turn, mask)`: note the state in row `turn`, and clear moves."""
+    history: np.ndarray
+    turn: int
+
+
 class Position(NamedTuple):
     """All that the planner needs to search a compiled game. It changes none of it."""
 
@@ -200,4 +224,19 @@ class Position(NamedTuple):
     mask: np.ndarray
     """The legal moves over the whole action space, under rules that may outreach `state`."""
     planes: Callable[[State, int], np.ndarray] | None = None
-    """What a player observes of a state. A twin has none."""
+    """What a player observes of a state, in Python."""
+    observer: Observer | None = None
+    """The same in compiled code, where the game has that."""
+    referee: Referee | None = None
+
+    def legal_length(self, actions: Iterable[int]) -> int:
+        """How many of these moves the referee lets pass, played one after another."""
+        forbid, history, turn = self.referee  # type: ignore[misc]
+        base, history, size = copy_state(self.state).base, history.copy(), len(self.mask)
+        mask, rng, length = new_flags(size), Random(), 0
+        mask[:size] = self.mask
+        for action in itertools.takewhile(mask.__getitem__, actions):
+            length += 1
+            self.rules.advance(base, action, rng, mask, size)
+            forbid(base, history, turn + length, mask)
+        return length

@@ -10,10 +10,10 @@ from mcps_agents.arena.display import one_line, short
 from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.log import LogReader, MatchSettings
 from mcps_agents.arena.referee import Record
-from mcps_agents.gtp.client import to_vertex
+from mcps_agents.gtp.notation import GAMES, to_vertex
 from mcps_agents.specs import is_import_path
 
-SGF_GAMES = {"go": 1, "atari_go": 1, "nogo": 1, "hex": 11}
+SGF_GAMES = dict.fromkeys(GAMES, 1) | {"hex": 11}
 SGF_RULES = {"go": "Chinese", "atari_go": "AtariGo", "nogo": "NoGo"}
 LAST_FRAME_SECONDS = 3
 

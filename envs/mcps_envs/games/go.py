@@ -22,7 +22,7 @@ from mcps_envs.games.stones import NO_POINT, TUNING, StoneEnv, check_size, draw_
 from mcps_envs.native.bitboards import count, nth_point, read, some
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.vectors import store
-from mcps_envs.rules import GAME_OVER, Knowledge, Rules, State
+from mcps_envs.rules import GAME_OVER, Knowledge, Position, Referee, Rules, State
 
 KO, PASSED = 3, 4  # the observation's planes after those of every stone game
 
@@ -105,6 +105,13 @@ class GoEnv(StoneEnv):
         state.passes = planes[0, 0, PASSED]
         resume(state, state.player)
         return state
+
+    def compiled_position(self) -> Position:
+        position = super().compiled_position()
+        if self.settings["ko"] != "positional":
+            return position
+        turn = len(self._require_reset())
+        return position._replace(referee=Referee(_forbid_repeats, self._history, turn))
 
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
         set_up(state, black, white, player, NO_POINT)
