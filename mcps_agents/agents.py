@@ -49,6 +49,7 @@ class _Decision(NamedTuple):
     starts: Sequence[int] | None  # of each player's action space, where any is not 0
     seconds: float
     route: str
+    position: Any
 
 
 class SearchAgent(PlanningAgent, EveryAgentsOptions):
@@ -91,9 +92,11 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         options, budget = self._options, {"playouts": playouts, "seconds": seconds}
         if not playouts is seconds is None:
             options = resolve(type(self), self._given | budget)
-        action, best, starts, took, route = self._decide(env, options)
+        action, best, starts, took, route, position = self._decide(env, options)
         found = self._built.planner.report(best)
-        line = (a + int(starts[p]) if starts else a for p, a in found.pop("principal_variation"))
+        line = [a + int(starts[p]) if starts else a for p, a in found.pop("principal_variation")]
+        if getattr(position, "referee", None):  # whose rule the tree does not know
+            del line[position.legal_length(line) :]
         return SearchResult(
             action=action, principal_variation=tuple(line), seconds=took, route=route, **found
         )
@@ -160,7 +163,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         planner.note_move(env, action)
         starts = getattr(position, "first_actions", None)
         action += 0 if starts is None else int(starts[planner.frame.player])
-        return _Decision(action, best, starts, clock() - start, route)
+        return _Decision(action, best, starts, clock() - start, route, position)
 
     def _vary(self, planner: Planner, best: int, options: Any) -> int:
         """The move to play, after `random_moves` and `temperature` have had their say."""

@@ -12,10 +12,11 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from numba.core.dispatcher import Dispatcher
+
+from mcps_envs.native.internals import CPUDispatcher
 
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
-_NOT_STATE = (type, ModuleType, FunctionType, Dispatcher, Logger)
+_NOT_STATE = (type, ModuleType, FunctionType, CPUDispatcher, Logger)
 
 
 class Dice:

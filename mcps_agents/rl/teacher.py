@@ -23,7 +23,7 @@ class SelfPlayData:
     observations: Any
     masks: np.ndarray
     policies: np.ndarray
-    """Each action's share of the search's visits, or of the best moves in a proven position."""
+    """Each search's `policy`."""
     values: np.ndarray
     """The search's estimate of `outcomes`."""
     actions: np.ndarray
@@ -68,7 +68,8 @@ def self_play(
 
 
 def _policy(found: SearchResult) -> np.ndarray:
-    # A proof ends the search, so the visits may not have caught up with it.
+    if getattr(found, "policy", None) is not None:
+        return found.policy
     weights = found.proven_values == found.value if found.proven else found.visits
     return weights / weights.sum()
 

@@ -38,8 +38,8 @@ class Rule:
     """Each of its fields that is named as an option gets that option's value."""
     statistics: tuple[type["Extension"], ...] = ()
     """What it counts, besides each move's visits and total return."""
-    choose: Callable[..., int] = most_visited
-    """Picks the move to play, as the functions of `core/choice.py` do."""
+    choose: Callable[..., None] = most_visited
+    """Picks the move to play, as the entries of `core/choice.py` do."""
     reads_priors: bool = False
     """Whether the formula has `moves.prior` in it. If not, priors are added to its value."""
     is_selective: bool = True

@@ -123,7 +123,9 @@ class Planner:
     @step
     def choose(self, node: int, allowed: np.ndarray, rng: Random) -> int:
         """The best of a node's allowed moves, or NO_MOVE if none of them was tried."""
-        return self.setup.rule.choose(self.tree, node, allowed, rng)
+        search = self.workers[0].search
+        search.choose(node, allowed, rng)
+        return search.path.action
 
     @step
     def draw(self, best: int, weights: np.ndarray, pick: Callable[[np.ndarray], int]) -> int:
@@ -140,7 +142,10 @@ class Planner:
         depth, rng = sum(worker.search.total_depth for worker in self.workers), Random()
         # With a generator of its own, so that asking for a result changes no later move.
         line = result.line(self.tree, best, lambda n: self.choose(n, self._every_action, rng))
+        search = self.workers[0].search
+        search.choose(ROOT, self._every_action, rng)
         return result.summary(self.trees, self.frame, best) | {
+            "policy": search.policy / search.policy.sum(),
             "principal_variation": line,
             "playouts": self.playouts,
             "reused": self.reused,

@@ -46,6 +46,8 @@ class SearchResult:
     compiled: bool
     """Whether the game itself ran as machine code."""
     route: str
+    policy: np.ndarray = None  # type: ignore[assignment]
+    """What the search makes of each action, as probabilities. `self_play` teaches these."""
 
     @property
     def visits(self) -> np.ndarray:

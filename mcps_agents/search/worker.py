@@ -12,6 +12,7 @@ from mcps_agents.search.core.tree import Tree
 from mcps_agents.search.extension import Setup, Term
 from mcps_agents.search.game import Game
 from mcps_envs import checks
+from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Struct, bind
 from mcps_envs.rules import GAME_OVER
 
@@ -38,7 +39,8 @@ class Worker:
         search.terms = np.array([term.state._address for term in terms])
         kinds = tuple((term.function, term.state._numba_type_) for term in terms)
         select = selector(kinds, setup.rho > 0, game.frame.coded)
-        self._bind(search, {name: getattr(loop, name, select) for name in _STEPS})
+        self._bind(search, {name: getattr(loop, name) for name in _STEPS if hasattr(loop, name)})
+        self._bind(search, {"select": select, "choose": setup.rule.choose})
         for hook, steps in self._hooks:
             hook.search, hook.inner = search, Steps(**{s: getattr(search, s) for s in _STEPS})
             self._bind(hook, steps)
@@ -91,7 +93,8 @@ class Worker:
     def _bind(self, struct: Struct, steps: dict[str, Any]) -> None:
         for name, function in steps.items():
             make = self.game.method if name in _TAKE_THE_GAME else bind
-            setattr(self.search, checks.one_of("step", name, _STEPS), make(function, struct))
+            like = (0, np.zeros(0, bool), Random()) if name == "choose" else ()
+            setattr(self.search, checks.one_of("step", name, _STEPS), make(function, struct, *like))
 
 
 class Leaf(NamedTuple):

@@ -257,3 +257,16 @@ def test_more_outcomes_than_the_tree_tells_apart_share_a_node():
 def test_bad_input_names_its_cause(build, error, cause):
     with pytest.raises(error, match=cause):
         build()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_principal_variation_keeps_to_superko(seed):
+    env, agent = game("go", board_size=3, komi=0.5), MCPSAgent(playouts=5000, seed=seed)
+    env.illegal_action, lengths = "raise", []
+    while not any(env.terminations.values()):
+        found, trial = agent.search(env), copy.deepcopy(env)
+        for action in found.principal_variation:
+            trial.step(action)
+        lengths.append(len(found.principal_variation))
+        env.step(found.action)
+    assert min(lengths) >= 1 and max(lengths) > 8

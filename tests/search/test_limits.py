@@ -2,6 +2,8 @@
 
 import _thread
 import multiprocessing
+import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -92,3 +94,28 @@ def test_threads_then_a_fork_search_as_one_thread_does():
     with multiprocessing.get_context("fork").Pool(2) as processes:
         assert processes.map(visits, range(4)) == expected
     assert visits(0) == expected[0]
+
+
+def run(program, **variables):
+    command = [sys.executable, "-c", f"import mcps_agents, mcps_envs; print('imported'); {program}"]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+def test_without_the_compiler_it_imports_and_then_says_what_is_wrong():
+    done = run("mcps_envs.make('hex').reset()", NUMBA_DISABLE_JIT="1")
+    assert done.stdout == "imported\n"
+    assert "RuntimeError: NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on address space is Linux's")
+def test_a_timed_search_takes_address_space_as_it_needs_it():
+    planned("mcps", game("hex"), 1)  # so that the other process has nothing to compile
+    done = run(
+        "import resource; resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9,) * 2); "
+        "env = mcps_envs.make('hex'); env.reset(); "
+        "agents = [mcps_agents.MCPSAgent(seconds=0.05) for _ in range(4)]; "
+        "[agent.act(env) for agent in agents]; print('played'); "
+        "mcps_agents.MCPSAgent(playouts=10**9, max_memory=10**10).act(env)"
+    )
+    assert done.stdout == "imported\nplayed\n"
+    assert "Lower max_memory" in done.stderr.splitlines()[-1]

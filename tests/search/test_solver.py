@@ -6,6 +6,7 @@ import pytest
 from mcps_agents import make_agent
 from tests.adapters.toys import Guess, Nim, begun, stock, tictactoe_values, wander
 from tests.envs.playing import legal, start
+from tests.envs.referees import referee_for
 from tests.search.brute_force import after, maze_values, move_values, random_positions, wins_in_one
 from tests.search.toys import Bandit, Maze
 
@@ -123,3 +124,23 @@ def test_a_discount_does_not_hide_a_loss_in_one():
         env.step(action)
     agent = make_agent("uct:solver=true,playouts=3,discount=0.99,seed=0")
     assert {agent.act(env) for _ in range(20)} == {2}
+
+
+def test_a_temperature_never_draws_a_move_that_loses_in_one():
+    env = start("hex", board_size=3)
+    referee = referee_for(env)
+    for action in (2, 7, 4):
+        env.step(action)
+        referee.play(action)
+    safe = {action for action in legal(env) if not wins_in_one(after(referee, action))}
+    agent = make_agent("mcps", solver=True, playouts=8, temperature=5, seed=0)
+    assert {agent.act(env) for _ in range(100)} == safe != set(legal(env))
+
+
+@pytest.mark.parametrize("solver", ["mcps:solver=true", "strong"])
+def test_the_policy_favours_the_move_that_is_played(solver):
+    agent = make_agent(solver, playouts=30, seed=0)
+    for env, _ in random_positions("hex", 4, 40, 4, 12):
+        found = agent.search(env)
+        assert found.policy[found.action] == found.policy.max()
+        assert found.policy.sum() == pytest.approx(1)

@@ -92,3 +92,15 @@ def test_a_lost_game_of_go_does_not_cost_it_a_seki():
         env.step(env.text_to_action("G2"))
         action = make_agent("strong", playouts=10_000, seed=seed).act(env)
         assert env.action_to_text(action) not in ("A1", "C1")
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_result_speaks_of_the_move_that_ends_a_decided_game(seed, threads):
+    rows = ".XO.XO. XXO.XOO .XOOXO." + " XXXOXOO" * 4
+    env = stone_position("go", rows, player=1, komi=3.5)
+    found = make_agent("strong", playouts=2000, seed=seed, threads=threads).search(env)
+    action, proof = found.action, found.proven_values[found.action]
+    assert found.principal_variation[0] == found.policy.argmax() == action
+    assert found.value == (found.direct.mean[action] if np.isnan(proof) else proof)
+    assert found.visits.sum() == found.playouts <= 2000

@@ -1,7 +1,7 @@
 """The three ways a function becomes machine code, with every compiler option in one place."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numba
 from numba import types
@@ -23,7 +23,13 @@ class _Inner(CPUDispatcher):
         raise TypeError(f"Only compiled code can call {self.py_func.__name__}.")
 
 
+def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
+    raise RuntimeError("NUMBA_DISABLE_JIT is set, but this code runs only when compiled: unset it.")
+
+
 def _inner(function: Any, **options: Any) -> Any:
+    if numba.config.DISABLE_JIT:
+        return _refuse
     compiled = numba.njit(**options, **_INNER)(function)
     compiled.__class__ = _Inner
     return compiled
@@ -38,6 +44,8 @@ def kernel(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls too. It releases the GIL, and is cached on disk."""
+    if numba.config.DISABLE_JIT:
+        return _refuse  # type: ignore[return-value]
     compiled = numba.njit(**_FAST, nogil=True)(function)
     compiled.trusted = True
     compiled._cache = ContentCache(function)
@@ -61,6 +69,8 @@ class Native(NamedTuple):
 
 def compile_for(function: Any, *arguments: object) -> Native:
     """Compile an entry for arguments like these."""
+    if numba.config.DISABLE_JIT:
+        _refuse()
     signature = tuple(numba.typeof(argument) for argument in arguments)
     function.compile(signature)
     result = function.overloads[signature]

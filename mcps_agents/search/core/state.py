@@ -37,6 +37,7 @@ class Steps(Struct):
     simulate: Method  # (game): put the leaf's returns in the frame
     expand: Method  # set `path.leaf`
     back_up: Method  # expand, and count the frame's returns along the path
+    choose: Method  # (node, allowed, rng): set `path.action` to the move to play, and `policy`
 
 
 class Search(Steps):
@@ -47,6 +48,7 @@ class Search(Steps):
     path: Path
     total_depth: int
     first_play: float  # the value of an untried move
+    policy: Annotated[np.ndarray, np.float64, 1]  # [action]: a weight for how good each move is
     terms: Annotated[np.ndarray, np.int64, 1]  # the addresses of the formula's structs
 
     # Scratch space
@@ -74,6 +76,7 @@ def new_search(tree: Tree, frame: Frame) -> Search:
         frame=frame,
         path=Path(nodes=nodes, actions=actions, codes=codes),
         first_play=np.inf,  # so every move is tried once before any is tried again
+        policy=np.zeros(frame.num_actions),
         later_codes=aligned(code_set, np.uint16),
         logged_codes=aligned(code_set, np.uint16),
         scores=aligned(places, np.float32),

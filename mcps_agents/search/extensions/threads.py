@@ -129,13 +129,15 @@ class Threads(Extension, options=Options):
         self._run(planner.workers[:playouts], budget.at_most(playouts))
 
     def finish(self, planner: Any, inner: Any) -> int:
-        """Add what the other trees know of the root's moves to the first."""
+        """Move what the other trees know of the root's moves to the first."""
         tree, frame = planner.tree, planner.frame
         for other in planner.trees[1:]:
             tree.nodes["visits"][ROOT] += other.nodes["visits"][ROOT]
             other.nodes["visits"][ROOT] = 0
-            at_root(tree.direct.visits, frame)[:] += at_root(other.direct.visits, frame)
-            at_root(tree.direct.totals, frame)[:] += at_root(other.direct.totals, frame)
+            for name in ("visits", "totals"):
+                theirs = at_root(getattr(other.direct, name), frame)
+                at_root(getattr(tree.direct, name), frame)[:] += theirs
+                theirs[:] = 0
         return inner()
 
     def _run(self, workers: list[Any], budget: Budget) -> None:

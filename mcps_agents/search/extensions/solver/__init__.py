@@ -81,17 +81,30 @@ class Solver(Extension, options=Options):
     def draw(
         self, planner: Any, inner: Any, best: int, weights: np.ndarray, pick: Callable[..., int]
     ) -> int:
-        """Leave out the moves that a proof has shown to be worse."""
-        weights = (
-            weights * (at_root(self.proofs.lengths, planner.frame) >= 0) * (not self.proofs.solved)
-        )
+        """Leave out the moves that a proof has shown to be worse, or that lose at once."""
+        weights, budget = weights * self._is_worthy(planner.frame), planner.budget
         weights[best] = max(weights[best], 1)
-        return inner(best, weights, pick)
+        move = inner(best, weights, pick)
+        with planner.game.searching(), planner.game.until(budget.clock, budget.deadline):
+            while move != best and self.tactics.is_fatal(move):
+                weights[move] = 0
+                move = inner(best, weights, pick)
+        return move
 
     def report(self, planner: Any, inner: Any, best: int) -> dict[str, Any]:
-        values = self.proven_values(planner.frame)
-        found = inner(best) | {"proven": self.proofs.solved, "proven_values": values}
-        return found if np.isnan(values[best]) else found | {"value": float(values[best])}
+        values, found = self.proven_values(planner.frame), inner(best)
+        policy = found["policy"] * self._is_worthy(planner.frame)
+        if planner.setup.rule.is_selective:  # a move that had more visits was turned down
+            policy[policy > found["policy"][best]] = 0
+        policy[best] = found["policy"][best] or 1
+        if self.proofs.solved:  # which ended the search before the visits could show it
+            policy = values == values[best]
+        found |= {"proven": self.proofs.solved, "proven_values": values}
+        found |= {} if np.isnan(values[best]) else {"value": float(values[best])}
+        return found | {"policy": policy / policy.sum()}
+
+    def _is_worthy(self, frame: Any) -> np.ndarray:
+        return (at_root(self.proofs.lengths, frame) >= 0) & (not self.proofs.solved)
 
     def proven_values(self, frame: Any) -> np.ndarray:
         """The mover's return after each move, or NaN. The frame must show the root."""
