@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Method, Struct
-from mcps_envs.native.vectors import LANES, aligned, load, padded, popcount, to_bits
+from mcps_envs.native.vectors import LANES, aligned, load, padded, popcount, store, to_bits
 from mcps_envs.rules import new_flags
 
 DEFAULT_HORIZON = 2_000
@@ -71,6 +71,13 @@ def count_legal(frame: Frame) -> int:
     for first in range(0, frame.num_actions, LANES):
         count += popcount(to_bits(load(frame.legal, first) != 0))
     return count
+
+
+@kernel
+def forget_played(frame: Frame) -> None:
+    for player in range(frame.num_players):
+        for first in range(0, frame.columns, LANES):
+            store(frame.played, (player, first), 0)
 
 
 @kernel

@@ -38,6 +38,8 @@ def step(method: Function) -> Function:
 class Planner:
     """Searches one game as a `kind` of agent would, for up to `capacity` playouts a move."""
 
+    is_in_forest = False
+
     def __init__(self, kind: type, options: Any, position: Any, capacity: int, rng: Random) -> None:
         self.kind, self.options, self.capacity, self.rng = kind, options, capacity, rng
         self.setup = setup = set_up(kind, options, is_compiled(position))
@@ -47,14 +49,17 @@ class Planner:
 
     def plan(self, env: Any, position: Any, budget: Budget) -> int:
         """The best move. Afterwards the frame shows the root."""
-        self.load(env, position, True)
-        self.reused = self._root_visits() if self.follows_on else 0
-        self.budget = budget.at_most(MAX_PLAYOUTS - self.reused)
+        self.take_up(env, position, budget)
         with self.game.searching():
             self.start()
             self.search(self.budget)
             best = self.finish()
         return self.conclude(position, best)
+
+    def take_up(self, env: Any, position: Any, budget: Budget) -> None:
+        self.load(env, position, True)
+        self.reused = self._root_visits() if self.follows_on else 0
+        self.budget = budget.at_most(MAX_PLAYOUTS - self.reused)
 
     @step
     def build(self, position: Any) -> None:
@@ -71,7 +76,7 @@ class Planner:
             Worker(setup, self.options, self.games[place % setup.threads], *seat)
             for place, seat in enumerate(seats)
         ]
-        self._reserve(1)
+        self.reserve(1)
         self.workers[0].reset(True)
         result.estimates(self.trees[:1], self.frame)
         self.choose(ROOT, self._every_action, Random())
@@ -89,6 +94,10 @@ class Planner:
     @step
     def start(self) -> None:
         """Do what must come before the first playout."""
+        planned = 0 if self.budget.deadline < math.inf else self.budget.playouts // len(self.trees)
+        for worker in self.workers[:: self.setup.workers]:
+            worker.search.planned = planned
+            worker.search.start()
 
     @step
     def search(self, budget: Budget) -> None:
@@ -97,7 +106,7 @@ class Planner:
         part = budget.at_most(-(-_FIRST_ROUND // workers) * workers) if is_timed else budget
         while True:
             began = budget.clock()
-            self._reserve(part.playouts)
+            self.reserve(part.playouts)
             self.grow(part)
             if part is budget or self.tree.finished or (now := budget.clock()) >= budget.deadline:
                 return
@@ -172,7 +181,7 @@ class Planner:
         for extension in self.setup.extensions:
             extension.forget()
 
-    def _reserve(self, playouts: int) -> None:
+    def reserve(self, playouts: int) -> None:
         for tree in self.trees:
             tree.reserve(math.ceil(playouts / len(self.trees)))
 

@@ -1,6 +1,6 @@
 """A worker: one game, one path, and the loop's steps put together for them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from mcps_agents.search.game import Game
 from mcps_envs import checks
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Struct, bind
-from mcps_envs.rules import GAME_OVER
 
 _STEPS, _TAKE_THE_GAME = list(Steps._numba_type_.fields), ("walk", "simulate")
 
@@ -23,7 +22,6 @@ class Worker:
     def __init__(self, setup: Setup, options: Any, game: Game, tree: Tree, number: int) -> None:
         self.game, self.tree, self.number = game, tree, number  # among those of its tree
         self.search = search = new_search(tree, game.frame)
-        self._observes = setup.game.observes
         self.first_batch = 128  # playouts that are sure to be quick
 
         kind = setup.rule.parameters
@@ -67,51 +65,8 @@ class Worker:
                 while not self.tree.finished and (batch := next(batches, 0)):
                     self._run(game, batch)
 
-    def to_leaf(self, plays_out: bool) -> "Leaf":
-        """Walk down the tree and stop there. The game is then free for other workers."""
-        game, search, frame = self.game, self.search, self.game.frame
-        self.reset(False)
-        game.restart()
-        search.walk(game)
-        if search.path.has_returns:
-            return Leaf(self, GAME_OVER, None, None, None, 0.0, frame.returns.copy())
-        game.publish()
-        leaf = self.leaf_here()
-        if plays_out or leaf.player == GAME_OVER:
-            search.simulate(game)
-            return leaf._replace(returns=frame.returns.copy(), played=frame.played.copy())
-        return leaf
-
-    def leaf_here(self) -> "Leaf":
-        frame, is_seen = self.game.frame, self._observes and self.game.frame.player != GAME_OVER
-        observation, mask = (
-            self.game.observe() if is_seen else None,
-            frame.legal[: frame.num_actions],
-        )
-        return Leaf(self, frame.player, observation, mask != 0, frame.returns.copy(), frame.weight)
-
     def _bind(self, struct: Struct, steps: dict[str, Any]) -> None:
         for name, function in steps.items():
             make = self.game.method if name in _TAKE_THE_GAME else bind
             like = (0, np.zeros(0, bool), Random()) if name == "choose" else ()
             setattr(self.search, checks.one_of("step", name, _STEPS), make(function, struct, *like))
-
-
-class Leaf(NamedTuple):
-    """A playout that has stopped where it left the tree, with what it needs of the game."""
-
-    worker: Worker
-    player: int  # GAME_OVER if there is nothing to evaluate
-    observation: Any
-    mask: Any
-    earned: Any  # [player], on the way here
-    weight: float  # what discounting leaves of the next reward
-    returns: Any = None  # of a playout from here, if there was one
-    played: Any = 0  # and its codes
-
-    def back_up(self, returns: np.ndarray) -> int:
-        """Count these returns, and give the leaf's node or NONE."""
-        search = self.worker.search
-        search.frame.returns[:], search.frame.played[:] = returns, self.played
-        search.back_up()
-        return search.path.leaf

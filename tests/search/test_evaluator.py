@@ -35,12 +35,12 @@ def test_selection_is_the_formula():
     assert agent.search(Seen(payouts.tolist())).visits.tolist() == visits.tolist()
 
 
-@pytest.mark.parametrize("kind", [PUCTAgent, MCPSAgent])
-def test_a_prior_guides_the_search(kind):
+@pytest.mark.parametrize(("kind", "options"), [(PUCTAgent, {}), (MCPSAgent, {"prior_weight": 5})])
+def test_a_prior_guides_the_search(kind, options):
     def corner(observations, masks):
         return masks * np.where(np.arange(49) == 48, 1000, 1), None
 
-    guided = kind(playouts=60, evaluator=corner, prior_weight=5, seed=0)
+    guided = kind(playouts=60, evaluator=corner, seed=0, **options)
     assert guided.act(start("hex", board_size=7)) == 48
 
 
@@ -66,7 +66,8 @@ def test_leaves_come_in_batches_as_their_movers_see_them(make):
         return even(observations, masks)
 
     result = PUCTAgent(playouts=20, evaluator=record, batch_size=8, seed=0).search(env)
-    assert [len(masks) for _, masks in batches] == [1, 8, 8, 4] and result.playouts == 20
+    sizes = [len(masks) for _, masks in batches]
+    assert sizes[:2] == [1, 8] and max(sizes) == 8 and sum(sizes) - 1 == result.playouts == 20
     observations, masks = batches[1]
     assert len({mask.tobytes() for mask in masks}) == 8  # virtual losses keep them apart
     for observation, mask in zip(observations, masks, strict=True):

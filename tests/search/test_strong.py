@@ -101,6 +101,6 @@ def test_a_result_speaks_of_the_move_that_ends_a_decided_game(seed, threads):
     env = stone_position("go", rows, player=1, komi=3.5)
     found = make_agent("strong", playouts=2000, seed=seed, threads=threads).search(env)
     action, proof = found.action, found.proven_values[found.action]
-    assert found.principal_variation[0] == found.policy.argmax() == action
+    assert found.principal_variation[0] == action and found.policy[action] == found.policy.max()
     assert found.value == (found.direct.mean[action] if np.isnan(proof) else proof)
     assert found.visits.sum() == found.playouts <= 2000

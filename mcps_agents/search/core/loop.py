@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.frame import code_column
+from mcps_adapters.frame import code_column, forget_played
 from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import LEAVE_TREE, Search
 from mcps_agents.search.core.tree import (
@@ -21,7 +21,7 @@ from mcps_agents.search.core.tree import (
     plant,
 )
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.vectors import LANES, lane_of, store
+from mcps_envs.native.vectors import lane_of
 from mcps_envs.rules import GAME_OVER
 
 MAX_RETURN = 1e18  # keeps selection, which is in single precision, from overflowing
@@ -117,12 +117,18 @@ def back_up(search: Search) -> None:
 
 
 @entry
+def start(search: Search) -> None:
+    """The paper's search has nothing to do at these two steps."""
+
+
+abandon = start
+
+
+@entry
 def reset(search: Search, with_tree: bool) -> None:
     """Forget the playout under way, if any, and the whole tree too if asked."""
     search.path.depth, search.path.has_returns = 0, False
-    for player in range(search.frame.num_players):
-        for first in range(0, search.frame.columns, LANES):
-            store(search.frame.played, (player, first), 0)
+    forget_played(search.frame)
     if with_tree:
         plant(search.tree)
 

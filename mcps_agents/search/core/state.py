@@ -31,12 +31,14 @@ class Path(Struct):
 class Steps(Struct):
     """The steps of `loop.py`. It calls them by address, so that they can be wrapped."""
 
+    start: Method  # a search of `planned` playouts is about to begin
     walk: Method  # (game): take the game from the root to where it leaves the tree
     descend: Method  # one level of that: set `path.action` to a move, or to LEAVE_TREE
     select: Method  # set `path.action` to the best move at the end of the path
     simulate: Method  # (game): put the leaf's returns in the frame
     expand: Method  # set `path.leaf`
     back_up: Method  # expand, and count the frame's returns along the path
+    abandon: Method  # give up the playout after its walk, with nothing counted
     choose: Method  # (node, allowed, rng): set `path.action` to the move to play, and `policy`
 
 
@@ -46,6 +48,7 @@ class Search(Steps):
     tree: Tree
     frame: Frame
     path: Path
+    planned: int  # the playouts that this tree is to get, or 0 against the clock
     total_depth: int
     first_play: float  # the value of an untried move
     policy: Annotated[np.ndarray, np.float64, 1]  # [action]: a weight for how good each move is

@@ -1,6 +1,7 @@
 """Guiding selection by what is known before any playout: priors, and a game's ratings of moves."""
 
 from typing import Annotated, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import Vector, padded, repeat, sqrt, to_bits
 
 
@@ -25,9 +27,31 @@ class Options(OptionSet):
     )
 
 
+_VALUE = np.dtype([("value", np.float32), ("is_known", np.bool_)], align=True)
+
+
+class Table(Struct):
+    """What an evaluator said of each node. It is all zero where none has."""
+
+    priors: Annotated[np.ndarray, np.float32, 2]  # [node, action]
+    values: Annotated[np.ndarray, _VALUE, 1]  # [node]: its mover's return, since the root
+
+
+_TABLES: WeakKeyDictionary[Any, Table] = WeakKeyDictionary()  # of each tree
+
+
+def table_of(worker: Any) -> Table:
+    tree = worker.tree
+    if tree not in _TABLES:
+        table = _TABLES[tree] = Table()
+        tree.node_pool.add(table, "priors", np.float32, padded(worker.game.frame.num_actions))
+        tree.node_pool.add(table, "values", _VALUE)
+    return _TABLES[tree]
+
+
 class State(Hook):
     weight: float
-    table: Annotated[np.ndarray, np.float32, 2]  # [node, action], if `Setup.has_priors`
+    table: Table  # if `Setup.has_priors`
 
 
 @entry
@@ -39,7 +63,7 @@ def select(state: State) -> None:
 @kernel
 def stored_priors(state: State, moves: Moves) -> Vector:
     path = moves.search.path
-    moves.prior = by_action(moves, state.table[path.nodes[path.depth]])
+    moves.prior = by_action(moves, state.table.priors[path.nodes[path.depth]])
     return moves.value
 
 
@@ -83,7 +107,7 @@ class Priors(Extension, options=Options):
     def attach(self, worker: Any) -> None:
         frame, state, rule = worker.game.frame, State(weight=self._weight), self._rule
         if self._are_stored:
-            worker.tree.node_pool.add(state, "table", np.float32, padded(frame.num_actions))
+            state.table = table_of(worker)
         if self._are_stored or rule.reads_priors:
             worker.before.append(Term(stored_priors if self._are_stored else even_priors, state))
         if rule.is_selective and (frame.rated or (self._are_stored and not rule.reads_priors)):

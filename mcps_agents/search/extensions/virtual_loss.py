@@ -56,6 +56,17 @@ def select(state: State) -> None:
 @entry
 def back_up(state: State) -> None:
     state.inner.back_up()
+    _stop_waiting(state)
+
+
+@entry
+def abandon(state: State) -> None:
+    state.inner.abandon()
+    _stop_waiting(state)
+
+
+@kernel
+def _stop_waiting(state: State) -> None:
     for depth in range(state.search.path.depth):
         state.waiting[state.worker, depth] = 0
 
@@ -85,7 +96,7 @@ class VirtualLoss(Extension, options=Options):
     def attach(self, worker: Any) -> None:
         losses = aligned((padded(worker.game.frame.num_actions),), np.int32)
         state = State(size=self._size, worker=worker.number, waiting=self._waiting, losses=losses)
-        worker.wrap(state, select=select, back_up=back_up)
+        worker.wrap(state, select=select, back_up=back_up, abandon=abandon)
         worker.before.append(Term(term, state))
 
     def start(self, planner: Any, inner: Any) -> None:

@@ -95,7 +95,7 @@ class Solver(Extension, options=Options):
         values, found = self.proven_values(planner.frame), inner(best)
         policy = found["policy"] * self._is_worthy(planner.frame)
         if planner.setup.rule.is_selective:  # a move that had more visits was turned down
-            policy[policy > found["policy"][best]] = 0
+            policy[planner.visits > planner.visits[best]] = 0
         policy[best] = found["policy"][best] or 1
         if self.proofs.solved:  # which ended the search before the visits could show it
             policy = values == values[best]

@@ -1,0 +1,242 @@
+"""Playouts that stop at a leaf and go on once an evaluator has answered, many at a time.
+
+A lane is a worker that searches so. The lanes of a batch all share one tree, or else have one each.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.frame import forget_played
+from mcps_agents.search.core.loop import MAX_RETURN
+from mcps_agents.search.core.memory import NONE
+from mcps_agents.search.core.state import Search
+from mcps_agents.search.core.tree import ROOT
+from mcps_agents.search.extensions.priors import Table
+from mcps_envs.native.compiler import copy_bytes, entry, kernel
+from mcps_envs.native.structs import Method, Struct, struct_at
+from mcps_envs.native.vectors import (
+    LANES,
+    convert,
+    lane_sum,
+    load,
+    repeat,
+    store,
+    to_bits,
+    where,
+)
+from mcps_envs.rules import GAME_OVER
+
+IDLE, ENDED = -2, -1  # what `Lane.row` can be besides a row: no leaf, or one that ends the game
+_TRIES = 16  # for a lane with a tree of its own to find a leaf that needs the evaluator
+
+
+class Batch(Struct):
+    lanes: Annotated[np.ndarray, np.int64, 1]  # their addresses
+    left: Annotated[np.ndarray, np.int64, 1]  # [tree]: the playouts still to begin
+    shares_tree: bool
+    ends_at_collision: bool  # whether to stop once a lane reaches a leaf that another waits at
+    is_at_roots: bool
+    plays_out: bool
+    playout_weight: float
+    noise_share: float
+    show: Method  # (game, row): keep the mover's observation
+
+    size: int  # the rows in use
+    is_closed: bool
+    masks: Annotated[np.ndarray, np.int8, 2]  # [row, action]
+    priors: Annotated[np.ndarray, np.float64, 2]  # [row, action], as the evaluator gave them
+    noise: Annotated[np.ndarray, np.float64, 2]  # [row, action], for roots
+    values: Annotated[np.ndarray, np.float64, 2]  # [row, player]
+    value_columns: int  # 1 if only the mover's value is given, and 0 if none is
+
+
+class Lane(Struct):
+    batch: Batch
+    search: Search
+    game: CompiledGame  # if it is one
+    table: Table
+    tree: int  # its place in `Batch.left`
+    enter: Method
+    set_aside: Method
+
+    row: int
+    player: int
+    weight: float  # what discounting leaves of the next reward
+    earned: Annotated[np.ndarray, np.float64, 1]  # [player], on the way to the leaf
+    has_playout: bool
+    returns: Annotated[np.ndarray, np.float64, 1]  # [player], of that playout
+    played: Annotated[np.ndarray, np.int8, 2]  # and its codes
+
+
+_LANE = Lane._numba_type_
+
+
+@entry
+def gather(batch: Batch, lanes: int) -> None:
+    for address in batch.lanes[:lanes]:
+        lane = struct_at(address, _LANE)
+        advance(lane, lane.game)
+
+
+@entry
+def advance(lane: Lane, game: Any) -> None:
+    """Walk to a leaf and stop there. It runs as Python where the game or its observations do."""
+    batch, search, path = lane.batch, lane.search, lane.search.path
+    lane.row = IDLE
+    for _ in range(_TRIES):
+        if batch.left[lane.tree] == 0 or batch.is_closed:
+            return
+        game.restart()
+        path.depth, path.has_returns = 0, False
+        if not batch.is_at_roots:
+            search.walk(game)
+        if not path.has_returns and game.frame.player != GAME_OVER:
+            batch.show(game, batch.size)
+        lane.enter()
+        if lane.has_playout:
+            search.simulate(game)
+        lane.set_aside()
+        if lane.row != IDLE:
+            return
+
+
+@entry
+def enter(lane: Lane) -> None:
+    """Give the leaf a row of the batch, if it needs one."""
+    batch, frame, path = lane.batch, lane.search.frame, lane.search.path
+    is_open = not path.has_returns and frame.player != GAME_OVER
+    if is_open and batch.ends_at_collision and not batch.is_at_roots and _collides(lane):
+        lane.search.abandon()
+        lane.has_playout, batch.is_closed = False, True
+        return
+    batch.left[lane.tree] -= 1
+    if not is_open:
+        lane.row, lane.has_playout = ENDED, not path.has_returns  # which only sums the rewards
+        return
+    lane.row, lane.player, lane.weight = batch.size, frame.player, frame.weight
+    lane.has_playout, batch.size = batch.plays_out and not batch.is_at_roots, batch.size + 1
+    for player in range(frame.num_players):
+        lane.earned[player] = frame.returns[player]
+    for first in range(0, frame.num_actions, LANES):
+        store(batch.masks, (lane.row, first), load(frame.legal, first))
+
+
+@entry
+def set_aside(lane: Lane) -> None:
+    """Leave the game to other lanes. One that has its tree to itself need not wait for them."""
+    frame = lane.search.frame
+    if lane.row == ENDED and not lane.batch.shares_tree:
+        _count(lane)
+    elif lane.row == ENDED or lane.has_playout:
+        copy_bytes(lane.returns, frame.returns)
+        copy_bytes(lane.played, frame.played)
+        forget_played(frame)
+
+
+@entry
+def resume(batch: Batch, lanes: int) -> int:
+    """Go on with the evaluator's answers, and return how many playouts are left to begin."""
+    for address in batch.lanes[:lanes]:
+        lane = struct_at(address, _LANE)
+        frame, row = lane.search.frame, lane.row
+        if row == IDLE:
+            continue
+        if row == ENDED or lane.has_playout:
+            copy_bytes(frame.returns, lane.returns)
+            copy_bytes(frame.played, lane.played)
+        if row == ENDED:
+            _count(lane)
+            continue
+        if batch.value_columns:
+            _estimate(lane)
+        elif not (lane.has_playout or batch.is_at_roots):
+            raise ValueError("The evaluator must give values in every call or in none.")
+        node = ROOT if batch.is_at_roots else _count(lane)
+        total = _sum_priors(batch, row)
+        if node != NONE or batch.is_at_roots:
+            _store(lane, node, row, total)
+    return batch.left.sum()
+
+
+@kernel
+def _collides(lane: Lane) -> bool:
+    mine = lane.search.path
+    for address in lane.batch.lanes:
+        other = struct_at(address, _LANE)
+        if other.row == IDLE:  # this lane itself, before which all others have had their turn
+            break
+        theirs, last = other.search.path, mine.depth - 1
+        if (
+            theirs.depth == mine.depth
+            and theirs.nodes[last] == mine.nodes[last]
+            and theirs.actions[last] == mine.actions[last]
+            and (theirs.leaf_player, theirs.leaf_outcome) == (mine.leaf_player, mine.leaf_outcome)
+        ):
+            return True
+    return False
+
+
+@kernel
+def _estimate(lane: Lane) -> None:
+    """Put the leaf's returns in the frame: the evaluator's, mixed with any playout's."""
+    batch, frame = lane.batch, lane.search.frame
+    for player in range(frame.num_players):
+        value = batch.values[lane.row, player % batch.value_columns]
+        if not abs(value) <= MAX_RETURN:
+            raise ValueError("The evaluator's values hold NaN, infinity or a number beyond 1e18.")
+        if batch.value_columns == 1 and player != lane.player:
+            value = -value
+        estimate = lane.earned[player] + lane.weight * value
+        estimate = min(max(estimate, -frame.max_return), frame.max_return)
+        if lane.has_playout:
+            estimate += batch.playout_weight * (frame.returns[player] - estimate)
+        frame.returns[player] = estimate
+
+
+@kernel
+def _count(lane: Lane) -> int:
+    """Back up the frame's returns, and return the leaf's node or NONE."""
+    search = lane.search
+    search.back_up()
+    if lane.has_playout:
+        forget_played(search.frame)
+    if search.tree.finished:
+        lane.batch.left[lane.tree] = 0
+    lane.row = IDLE
+    return search.path.leaf
+
+
+@kernel
+def _sum_priors(batch: Batch, row: int) -> float:
+    """Leave only the priors of legal moves in the row, or even ones if those are all zero."""
+    total, legal, is_wrong = repeat(0.0), repeat(0.0), False
+    for first in range(0, batch.masks.shape[1], LANES):
+        mask = load(batch.masks, (row, first)) != 0
+        prior = where(mask, load(batch.priors, (row, first)), 0.0)
+        store(batch.priors, (row, first), prior)
+        total, legal = total + prior, where(mask, legal + 1, legal)
+        is_wrong |= to_bits(prior < 0) != 0
+    if is_wrong or not lane_sum(total) < np.inf:
+        raise ValueError(
+            "The evaluator's priors hold NaN, infinity or a negative number for a legal move. "
+            "They must be probabilities, not logits."
+        )
+    if lane_sum(total) > 0:
+        return lane_sum(total)
+    for action in range(batch.masks.shape[1]):
+        batch.priors[row, action] = batch.masks[row, action] != 0
+    return lane_sum(legal)
+
+
+@kernel
+def _store(lane: Lane, node: int, row: int, total: float) -> None:
+    batch, table = lane.batch, lane.table
+    for first in range(0, batch.masks.shape[1], LANES):
+        prior = load(batch.priors, (row, first)) / total
+        if batch.is_at_roots:
+            prior += batch.noise_share * (load(batch.noise, (row, first)) - prior)
+        store(table.priors, (node, first), convert(prior, np.float32))
+    table.values[node].is_known = batch.value_columns > 0
+    table.values[node].value = lane.search.frame.returns[lane.player]
