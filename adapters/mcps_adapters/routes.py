@@ -66,11 +66,11 @@ class Router:
         python_policy = callable(options.playout_policy) and not self._compiled_policy
         native = not (self._needs_python or python_policy)
         self._may_compile = options.route in ("auto", "compiled") and native
-        self._may_twin = options.route in ("auto", "twin") and native and not options.observes
+        self._may_twin = options.route in ("auto", "twin") and native
         if options.route in ("compiled", "twin") and not (self._may_compile or self._may_twin):
             raise ValueError(
                 f"route={options.route!r} runs no Python, such as move_coding, resample or "
-                "playout_policy, and a twin has no observations to evaluate."
+                "playout_policy."
             )
         self._rehearsed: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
         self._instance = SecondInstance()
@@ -93,7 +93,8 @@ class Router:
                 "needs a GameEnv with a compiled move coding, and no wrapper, subclass or patch "
                 "that could change its rules."
             )
-        if self._may_twin and (position := twins.read(stock, forced=route == "twin")):
+        forced, observes = route == "twin", self.options.observes
+        if self._may_twin and (position := twins.read(stock, forced=forced, observes=observes)):
             return "twin", self._recoded(position)
         simulator = self._in_python(env, core)
         simulator.max_return = own.rules.max_return if own else facts(type(stock)).max_return

@@ -1,11 +1,14 @@
 """Checks on what users pass, with errors that name the cause."""
 
+import contextlib
 import difflib
 import inspect
 import math
 import numbers
+import os
 import sys
 from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,6 +61,30 @@ def function(name: str, value: Any) -> Any:
     if not callable(value):
         raise TypeError(f"{name} must be a function, not {value!r}.")
     return value
+
+
+def fits_in_memory(name: str, count: int, bytes_each: int) -> None:
+    """Refuse a batch that would need more memory than this process can have."""
+    limit = _memory_limit()
+    if count * bytes_each > limit:
+        raise MemoryError(
+            f"{name}={count:,} needs {count * bytes_each:,} bytes, but the limit here is "
+            f"{limit:,}. That is room for {limit // bytes_each:,}."
+        )
+
+
+def _memory_limit() -> int:
+    """The least of the machine's memory, the container's and the process's, where known."""
+    limits = [sys.maxsize]
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with contextlib.suppress(ValueError, OSError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text("ascii")))
+    with contextlib.suppress(ImportError):
+        import resource
+
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit > 0)
 
 
 def option_names(factory: Callable[..., object]) -> list[str]:

@@ -27,7 +27,9 @@ from mcps_envs.rules import (
     GAME_OVER,
     MAX_ACTIONS,
     Coding,
+    Observer,
     Position,
+    Referee,
     Rules,
     State,
     copy_state,
@@ -39,7 +41,9 @@ if TYPE_CHECKING:
 
 
 class GameEnv(AECEnv):
-    """An env over `Rules`. A game's subclass supplies its rules, first state and `planes`.
+    """An env over `Rules`. A game's subclass supplies its rules and first state.
+
+    Observations come from the rules' `observe`, or else from the subclass's `planes`.
 
     A copy calls the subclass's constructor again and replays the moves. So the same arguments must
     make the same game, and only `deal` and the rules may change its state.
@@ -60,7 +64,8 @@ class GameEnv(AECEnv):
 
     # Pickles leave these out and build them again, as they hold machine code or its layout.
     _NATIVE = frozenset(
-        {"_rules", "_codes", "_start", "_state", "_flags", "_mask", "_rng", "_calls", "_window"}
+        {"_rules", "_observer", "_codes", "_start", "_state", "_flags", "_mask", "_rng", "_calls"}
+        | {"_window"}
     )
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -102,6 +107,7 @@ class GameEnv(AECEnv):
         self.agent_selection = self.possible_agents[0]  # so that last() can ask for a reset
 
         self._rules, self._start, self._state = rules, start, copy_state(start)
+        self._observer = rules.draw and Observer(rules.draw, plane_space.shape, plane_space.dtype)
         self._flags = new_flags(num_actions)
         self._mask = self._flags[:num_actions]
         self._rng = Random()
@@ -118,7 +124,11 @@ class GameEnv(AECEnv):
 
     def planes(self, state: State, player: int) -> np.ndarray:
         """A new array that shows `state` from `player`'s side."""
-        raise NotImplementedError(f"{type(self).__name__} must define planes(state, player).")
+        if self._observer is None:
+            raise NotImplementedError(
+                f"{type(self).__name__} must define planes(state, player), or its rules observe."
+            )
+        return self._observer.planes(state, player)
 
     def deal(self, state: State, rng: np.random.Generator) -> None:
         """Vary the first state for a new episode, drawing from `rng` alone."""
@@ -283,9 +293,22 @@ class GameEnv(AECEnv):
     def compiled_position(self) -> Position:
         """Internal: the compiled game as it stands, valid until the env next changes."""
         self._require_turn()
-        return Position(self._rules, self._codes.coding, self._state, self._mask, self.planes)
+        return self._position(self._state, self._mask, len(self._require_reset()))
+
+    def compiled_start(self) -> Position:
+        """Internal: the compiled game before `deal`, and before its moves are listed."""
+        return self._position(self._start, np.zeros_like(self._mask), 0)
 
     # Internals
+
+    def _position(self, state: State, mask: np.ndarray, turn: int) -> Position:
+        planes = self.planes
+        observer = self._observer if getattr(planes, "__func__", None) is GameEnv.planes else None
+        coding, referee = self._codes.coding, self._referee(turn)
+        return Position(self._rules, coding, state, mask, planes, observer, referee)
+
+    def _referee(self, turn: int) -> Referee | None:
+        return None
 
     def _require_reset(self) -> list[int]:
         if self._moves is None:

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from mcps_envs import checks
-from mcps_envs.native.compiler import checked, entry, kernel
+from mcps_envs.native.compiler import checked, entry, fixed_entry, kernel
 from mcps_envs.native.random import Random
 from mcps_envs.native.vectors import LANES, aligned, store
 
@@ -165,6 +165,11 @@ class Rules:
         return list_moves
 
     @functools.cached_property
+    def draw(self) -> Callable[[State, int, np.ndarray], None] | None:
+        """`observe`, compiled."""
+        return self.observe and checked(self.observe)
+
+    @functools.cached_property
     def advance(self) -> Callable[[np.ndarray, int, Random, np.ndarray, int], tuple[int, bool]]:
         """For envs: play `action` unless it is negative, and list the moves.
 
@@ -205,9 +210,26 @@ class Observer(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype
 
+    def planes(self, state: State, player: int) -> np.ndarray:
+        """For Python: a new array of what `player` sees."""
+        planes = np.zeros(self.shape, self.dtype)
+        _drawer(self.draw, state.dtype, self.dtype, planes.ndim)(state.base, int(player), planes)
+        return planes
+
+
+@functools.cache
+def _drawer(draw: Any, *_types: object) -> Callable[[np.ndarray, int, np.ndarray], None]:
+    """`draw` for Python to call. The last arguments key the cache."""
+
+    @fixed_entry
+    def draw_planes(base: np.ndarray, player: int, planes: np.ndarray) -> None:
+        draw(base[0], player, planes)
+
+    return draw_planes
+
 
 class Referee(NamedTuple):
-    """A rule that looks further back than a state does, such as superko. Playouts ignore it."""
+    """A rule that real games have and playouts ignore, such as superko."""
 
     forbid: Callable[[np.ndarray, np.ndarray, int, np.ndarray], None]
     """An entry `(base, history, turn, mask)`: note the state in row `turn`, and clear moves."""

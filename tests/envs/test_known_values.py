@@ -19,7 +19,7 @@ UNKNOWN, WON, LOST = range(3)  # for the player to move
 
 def count_boards(env):
     """Breadth first, saving the state's bytes, which is faster than an env going back."""
-    rules, _, root, mask, _ = env.compiled_position()
+    rules, _, root, mask, *_ = env.compiled_position()
     state, flags, rng = copy_state(root), new_flags(len(mask)), Random()
     memory, stones = state.base.view(np.uint8).data, state["stones"]
     seen, queue = {(stones.tobytes(), 0)}, collections.deque([(bytes(memory), mask.nonzero()[0])])

@@ -13,7 +13,7 @@ from mcps_envs.games.stones import win
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.vectors import nth_bit, popcount
-from mcps_envs.rules import Position, State, copy_state
+from mcps_envs.rules import Observer, Position, State, copy_state
 
 ROWS, COLUMNS, STRIDE = 6, 7, 8
 
@@ -58,14 +58,33 @@ def landing_cell(state: State, column: int) -> int:
     return ROWS * column + state.heights[column]
 
 
+@kernel
+def observe(state: State, player: int, planes: np.ndarray) -> None:
+    own, opponent = state.discs[player & 1], state.discs[1 - player & 1]
+    for row in range(ROWS):
+        for column in range(COLUMNS):
+            bit = STRIDE * column + ROWS - 1 - row
+            planes[row, column, 0], planes[row, column, 1] = own >> bit & 1, opponent >> bit & 1
+
+
 RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move, max_return=1)
+_OBSERVER = Observer(observe, (ROWS, COLUMNS, 2), np.dtype(np.int8))
 
 
-def read(env: Any) -> Position:
-    board, state = np.reshape(env.board, (ROWS, COLUMNS)), copy_state(_EMPTY)
-    mask = (board[0] == 0).astype(np.int8)
+def start(env: Any) -> Position:
+    return _position(np.zeros((ROWS, COLUMNS)), 0)
+
+
+def read(env: Any, observes: bool) -> Position:
+    player = env.possible_agents.index(env.agent_selection)
+    return _position(np.reshape(env.board, (ROWS, COLUMNS)), player)
+
+
+def _position(board: np.ndarray, player: int) -> Position:
+    state, mask = copy_state(_EMPTY), (board[0] == 0).astype(np.int8)
     state["discs"] = [_BITS[board == piece].sum() for piece in (1, 2)]
     state["heights"] = np.count_nonzero(board, axis=0)
     state["open"] = np.packbits(mask, bitorder="little")[0]
-    state["player"] = env.possible_agents.index(env.agent_selection)
-    return Position(RULES, Coding(landing_cell, ROWS * COLUMNS), state, mask)
+    state["player"] = player
+    coding = Coding(landing_cell, ROWS * COLUMNS)
+    return Position(RULES, coding, state, mask, _OBSERVER.planes, _OBSERVER)

@@ -7,7 +7,7 @@ import numpy as np
 from mcps_envs import GAME_OVER, Coding, Rules, new_state
 from mcps_envs.games.stones import win
 from mcps_envs.native.compiler import kernel
-from mcps_envs.rules import Position, State, copy_state
+from mcps_envs.rules import Observer, Position, State, copy_state
 
 SQUARES = 9
 FULL = 0o777
@@ -32,14 +32,31 @@ def play(state: State, square: int) -> None:
             win(state, player)
 
 
+@kernel
+def observe(state: State, player: int, planes: np.ndarray) -> None:
+    for square in range(SQUARES):
+        planes[square // 3, square % 3, 0] = state.marks[player & 1] >> square & 1
+        planes[square // 3, square % 3, 1] = state.marks[1 - player & 1] >> square & 1
+
+
 RULES = Rules(legal_moves=legal_moves, play=play, max_return=1)
+_OBSERVER = Observer(observe, (3, 3, 2), np.dtype(np.int8))
 
 
-def read(env: Any) -> Position | None:
+def start(env: Any) -> Position | None:
+    return _position(env, np.zeros(SQUARES), 0)
+
+
+def read(env: Any, observes: bool) -> Position | None:
+    player = env.possible_agents.index(env.agent_selection)
+    return _position(env, np.array(env.board.squares), player)
+
+
+def _position(env: Any, squares: np.ndarray, player: int) -> Position | None:
     lines = {sum(1 << square for square in line) for line in env.board.winning_combinations}
     if lines != set(LINES) or not type(env.board).__module__.startswith("pettingzoo."):
         return None
-    squares, state = np.array(env.board.squares), copy_state(_EMPTY)
+    state, mask = copy_state(_EMPTY), (squares == 0).astype(np.int8)
     state["marks"] = [(1 << np.flatnonzero(squares == mark)).sum() for mark in (1, 2)]
-    state["player"] = env.possible_agents.index(env.agent_selection)
-    return Position(RULES, Coding(None, SQUARES), state, (squares == 0).astype(np.int8))
+    state["player"] = player
+    return Position(RULES, Coding(None, SQUARES), state, mask, _OBSERVER.planes, _OBSERVER)

@@ -18,11 +18,11 @@ from mcps_envs.games.go_rules import (
     resume,
     set_up,
 )
-from mcps_envs.games.stones import NO_POINT, TUNING, StoneEnv, check_size, draw_stones
-from mcps_envs.native.bitboards import count, nth_point, read, some
-from mcps_envs.native.compiler import entry
-from mcps_envs.native.vectors import store
-from mcps_envs.rules import GAME_OVER, Knowledge, Position, Referee, Rules, State
+from mcps_envs.games.stones import NO_POINT, TUNING, StoneEnv, check_size, draw_planes, stone_planes
+from mcps_envs.native.bitboards import count, nth_point, read, single, some
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.vectors import store, where
+from mcps_envs.rules import GAME_OVER, Knowledge, Referee, Rules, State
 
 KO, PASSED = 3, 4  # the observation's planes after those of every stone game
 
@@ -38,7 +38,7 @@ def _forbid_repeats(base: np.ndarray, history: np.ndarray, turn: int, mask: np.n
     mine, theirs = read(state.stones, state.player), read(state.stones, 1 - state.player)
     for earlier in range(turn):
         stone = read(history[earlier].stones, state.player) ^ mine
-        if count(stone) != 1 or some(stone & mine):
+        if some(stone & mine) or count(stone) != 1:
             continue
         point, left = nth_point(stone, 0), theirs
         for side in range(4):
@@ -48,14 +48,11 @@ def _forbid_repeats(base: np.ndarray, history: np.ndarray, turn: int, mask: np.n
             mask[point] = 0
 
 
-@entry
-def _draw_planes(base: np.ndarray, player: int, planes: np.ndarray) -> None:
-    draw_stones(base, player, planes)
-    state = base[0]
-    for row in range(state.board_size):
-        for column in range(state.board_size):
-            planes[row, column, KO] = row * state.board_size + column == state.ko
-            planes[row, column, PASSED] = state.passes > 0
+@kernel
+def observe(state: State, player: int, planes: np.ndarray) -> None:
+    own, opponent, is_white = stone_planes(state, player)
+    passed = where(state.passes > 0, read(state.points, 0), 0)
+    draw_planes((own, opponent, is_white, single(own, state.ko), passed), planes)
 
 
 RULES = Rules(
@@ -63,6 +60,7 @@ RULES = Rules(
     play=play,
     random_move=random_move,
     narrow=narrow,
+    observe=observe,
     max_return=1,
     knowledge=Knowledge(
         random_move=informed_move, rate_moves=rate_moves, wind_down=wind_down, tuning=TUNING
@@ -74,7 +72,6 @@ class GoEnv(StoneEnv):
     name = "go"
     extra_move = "pass"
     num_planes = 5
-    _draw_planes = staticmethod(_draw_planes)
     _NATIVE = StoneEnv._NATIVE | {"_history"}
 
     def __init__(
@@ -106,12 +103,9 @@ class GoEnv(StoneEnv):
         resume(state, state.player)
         return state
 
-    def compiled_position(self) -> Position:
-        position = super().compiled_position()
-        if self.settings["ko"] != "positional":
-            return position
-        turn = len(self._require_reset())
-        return position._replace(referee=Referee(_forbid_repeats, self._history, turn))
+    def _referee(self, turn: int) -> Referee | None:
+        is_positional = self.settings["ko"] == "positional"
+        return Referee(_forbid_repeats, self._history, turn) if is_positional else None
 
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
         set_up(state, black, white, player, NO_POINT)

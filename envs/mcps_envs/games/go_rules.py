@@ -1,5 +1,7 @@
 """The rules of Go with area scoring and simple ko, which is all that playouts obey."""
 
+from typing import Any
+
 import numpy as np
 
 from mcps_envs.games import chains
@@ -29,10 +31,10 @@ from mcps_envs.native.vectors import store
 from mcps_envs.rules import GAME_OVER, State
 
 
-def new_game(size: int, komi: float, max_moves: int) -> State:
-    state = chains.new_chain_board(
-        size, ("border",), komi=np.float64, max_moves=np.int64, ko=np.int64, passes=np.int64
-    )
+def new_game(size: int, komi: float, max_moves: int, **more: Any) -> State:
+    """An empty board's state, with `more` fields."""
+    fields = {"komi": np.float64, "max_moves": np.int64, "ko": np.int64, "passes": np.int64}
+    state = chains.new_chain_board(size, ("border",), **more, **fields)
     grid = np.arange(size * size).reshape(size, size)
     state.border = pack(np.setdiff1d(grid, grid[1:-1, 1:-1]), len(state.points))
     state.komi, state.max_moves, state.ko = komi, max_moves, NO_POINT

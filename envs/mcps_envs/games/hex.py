@@ -14,6 +14,7 @@ from mcps_envs.games.stones import (
     east,
     empty_points,
     new_board,
+    observe,
     west,
     win,
 )
@@ -145,6 +146,7 @@ RULES = Rules(
     play=play,
     random_move=random_move,
     finish=finish,
+    observe=observe,
     max_return=1,
     knowledge=Knowledge(
         random_move=informed_point, finish=informed_finish, rate_moves=rate_moves, tuning=TUNING

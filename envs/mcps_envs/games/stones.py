@@ -8,8 +8,19 @@ from gymnasium import spaces
 
 from mcps_envs import checks
 from mcps_envs.env import GameEnv
-from mcps_envs.native.bitboards import Bitboard, backward, forward, pack, read, unpack, words_for
+from mcps_envs.native.bitboards import (
+    Bitboard,
+    backward,
+    forward,
+    pack,
+    read,
+    to_planes,
+    unpack,
+    word,
+    words_for,
+)
 from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.vectors import where
 from mcps_envs.rules import GAME_OVER, Rules, State, copy_state, new_state
 
 if TYPE_CHECKING:
@@ -76,22 +87,34 @@ def stone_at(state: State, point: int) -> int:
     return _holds(state, 0, point) + 2 * _holds(state, 1, point) - 1
 
 
-@entry
-def draw_stones(base: np.ndarray, player: int, planes: np.ndarray) -> None:
-    state = base[0]
-    for row in range(state.board_size):
-        for column in range(state.board_size):
-            point = row * state.board_size + column
-            planes[row, column, OWN] = _holds(state, player, point)
-            planes[row, column, OPPONENT] = _holds(state, 1 - player, point)
-            planes[row, column, IS_WHITE] = player
+@kernel
+def stone_planes(state: State, player: int) -> tuple[Bitboard, Bitboard, Bitboard]:
+    """The planes `OWN`, `OPPONENT` and `IS_WHITE`."""
+    is_white = where(player == 1, read(state.points, 0), 0)
+    return read(state.stones, player), read(state.stones, 1 - player), is_white
+
+
+@kernel
+def draw_planes(boards: tuple[Bitboard, ...], planes: np.ndarray) -> None:
+    size, _, depth = planes.shape
+    if depth == len(boards):
+        to_planes(boards, planes)
+        return
+    for plane in range(min(depth, len(boards))):  # a subclass has changed `num_planes`
+        for point in range(size * size):
+            bit = word(boards[plane], point >> 6) >> np.uint64(point & 63)
+            planes[point // size, point % size, plane] = bit & np.uint64(1)
+
+
+@kernel
+def observe(state: State, player: int, planes: np.ndarray) -> None:
+    draw_planes(stone_planes(state, player), planes)
 
 
 class StoneEnv(GameEnv):
     """Action `row * N + column` places a stone. Go's notation, unless a game has its own."""
 
     num_planes: ClassVar[int] = 3
-    _draw_planes = staticmethod(draw_stones)
     _grid: ClassVar[Any] = "lines"
     extra_move: ClassVar[str]
     """The name of action `N * N`, in a game that has one."""
@@ -103,14 +126,6 @@ class StoneEnv(GameEnv):
         planes = spaces.Box(0, 1, (size, size, self.num_planes), np.int8)
         settings = {"board_size": size, **settings}
         super().__init__(rules, start, size * size + extra, planes, settings, **options)
-
-    def planes(self, state: State, player: int) -> np.ndarray:
-        planes = np.zeros((self.board_size, self.board_size, self.num_planes), np.int8)
-        if state is self._state:
-            self._call(self._draw_planes, int(player), planes)
-        else:
-            self._draw_planes(state.base, player, planes)
-        return planes
 
     def state_from(self, planes: np.ndarray) -> State:
         if np.any(planes[..., OWN] & planes[..., OPPONENT]):

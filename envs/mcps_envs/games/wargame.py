@@ -49,6 +49,7 @@ def new_game(field: Battlefield) -> State:
         destination=(np.uint16, (cells * DIRECTIONS,)),  # of each action
         exits=(np.uint8, (2, cells)),  # a bit for each direction that the map allows each side
         cover=(np.uint8, (cells,)),
+        rock=(np.uint8, (cells,)),
         objective=np.int64,
         board_size=np.int64,
         moves_left=np.int64,
@@ -63,7 +64,7 @@ def new_game(field: Battlefield) -> State:
                 destination[cell * DIRECTIONS + direction] = target[0] * size + target[1]
                 exits[DEFENDER, cell] |= 1 << direction
                 exits[ATTACKER, cell] |= (distance[target] <= distance[origin]) << direction
-    state.cover[: size * size] = field.cover.ravel()
+    state.cover[: size * size], state.rock[: size * size] = field.cover.ravel(), field.rock.ravel()
     state.objective = field.objective[0] * size + field.objective[1]
     state.board_size, state.moves_left, state.last_move = size, field.max_moves, NO_POINT
     for player, army in enumerate(field.armies):
@@ -198,10 +199,23 @@ def destination_code(state: State, action: int) -> int:
     return 2 * cell + (units_beside(state, 1 - state.player & 1, cell) != 0)
 
 
+@kernel
+def observe(state: State, player: int, planes: np.ndarray) -> None:
+    for row in range(state.board_size):
+        for column in range(state.board_size):
+            cell, seen = np.uint32(row * state.board_size + column), planes[row, column]
+            seen[OWN] = state.hit_points[cell, player & 1]
+            seen[OPPONENT] = state.hit_points[cell, 1 - player & 1]
+            seen[ROCK], seen[COVER] = state.rock[cell], state.cover[cell]
+            seen[OBJECTIVE] = cell == state.objective
+            seen[IS_DEFENDER], seen[MOVES_LEFT] = player, state.moves_left
+
+
 RULES = Rules(
     legal_moves=legal_moves,
     play=play,
     random_move=random_move,
+    observe=observe,
     max_return=1,
     knowledge=Knowledge(
         random_move=informed_move, tuning={"trust": 20.0, "playout_policy": "mast"}
@@ -216,10 +230,7 @@ class WargameEnv(GameEnv):
         size = self.board_size = checks.integer("board_size", board_size, 7, MAX_SIZE)
         map_seed = checks.integer("map_seed", map_seed, 0, 2**64 - 1)
         field = new_battlefield(size, map_seed)
-        self._map = np.zeros((size, size, MOVES_LEFT + 1), np.int16)
-        self._map[..., ROCK], self._map[..., COVER] = field.rock, field.cover
-        self._map[(*field.objective, OBJECTIVE)] = 1
-        high = np.ones_like(self._map)
+        high = np.ones((size, size, MOVES_LEFT + 1), np.int16)
         high[..., [OWN, OPPONENT]], high[..., MOVES_LEFT] = max(HIT_POINTS), field.max_moves
         num_actions = size * size * DIRECTIONS
         codings = {
@@ -236,17 +247,12 @@ class WargameEnv(GameEnv):
             **options,
         )
 
-    def planes(self, state: State, player: int) -> np.ndarray:
-        size, planes = self.board_size, self._map.copy()
-        hit_points = state["hit_points"][: size * size].reshape(size, size, 2)
-        planes[..., OWN] = hit_points[..., player]
-        planes[..., OPPONENT] = hit_points[..., 1 - player]
-        planes[..., IS_DEFENDER], planes[..., MOVES_LEFT] = player, state["moves_left"]
-        return planes
+    def _first_planes(self) -> np.ndarray:
+        return GameEnv.planes(self, self._start, ATTACKER)
 
     def state_from(self, planes: np.ndarray) -> State:
         terrain = [ROCK, COVER, OBJECTIVE]
-        if not np.array_equal(planes[..., terrain], self._map[..., terrain]):
+        if not np.array_equal(planes[..., terrain], self._first_planes()[..., terrain]):
             raise ValueError("The observation shows another map: check map_seed.")
         if np.any(np.count_nonzero(planes[..., [OWN, OPPONENT, ROCK]], axis=-1) > 1):
             raise ValueError("The observation has a unit on a rock or on another unit.")
@@ -289,7 +295,7 @@ class WargameEnv(GameEnv):
             terrain={
                 (row, column): kind
                 for plane, kind in kinds.items()
-                for row, column in np.argwhere(self._map[..., plane]).tolist()
+                for row, column in np.argwhere(self._first_planes()[..., plane]).tolist()
             },
             last_move=None
             if state["last_move"] == NO_POINT

@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 
 from mcps_envs.native.compiler import kernel
+from mcps_envs.native.internals import cgutils
 from mcps_envs.native.random import Random, below, next_word
 from mcps_envs.native.vectors import (
     INT32,
@@ -162,6 +163,41 @@ def to_flags(board: Any, flags: Any, index: Any) -> Any:
     return types.none, lambda out, b, f, i: _overwrite(
         out, out.locate(flags, f, index, i, kind.lanes), b, out.spread(INT32(1), types.int32, kind)
     )
+
+
+@operation
+def to_planes(boards: Any, planes: Any) -> Any:
+    """Draw a tuple of sets in bytes: `planes[row, column, i]` tells whether set `i` has the point.
+
+    The last axis of `planes` must be as long as the tuple.
+    """
+    depth, words = len(boards), boards[0].lanes
+    byte, piece, places = ir.IntType(8), ir.IntType(LANES), range(LANES * depth)
+    drawn = ir.VectorType(byte, LANES * depth)
+    assert planes.layout == "C"
+
+    def emit(out: Emitter, sets: Any, p: Any) -> Any:
+        builder, array = out.builder, out.context.make_array(planes)(out.context, out.builder, p)
+        source = builder.bitcast(cgutils.alloca_once_value(builder, sets), piece.as_pointer())
+        pieces_in_a_set, capacity = 64 * words // LANES, _WORD(64 * words * depth)
+        # The points seldom fill whole vectors, so they are drawn on the stack and then copied.
+        canvas = cgutils.alloca_once(builder, byte, size=capacity.constant)
+        size = out.llvm("umin.i64", _WORD, array.nitems, capacity)
+        with cgutils.for_range_slice(builder, _WORD(0), size, _WORD(drawn.count)) as (first, part):
+            pieces = ir.VectorType(piece, depth)(None)
+            for plane in range(depth):
+                at = builder.gep(source, [builder.add(part, _WORD(plane * pieces_in_a_set))])
+                pieces = builder.insert_element(pieces, builder.load(at), INT32(plane))
+            # Each place is given the byte that has its bit, and tests it there.
+            bits = builder.bitcast(pieces, ir.VectorType(byte, 2 * depth))
+            spread = out.shuffle(bits, bits, [2 * (i % depth) + i // depth // 8 for i in places])
+            own_bit = builder.and_(spread, drawn([1 << i // depth % 8 for i in places]))
+            flags = builder.zext(builder.icmp_unsigned("!=", own_bit, drawn(None)), drawn)
+            target = builder.bitcast(builder.gep(canvas, [first]), drawn.as_pointer())
+            builder.store(flags, target, align=1)
+        cgutils.raw_memcpy(builder, array.data, canvas, size, 1)
+
+    return types.none, emit
 
 
 @operation

@@ -27,6 +27,7 @@ Method = Callable[..., None]
 _SCALARS = {int: np.int64, float: np.float64, bool: np.bool_, np.uint64: np.uint64}
 _FORMATS = {np.dtype(kind).char for kind in _SCALARS.values()}
 _WORD = ir.IntType(64)
+_BYTES = ir.IntType(8).as_pointer()
 _METHODS: dict[str, Any] = {}
 
 
@@ -116,6 +117,18 @@ def bind(function: Any, struct: Struct, *arguments: object) -> Callable[..., Any
 def struct_at(address: Any, kind: Any) -> Any:
     """The struct whose `_address` this is, given its class's `_numba_type_`."""
     return kind.instance_type, lambda out, a, _: out.builder.inttoptr(a, _WORD.as_pointer())
+
+
+@operation
+def array_at(address: Any, shape: Any, dtype: Any) -> Any:
+    """The memory at an address, as a contiguous array."""
+    kind = types.Array(dtype.dtype, len(shape), "C")
+
+    def emit(out: Emitter, a: Any, s: Any, _: Any) -> Any:
+        extents = cgutils.unpack_tuple(out.builder, s)
+        return _array(out.context, out.builder, kind, out.builder.inttoptr(a, _BYTES), extents)
+
+    return kind, emit
 
 
 @operation
@@ -223,15 +236,19 @@ def _get(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -
     if not isinstance(field, types.Array):
         return read(word, field)
     shape = [read(word + 1 + axis, types.intp) for axis in range(field.ndim)]
-    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(field.dtype)))]
+    return _array(context, builder, field, read(word, types.voidptr), shape)
+
+
+def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for extent in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], extent))
-    array = context.make_array(field)(context, builder)
+    array = context.make_array(kind)(context, builder)
     context.populate_array(
         array,
-        data=builder.bitcast(read(word, types.voidptr), array.data.type),
-        shape=cgutils.pack_array(builder, shape),
-        strides=cgutils.pack_array(builder, strides),
+        data=builder.bitcast(data, array.data.type),
+        shape=cgutils.pack_array(builder, shape, _WORD),
+        strides=cgutils.pack_array(builder, strides[: len(shape)], _WORD),
         itemsize=strides[-1],
         meminfo=None,
     )
