@@ -10,6 +10,7 @@ from mcps_agents.levels import LEVELS
 from mcps_agents.registry import make_agent
 from mcps_agents.rl import (
     AgentPolicy,
+    BatchPolicy,
     OpponentEnv,
     OpponentWrapper,
     PolicyAgent,
@@ -34,6 +35,7 @@ __all__ = [
     "AgentPolicy",
     "AlphaBetaAgent",
     "AlphaBetaResult",
+    "BatchPolicy",
     "Estimate",
     "FlatAgent",
     "GRAVEAgent",

@@ -15,7 +15,7 @@ from mcps_adapters import twins
 from mcps_adapters.layers import HOMES, home_of, layers, peel
 from mcps_envs import GameEnv, checks
 from mcps_envs.native.compiler import as_record, copy_bytes, entry, fixed_entry, kernel
-from mcps_envs.native.random import Random, mix
+from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Method, Struct, array_at, bind, struct_at
 from mcps_envs.native.vectors import aligned, zero_bytes
 from mcps_envs.rules import GAME_OVER, Observer, Position, Rules, State, copy_state, new_flags
@@ -74,12 +74,11 @@ class Boards(Struct):
     def reset(self, slots: Any, seeds: Any) -> None:
         """Begin a new game in these slots. A seed, under 2**64, decides its deal and its chance."""
         slots = self._checked(slots)
-        seeds = np.array(np.broadcast_to(np.asarray(seeds, np.uint64), slots.shape))
-        self.states[slots] = self.start
+        self.states[slots], self.generators[slots] = self.start, np.asarray(seeds, np.uint64)
         if self.deal:
-            for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True):
+            for slot, seed in zip(slots.tolist(), self.generators[slots].tolist(), strict=True):
                 self.deal_to(slot, seed)
-        _begin_all(self, slots, seeds)
+        _begin_all(self, slots)
 
     def deal_to(self, slot: int, seed: int) -> None:
         """Put a first state in a slot, as the game's `deal` varies it."""
@@ -89,10 +88,8 @@ class Boards(Struct):
 
     def step(self, actions: Any) -> None:
         """Make a legal move in each slot. A negative action leaves its game alone."""
-        actions = np.asarray(actions).astype(np.int64, order="C", casting="same_kind")
-        if actions.shape != self.players.shape:
-            raise ValueError(f"Expected {len(self)} actions, not the shape {actions.shape}.")
-        _step_all(self, actions)
+        actions = checks.integers("The actions", actions, len(self))
+        _step_all(self, np.array(actions, np.int64))
 
     def observe(self, slots: Any = None, players: Any = None) -> np.ndarray:
         """What these players see in these slots: by default, each mover. GAME_OVER sees zeros."""
@@ -214,10 +211,9 @@ def _allow_all(base: np.ndarray, history: np.ndarray, turn: int, mask: np.ndarra
 
 
 @fixed_entry
-def _begin_all(boards: Boards, slots: np.ndarray, seeds: np.ndarray) -> None:
-    for index in range(len(slots)):
-        boards.generators[slots[index]] = mix(seeds[index])
-        begin(boards, slots[index])
+def _begin_all(boards: Boards, slots: np.ndarray) -> None:
+    for slot in slots:
+        begin(boards, slot)
 
 
 @fixed_entry

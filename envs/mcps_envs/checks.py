@@ -42,6 +42,19 @@ def integer(name: str, value: Any, low: int, high: int) -> int:
     return value
 
 
+def integers(name: str, values: Any, count: int) -> np.ndarray:
+    """`values` as an array, if they are `count` integers."""
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise TypeError(f"{name} must be an array of {count:,} integers: {error}") from error
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must be integers, not of type {array.dtype}.")
+    if array.shape != (count,):
+        raise ValueError(f"{name} must have the shape {(count,)}, not {array.shape}.")
+    return array
+
+
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     given = value  # compared before it is converted, as a huge integer would overflow
     if isinstance(value, bool) or not isinstance(value, numbers.Real):

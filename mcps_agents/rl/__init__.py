@@ -5,12 +5,13 @@ to PettingZoo, `policies` turns policies into agents and back, and `teacher` rec
 """
 
 from mcps_agents.rl.env import OpponentEnv, register_envs
-from mcps_agents.rl.policies import AgentPolicy, PolicyAgent
+from mcps_agents.rl.policies import AgentPolicy, BatchPolicy, PolicyAgent
 from mcps_agents.rl.teacher import SelfPlayData, self_play
 from mcps_agents.rl.wrapper import OpponentWrapper
 
 __all__ = [
     "AgentPolicy",
+    "BatchPolicy",
     "OpponentEnv",
     "OpponentWrapper",
     "PolicyAgent",

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.players import ENGINE_TIMEOUT, agent_or_policy
 from mcps_agents.rl.observations import view
-from mcps_envs import GameEnv
+from mcps_envs import GameEnv, checks
 
 BUILT_IN = (SearchAgent, AlphaBetaAgent, RandomAgent)
 Player = Agent | str | Callable[..., Any]
@@ -29,12 +29,7 @@ class PolicyAgent:
     """
 
     def __init__(self, policy: Callable[[Any, np.ndarray], Any]) -> None:
-        try:
-            with suppress(ValueError):  # native code may have no signature
-                inspect.signature(policy).bind("observation", "mask")
-        except TypeError as error:
-            raise TypeError(f"A policy is a function of (observation, mask): {error}.") from None
-        self.policy = policy
+        self.policy = _checked(policy, "observation", "mask")
 
     def reseed(self, seed: int | None) -> None:
         """Pass the seed on, if the policy has a `reseed`."""
@@ -44,7 +39,7 @@ class PolicyAgent:
         if not isinstance(env, AECEnv):
             raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
         space, seen = mover_space(env), view(env)
-        choice = self.policy(seen.observation, seen.mask.copy())
+        choice = self._choose(seen.observation, seen.mask.copy())
         try:
             action = operator.index(choice)
         except TypeError:
@@ -52,8 +47,37 @@ class PolicyAgent:
         # Most envs would score an illegal move as a loss, which hides a broken opponent.
         index = action - space.start
         if not (0 <= index < len(seen.mask) and seen.mask[index]):
-            raise ValueError(f"The policy chose action {action}, which its mask forbids.")
+            raise _forbidden(action)
         return action
+
+    def _choose(self, observation: Any, mask: np.ndarray) -> Any:
+        return self.policy(observation, mask)
+
+
+class BatchPolicy(PolicyAgent):
+    """An agent that plays `function(observations, masks)`, which gives an action for each row.
+
+    `OpponentVectorEnv` calls it once for all its positions. Elsewhere it gets batches of one.
+    """
+
+    def __init__(self, function: Callable[[Any, np.ndarray], Any]) -> None:
+        self.policy = _checked(function, "observations", "masks")
+
+    def _choose(self, observation: Any, mask: np.ndarray) -> Any:
+        return self._ask(_batch_of_one(observation), mask[None])[0]
+
+    def _choose_all(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """A legal action for each row, in a game whose actions count from 0."""
+        actions = self._ask(observations, masks.copy())
+        is_legal = (actions >= 0) & (actions < masks.shape[1])
+        is_legal[is_legal] = masks[is_legal.nonzero()[0], actions[is_legal]]
+        if not is_legal.all():
+            raise _forbidden(actions[is_legal.argmin()])
+        return actions
+
+    def _ask(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+        rows, answer = len(masks), self.policy(observations, masks)
+        return checks.integers("What the policy returns", answer, rows)
 
 
 class AgentPolicy:
@@ -76,6 +100,27 @@ class AgentPolicy:
     def __call__(self, observation: Any, mask: Any) -> int:
         self._game.load_observation({"observation": observation, "action_mask": mask})
         return self.agent.act(self._game)
+
+
+def _checked(policy: Any, *arguments: str) -> Any:
+    try:
+        with suppress(ValueError):  # native code may have no signature
+            inspect.signature(policy).bind(*arguments)
+    except TypeError as error:
+        raise TypeError(f"A policy is a function of ({', '.join(arguments)}): {error}.") from None
+    return policy
+
+
+def _forbidden(action: int) -> ValueError:
+    return ValueError(f"The policy chose action {action}, which its mask forbids.")
+
+
+def _batch_of_one(observation: Any) -> Any:
+    if isinstance(observation, Mapping):
+        return {key: _batch_of_one(part) for key, part in observation.items()}
+    if isinstance(observation, tuple):
+        return tuple(map(_batch_of_one, observation))
+    return np.asarray(observation)[None]
 
 
 def _reseed(player: Any, seed: int | None) -> None:

@@ -92,3 +92,17 @@ def test_outcomes_count_rewards_from_each_move_on():
 def test_a_teacher_must_search():
     with pytest.raises(TypeError, match="search"):
         self_play(mcps_envs.make("hex"), "random")
+
+
+def test_a_batch_policy_plays_one_position_as_a_batch_of_one():
+    def last_legal(observations, masks):
+        assert (observations.shape, masks.shape, masks.dtype) == ((1, 5, 5, 3), (1, 25), bool)
+        return 24 - masks[:, ::-1].argmax(axis=1)
+
+    env = mcps_envs.make("hex", board_size=5)
+    env.reset()
+    env.step(24)
+    assert BatchPolicy(last_legal).act(env) == 23
+    for answer, cause in (3, "shape"), ([3.0], "integers"), ([24], "forbids"):
+        with pytest.raises((TypeError, ValueError), match=cause):
+            BatchPolicy(lambda observations, masks, answer=answer: answer).act(env)
