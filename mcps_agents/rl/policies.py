@@ -3,7 +3,7 @@
 import copy
 import inspect
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from mcps_adapters.reading import mover_space
+from mcps_adapters.views import stack
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.players import ENGINE_TIMEOUT, agent_or_policy
@@ -64,7 +65,7 @@ class BatchPolicy(PolicyAgent):
         self.policy = _checked(function, "observations", "masks")
 
     def _choose(self, observation: Any, mask: np.ndarray) -> Any:
-        return self._ask(_batch_of_one(observation), mask[None])[0]
+        return self._ask(stack([observation]), mask[None])[0]
 
     def _choose_all(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """A legal action for each row, in a game whose actions count from 0."""
@@ -113,14 +114,6 @@ def _checked(policy: Any, *arguments: str) -> Any:
 
 def _forbidden(action: int) -> ValueError:
     return ValueError(f"The policy chose action {action}, which its mask forbids.")
-
-
-def _batch_of_one(observation: Any) -> Any:
-    if isinstance(observation, Mapping):
-        return {key: _batch_of_one(part) for key, part in observation.items()}
-    if isinstance(observation, tuple):
-        return tuple(map(_batch_of_one, observation))
-    return np.asarray(observation)[None]
 
 
 def _reseed(player: Any, seed: int | None) -> None:

@@ -7,6 +7,7 @@ import mcps_envs
 from mcps_agents import (
     LEVELS,
     AgentPolicy,
+    BatchPolicy,
     OpponentEnv,
     PolicyAgent,
     make_agent,
