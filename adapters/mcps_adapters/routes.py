@@ -77,6 +77,8 @@ class Router:
 
     def open(self, env: Any) -> tuple[str, Position | Simulator]:
         """The route's name, and the env's present position in the form that route searches."""
+        if isinstance(env, Position):
+            return "compiled", self._recoded(env)
         if isinstance(env, Simulator) and not self._compiled_policy:
             return env.route, self._custom(env)
         (core, as_shipped), route = peel(env), self.options.route
@@ -99,6 +101,12 @@ class Router:
         simulator = self._in_python(env, core)
         simulator.max_return = own.rules.max_return if own else facts(type(stock)).max_return
         return simulator.route, self._counted(simulator)
+
+    def takes(self, route: str) -> bool:
+        """Whether a game that offers the route "compiled" or "twin" would be searched on it."""
+        if route == "twin":
+            return self._may_twin and not self._compiled_policy
+        return self._may_compile
 
     def _recoded(self, position: Position) -> Position:
         if self.options.move_coding == "action":

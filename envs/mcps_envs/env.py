@@ -39,6 +39,8 @@ from mcps_envs.rules import (
 if TYPE_CHECKING:
     from mcps_envs.render import Scene
 
+FORFEIT_REWARD = -1.0
+
 
 class GameEnv(AECEnv):
     """An env over `Rules`. A game's subclass supplies its rules and first state.
@@ -376,7 +378,8 @@ class GameEnv(AECEnv):
     def _forfeit(self) -> None:
         mover, players = self._player, len(self.possible_agents)
         self._player, self._forfeited, self._mask[:] = GAME_OVER, True, 0
-        self._settle(mover, [-1.0 if p == mover else 1 / (players - 1) for p in range(players)])
+        rewards = [FORFEIT_REWARD if p == mover else 1 / (players - 1) for p in range(players)]
+        self._settle(mover, rewards)
 
     def _settle(self, mover: int, rewards: list[float] | None) -> None:
         """Hand out the rewards of `mover`'s move, and pass the turn on."""

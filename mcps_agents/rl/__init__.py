@@ -1,18 +1,21 @@
 """The planner in a training loop: as an opponent, as a policy and as a teacher.
 
 `opposition` plays the seats that no learner holds, `env` shows the rest to Gymnasium and `wrapper`
-to PettingZoo, `policies` turns policies into agents and back, and `teacher` records self-play.
+to PettingZoo, `vector` plays many such games at once, `policies` turns policies into agents and
+back, and `teacher` records self-play.
 """
 
 from mcps_agents.rl.env import OpponentEnv, register_envs
 from mcps_agents.rl.policies import AgentPolicy, BatchPolicy, PolicyAgent
 from mcps_agents.rl.teacher import SelfPlayData, self_play
+from mcps_agents.rl.vector.env import OpponentVectorEnv
 from mcps_agents.rl.wrapper import OpponentWrapper
 
 __all__ = [
     "AgentPolicy",
     "BatchPolicy",
     "OpponentEnv",
+    "OpponentVectorEnv",
     "OpponentWrapper",
     "PolicyAgent",
     "SelfPlayData",

@@ -35,10 +35,7 @@ class Opposition:
 
     def choose(self, opponent: Opponent) -> None:
         """Set the pool that later games draw from."""
-        pool = opponent if isinstance(opponent, list | tuple) else [opponent]
-        if not pool:
-            raise ValueError("The pool of opponents is empty.")
-        self._pool, self.chosen = [own_agent(member) for member in pool], opponent
+        self._pool, self.chosen = make_pool(opponent), opponent
 
     def start(
         self, learners: Collection[Any], rng: np.random.Generator, options: dict[str, Any] | None
@@ -56,10 +53,7 @@ class Opposition:
             self._reply()
             if not turns.is_out(self.game):
                 return
-        raise ValueError(
-            f"{MOST_STARTS:,} games in a row ended before the learner's first move. "
-            f"Use another seat, or fewer opening_moves than {self._opening_moves}."
-        )
+        raise no_first_move(self._opening_moves)
 
     def step(self, action: Any) -> dict[Any, float]:
         """Play a learner's action and the replies. Return all gains since the last such call."""
@@ -133,6 +127,21 @@ class Opposed:
             # played for the opponent.
             self._playing = self.game.agent_selection == learner
             raise
+
+
+def make_pool(opponent: Opponent) -> list[Any]:
+    """The agents from which each episode draws one."""
+    pool = opponent if isinstance(opponent, list | tuple) else [opponent]
+    if not pool:
+        raise ValueError("The pool of opponents is empty.")
+    return [own_agent(member) for member in pool]
+
+
+def no_first_move(opening_moves: int) -> ValueError:
+    return ValueError(
+        f"{MOST_STARTS:,} games in a row ended before the learner's first move. "
+        f"Use another seat, or fewer opening_moves than {opening_moves}."
+    )
 
 
 def find_seat(game: Any, seat: Any, *also_known: str) -> Any:

@@ -4,6 +4,7 @@ import numpy as np
 
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
+from mcps_envs.native.vectors import flag_bits, nth_bit, popcount
 
 
 class Random(Struct):
@@ -28,3 +29,23 @@ def next_word(rng: Random) -> np.uint64:
 def below(rng: Random, bound: int) -> int:
     """A uniform integer in `range(bound)`, for a bound under 2**31. For compiled code only."""
     return np.int64((next_word(rng) >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@kernel
+def uniform(rng: Random) -> float:
+    """A uniform number from 0 to just under 1."""
+    return np.int64(next_word(rng) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def random_flag(flags: np.ndarray, size: int, rng: Random) -> int:
+    """One of the legal moves in a mask of `size` actions, which is padded to 64 with zeros."""
+    count = 0
+    for first in range(0, size, 64):
+        count += popcount(flag_bits(flags, first))
+    if count == 0:
+        raise ValueError("The game is not over, but the player to move has no legal move.")
+    rank, first = below(rng, count), 0
+    while rank >= popcount(flag_bits(flags, first)):
+        rank, first = rank - popcount(flag_bits(flags, first)), first + 64
+    return first + nth_bit(flag_bits(flags, first), rank)

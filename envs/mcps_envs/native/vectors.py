@@ -314,6 +314,17 @@ def to_bits(mask: Any) -> Any:
 
 
 @operation
+def flag_bits(flags: Any, index: Any) -> Any:
+    """The 64 flags from `flags[index]` on, as an integer with the first in the lowest bit."""
+
+    def emit(out: Emitter, f: Any, i: Any) -> Any:
+        items = out.builder.load(out.locate(flags, f, index, i, 64), align=1)
+        return out.builder.bitcast(out.builder.icmp_unsigned("!=", items, items.type(None)), INT64)
+
+    return types.uint64, emit
+
+
+@operation
 def to_mask(bits: Any) -> Any:
     return MASK, lambda out, b: out.builder.bitcast(
         out.context.cast(out.builder, b, bits, types.uint16), out.context.get_value_type(MASK)

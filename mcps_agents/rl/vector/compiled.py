@@ -1,0 +1,162 @@
+"""Episodes of a compiled game or a twin."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from pettingzoo.utils import TerminateIllegalWrapper
+
+from mcps_adapters.boards import Boards
+from mcps_adapters.layers import layers
+from mcps_agents.rl.opposition import SEEDS, no_first_move
+from mcps_agents.rl.vector import opponents, steps
+from mcps_agents.rl.vector.results import Results
+from mcps_agents.search.budget import Budget
+from mcps_envs.env import FORFEIT_REWARD, GameEnv
+from mcps_envs.native.vectors import aligned
+
+_FIRST_FUEL = 128 * opponents.PLAYOUT_FUEL  # is sure to be spent quickly
+_ENDLESS = Budget(2**62, time.perf_counter, math.inf)
+_SHARES = 32  # for each thread, so that all finish at about the same time
+
+
+class Forfeit(NamedTuple):
+    """How a masked action ends an episode."""
+
+    reward: float
+    truncates: bool
+
+
+def forfeit_of(game: Any) -> Forfeit | None:
+    """`None` if a masked action is an error."""
+    for layer in layers(game):
+        if isinstance(layer, TerminateIllegalWrapper):
+            return Forfeit(float(layer._illegal_value), True)
+        if isinstance(layer, GameEnv) and layer.illegal_action == "lose":
+            return Forfeit(FORFEIT_REWARD, False)
+    return None
+
+
+class CompiledEpisodes:
+    def __init__(
+        self,
+        game: Any,
+        boards: Boards,
+        results: Results,
+        seats: Sequence[int],
+        opening_moves: int,
+        threads: int,
+    ) -> None:
+        count, observer, planes = len(boards), boards.observer, results.observations
+        draws = observer and (observer.shape, observer.dtype) == (planes.shape[1:], planes.dtype)
+        self.forfeit = forfeit_of(game)
+        self.route = "compiled" if isinstance(game.unwrapped, GameEnv) else "twin"
+        self._episodes = steps.Episodes(
+            boards=boards,
+            results=results,
+            seats=np.array(seats, np.int64),
+            opening_moves=opening_moves,
+            forfeit_reward=self.forfeit.reward if self.forfeit else 0.0,
+            forfeit_truncates=bool(self.forfeit and self.forfeit.truncates),
+            deals=boards.deal is not None,
+            planes=planes.ctypes.data if draws else 0,
+            plane_bytes=planes.nbytes // count,
+            phases=np.zeros(count, np.int8),
+            actions=np.zeros(count, np.int64),
+            opponents=np.zeros(count, np.int64),
+            gains=np.zeros(count),
+            starts=np.zeros(count, np.int32),
+            counters=aligned((steps.WAITING + 1,), np.int64),
+            share=max(count // (_SHARES * threads), 1),
+        )
+        self._threads = [steps.Thread() for _ in range(threads)]
+        self._seated: list[opponents.Seated] = []
+        self._generator = np.random.default_rng()  # seeds the opponents that Python asks
+
+    def choose(self, pool: Sequence[Any]) -> None:
+        """Set the agents that later episodes draw from. Those in play stay until they are done."""
+        episodes, distinct = self._episodes, list({id(agent): agent for agent in pool}.values())
+        new = [opponents.seat(agent, episodes.boards, len(self._threads)) for agent in distinct]
+        self._reseed(new)
+        used, places = np.unique(episodes.opponents, return_inverse=True)
+        kept = [self._seated[place] for place in used] if self._seated else []
+        place_of = {id(agent): len(kept) + place for place, agent in enumerate(distinct)}
+        self._seated, episodes.opponents[:] = kept + new, places
+        episodes.pool = np.array([place_of[id(agent)] for agent in pool], np.int64)
+        for number, thread in enumerate(self._threads):
+            repliers = (seated.repliers[number] for seated in self._seated)
+            thread.repliers = np.array([getattr(r, "_address", r) for r in repliers], np.int64)
+
+    def seed(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        self._episodes.boards.generators[slots] = seeds
+        self._generator = np.random.default_rng(seeds[0])
+        self._reseed(self._seated[self._episodes.pool.min() :] if self._seated else [])
+
+    def play(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
+        """Carry out each slot's order. The actions are in range."""
+        episodes = self._episodes
+        episodes.phases[:], episodes.actions[:] = orders, 0 if actions is None else actions
+        self._run()
+        while episodes.counters[steps.WAITING]:
+            self._attend()
+            self._run()
+        if not episodes.planes and (slots := orders.nonzero()[0]).size:
+            results = episodes.results
+            results.observations[slots] = episodes.boards.observe(slots, results.seats[slots])
+
+    def _reseed(self, seated: Sequence[opponents.Seated]) -> None:
+        for each in seated:
+            if each.answer:
+                each.agent.reseed(int(self._generator.integers(SEEDS)))
+
+    def _attend(self) -> None:
+        """Do for the waiting slots what only Python can. Deals come first, to fill the batches."""
+        episodes, phases = self._episodes, self._episodes.phases
+        if (phases == steps.GAVE_UP).any():
+            raise no_first_move(episodes.opening_moves)
+        if (slots := np.flatnonzero(phases == steps.AWAITS_DEAL)).size:
+            for slot, seed in zip(slots.tolist(), episodes.actions[slots].tolist(), strict=True):
+                episodes.boards.deal_to(slot, seed)
+            phases[slots] = steps.DEALT
+            return
+        waiting = np.flatnonzero(phases == steps.AWAITS_ANSWER)
+        asked = episodes.opponents[waiting]
+        for place, seated in enumerate(self._seated):
+            if seated.answer and (slots := waiting[asked == place]).size:
+                episodes.actions[slots] = seated.answer(slots)
+        phases[waiting] = steps.ANSWERED
+
+    def _run(self) -> None:
+        """Serve every slot. Other threads help if there is much to do; none outlives the call."""
+        episodes, first, others = self._episodes, self._threads[0], self._threads[1:]
+        episodes.counters[:] = 0
+        for thread in self._threads:
+            thread.slot = thread.end = thread.playouts_left = 0
+        if steps.work(episodes, first, _FIRST_FUEL):
+            return
+        errors: list[BaseException] = []
+
+        def work(thread: steps.Thread) -> None:
+            try:
+                for fuel in _ENDLESS.batches(_FIRST_FUEL):
+                    if errors or steps.work(episodes, thread, fuel):
+                        return
+            except BaseException as error:
+                errors.append(error)
+
+        helpers = [threading.Thread(target=work, args=(thread,)) for thread in others]
+        try:
+            for helper in helpers:
+                helper.start()
+            work(first)
+            for helper in helpers:
+                helper.join()
+        except BaseException as error:
+            errors.insert(0, error)
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
+        if errors:
+            raise errors[0]

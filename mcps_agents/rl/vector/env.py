@@ -1,0 +1,299 @@
+"""The Gymnasium vector env in which many learners face an opponent."""
+
+import copy
+import functools
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector.utils import batch_space, create_empty_array, iterate
+
+from mcps_adapters.boards import Boards, bytes_for_a_game, compiled_form
+from mcps_adapters.reading import discrete
+from mcps_adapters.views import arrays_of
+from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv
+from mcps_agents.rl.opposition import Opponent, make_pool
+from mcps_agents.rl.vector.compiled import CompiledEpisodes
+from mcps_agents.rl.vector.looped import LoopedEpisodes
+from mcps_agents.rl.vector.opponents import needs_env
+from mcps_agents.rl.vector.results import REST, START, STEP, Results
+from mcps_envs import checks
+
+NEXT_STEP, SAME_STEP, DISABLED = MODES = "NextStep", "SameStep", "Disabled"
+MOST_THREADS = 256
+_LEAST_ENV_BYTES = 16_384  # of a Python env with its opponent
+_SLOT_BYTES = 256  # of a slot's counters and flags
+_COPIES = 6  # of an observation and a mask: ours, the caller's, and four in the space of a batch
+
+
+def _alone(method: Callable[..., Any]) -> Any:
+    """Two calls at once would share arrays that compiled code indexes without checks."""
+
+    @functools.wraps(method)
+    def guarded(env: "OpponentVectorEnv", *arguments: Any, **options: Any) -> Any:
+        if not env._busy.acquire(blocking=False):
+            raise RuntimeError("This vector env is in the middle of another call.")
+        try:
+            return method(env, *arguments, **options)
+        finally:
+            env._busy.release()
+
+    return guarded
+
+
+class OpponentVectorEnv(gymnasium.vector.VectorEnv):
+    """`num_envs` of `OpponentEnv`, stepped together in machine code. See docs/vector.md.
+
+    Args:
+        game: A game's text, such as `"hex:board_size=7"`, an AEC env, or a function that makes one.
+        opponent: As for `OpponentEnv`, like the next two. Give a network as a `BatchPolicy`.
+        threads: How many share the games. The episodes are the same for any number.
+        autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value.
+    """
+
+    def __init__(
+        self,
+        game: Any,
+        num_envs: int,
+        *,
+        opponent: Opponent = DEFAULT_OPPONENT,
+        seat: str | int = "random",
+        opening_moves: int = 0,
+        threads: int = 1,
+        autoreset_mode: Any = NEXT_STEP,
+    ) -> None:
+        self.num_envs = count = checks.integer("num_envs", num_envs, 1, 2**62)
+        threads = min(checks.integer("threads", threads, 1, MOST_THREADS), count)
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        self._mode = checks.one_of("autoreset_mode", mode, MODES)
+        self.autoreset_mode = getattr(gymnasium.vector, "AutoresetMode", str)(mode)  # from 1.1
+        self.metadata = {"render_modes": [], "autoreset_mode": self.autoreset_mode}
+
+        make = _env_maker(game, seat, opening_moves)
+        one = make("random")
+        self.single_observation_space = observations = one.observation_space
+        self.single_action_space = actions = discrete(one.action_space)
+        self._first_action, self._num_actions = int(actions.start), int(actions.n)
+        form = compiled_form(one.game) if isinstance(observations, spaces.Box) else None
+        self._check_memory(bytes_for_a_game(form[0]) if form else _LEAST_ENV_BYTES)
+        self.observation_space = batch_space(observations, count)
+        self.action_space = batch_space(actions, count)
+
+        self._results = results = Results(count, observations, self._num_actions)
+        self._looped, self._compiled = LoopedEpisodes(make, results, observations), None
+        if form:
+            seats = [one.game.possible_agents.index(name) for name in one._seats]
+            boards = Boards(*form, count)
+            self._compiled = CompiledEpisodes(
+                one.game, boards, results, seats, opening_moves, threads
+            )
+        self._is_looped = np.zeros(count, bool)  # [slot], for the episode under way
+        self._everyone = np.ones(count, bool)
+        self._busy = threading.Lock()
+        self._playing = self._is_seeded = self._has_looped = False
+        self._choose(opponent)
+
+    @property
+    def opponent(self) -> Opponent:
+        """The opponent as it was given. Assigning to it is `set_opponent`."""
+        return self._opponent
+
+    @opponent.setter
+    def opponent(self, opponent: Opponent) -> None:
+        self.set_opponent(opponent)
+
+    @_alone
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Face `opponent` in each env from its next episode on."""
+        self._choose(opponent)
+
+    def action_masks(self) -> np.ndarray:
+        """A bool for each env and action: whether the learner may take it now."""
+        self._require_reset()
+        return self._results.masks != 0
+
+    def as_sb3(self) -> Any:
+        """This env as a `VecEnv` of Stable-Baselines3, which must be installed."""
+        from mcps_agents.rl.vector.sb3 import SB3Env
+
+        return SB3Env(self)
+
+    @_alone
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        """Begin new episodes: in all envs, or in those that `options["reset_mask"]` flags."""
+        options = dict(options or {})
+        starting = self._checked_reset_mask(options.pop("reset_mask", self._everyone))
+        self._seed(seed, starting)
+        self._play(np.where(starting, START, REST), None, options or None)
+        return self._observations(), self._info()
+
+    @_alone
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        self._require_reset()
+        results = self._results
+        over = results.terminated | results.truncated
+        if self._mode == DISABLED and over.any():
+            raise ResetNeeded(f"The episode of env {over.argmax()} is over: reset it first.")
+        self._play(np.where(over, START, STEP), self._checked_actions(actions, over))
+        outcome = results.rewards.copy(), results.terminated.copy(), results.truncated.copy()
+        final = self._autoreset() if self._mode == SAME_STEP else {}
+        return self._observations(), *outcome, self._info() | final
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if hasattr(self, "_looped"):  # Gymnasium closes even an env whose constructor raised
+            self._looped.close()
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError("An OpponentVectorEnv cannot be copied or pickled. Make another.")
+
+    def _check_memory(self, game_bytes: int) -> None:
+        arrays = arrays_of(create_empty_array(self.single_observation_space, 1))
+        seen = sum(array.nbytes for array in arrays) + self._num_actions
+        checks.fits_in_memory("num_envs", self.num_envs, game_bytes + _COPIES * seen + _SLOT_BYTES)
+
+    def _choose(self, opponent: Opponent) -> None:
+        pool, compiled = make_pool(opponent), self._compiled
+        slow = [agent for agent in pool if not compiled or needs_env(agent, compiled.route)]
+        if slow:
+            self._warn_of_loop(slow[0])
+            self._looped.choose(opponent)
+        elif compiled:
+            compiled.choose(pool)
+        self._opponent, self._starts_looped = opponent, bool(slow)
+        self._has_looped |= bool(slow)
+
+    def _warn_of_loop(self, agent: Any) -> None:
+        if self._has_looped:
+            return
+        cause = "the game is not compiled, or a wrapper or subclass changes it."
+        if self._compiled:
+            self._check_memory(_LEAST_ENV_BYTES)
+            cause = f"{type(agent).__name__} needs a Python env. A network can be a BatchPolicy."
+        warnings.warn(f"OpponentVectorEnv steps its games one by one, as {cause}", stacklevel=4)
+
+    def _require_reset(self) -> None:
+        if not self._playing:
+            raise ResetNeeded("No episodes are in progress: call reset() for all envs.")
+
+    def _checked_reset_mask(self, mask: Any) -> np.ndarray:
+        mask = np.asarray(mask)
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise ValueError(f"reset_mask must be an array of {self.num_envs:,} bools.")
+        if not mask.all():
+            self._require_reset()
+        return mask
+
+    def _checked_actions(self, given: Any, over: np.ndarray) -> np.ndarray:
+        """The actions, counted from 0."""
+        given = checks.integers("The actions", given, self.num_envs)
+        first, count = self._first_action, self._num_actions
+        if given.min() < first or given.max() >= first + count:
+            slot = ((given < first) | (given >= first + count)).argmax()
+            checks.integer(f"The action of env {slot}", given[slot], first, first + count - 1)
+        actions = given.astype(np.int64) - first
+        if self._compiled and not self._compiled.forfeit:
+            is_legal = over | (self._results.masks[np.arange(self.num_envs), actions] != 0)
+            if not is_legal.all():
+                slot = is_legal.argmin()
+                raise ValueError(f"Action {given[slot]} is illegal in env {slot}.")
+        return actions
+
+    def _seed(self, seed: Any, starting: np.ndarray) -> None:
+        """Env `i` gets `seed + i`, or `seed[i]`. Without one it draws on where it left off."""
+        count, is_given = self.num_envs, starting.copy()
+        if seed is None:
+            seeds, is_given[:] = np.zeros(count, np.uint64), False
+        elif isinstance(seed, list | tuple) or np.ndim(seed) == 1:
+            if len(seed) != count:
+                raise ValueError(f"Expected one seed or {count:,}, not {len(seed):,}.")
+            seeds = np.array([0 if one is None else _checked_seed(one) for one in seed], np.uint64)
+            is_given &= [one is not None for one in seed]
+        else:
+            seeds = np.uint64(_checked_seed(seed)) + np.arange(count, dtype=np.uint64)
+            super().reset(seed=int(seed))
+        if not self._is_seeded and starting.all():
+            seeds = np.where(is_given, seeds, np.random.PCG64().random_raw(count))
+            is_given, self._is_seeded = starting, True
+        if (slots := is_given.nonzero()[0]).size:
+            self._looped.seed(slots, seeds[slots])
+            if self._compiled:
+                self._compiled.seed(slots, seeds[slots])
+
+    def _play(self, orders: np.ndarray, actions: Any, options: Any = None) -> None:
+        self._playing = False  # after an error, some games have moved and others have not
+        if self._has_looped:
+            self._results.more_info.clear()
+            self._is_looped[orders == START] = self._starts_looped
+            self._looped.play(np.where(self._is_looped, orders, REST), actions, options)
+            orders = np.where(self._is_looped, REST, orders)
+        if self._compiled:
+            self._compiled.play(orders, actions)
+        self._playing = True
+
+    def _autoreset(self) -> dict[str, Any]:
+        """Replace the episodes that are over, and return what the info tells of their ends."""
+        results = self._results
+        over = results.terminated | results.truncated
+        if not over.any():
+            return {}
+        seen, slots = np.full(self.num_envs, None), over.nonzero()[0].tolist()
+        batch = results.observations
+        rows = batch if type(batch) is np.ndarray else list(iterate(self.observation_space, batch))
+        for slot in slots:
+            seen[slot] = _copy(rows[slot])
+        info, going_on = self._info(over), dict(results.more_info)
+        self._play(np.where(over, START, REST), None)
+        results.more_info = going_on | results.more_info
+        present = {"_final_obs": over, "_final_info": over.copy()}
+        return {"final_obs": seen, "final_info": info, **present}
+
+    def _observations(self) -> Any:
+        return _copy(self._results.observations)
+
+    def _info(self, only: np.ndarray | None = None) -> dict[str, Any]:
+        """As Gymnasium batches infos: `info["_key"]` flags the envs that have `key`."""
+        results, present = self._results, self._everyone if only is None else only
+        info: dict[str, Any] = {}
+        for slot, more in results.more_info.items():
+            if present[slot]:
+                self._add_info(info, more, slot)
+        columns = results.masks, results.seats, results.opponents
+        for key, column in zip(("action_mask", "seat", "opponent"), columns, strict=True):
+            info[key], info[f"_{key}"] = column.copy(), present.copy()
+        return info
+
+
+def _copy(observation: Any) -> Any:
+    return observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
+
+
+def _checked_seed(seed: Any) -> int:
+    return checks.integer("seed", seed, 0, 2**64 - 1)
+
+
+def _env_maker(game: Any, seat: Any, opening_moves: int) -> Callable[[Opponent], OpponentEnv]:
+    """A function that makes one env of the vector, given its opponent."""
+    from mcps_agents.arena.games import make_game  # which imports this package
+
+    made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def make(opponent: Opponent) -> OpponentEnv:
+        env = make_game(game)
+        if id(getattr(env, "unwrapped", env)) in made:  # it was given, and not made anew
+            env = copy.deepcopy(env)
+        opposed = OpponentEnv(env, opponent, seat=seat, opening_moves=opening_moves)
+        made[id(env.unwrapped)] = env.unwrapped
+        return opposed
+
+    return make

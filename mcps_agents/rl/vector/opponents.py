@@ -1,0 +1,131 @@
+"""The opponents that can play compiled games without an env."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from mcps_adapters.boards import NO_MOVE, Boards, generator_of
+from mcps_adapters.compiled import CompiledGame
+from mcps_agents.agents import RandomAgent, SearchAgent, _limits
+from mcps_agents.rl.policies import BatchPolicy
+from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
+from mcps_agents.search.core import loop
+from mcps_agents.search.core.state import Search
+from mcps_agents.search.core.tree import ROOT
+from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry
+from mcps_envs.native.random import next_word, random_flag, uniform
+from mcps_envs.native.structs import Method, bind
+from mcps_envs.rules import Position
+
+PLAYOUT_FUEL = 64  # a playout is about as much work as so many moves
+
+
+class Seated(NamedTuple):
+    """An agent, made ready for some `Boards`."""
+
+    agent: Any
+    repliers: list[Any]  # for each thread: RANDOM, IN_PYTHON or a `Replier`
+    answer: Callable[[np.ndarray], Any] | None = None  # slots -> their actions, if IN_PYTHON
+
+
+def needs_env(agent: Any, route: str) -> bool:
+    """Whether only an env will do for this agent, in a game with this compiled route."""
+    act = getattr(agent.act, "__func__", None)
+    if act is SearchAgent.act:
+        return not agent._router.takes(route)
+    is_batched = isinstance(agent, BatchPolicy) and act is BatchPolicy.act
+    return not (is_batched or act is RandomAgent.act)
+
+
+def seat(agent: Any, boards: Boards, threads: int) -> Seated:
+    """Compile and allocate for an agent that needs no env."""
+    if isinstance(agent, RandomAgent):
+        return Seated(agent, [RANDOM] * threads)
+    if isinstance(agent, BatchPolicy):
+        return Seated(agent, [IN_PYTHON] * threads, functools.partial(_ask_policy, agent, boards))
+    sample = Boards(boards.first, boards.deal, 1)
+    sample.reset(0, 0)
+    position = agent._router.open(sample.position(0))[1]
+    playouts, seconds = _limits(agent._options)
+    hooks = agent._planner_for(position, playouts).hooks
+    if any(hooks.values()) or seconds < np.inf or agent.temperature:
+        return Seated(agent, [IN_PYTHON] * threads, functools.partial(_ask_search, agent, boards))
+    agents = [agent, *(copy.deepcopy(agent) for _ in range(threads - 1))]
+    return Seated(agent, [Searcher(each, boards, position, playouts) for each in agents])
+
+
+def _ask_policy(policy: BatchPolicy, boards: Boards, slots: np.ndarray) -> np.ndarray:
+    return policy._choose_all(boards.observe(slots), boards.masks[slots, : boards.num_actions] != 0)
+
+
+def _ask_search(agent: Any, boards: Boards, slots: np.ndarray) -> Any:
+    return agent.act_many([boards.position(slot) for slot in slots.tolist()])
+
+
+class Searcher(Replier):
+    """A search whose whole move is machine code. Its slot's generator decides all of it."""
+
+    boards: Boards
+    search: Search
+    game: CompiledGame
+    playouts: int
+    random_moves: float
+    every_action: Annotated[np.ndarray, np.bool_, 1]
+    narrows: bool
+    narrow: Method  # the rules' `narrow`, at the game's root
+
+    def __init__(self, agent: Any, boards: Boards, position: Position, playouts: int) -> None:
+        self._planner = planner = agent._planner_for(position, playouts)
+        planner.reserve(playouts)
+        super().__init__(
+            boards=boards,
+            search=planner.workers[0].search,
+            game=planner.game,
+            playouts=playouts,
+            random_moves=agent.random_moves,
+            every_action=np.ones(boards.num_actions, bool),
+            narrows=position.rules.narrow is not None,
+        )
+        self.search.planned, self.reply = playouts, bind(_reply, self, Thread())
+        if self.narrows:
+            self.narrow = bind(_narrower(position.rules.narrow, position.state.dtype), self.game)
+
+
+@entry
+def _reply(searcher: Searcher, thread: Thread) -> None:
+    search, game, boards = searcher.search, searcher.game, searcher.boards
+    rng = game.frame.rng
+    if thread.playouts_left == 0:
+        copy_bytes(game.root, boards.states[thread.slot])
+        copy_bytes(game.root_legal, boards.masks[thread.slot])
+        if searcher.narrows:
+            searcher.narrow()
+        rng.state = next_word(generator_of(boards, thread.slot))
+        if uniform(rng) < searcher.random_moves:
+            thread.action = random_flag(game.root_legal, boards.num_actions, rng)
+            return
+        loop.reset(search, np.bool_(True))  # type: ignore[arg-type]
+        search.start()
+        thread.playouts_left = searcher.playouts
+    batch = min(thread.playouts_left, 1 + thread.fuel // PLAYOUT_FUEL)
+    loop.run(search, game, batch)
+    thread.fuel -= batch * PLAYOUT_FUEL
+    thread.playouts_left = 0 if search.tree.finished else thread.playouts_left - batch
+    thread.action = NO_MOVE
+    if thread.playouts_left == 0:
+        search.choose(np.int64(ROOT), searcher.every_action, rng)
+        thread.action = search.path.action
+
+
+@functools.cache  # machine code must outlive all that holds its address
+def _narrower(narrow: Any, dtype: np.dtype) -> Any:
+    rule = checked(narrow)
+
+    @entry
+    def narrow_root(game: CompiledGame) -> None:
+        rule(as_record(game.root, dtype), game.root_legal[: game.frame.num_actions])
+
+    return narrow_root
