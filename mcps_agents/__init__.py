@@ -14,6 +14,7 @@ from mcps_agents.rl import (
     OpponentWrapper,
     PolicyAgent,
     SelfPlayData,
+    iter_self_play,
     self_play,
 )
 from mcps_agents.search.result import Estimate, SearchResult
@@ -22,6 +23,7 @@ from mcps_agents.variants import (
     FlatAgent,
     GRAVEAgent,
     GreedyAgent,
+    GumbelAgent,
     MCPSAgent,
     PUCTAgent,
     RAVEAgent,
@@ -38,6 +40,7 @@ __all__ = [
     "FlatAgent",
     "GRAVEAgent",
     "GreedyAgent",
+    "GumbelAgent",
     "MCPSAgent",
     "MatchResult",
     "OpponentEnv",
@@ -51,6 +54,7 @@ __all__ = [
     "SelfPlayData",
     "StrongAgent",
     "UCTAgent",
+    "iter_self_play",
     "make_agent",
     "play_match",
     "play_tournament",

@@ -1,6 +1,7 @@
 """What an agent is, and what all tree-search agents share. The presets are in `variants.py`."""
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -12,6 +13,7 @@ from mcps_agents.base import PlanningAgent, new_generator, one_at_a_time
 from mcps_agents.search.budget import CLOCKS, MAX_PLAYOUTS, Budget, most_playouts
 from mcps_agents.search.extension import Setup, set_up
 from mcps_agents.search.extensions import EveryAgentsOptions
+from mcps_agents.search.forest import Forest
 from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import option, resolve, unused, warn_unused
 from mcps_agents.search.planner import Planner
@@ -44,12 +46,20 @@ class RandomAgent:
 
 
 class _Decision(NamedTuple):
-    action: int  # as the env takes it
-    best: int
-    starts: Sequence[int] | None  # of each player's action space, where any is not 0
-    seconds: float
-    route: str
+    planner: Planner
     position: Any
+    route: str
+    best: int
+    action: int  # as the env takes it
+    seconds: float
+
+    def result(self) -> SearchResult:
+        found, position = self.planner.report(self.best), self.position
+        line = [a + _first_action(position, p) for p, a in found.pop("principal_variation")]
+        if getattr(position, "referee", None):  # whose rule the tree does not know
+            del line[position.legal_length(line) :]
+        found |= {"action": self.action, "seconds": self.seconds, "route": self.route}
+        return SearchResult(principal_variation=tuple(line), **found)
 
 
 class SearchAgent(PlanningAgent, EveryAgentsOptions):
@@ -77,7 +87,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     @one_at_a_time
     def prepare(self, env: Any) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
-        self._planner_for(self._router.open(env)[1], _limits(self._options)[0])
+        self._built_for(self._router.open(env)[1], _limits(self._options)[0])
 
     @one_at_a_time
     def act(self, env: Any) -> int:
@@ -89,17 +99,20 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         self, env: Any, *, playouts: int | None = None, seconds: float | None = None
     ) -> SearchResult:
         """Plan for whoever is to move. A budget given here replaces the agent's, for this move."""
-        options, budget = self._options, {"playouts": playouts, "seconds": seconds}
-        if not playouts is seconds is None:
-            options = resolve(type(self), self._given | budget)
-        action, best, starts, took, route, position = self._decide(env, options)
-        found = self._built.planner.report(best)
-        line = [a + int(starts[p]) if starts else a for p, a in found.pop("principal_variation")]
-        if getattr(position, "referee", None):  # whose rule the tree does not know
-            del line[position.legal_length(line) :]
-        return SearchResult(
-            action=action, principal_variation=tuple(line), seconds=took, route=route, **found
-        )
+        return self._decide(env, self._with_budget(playouts, seconds)).result()
+
+    @one_at_a_time
+    def act_many(self, envs: Iterable[Any]) -> list[int]:
+        """The actions of `search_many(envs)`."""
+        return [decision.action for decision in self._decide_many(envs, self._options)]
+
+    @one_at_a_time
+    def search_many(
+        self, envs: Iterable[Any], *, playouts: int | None = None, seconds: float | None = None
+    ) -> list[SearchResult]:
+        """Plan in each env, with the budget for each. An evaluator gets a leaf from all at once."""
+        options = self._with_budget(playouts, seconds)
+        return [decision.result() for decision in self._decide_many(envs, options)]
 
     def __repr__(self) -> str:
         return self._text
@@ -135,53 +148,90 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     def _start_afresh(self) -> None:
         self._rng = getattr(self, "_rng", None) or Random()
         self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
-        if self._built:
-            self._built.planner.forget()
+        for planner in self._built.planners if self._built else ():
+            planner.forget()
 
-    def _planner_for(self, position: Any, playouts: int) -> Planner:
-        """The last move's, if it still serves."""
+    def _with_budget(self, playouts: int | None, seconds: float | None) -> Any:
+        if playouts is seconds is None:
+            return self._options
+        return resolve(type(self), self._given | {"playouts": playouts, "seconds": seconds})
+
+    def _built_for(self, position: Any, playouts: int, games: int = 0) -> "_Built":
+        """What the last move used, if it still serves: a planner, or a forest for some games."""
         built, edition = self._built, self._edition
-        if built and built.edition == edition and built.planner.serves(position, playouts):
-            return built.planner
+        fits = built and bool(built.forest) == bool(games) and games <= len(built.planners)
+        if fits and built.edition == edition and built.planners[0].serves(position, playouts):
+            return built
         self._built, kind, options = None, type(self), self._options
         if self._takes_tuning and options.knowledge and is_compiled(position):
             options = resolve(kind, self._given, position.rules.knowledge.tuning)
-        planner = Planner(kind, options, position, playouts, self._rng)
-        lacking = unused(kind, options, planner.setup)
+        forest = Forest(kind, options, position, playouts, games) if games else None
+        planners = (
+            forest.planners if forest else [Planner(kind, options, position, playouts, self._rng)]
+        )
+        lacking = {} if forest else unused(kind, options, planners[0].setup)
         warn_unused({name: lacking[name] for name in lacking.keys() - self._unused})
-        self._built = _Built(planner, edition)
-        return planner
+        self._built = _Built(planners, forest, edition)
+        return self._built
 
     def _decide(self, env: Any, options: Any) -> _Decision:
         if self._is_in_snapshot:  # where a move must follow from the generator alone
             self._start_afresh()
         (route, position), (playouts, seconds) = self._router.open(env), _limits(options)
-        planner, clock = self._planner_for(position, playouts), CLOCKS[options.clock]
+        [planner], clock = self._built_for(position, playouts).planners, CLOCKS[options.clock]
         start = clock()
         best = planner.plan(env, position, Budget(playouts, clock, start + seconds))
-        action = self._vary(planner, best, options)
-        planner.note_move(env, action)
-        starts = getattr(position, "first_actions", None)
-        action += 0 if starts is None else int(starts[planner.frame.player])
-        return _Decision(action, best, starts, clock() - start, route, position)
+        action = self._move(env, position, planner, best)
+        return _Decision(planner, position, route, best, action, clock() - start)
 
-    def _vary(self, planner: Planner, best: int, options: Any) -> int:
-        """The move to play, after `random_moves` and `temperature` have had their say."""
-        generator = self._generator
+    def _decide_many(self, envs: Iterable[Any], options: Any) -> Iterator[_Decision]:
+        """Each decision must be read before the next is asked for."""
+        if not isinstance(envs, Iterable) or is_compiled(envs):
+            raise TypeError(f"Expected a list of envs, not one {type(envs).__name__}.")
+        if not (envs := list(envs)) or options.evaluator is None:  # nothing is gained in step
+            yield from (self._decide(env, options) for env in envs)
+            return
+        routes, positions = zip(*map(self._router.open, envs), strict=True)
+        (playouts, seconds), clock = _limits(options), CLOCKS[options.clock]
+        forest: Any = self._built_for(positions[0], playouts, len(envs)).forest
+        forest.seed(self._generator)
+        start = clock()
+        budget = Budget(playouts, clock, start + seconds * len(envs))
+        moves = forest.plan(envs, positions, budget, self._generator)
+        took = (clock() - start) / len(envs)
+        for env, *found in zip(envs, forest.planners, positions, routes, moves, strict=False):
+            planner, position, _, best = found
+            yield _Decision(*found, self._move(env, position, planner, best), took)  # type: ignore[call-arg]
+
+    def _move(self, env: Any, position: Any, planner: Planner, best: int) -> int:
+        """The env's action, after `random_moves` and `temperature` have had their say."""
+        generator, options, action = self._generator, self._options, best
         if options.random_moves and generator.random() < options.random_moves:
             legal = np.flatnonzero(planner.frame.legal)
-            return int(legal[generator.integers(len(legal))])
-
-        def pick(visits: np.ndarray) -> int:
-            weights = np.cumsum((visits / visits.max()) ** (1 / options.temperature))
-            return int(np.searchsorted(weights, generator.random() * weights[-1], side="right"))
-
-        return planner.draw(best, planner.visits, pick) if options.temperature else best
+            action = int(legal[generator.integers(len(legal))])
+        elif options.temperature:
+            pick = functools.partial(draw, temperature=options.temperature, generator=generator)
+            action = int(planner.draw(best, planner.visits, pick))
+        planner.note_move(env, action)
+        return action + _first_action(position, planner.frame.player)
 
 
 class _Built(NamedTuple):
-    planner: Planner
+    planners: list[Planner]
+    forest: Forest | None
     edition: int
+
+
+def draw(visits: np.ndarray, temperature: float, generator: np.random.Generator) -> Any:
+    """An action for each row, with odds of its visits to the power of 1 / temperature."""
+    odds = np.cumsum((visits / visits.max(-1, keepdims=True)) ** (1 / temperature), -1)
+    return (odds <= generator.random((*odds.shape[:-1], 1)) * odds[..., -1:]).sum(-1)
+
+
+def _first_action(position: Any, player: int) -> int:
+    """Where a player's action space starts."""
+    starts = getattr(position, "first_actions", None)
+    return 0 if starts is None else int(starts[player])
 
 
 def _limits(options: Any) -> tuple[int, float]:

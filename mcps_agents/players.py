@@ -9,7 +9,7 @@ from mcps_agents.gtp.client import GTPAgent
 from mcps_agents.registry import AGENTS, make_agent
 from mcps_agents.specs import is_import_path, load, read_move, split_moves
 
-ENGINE_TIMEOUT = 60.0
+ENGINE_TIMEOUT: float = 60
 
 
 class ScriptedAgent:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from mcps_agents.agents import SearchAgent
 from mcps_agents.search.extensions import exploration, trust
 from mcps_agents.search.options import option
-from mcps_agents.search.rules import flat, grave, greedy, mcps, puct, uct
+from mcps_agents.search.rules import flat, grave, greedy, gumbel, mcps, puct, uct
 
 SEARCHES: dict[str, type[SearchAgent]] = {}
 Class = TypeVar("Class", bound=type[SearchAgent])
@@ -50,6 +50,11 @@ class PUCTAgent(puct.PUCT, SearchAgent):
     """AlphaZero's selection, Q + c P sqrt(N) / (1 + n), with P and values from an `evaluator`."""
 
     _preset = (("first_play_margin", 0.0),)
+
+
+@named("gumbel")
+class GumbelAgent(gumbel.Gumbel, SearchAgent):
+    """Gumbel AlphaZero, which improves on an `evaluator`'s priors even with very few playouts."""
 
 
 @named("greedy")

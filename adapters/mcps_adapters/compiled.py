@@ -15,7 +15,7 @@ import numpy as np
 from mcps_adapters.compiled_moves import compile_moves, compile_playout, compile_rating
 from mcps_adapters.frame import MAX_MARKS, Explored, Frame, Line, code_column, new_frame
 from mcps_adapters.settings import Settings
-from mcps_envs.native.compiler import checked, copy_bytes, entry
+from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry
 from mcps_envs.native.structs import Method, Struct, bind
 from mcps_envs.native.vectors import aligned
 from mcps_envs.rules import GAME_OVER, Position, Rules, new_flags
@@ -38,6 +38,8 @@ class CompiledGame(Struct):
     marked_states: Annotated[np.ndarray, np.uint8, 2]  # [slot]
     marked_returns: Annotated[np.ndarray, np.float64, 2]  # [slot, player]
     marked_progress: Annotated[np.ndarray, np.float64, 2]  # [slot] -> moves, weight, certain
+    narrows: bool  # whether there is a `narrow`
+    narrow: Method  # clears the root's moves that the planner is not to return
     restart: Method
     play: Method
     playout: Method
@@ -63,7 +65,7 @@ class CompiledGame(Struct):
         self.root_record, self.root_mask = self.root.view(state.dtype), self.root_legal[: len(mask)]
         self._record = self.state.view(state.dtype)[0]
         self._compile(rules, coding.function, state.dtype, settings)
-        self.load(position)  # compiles `narrow`
+        self.load(position)
 
     def suits(self, position: Any) -> bool:
         return isinstance(position, Position) and _kind(position) == self._kind
@@ -72,8 +74,8 @@ class CompiledGame(Struct):
         self.root_record[0] = position.state
         self.root_mask[:] = position.mask
         self._planes: Any = position.planes
-        if position.rules.narrow is not None:
-            _narrow(position.rules)(self.root_record, self.root_mask)
+        if self.narrows:
+            self.narrow()
 
     def observe(self) -> np.ndarray:
         return np.array(self._planes(self._record, self.frame.player))  # never a view of the state
@@ -132,6 +134,8 @@ class CompiledGame(Struct):
         self.restart, self.play = bind(restart, self), bind(play, self, 0)
         how = settings.informed, settings.policy, settings.chooser
         self.playout = bind(compile_playout(rules, coding, dtype, *how), self)
+        if rules.narrow:
+            self.narrow, self.narrows = bind(_narrow(rules, dtype), self), True
         if settings.rates and rules.knowledge.rate_moves:
             self.frame.rate, self.frame.rated = bind(compile_rating(rules, dtype), self), True
         if settings.proves:
@@ -143,12 +147,12 @@ def _kind(position: Position) -> tuple[object, ...]:
 
 
 @functools.cache
-def _narrow(rules: Rules) -> Callable[[np.ndarray, np.ndarray], None]:
-    rule = checked(rules.narrow)  # type: ignore[type-var]
+def _narrow(rules: Rules, dtype: np.dtype) -> Any:
+    rule: Any = checked(rules.narrow)  # type: ignore[type-var]
 
     @entry
-    def narrow(base: np.ndarray, mask: np.ndarray) -> None:
-        rule(base[0], mask)  # type: ignore[misc]
+    def narrow(game: CompiledGame) -> None:
+        rule(as_record(game.root, dtype), game.root_legal[: game.frame.num_actions])
 
     return narrow
 

@@ -77,6 +77,8 @@ class Router:
 
     def open(self, env: Any) -> tuple[str, Position | Simulator]:
         """The route's name, and the env's present position in the form that route searches."""
+        if isinstance(env, Position):
+            return "compiled", self._recoded(env)
         if isinstance(env, Simulator) and not self._compiled_policy:
             return env.route, self._custom(env)
         (core, as_shipped), route = peel(env), self.options.route

@@ -1,14 +1,15 @@
 """Collecting what the movers of many simulations see, as one batch of observations."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
 from mcps_adapters.compiled import CompiledGame
 from mcps_envs.native.compiler import as_record, entry
-from mcps_envs.native.structs import Struct, bind
+from mcps_envs.native.structs import Struct, array_at, bind
 from mcps_envs.native.vectors import zero_bytes
 from mcps_envs.rules import Observer, Position
 
@@ -30,16 +31,17 @@ class PythonViews:
         return None if any(each is None for each in seen) else stack(seen)
 
 
-class CompiledViews:
+class CompiledViews(Struct):
     compiled = True
+    address: int  # of the planes
 
     def __init__(self, rows: int, observer: Observer, dtype: np.dtype, game: CompiledGame) -> None:
-        kind, show = _compile(observer, dtype)
-        self._views = kind(planes=np.zeros((rows, *observer.shape), observer.dtype))
-        self.show = bind(show, self._views, game, 0)
+        self._planes = np.zeros((rows, *observer.shape), observer.dtype)
+        super().__init__(address=self._planes.ctypes.data)
+        self.show = bind(_compile_show(observer, dtype), self, game, 0)
 
     def take(self, rows: int) -> np.ndarray:
-        return self._views.planes[:rows].copy()
+        return self._planes[:rows].copy()
 
 
 def new_views(rows: int, position: Any, game: Any) -> PythonViews | CompiledViews:
@@ -72,14 +74,14 @@ def arrays_of(batch: Any) -> list[np.ndarray]:
 
 
 @functools.cache
-def _compile(observer: Observer, dtype: np.dtype) -> tuple[Any, Any]:
-    field = Annotated[np.ndarray, observer.dtype, 1 + len(observer.shape)]  # type: ignore[valid-type]
-    draw = observer.draw
+def _compile_show(observer: Observer, dtype: np.dtype) -> Any:
+    draw, shape, plane_dtype = observer
+    size = math.prod(shape) * plane_dtype.itemsize
 
     @entry
-    def show(views: Any, game: CompiledGame, row: int) -> None:
-        planes = views.planes[row]
-        zero_bytes(np.int64(planes.ctypes.data), planes.size * planes.itemsize)
-        draw(as_record(game.state, dtype), game.frame.player, planes)
+    def show(views: CompiledViews, game: CompiledGame, row: int) -> None:
+        address = views.address + row * size
+        zero_bytes(address, size)
+        draw(as_record(game.state, dtype), game.frame.player, array_at(address, shape, plane_dtype))
 
-    return type("Views", (Struct,), {"__annotations__": {"planes": field}}), show
+    return show

@@ -6,7 +6,7 @@ to PettingZoo, `policies` turns policies into agents and back, and `teacher` rec
 
 from mcps_agents.rl.env import OpponentEnv, register_envs
 from mcps_agents.rl.policies import AgentPolicy, PolicyAgent
-from mcps_agents.rl.teacher import SelfPlayData, self_play
+from mcps_agents.rl.teacher import SelfPlayData, iter_self_play, self_play
 from mcps_agents.rl.wrapper import OpponentWrapper
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "OpponentWrapper",
     "PolicyAgent",
     "SelfPlayData",
+    "iter_self_play",
     "self_play",
 ]
 

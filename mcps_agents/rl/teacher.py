@@ -1,19 +1,28 @@
 """Self-play by a search agent, recorded as training data."""
 
+import itertools
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import numpy as np
-from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from mcps_adapters import turns
 from mcps_agents.agents import SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
-from mcps_agents.rl.observations import check_game, shared_spaces, view
-from mcps_agents.rl.opposition import SEEDS
+from mcps_agents.progress import counted
+from mcps_agents.rl.observations import check_game, shared_spaces
 from mcps_agents.rl.policies import own_agent
-from mcps_agents.search.result import SearchResult
+from mcps_agents.rl.recording import Schedule, record
+from mcps_agents.rl.symmetries import find_symmetries
+from mcps_agents.rl.tables import Columns
 from mcps_envs import checks
+
+MAX_PARALLEL_GAMES = 2**16
+_TASKS = 128  # that an executor is given at a time
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,9 +43,6 @@ class SelfPlayData:
     """The number of the game, from 0."""
 
 
-_DTYPES: dict[str, Any] = {"b": np.bool_, "i": np.int64, "f": np.float32}  # by dtype.kind
-
-
 def self_play(
     env: Any,
     agent: SearchAgent | str,
@@ -44,56 +50,138 @@ def self_play(
     games: int = 1,
     seed: int | None = None,
     max_moves: int = 10_000,
+    parallel_games: int = 1,
+    openings: int = 0,
+    temperature_moves: int | None = None,
+    symmetries: bool = False,
+    executor: Executor | None = None,
+    progress: bool = True,
 ) -> SelfPlayData:
-    """Reset `env` and let `agent` play every seat, for `games` games of at most `max_moves`."""
+    """Reset `env` and let `agent` play every seat, for `games` games of at most `max_moves`.
+
+    If an error or Ctrl-C ends it early, the exception has the finished games as `self_play_data`.
+
+    Args:
+        parallel_games: Games in progress at a time. An evaluator gets a leaf from each at once.
+        openings: Random moves that begin each game, and are not recorded.
+        temperature_moves: After so many recorded moves, the agent always plays its best.
+        symmetries: Follow each game with its images under the board's rotations and reflections.
+        executor: Where to play, such as a Dask client's `get_executor()`.
+        progress: Show a progress bar if standard error is a terminal.
+    """
+    stream = iter_self_play(
+        env,
+        agent,
+        games=games,
+        seed=seed,
+        max_moves=max_moves,
+        parallel_games=parallel_games,
+        openings=openings,
+        temperature_moves=temperature_moves,
+        symmetries=symmetries,
+        executor=executor,
+    )
+    space, finished = shared_spaces(env, env.possible_agents)[0], list[SelfPlayData]()
+    try:
+        with counted(games, "games", checks.flag("progress", progress)) as advance:
+            for game in stream:
+                finished.append(game)
+                advance()
+    except BaseException as error:
+        if finished:
+            vars(error)["self_play_data"] = _join(finished, space)
+            error.add_note(f"Its attribute self_play_data has the {len(finished)} finished games.")
+        raise
+    return _join(finished, space)
+
+
+def iter_self_play(
+    env: Any,
+    agent: SearchAgent | str,
+    *,
+    games: int = 1,
+    seed: int | None = None,
+    max_moves: int = 10_000,
+    parallel_games: int = 1,
+    openings: int = 0,
+    temperature_moves: int | None = None,
+    symmetries: bool = False,
+    executor: Executor | None = None,
+) -> Iterator[SelfPlayData]:
+    """The games of `self_play`, each as soon as it ends."""
     space, _ = shared_spaces(check_game(env), env.possible_agents)
     teacher = own_agent(agent)
     if isinstance(teacher, AlphaBetaAgent) or not hasattr(teacher, "search"):
         raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
-    games = checks.integer("games", games, 1, 10**8)
-    max_moves = checks.integer("max_moves", max_moves, 1, 10**9)
-    rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0, 2**128))
-    if seed is not None and hasattr(teacher, "reseed"):
-        teacher.reseed(int(rng.integers(SEEDS)))
-
-    rows: list[dict[str, Any]] = []
-    for game in range(games):
-        env.reset(seed=int(rng.integers(SEEDS)))
-        rows += [row | {"games": game} for row in _play(env, teacher, max_moves)]
-    stacked: Any = create_empty_array(space, len(rows))
-    observations = concatenate(space, [row.pop("observations") for row in rows], stacked)
-    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    typed = {name: column.astype(_DTYPES[column.dtype.kind]) for name, column in columns.items()}
-    return SelfPlayData(observations=observations, **typed)
-
-
-def _policy(found: SearchResult) -> np.ndarray:
-    if getattr(found, "policy", None) is not None:
-        return found.policy
-    weights = found.proven_values == found.value if found.proven else found.visits
-    return weights / weights.sum()
+    if not (executor is None or isinstance(executor, Executor)):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+    numbers = range(checks.integer("games", games, 1, 10**8))
+    seed = None if seed is None else checks.integer("seed", seed, 0, 2**128)
+    varied = 10**9 if temperature_moves is None else temperature_moves
+    schedule = Schedule(
+        space=space,
+        parallel_games=checks.integer("parallel_games", parallel_games, 1, MAX_PARALLEL_GAMES),
+        max_moves=checks.integer("max_moves", max_moves, 1, 10**9),
+        openings=checks.integer("openings", openings, 0, 1_000),
+        temperature_moves=checks.integer("temperature_moves", varied, 0, 10**9),
+        symmetries=find_symmetries(env) if checks.flag("symmetries", symmetries) else (),
+    )
+    if executor is None:
+        played = record(env, teacher, schedule, numbers, seed)
+    else:
+        task = cloudpickle.dumps((env, teacher, schedule))
+        played = _spread(executor, task, numbers, schedule.parallel_games, seed)
+    return (SelfPlayData(**game) for game in played)
 
 
-def _play(env: Any, teacher: SearchAgent, max_moves: int) -> list[dict[str, Any]]:
-    seats = list(env.possible_agents)
-    rows: list[dict[str, Any]] = []
-    returns = np.zeros(len(seats))
-    while env.agents and len(rows) < max_moves:
-        seen, player = view(env), seats.index(env.agent_selection)
-        found = teacher.search(env)
-        rows.append(
-            {
-                "observations": seen.observation,
-                "masks": seen.mask,
-                "policies": _policy(found),
-                "values": float(found.value),
-                "actions": found.action,
-                "outcomes": -returns[player],  # the final return is added below
-                "players": player,
-            }
-        )
-        gains = turns.play(env, found.action, wait_for=())
-        returns += [gains.get(seat, 0.0) for seat in seats]
-    for row in rows:
-        row["outcomes"] += returns[row["players"]]
-    return rows
+def _spread(
+    executor: Executor, task: bytes, numbers: range, parallel: int, seed: int | None
+) -> Iterator[Columns]:
+    """Each task plays a share of the games. After an error, those that have begun still count."""
+    size, rng = (
+        min(max(parallel, len(numbers) // _TASKS), 8 * parallel),
+        np.random.default_rng(seed),
+    )
+    shares = (numbers[first : first + size] for first in numbers[::size])
+    running: set[Future[Any]] = set()
+    failure: BaseException | None = None
+    try:
+        while True:
+            for share in itertools.islice(shares, 0 if failure else _TASKS - len(running)):
+                running.add(executor.submit(_play_share, task, share, int(rng.integers(2**63))))
+            if not running:
+                break
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in done:
+                games, error = ([], future.exception()) if future.exception() else future.result()
+                failure = failure or error
+                yield from games
+            running = {future for future in running if not (failure and future.cancel())}
+    finally:
+        for future in running:
+            future.cancel()
+    if failure:
+        raise failure
+
+
+def _play_share(task: bytes, numbers: range, seed: int) -> tuple[list[Columns], Exception | None]:
+    games: list[Columns] = []
+    try:
+        for game in record(*cloudpickle.loads(task), numbers, seed):  # type: ignore[call-arg]
+            games.append(game)
+    except Exception as error:
+        error.add_note("In the worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
+        return games, error
+    return games, None
+
+
+def _join(games: list[SelfPlayData], space: Any) -> SelfPlayData:
+    columns = [vars(game).copy() for game in sorted(games, key=lambda game: game.games[0])]
+    parts = [game.pop("observations") for game in columns]
+    if isinstance(parts[0], np.ndarray):
+        observations = np.concatenate(parts)
+    else:
+        rows = [row for part in parts for row in iterate(batch_space(space), part)]
+        observations = concatenate(space, rows, create_empty_array(space, len(rows)))  # type: ignore
+    joined = {name: np.concatenate([game[name] for game in columns]) for name in columns[0]}
+    return SelfPlayData(observations=observations, **joined)

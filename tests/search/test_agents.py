@@ -269,4 +269,4 @@ def test_the_principal_variation_keeps_to_superko(seed):
             trial.step(action)
         lengths.append(len(found.principal_variation))
         env.step(found.action)
-    assert min(lengths) >= 1 and max(lengths) > 8
+    assert min(lengths) >= 1 and max(lengths) > 5

@@ -27,6 +27,9 @@ def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
     raise RuntimeError("NUMBA_DISABLE_JIT is set, but this code runs only when compiled: unset it.")
 
 
+vars(_refuse).update(py_func=_refuse, trusted=True)  # it stands in for every compiled function
+
+
 def _inner(function: Any, **options: Any) -> Any:
     if numba.config.DISABLE_JIT:
         return _refuse

@@ -112,6 +112,10 @@ class Tree(Struct):
                 pool.grow(capacity)
             self._capacity = capacity
 
+    @property
+    def reserved_bytes(self) -> int:
+        return sum(pool.rows * pool.row_bytes for pool in self._pools)
+
     def by_action(self, edges: np.ndarray, node: int) -> np.ndarray:
         """A copy of one node's part of a table of edges."""
         blocks = edges[self.directories[self.nodes["directory"][node]]]

@@ -18,6 +18,7 @@ from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.core.tree import ROOT, Tree, at_root
 from mcps_agents.search.extension import UNDISCOUNTED, Extension, Setup
+from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
 from mcps_envs.native.compiler import compile_for, entry
@@ -50,7 +51,7 @@ class Reuse(Extension, options=Options):
         self._age = 0  # the searches that have grown the tree
 
     def note_move(self, planner: Any, inner: Any, env: Any, action: int) -> None:
-        self._last_move = weakref.ref(env), action
+        self._last_move = None if is_compiled(env) else (weakref.ref(env), action)
         inner(env, action)
 
     def load(self, planner: Any, inner: Any, env: Any, position: Any, afresh: bool) -> None:

@@ -70,13 +70,13 @@ class Lane(Struct):
     played: Annotated[np.ndarray, np.int8, 2]  # and its codes
 
 
-_LANE = Lane._numba_type_
+LANE = Lane._numba_type_
 
 
 @entry
 def gather(batch: Batch, lanes: int) -> None:
     for address in batch.lanes[:lanes]:
-        lane = struct_at(address, _LANE)
+        lane = struct_at(address, LANE)
         advance(lane, lane.game)
 
 
@@ -139,7 +139,7 @@ def set_aside(lane: Lane) -> None:
 def resume(batch: Batch, lanes: int) -> int:
     """Go on with the evaluator's answers, and return how many playouts are left to begin."""
     for address in batch.lanes[:lanes]:
-        lane = struct_at(address, _LANE)
+        lane = struct_at(address, LANE)
         frame, row = lane.search.frame, lane.row
         if row == IDLE:
             continue
@@ -164,7 +164,7 @@ def resume(batch: Batch, lanes: int) -> int:
 def _collides(lane: Lane) -> bool:
     mine = lane.search.path
     for address in lane.batch.lanes:
-        other = struct_at(address, _LANE)
+        other = struct_at(address, LANE)
         if other.row == IDLE:  # this lane itself, before which all others have had their turn
             break
         theirs, last = other.search.path, mine.depth - 1
