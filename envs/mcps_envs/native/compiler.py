@@ -1,5 +1,6 @@
 """The three ways a function becomes machine code, with every compiler option in one place."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -74,7 +75,15 @@ def compile_for(function: Any, *arguments: object) -> Native:
     """Compile an entry for arguments like these."""
     if numba.config.DISABLE_JIT:
         _refuse()
-    signature = tuple(numba.typeof(argument) for argument in arguments)
+    return _native(function, tuple(_type_of(argument) for argument in arguments))
+
+
+def _type_of(argument: object) -> Any:
+    return getattr(argument, "_numba_type_", None) or numba.typeof(argument)  # the first is quick
+
+
+@functools.cache
+def _native(function: Any, signature: tuple[Any, ...]) -> Native:
     function.compile(signature)
     result = function.overloads[signature]
     address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

@@ -111,11 +111,12 @@ class Batcher:
             return None, None
         if not self.batch.shares_tree:
             return _answer(evaluator, observations, masks, self._players)
-        parts, firsts = [*arrays_of(observations), masks], dict[Any, int]()
-        keys = (b"".join(part[row].tobytes() for part in parts) for row in range(len(masks)))
-        rows, copies = np.unique(
-            [firsts.setdefault(key, row) for row, key in enumerate(keys)], return_inverse=True
-        )
+        parts, places = [*arrays_of(observations), masks], dict[bytes, int]()
+        keys = zip(*(map(np.ndarray.tobytes, part[:, None]) for part in parts), strict=True)
+        copies = [places.setdefault(b"".join(key), len(places)) for key in keys]
+        if len(places) == len(masks):
+            return _answer(evaluator, observations, masks, self._players)
+        rows = np.unique(copies, return_index=True)[1]
         answer = _answer(evaluator, pick(observations, rows), masks[rows], self._players)
         return (None if part is None else part[copies] for part in answer)
 
