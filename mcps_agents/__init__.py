@@ -16,6 +16,7 @@ from mcps_agents.rl import (
     OpponentWrapper,
     PolicyAgent,
     SelfPlayData,
+    iter_self_play,
     self_play,
 )
 from mcps_agents.search.result import Estimate, SearchResult
@@ -24,6 +25,7 @@ from mcps_agents.variants import (
     FlatAgent,
     GRAVEAgent,
     GreedyAgent,
+    GumbelAgent,
     MCPSAgent,
     PUCTAgent,
     RAVEAgent,
@@ -41,6 +43,7 @@ __all__ = [
     "FlatAgent",
     "GRAVEAgent",
     "GreedyAgent",
+    "GumbelAgent",
     "MCPSAgent",
     "MatchResult",
     "OpponentEnv",
@@ -55,6 +58,7 @@ __all__ = [
     "SelfPlayData",
     "StrongAgent",
     "UCTAgent",
+    "iter_self_play",
     "make_agent",
     "play_match",
     "play_tournament",

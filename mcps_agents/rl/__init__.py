@@ -7,7 +7,7 @@ back, and `teacher` records self-play.
 
 from mcps_agents.rl.env import OpponentEnv, register_envs
 from mcps_agents.rl.policies import AgentPolicy, BatchPolicy, PolicyAgent
-from mcps_agents.rl.teacher import SelfPlayData, self_play
+from mcps_agents.rl.teacher import SelfPlayData, iter_self_play, self_play
 from mcps_agents.rl.vector.env import OpponentVectorEnv
 from mcps_agents.rl.wrapper import OpponentWrapper
 
@@ -19,6 +19,7 @@ __all__ = [
     "OpponentWrapper",
     "PolicyAgent",
     "SelfPlayData",
+    "iter_self_play",
     "self_play",
 ]
 

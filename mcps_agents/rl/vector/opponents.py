@@ -15,9 +15,9 @@ from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.core.tree import ROOT
-from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry
+from mcps_envs.native.compiler import copy_bytes, entry
 from mcps_envs.native.random import next_word, random_flag, uniform
-from mcps_envs.native.structs import Method, bind
+from mcps_envs.native.structs import bind
 from mcps_envs.rules import Position
 
 PLAYOUT_FUEL = 64  # a playout is about as much work as so many moves
@@ -50,8 +50,9 @@ def seat(agent: Any, boards: Boards, threads: int) -> Seated:
     sample.reset(0, 0)
     position = agent._router.open(sample.position(0))[1]
     playouts, seconds = _limits(agent._options)
-    hooks = agent._planner_for(position, playouts).hooks
-    if any(hooks.values()) or seconds < np.inf or agent.temperature:
+    games = 0 if agent.evaluator is None else len(boards)  # that it searches in step
+    hooks = agent._built_for(position, playouts, games).planners[0].hooks
+    if games or any(hooks.values()) or seconds < np.inf or agent.temperature:
         return Seated(agent, [IN_PYTHON] * threads, functools.partial(_ask_search, agent, boards))
     agents = [agent, *(copy.deepcopy(agent) for _ in range(threads - 1))]
     return Seated(agent, [Searcher(each, boards, position, playouts) for each in agents])
@@ -74,11 +75,9 @@ class Searcher(Replier):
     playouts: int
     random_moves: float
     every_action: Annotated[np.ndarray, np.bool_, 1]
-    narrows: bool
-    narrow: Method  # the rules' `narrow`, at the game's root
 
     def __init__(self, agent: Any, boards: Boards, position: Position, playouts: int) -> None:
-        self._planner = planner = agent._planner_for(position, playouts)
+        self._planner = planner = agent._built_for(position, playouts).planners[0]
         planner.reserve(playouts)
         super().__init__(
             boards=boards,
@@ -87,11 +86,8 @@ class Searcher(Replier):
             playouts=playouts,
             random_moves=agent.random_moves,
             every_action=np.ones(boards.num_actions, bool),
-            narrows=position.rules.narrow is not None,
         )
         self.search.planned, self.reply = playouts, bind(_reply, self, Thread())
-        if self.narrows:
-            self.narrow = bind(_narrower(position.rules.narrow, position.state.dtype), self.game)
 
 
 @entry
@@ -101,8 +97,8 @@ def _reply(searcher: Searcher, thread: Thread) -> None:
     if thread.playouts_left == 0:
         copy_bytes(game.root, boards.states[thread.slot])
         copy_bytes(game.root_legal, boards.masks[thread.slot])
-        if searcher.narrows:
-            searcher.narrow()
+        if game.narrows:
+            game.narrow()
         rng.state = next_word(generator_of(boards, thread.slot))
         if uniform(rng) < searcher.random_moves:
             thread.action = random_flag(game.root_legal, boards.num_actions, rng)
@@ -118,14 +114,3 @@ def _reply(searcher: Searcher, thread: Thread) -> None:
     if thread.playouts_left == 0:
         search.choose(np.int64(ROOT), searcher.every_action, rng)
         thread.action = search.path.action
-
-
-@functools.cache  # machine code must outlive all that holds its address
-def _narrower(narrow: Any, dtype: np.dtype) -> Any:
-    rule = checked(narrow)
-
-    @entry
-    def narrow_root(game: CompiledGame) -> None:
-        rule(as_record(game.root, dtype), game.root_legal[: game.frame.num_actions])
-
-    return narrow_root
