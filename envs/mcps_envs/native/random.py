@@ -45,7 +45,10 @@ def random_flag(flags: np.ndarray, size: int, rng: Random) -> int:
         count += popcount(flag_bits(flags, first))
     if count == 0:
         raise ValueError("The game is not over, but the player to move has no legal move.")
-    rank, first = below(rng, count), 0
-    while rank >= popcount(flag_bits(flags, first)):
-        rank, first = rank - popcount(flag_bits(flags, first)), first + 64
-    return first + nth_bit(flag_bits(flags, first), rank)
+    left, start, holder, rank = below(rng, count), 0, np.uint64(0), 0
+    for first in range(0, size, 64):  # to its end, as a branch here would often be mispredicted
+        bits = flag_bits(flags, first)
+        if left >= 0:
+            start, holder, rank = first, bits, left
+        left -= popcount(bits)
+    return start + nth_bit(holder, rank)

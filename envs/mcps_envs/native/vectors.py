@@ -20,6 +20,10 @@ from mcps_envs.native.internals import cgutils, utils
 LANES = 16
 Vector = Any  # for annotations; such a value exists only in compiled code
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
+_SLOW_PDEP = "bdver4", "znver1", "znver2"  # AMD's CPUs before Zen 3 take cycles for each set bit
+_NTH_BIT_OF_BYTE = b"".join(
+    bytes(bit for bit in range(8) if byte >> bit & 1).ljust(8, b"\0") for byte in range(256)
+)
 
 
 def padded(count: int) -> int:
@@ -76,6 +80,9 @@ class Emitter:
 
     def cpu_has(self, feature: str) -> bool:
         return f"+{feature}" in self.context.codegen().magic_tuple()[2].split(",")
+
+    def cpu_name(self) -> str:
+        return self.context.codegen().magic_tuple()[1]
 
     def widen(self, value: Any, given: Any) -> Any:
         return self.context.cast(self.builder, value, given, types.int64)
@@ -352,16 +359,33 @@ def nth_bit(word: Any, n: Any) -> Any:
     """The position of set bit number `n`, counted from 0 at the low end."""
 
     def emit(out: Emitter, w: Any, n_: Any) -> Any:
-        builder, one = out.builder, INT64(1)
-        w = out.widen(w, word)
-        if out.cpu_has("bmi2"):
-            w = out.llvm("x86.bmi.pdep.64", w.type, builder.shl(one, n_), w)
-        else:
-            rest = cgutils.alloca_once_value(builder, w)
-            with cgutils.for_range(builder, n_):
-                w = builder.load(rest)
-                builder.store(builder.and_(w, builder.sub(w, one)), rest)
-            w = builder.load(rest)
-        return builder.cttz(w, cgutils.false_bit)
+        builder, w = out.builder, out.widen(w, word)
+        if out.cpu_has("bmi2") and out.cpu_name() not in _SLOW_PDEP:
+            w = out.llvm("x86.bmi.pdep.64", w.type, builder.shl(INT64(1), n_), w)
+            return builder.cttz(w, cgutils.false_bit)
+        return _select(out, w, n_)
 
     return types.int64, emit
+
+
+def _select(out: Emitter, word: Any, n: Any) -> Any:
+    """`nth_bit` without branches: find the byte by all bytes' running counts, then look it up.
+
+    This is the broadword selection of Vigna, "Broadword implementation of rank/select queries".
+    """
+    builder, ones, highs = out.builder, INT64(0x0101010101010101), INT64(0x8080808080808080)
+    counts = word
+    for width, pattern in (1, 0x55), (2, 0x33), (4, 0x0F):
+        halves = INT64(pattern * ones.constant)
+        upper = builder.and_(builder.lshr(counts, INT64(width)), halves)
+        counts = builder.add(builder.and_(counts, halves), upper)
+    totals = builder.mul(counts, ones)  # each byte: the set bits in it and in those below
+    passed = builder.and_(builder.sub(builder.or_(builder.mul(n, ones), highs), totals), highs)
+    shift = builder.and_(builder.shl(builder.ctpop(passed), INT64(3)), INT64(63))
+    rank = builder.and_(
+        builder.sub(n, builder.lshr(builder.shl(totals, INT64(8)), shift)), INT64(7)
+    )
+    byte = builder.and_(builder.lshr(word, shift), INT64(255))
+    table = out.context.insert_const_bytes(builder.module, _NTH_BIT_OF_BYTE)
+    place = builder.load(builder.gep(table, [builder.add(builder.shl(byte, INT64(3)), rank)]))
+    return builder.add(shift, builder.zext(place, INT64))
