@@ -58,7 +58,7 @@ def _candidates(shape: tuple[int, ...], actions: int) -> Iterator[Symmetry]:
 
 
 def _turn(array: np.ndarray, axes: tuple[int, int], up: int, across: int, swap: int) -> np.ndarray:
-    array = np.flip(array, [axis for axis, flips in zip(axes, (up, across), strict=True) if flips])
+    array = np.flip(array, tuple(itertools.compress(axes, (up, across))))
     return array.swapaxes(*axes) if swap else array
 
 

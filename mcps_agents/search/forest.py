@@ -15,7 +15,7 @@ from mcps_agents.search.core import loop
 from mcps_agents.search.core.tree import ROOT, edge_of
 from mcps_agents.search.extensions.evaluator import Evaluator
 from mcps_agents.search.extensions.evaluator.batching import Batcher
-from mcps_agents.search.extensions.evaluator.lanes import LANE, Batch
+from mcps_agents.search.extensions.evaluator.leaves import LEAF, Batch
 from mcps_agents.search.planner import Planner
 from mcps_envs import checks
 from mcps_envs.native.compiler import copy_bytes, fixed_entry
@@ -49,7 +49,7 @@ class Forest:
         first.reserve(_ROUND if options.seconds else capacity)
         tree_bytes = min(first.tree.reserved_bytes, options.max_memory)
         checks.fits_in_memory("The number of games", size, _PLANNER_BYTES + tree_bytes)
-        self.planners = [first, *(plant(Random()) for _ in range(size - 1))]
+        self.planners: list[Planner] = [first, *(plant(Random()) for _ in range(size - 1))]
         self._batcher, self._room = Batcher(self.planners, position), 0
 
     @property
@@ -114,21 +114,21 @@ class Forest:
 def _load(batch: Batch, boards: Boards, slots: np.ndarray, playouts: int) -> None:
     """The planners' steps `load` and `start`."""
     for place, slot in enumerate(slots):
-        lane = struct_at(batch.lanes[place], LANE)
-        copy_bytes(lane.game.root, boards.states[slot])
-        copy_bytes(lane.game.root_legal, boards.masks[slot])
-        if lane.game.narrows:
-            lane.game.narrow()
-        loop.reset(lane.search, True)
-        lane.search.planned = playouts
-        lane.search.start()
+        leaf = struct_at(batch.leaves[place], LEAF)
+        copy_bytes(leaf.game.root, boards.states[slot])
+        copy_bytes(leaf.game.root_legal, boards.masks[slot])
+        if leaf.game.narrows:
+            leaf.game.narrow()
+        loop.reset(leaf.search, True)
+        leaf.search.planned = playouts
+        leaf.search.start()
 
 
 @fixed_entry
 def _finish(batch: Batch, every: Any, best: Any, values: Any, visits: Any, policies: Any) -> None:
     """Their steps `finish` and `report`."""
     for row in range(len(best)):
-        search = struct_at(batch.lanes[row], LANE).search
+        search = struct_at(batch.leaves[row], LEAF).search
         search.choose(np.int64(ROOT), every, search.frame.rng)
         direct, total = search.tree.direct, search.policy.sum()
         for action in range(len(every)):

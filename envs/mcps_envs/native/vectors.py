@@ -179,7 +179,14 @@ for _name, _instructions in {
 }.items():
     _define_operator(getattr(operator, f"__{_name}__"), _arithmetic(*_instructions))
     _define_operator(getattr(operator, f"__i{_name}__"), _arithmetic(*_instructions))
-for _name, _symbol in {"eq": "==", "ne": "!=", "gt": ">", "lt": "<"}.items():
+for _name, _symbol in {
+    "eq": "==",
+    "ne": "!=",
+    "gt": ">",
+    "lt": "<",
+    "ge": ">=",
+    "le": "<=",
+}.items():
     _define_operator(getattr(operator, _name), _comparison(_symbol), compares=True)
 
 

@@ -21,7 +21,19 @@ from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, next_word
 from mcps_envs.native.structs import Struct
-from mcps_envs.native.vectors import LANES, Vector, aligned, load, lowest_bit, padded, to_bits
+from mcps_envs.native.vectors import (
+    LANES,
+    Vector,
+    aligned,
+    highest,
+    load,
+    lowest_bit,
+    padded,
+    repeat,
+    store,
+    to_bits,
+    where,
+)
 
 _LEAST_PRIOR = 1e-30  # so that each move has a logit, and no priors at all mean even ones
 _FIRST_HALVING = 64  # playouts. Against the clock, halvings of twice the size follow one another.
@@ -116,7 +128,8 @@ def _complete(state: State, node: int) -> None:
     tree, sigma, actions = state.search.tree, state.sigma, state.search.frame.num_actions
     blocks, known = tree.directories[tree.nodes[node].directory], state.table.values[node]
     visits, most, tried, weight, weighted, low, high = 0, 0, 0, 0.0, 0.0, np.inf, -np.inf
-    sigma[:] = np.nan
+    for first in range(0, actions, LANES):
+        store(sigma, first, np.nan)
     for index, block in enumerate(blocks):
         lanes = np.int64(to_bits(load(tree.direct.visits, block) != 0))
         while lanes:
@@ -132,8 +145,9 @@ def _complete(state: State, node: int) -> None:
     if tried < actions:
         low, high = min(low, mixed), max(high, mixed)
     scale = (state.c_visit + most) * state.c_scale / max(high - low, 1e-8)
-    for action in range(actions):
-        sigma[action] = scale * ((sigma[action] if sigma[action] >= low else mixed) - low)
+    for first in range(0, actions, LANES):
+        q_values = load(sigma, first)
+        store(sigma, first, (where(q_values >= low, q_values, mixed) - low) * scale)
     state.visits = visits
 
 
@@ -141,16 +155,18 @@ def _complete(state: State, node: int) -> None:
 def _improve(state: State, node: int, legal: np.ndarray) -> None:
     """Set the improved policy, softmax(logits + sigma), over the legal moves."""
     sigma, policy, actions = state.sigma, state.policy, state.search.frame.num_actions
-    top, total, last, odds = -np.inf, 0.0, np.nan, 0.0
+    tops, total, last, odds = repeat(-np.inf), 0.0, np.nan, 0.0
+    for first in range(0, actions, LANES):
+        values = load(sigma, first)
+        tops = where((load(legal, first) != 0) & (values > tops), values, tops)
+    top, row = highest(tops), state.table.priors[node]
     for action in range(actions):
-        top = max(top, sigma[action] if legal[action] else top)
-    for action in range(actions):
-        if legal[action] and sigma[action] != last:  # all unvisited moves have the same
-            last, odds = sigma[action], math.exp(sigma[action] - top)
-        policy[action] = _prior(state, node, action) * odds if legal[action] else 0
-        total += policy[action]
-    for action in range(actions):
-        policy[action] *= np.float32(1 / total)
+        if sigma[action] != last:  # all unvisited moves have the same
+            last, odds = sigma[action], math.exp(min(sigma[action] - top, 0))
+        weight = max(row[action], _LEAST_PRIOR) * odds * (legal[action] != 0)
+        policy[action], total = weight, total + weight
+    for first in range(0, actions, LANES):
+        store(policy, first, load(policy, first) * np.float32(1 / total))
 
 
 @kernel
@@ -201,14 +217,20 @@ def _turns_due(considered: int, playouts: int, playout: int) -> int:
 @kernel
 def _best(state: State, legal: np.ndarray, counts: np.ndarray, wanted: int) -> int:
     """The highest g + logit + sigma among the moves whose count is nearest to the wanted one."""
-    chosen, nearest, best, scores = NO_MOVE, 1 << 62, -np.inf, state.halving.scores
-    for action in range(state.search.frame.num_actions):
-        distance, score = abs(counts[action] - wanted), scores[action] + state.sigma[action]
-        if legal[action] and (distance < nearest or (distance == nearest and score > best)):
-            chosen, nearest, best = action, distance, score
-    if chosen == NO_MOVE:
-        raise ValueError("The game is not over, but the player to move has no legal move.")
-    return chosen
+    actions, scores, sigma = state.search.frame.num_actions, state.halving.scores, state.sigma
+    chosen, best = NO_MOVE, (-1 << 62, -np.inf)
+    for exactly in (True, False):  # the second pass is seldom needed
+        for first in range(0, actions, LANES):
+            lanes = np.int64(to_bits(load(legal, first) != 0))
+            lanes &= np.int64(to_bits(load(counts, first) == wanted)) if exactly else lanes
+            while lanes:
+                action, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
+                rank = -abs(counts[action] - wanted), scores[action] + sigma[action]
+                if rank > best:
+                    chosen, best = action, rank
+        if chosen != NO_MOVE:
+            return chosen
+    raise ValueError("The game is not over, but the player to move has no legal move.")
 
 
 class Gumbel(OptionSet):

@@ -1,4 +1,4 @@
-"""Running the lanes of one planner or of many, with one call of the evaluator for each round."""
+"""Running the workers of one planner or of many, with one call of the evaluator for each round."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from mcps_adapters.views import arrays_of, new_views, pick
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extensions import priors
-from mcps_agents.search.extensions.evaluator import lanes
+from mcps_agents.search.extensions.evaluator import leaves
 from mcps_envs.native.structs import bind
 from mcps_envs.native.vectors import aligned, padded
 
@@ -22,9 +22,9 @@ class Batcher:
         rows, frame = len(workers), first.frame
         self._options, self._trees = options, [planner.tree for planner in planners]
         self._actions, self._players = frame.num_actions, frame.num_players
-        self._each = len(first.workers)  # lanes for each tree
+        self._each = len(first.workers)  # workers for each tree
         weight, shape = options.playout_weight, (rows, padded(frame.num_actions))
-        self.batch = batch = lanes.Batch(
+        self.batch = batch = leaves.Batch(
             left=np.zeros(len(planners), np.int64),
             shares_tree=self._each > 1,
             ends_at_collision=self._each > 1 and first.setup.rule.reads_priors,
@@ -39,11 +39,11 @@ class Batcher:
         self._views = new_views(rows, position, first.game)
         observes = options.evaluator is not None or self._views.compiled
         batch.show = self._views.show if observes else lambda game, row: None
-        self.lanes = [self._lane(each, place // self._each) for place, each in enumerate(workers)]
-        batch.lanes = np.array([lane._address for lane in self.lanes])
+        self.leaves = [self._leaf(each, place // self._each) for place, each in enumerate(workers)]
+        batch.leaves = np.array([leaf._address for leaf in self.leaves])
         self._games = [worker.game for worker in workers]
-        self._gather = bind(lanes.gather, batch, 0) if self._views.compiled else self._in_python
-        self._resume = bind(lanes.resume, batch, 0)
+        self._gather = bind(leaves.gather, batch, 0) if self._views.compiled else self._in_python
+        self._resume = bind(leaves.resume, batch, 0)
 
     def start(self, trees: int, generators: Iterable[np.random.Generator]) -> None:
         """Evaluate the roots of the first trees. Each root's noise comes from a generator."""
@@ -66,9 +66,9 @@ class Batcher:
             if not self._resume(count) or budget.is_late():
                 return
 
-    def _lane(self, worker: Any, tree: int) -> lanes.Lane:
+    def _leaf(self, worker: Any, tree: int) -> leaves.Leaf:
         frame, (earned, returns) = worker.game.frame, np.zeros((2, self._players))
-        lane = lanes.Lane(
+        leaf = leaves.Leaf(
             batch=self.batch,
             search=worker.search,
             table=priors.table_of(worker),
@@ -77,17 +77,17 @@ class Batcher:
             returns=returns,
             played=np.zeros_like(frame.played),
         )
-        lane.enter, lane.set_aside = bind(lanes.enter, lane), bind(lanes.set_aside, lane)
+        leaf.enter, leaf.set_aside = bind(leaves.enter, leaf), bind(leaves.set_aside, leaf)
         if worker.game.compiled:
-            lane.game = worker.game
-        return lane
+            leaf.game = worker.game
+        return leaf
 
     def _in_python(self, count: int) -> None:
-        for lane, game in zip(self.lanes[:count], self._games, strict=False):
-            lanes.advance.py_func(lane, game)  # type: ignore[attr-defined]
+        for leaf, game in zip(self.leaves[:count], self._games, strict=False):
+            leaves.advance.py_func(leaf, game)  # type: ignore[attr-defined]
 
     def _fill(self, count: int) -> None:
-        """Send so many lanes to their leaves, and put the evaluator's answers in the batch."""
+        """Send so many workers to their leaves, and put the evaluator's answers in the batch."""
         batch = self.batch
         batch.size, batch.is_closed = 0, False
         # Until the evaluator has given values, every leaf gets a playout.

@@ -1,6 +1,6 @@
 """Playouts that stop at a leaf and go on once an evaluator has answered, many at a time.
 
-A lane is a worker that searches so. The lanes of a batch all share one tree, or else have one each.
+Each worker has a `Leaf`. The workers of a batch all share one tree, or else have one each.
 """
 
 from typing import Annotated, Any
@@ -28,15 +28,15 @@ from mcps_envs.native.vectors import (
 )
 from mcps_envs.rules import GAME_OVER
 
-IDLE, ENDED = -2, -1  # what `Lane.row` can be besides a row: no leaf, or one that ends the game
-_TRIES = 16  # for a lane with a tree of its own to find a leaf that needs the evaluator
+IDLE, ENDED = -2, -1  # what `Leaf.row` can be besides a row: no leaf, or one that ends the game
+_TRIES = 16  # for a worker with a tree of its own to find a leaf that needs the evaluator
 
 
 class Batch(Struct):
-    lanes: Annotated[np.ndarray, np.int64, 1]  # their addresses
+    leaves: Annotated[np.ndarray, np.int64, 1]  # their addresses
     left: Annotated[np.ndarray, np.int64, 1]  # [tree]: the playouts still to begin
     shares_tree: bool
-    ends_at_collision: bool  # whether to stop once a lane reaches a leaf that another waits at
+    ends_at_collision: bool  # whether to stop once a worker reaches a leaf that another waits at
     is_at_roots: bool
     plays_out: bool
     playout_weight: float
@@ -52,7 +52,9 @@ class Batch(Struct):
     value_columns: int  # 1 if only the mover's value is given, and 0 if none is
 
 
-class Lane(Struct):
+class Leaf(Struct):
+    """Where a worker has stopped, and what it must remember while others use its game."""
+
     batch: Batch
     search: Search
     game: CompiledGame  # if it is one
@@ -70,23 +72,23 @@ class Lane(Struct):
     played: Annotated[np.ndarray, np.int8, 2]  # and its codes
 
 
-LANE = Lane._numba_type_
+LEAF = Leaf._numba_type_
 
 
 @entry
-def gather(batch: Batch, lanes: int) -> None:
-    for address in batch.lanes[:lanes]:
-        lane = struct_at(address, LANE)
-        advance(lane, lane.game)
+def gather(batch: Batch, workers: int) -> None:
+    for address in batch.leaves[:workers]:
+        leaf = struct_at(address, LEAF)
+        advance(leaf, leaf.game)
 
 
 @entry
-def advance(lane: Lane, game: Any) -> None:
+def advance(leaf: Leaf, game: Any) -> None:
     """Walk to a leaf and stop there. It runs as Python where the game or its observations do."""
-    batch, search, path = lane.batch, lane.search, lane.search.path
-    lane.row = IDLE
+    batch, search, path = leaf.batch, leaf.search, leaf.search.path
+    leaf.row = IDLE
     for _ in range(_TRIES):
-        if batch.left[lane.tree] == 0 or batch.is_closed:
+        if batch.left[leaf.tree] == 0 or batch.is_closed:
             return
         game.restart()
         path.depth, path.has_returns = 0, False
@@ -94,78 +96,78 @@ def advance(lane: Lane, game: Any) -> None:
             search.walk(game)
         if not path.has_returns and game.frame.player != GAME_OVER:
             batch.show(game, batch.size)
-        lane.enter()
-        if lane.has_playout:
+        leaf.enter()
+        if leaf.has_playout:
             search.simulate(game)
-        lane.set_aside()
-        if lane.row != IDLE:
+        leaf.set_aside()
+        if leaf.row != IDLE:
             return
 
 
 @entry
-def enter(lane: Lane) -> None:
+def enter(leaf: Leaf) -> None:
     """Give the leaf a row of the batch, if it needs one."""
-    batch, frame, path = lane.batch, lane.search.frame, lane.search.path
+    batch, frame, path = leaf.batch, leaf.search.frame, leaf.search.path
     is_open = not path.has_returns and frame.player != GAME_OVER
-    if is_open and batch.ends_at_collision and not batch.is_at_roots and _collides(lane):
-        lane.search.abandon()
-        lane.has_playout, batch.is_closed = False, True
+    if is_open and batch.ends_at_collision and not batch.is_at_roots and _collides(leaf):
+        leaf.search.abandon()
+        leaf.has_playout, batch.is_closed = False, True
         return
-    batch.left[lane.tree] -= 1
+    batch.left[leaf.tree] -= 1
     if not is_open:
-        lane.row, lane.has_playout = ENDED, not path.has_returns  # which only sums the rewards
+        leaf.row, leaf.has_playout = ENDED, not path.has_returns  # which only sums the rewards
         return
-    lane.row, lane.player, lane.weight = batch.size, frame.player, frame.weight
-    lane.has_playout, batch.size = batch.plays_out and not batch.is_at_roots, batch.size + 1
+    leaf.row, leaf.player, leaf.weight = batch.size, frame.player, frame.weight
+    leaf.has_playout, batch.size = batch.plays_out and not batch.is_at_roots, batch.size + 1
     for player in range(frame.num_players):
-        lane.earned[player] = frame.returns[player]
+        leaf.earned[player] = frame.returns[player]
     for first in range(0, frame.num_actions, LANES):
-        store(batch.masks, (lane.row, first), load(frame.legal, first))
+        store(batch.masks, (leaf.row, first), load(frame.legal, first))
 
 
 @entry
-def set_aside(lane: Lane) -> None:
-    """Leave the game to other lanes. One that has its tree to itself need not wait for them."""
-    frame = lane.search.frame
-    if lane.row == ENDED and not lane.batch.shares_tree:
-        _count(lane)
-    elif lane.row == ENDED or lane.has_playout:
-        copy_bytes(lane.returns, frame.returns)
-        copy_bytes(lane.played, frame.played)
+def set_aside(leaf: Leaf) -> None:
+    """Leave the game to other workers. One that has its tree to itself need not wait for them."""
+    frame = leaf.search.frame
+    if leaf.row == ENDED and not leaf.batch.shares_tree:
+        _count(leaf)
+    elif leaf.row == ENDED or leaf.has_playout:
+        copy_bytes(leaf.returns, frame.returns)
+        copy_bytes(leaf.played, frame.played)
         forget_played(frame)
 
 
 @entry
-def resume(batch: Batch, lanes: int) -> int:
+def resume(batch: Batch, workers: int) -> int:
     """Go on with the evaluator's answers, and return how many playouts are left to begin."""
-    for address in batch.lanes[:lanes]:
-        lane = struct_at(address, LANE)
-        frame, row = lane.search.frame, lane.row
+    for address in batch.leaves[:workers]:
+        leaf = struct_at(address, LEAF)
+        frame, row = leaf.search.frame, leaf.row
         if row == IDLE:
             continue
-        if row == ENDED or lane.has_playout:
-            copy_bytes(frame.returns, lane.returns)
-            copy_bytes(frame.played, lane.played)
+        if row == ENDED or leaf.has_playout:
+            copy_bytes(frame.returns, leaf.returns)
+            copy_bytes(frame.played, leaf.played)
         if row == ENDED:
-            _count(lane)
+            _count(leaf)
             continue
-        if batch.value_columns:
-            _estimate(lane)
-        elif not (lane.has_playout or batch.is_at_roots):
-            raise ValueError("The evaluator must give values in every call or in none.")
-        node = ROOT if batch.is_at_roots else _count(lane)
         total = _sum_priors(batch, row)
+        if batch.value_columns:
+            _estimate(leaf)
+        elif not (leaf.has_playout or batch.is_at_roots):
+            raise ValueError("The evaluator must give values in every call or in none.")
+        node = ROOT if batch.is_at_roots else _count(leaf)
         if node != NONE or batch.is_at_roots:
-            _store(lane, node, row, total)
+            _store(leaf, node, row, total)
     return batch.left.sum()
 
 
 @kernel
-def _collides(lane: Lane) -> bool:
-    mine = lane.search.path
-    for address in lane.batch.lanes:
-        other = struct_at(address, LANE)
-        if other.row == IDLE:  # this lane itself, before which all others have had their turn
+def _collides(leaf: Leaf) -> bool:
+    mine = leaf.search.path
+    for address in leaf.batch.leaves:
+        other = struct_at(address, LEAF)
+        if other.row == IDLE:  # this leaf itself, before which all others have had their turn
             break
         theirs, last = other.search.path, mine.depth - 1
         if (
@@ -179,32 +181,32 @@ def _collides(lane: Lane) -> bool:
 
 
 @kernel
-def _estimate(lane: Lane) -> None:
+def _estimate(leaf: Leaf) -> None:
     """Put the leaf's returns in the frame: the evaluator's, mixed with any playout's."""
-    batch, frame = lane.batch, lane.search.frame
+    batch, frame = leaf.batch, leaf.search.frame
     for player in range(frame.num_players):
-        value = batch.values[lane.row, player % batch.value_columns]
+        value = batch.values[leaf.row, player % batch.value_columns]
         if not abs(value) <= MAX_RETURN:
             raise ValueError("The evaluator's values hold NaN, infinity or a number beyond 1e18.")
-        if batch.value_columns == 1 and player != lane.player:
+        if batch.value_columns == 1 and player != leaf.player:
             value = -value
-        estimate = lane.earned[player] + lane.weight * value
+        estimate = leaf.earned[player] + leaf.weight * value
         estimate = min(max(estimate, -frame.max_return), frame.max_return)
-        if lane.has_playout:
+        if leaf.has_playout:
             estimate += batch.playout_weight * (frame.returns[player] - estimate)
         frame.returns[player] = estimate
 
 
 @kernel
-def _count(lane: Lane) -> int:
+def _count(leaf: Leaf) -> int:
     """Back up the frame's returns, and return the leaf's node or NONE."""
-    search = lane.search
+    search = leaf.search
     search.back_up()
-    if lane.has_playout:
+    if leaf.has_playout:
         forget_played(search.frame)
     if search.tree.finished:
-        lane.batch.left[lane.tree] = 0
-    lane.row = IDLE
+        leaf.batch.left[leaf.tree] = 0
+    leaf.row = IDLE
     return search.path.leaf
 
 
@@ -231,12 +233,12 @@ def _sum_priors(batch: Batch, row: int) -> float:
 
 
 @kernel
-def _store(lane: Lane, node: int, row: int, total: float) -> None:
-    batch, table = lane.batch, lane.table
+def _store(leaf: Leaf, node: int, row: int, total: float) -> None:
+    batch, table = leaf.batch, leaf.table
     for first in range(0, batch.masks.shape[1], LANES):
         prior = load(batch.priors, (row, first)) / total
         if batch.is_at_roots:
             prior += batch.noise_share * (load(batch.noise, (row, first)) - prior)
         store(table.priors, (node, first), convert(prior, np.float32))
     table.values[node].is_known = batch.value_columns > 0
-    table.values[node].value = lane.search.frame.returns[lane.player]
+    table.values[node].value = leaf.search.frame.returns[leaf.player]
