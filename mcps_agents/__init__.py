@@ -10,7 +10,9 @@ from mcps_agents.levels import LEVELS
 from mcps_agents.registry import make_agent
 from mcps_agents.rl import (
     AgentPolicy,
+    BatchPolicy,
     OpponentEnv,
+    OpponentVectorEnv,
     OpponentWrapper,
     PolicyAgent,
     SelfPlayData,
@@ -36,6 +38,7 @@ __all__ = [
     "AgentPolicy",
     "AlphaBetaAgent",
     "AlphaBetaResult",
+    "BatchPolicy",
     "Estimate",
     "FlatAgent",
     "GRAVEAgent",
@@ -44,6 +47,7 @@ __all__ = [
     "MCPSAgent",
     "MatchResult",
     "OpponentEnv",
+    "OpponentVectorEnv",
     "OpponentWrapper",
     "PUCTAgent",
     "PolicyAgent",
