@@ -7,15 +7,14 @@ python examples/maskable_ppo.py --plot curve.png
 import argparse
 import time
 
-import gymnasium
 import numpy as np
 import torch
 from matplotlib.figure import Figure
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecMonitor
 
-from mcps_agents import LEVELS
+from mcps_agents import LEVELS, OpponentVectorEnv
 
 BOARD_SIZE = 5
 YARDSTICK = "level2"  # progress is measured against this level throughout
@@ -24,10 +23,9 @@ STEPS_PER_ROUND = 32_768
 
 
 def hex_envs(opponent, seed):
-    def make():
-        return gymnasium.make("mcps_agents:mcps/Hex-v0", board_size=BOARD_SIZE, opponent=opponent)
-
-    return make_vec_env(make, n_envs=64, seed=seed)
+    envs = OpponentVectorEnv(f"hex:board_size={BOARD_SIZE}", 64, opponent=opponent).as_sb3()
+    envs.seed(seed)
+    return VecMonitor(envs)  # which counts each episode's reward
 
 
 def to_score(mean_reward):

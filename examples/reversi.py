@@ -57,7 +57,14 @@ def play(state, action):
     state.player = GAME_OVER
 
 
-RULES = Rules(legal_moves=legal_moves, play=play, max_return=1)  # made once, so compiled once
+def observe(state, player, planes):  # the player's discs, then the opponent's
+    for row in range(SIZE):
+        for column in range(SIZE):
+            planes[row, column, 0] = state.board[row, column] == player
+            planes[row, column, 1] = state.board[row, column] == 1 - player
+
+
+RULES = Rules(legal_moves=legal_moves, play=play, observe=observe, max_return=1)  # compiled once
 
 
 class ReversiEnv(GameEnv):
@@ -69,11 +76,6 @@ class ReversiEnv(GameEnv):
         start.board[3:5, 3:5] = [[1, 0], [0, 1]]
         planes = spaces.Box(0, 1, (SIZE, SIZE, 2), np.int8)
         super().__init__(RULES, start, SIZE * SIZE, planes, settings={}, **options)
-
-    def planes(self, state, player):
-        """What `player` observes: their discs, then the opponent's."""
-        sides = [state.board == player, state.board == 1 - player]
-        return np.stack(sides, axis=-1).astype(np.int8)
 
     def scene(self):
         """Optional: this gives the env its `ansi`, `rgb_array` and `human` render modes."""

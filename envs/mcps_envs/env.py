@@ -92,6 +92,8 @@ class GameEnv(AECEnv):
     ) -> None:
         super().__init__()
         checks.integer("num_actions", num_actions, 1, MAX_ACTIONS)
+        if rules.observe and not isinstance(plane_space, spaces.Box):
+            raise TypeError(f"The rules' observe() draws in a Box, not in {plane_space}.")
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode

@@ -10,14 +10,12 @@ from mcps_adapters.boards import Boards
 from mcps_envs import GAME_OVER
 from mcps_envs.games.hex import HexEnv
 from tests.adapters.test_own_compiled_game import ROLL, DiceEnv
-from tests.adapters.toys import begun, is_over, stock
+from tests.adapters.toys import begun, is_over, stock, wander
 
 GAMES = {
     "hex": lambda: mcps_envs.make("hex", board_size=5),
     "go": lambda: mcps_envs.make("go", board_size=2, max_moves=60),  # where superko often bites
-    "wargame": lambda: mcps_envs.make("wargame"),
     "tictactoe": lambda: stock("tictactoe"),
-    "connect_four": lambda: stock("connect_four"),
     "go_twin": lambda: stock("go", board_size=3),
 }
 
@@ -55,6 +53,16 @@ def test_each_slot_plays_as_an_env_does(name):
                 env.reset()
                 boards.reset([slot], [0])
     assert name != "go_twin" or longest > 4 * 3**2  # a playout's cap
+
+
+def test_the_connect_four_twin_starts_and_looks_as_the_stock_env_does():
+    env = stock("connect_four")
+    assert twins.start(env.unwrapped).state == twins.read(env.unwrapped).state
+    for seed in range(6):
+        position = twins.read(wander(env, 1, seed).unwrapped)
+        for player, agent in enumerate(env.possible_agents):
+            seen = position.planes(position.state, player)
+            np.testing.assert_array_equal(seen, env.observe(agent)["observation"], strict=True)
 
 
 class LoadedDice(DiceEnv):

@@ -89,6 +89,16 @@ def test_the_example_is_a_proper_env():
     assert len(begun(ReversiEnv(render_mode="ansi")).render().splitlines()) > 8
 
 
+def test_the_rules_observe_is_the_env_s_observation_and_has_index_checks():
+    planes = begun(ReversiEnv()).observe("player_1")["observation"]
+    assert np.argwhere(planes).tolist() == [[3, 3, 0], [3, 4, 1], [4, 3, 1], [4, 4, 0]]
+    small = GameEnv.__new__(ReversiEnv)
+    start = ReversiEnv().compiled_start()
+    GameEnv.__init__(small, start.rules, start.state, 64, spaces.Box(0, 1, (8, 7, 2), np.int8), {})
+    with pytest.raises(IndexError):
+        begun(small).last()
+
+
 def test_the_example_is_searched_compiled_and_beats_random():
     env, strong = begun(ReversiEnv(illegal_action="raise")), StrongAgent(playouts=100, seed=0)
     assert strong.search(env).route == "compiled"

@@ -10,10 +10,13 @@ import sys
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 
 import mcps_envs
-from mcps_agents import OpponentWrapper, PolicyAgent
+from mcps_agents import BatchPolicy, OpponentEnv, OpponentVectorEnv, OpponentWrapper, PolicyAgent
+from tests.adapters.test_boards import GAMES
+from tests.rl.test_vector import at_random, by_the_board
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -61,6 +64,22 @@ def test_maskable_ppo_learns_in_workers_and_becomes_an_opponent():
     agent = PolicyAgent(lambda seen, mask: model.predict(seen, action_masks=mask)[0])
     env = make(opponent=agent, seat="second")
     assert env.reset(seed=0)[1]["action_mask"].sum() == 15
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+@pytest.mark.parametrize("name", ["hex", "tictactoe"])
+def test_the_vector_env_is_to_sb3_as_its_own_vector_of_ordinary_envs(name, mode):
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    options, rng = {"opponent": BatchPolicy(by_the_board), "seat": 1}, np.random.default_rng(0)
+    ours = OpponentVectorEnv(GAMES[name], 4, autoreset_mode=mode, **options).as_sb3()
+    theirs = DummyVecEnv([lambda: OpponentEnv(GAMES[name](), **options)] * 4)
+    np.testing.assert_equal(ours.reset(), theirs.reset())
+    for _ in range(60):
+        masks = np.array(theirs.env_method("action_masks"))
+        np.testing.assert_equal(ours.env_method("action_masks"), list(masks))
+        actions = at_random(masks | (rng.random((4, 1)) < 0.1), rng)
+        np.testing.assert_equal(ours.step(actions), theirs.step(actions))
 
 
 @pytest.mark.parametrize("command", ["maskable_ppo.py --rounds 1", "tianshou_dqn.py --steps 5000"])

@@ -58,6 +58,7 @@ class CompiledEpisodes:
             boards=boards,
             results=results,
             seats=np.array(seats, np.int64),
+            pool=np.zeros(0, np.int64),
             opening_moves=opening_moves,
             forfeit_reward=self.forfeit.reward if self.forfeit else 0.0,
             forfeit_truncates=bool(self.forfeit and self.forfeit.truncates),
@@ -78,22 +79,25 @@ class CompiledEpisodes:
 
     def choose(self, pool: Sequence[Any]) -> None:
         """Set the agents that later episodes draw from. Those in play stay until they are done."""
-        episodes, distinct = self._episodes, list({id(agent): agent for agent in pool}.values())
-        new = [opponents.seat(agent, episodes.boards, len(self._threads)) for agent in distinct]
-        self._reseed(new)
-        used, places = np.unique(episodes.opponents, return_inverse=True)
-        kept = [self._seated[place] for place in used] if self._seated else []
-        place_of = {id(agent): len(kept) + place for place, agent in enumerate(distinct)}
-        self._seated, episodes.opponents[:] = kept + new, places
+        episodes, threads = self._episodes, len(self._threads)
+        in_play, places = np.unique(episodes.opponents, return_inverse=True)
+        seated = [self._seated[place] for place in in_play] if self._seated else []
+        place_of = {id(each.agent): place for place, each in enumerate(seated)}
+        for agent in pool:
+            if id(agent) not in place_of:  # a network that comes twice still gets one batch
+                place_of[id(agent)] = len(seated)
+                seated.append(opponents.seat(agent, episodes.boards, threads))
+        self._seated, episodes.opponents[:] = seated, places
         episodes.pool = np.array([place_of[id(agent)] for agent in pool], np.int64)
         for number, thread in enumerate(self._threads):
             repliers = (seated.repliers[number] for seated in self._seated)
             thread.repliers = np.array([getattr(r, "_address", r) for r in repliers], np.int64)
+        self._reseed_pool()
 
     def seed(self, slots: np.ndarray, seeds: np.ndarray) -> None:
         self._episodes.boards.generators[slots] = seeds
         self._generator = np.random.default_rng(seeds[0])
-        self._reseed(self._seated[self._episodes.pool.min() :] if self._seated else [])
+        self._reseed_pool()
 
     def play(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
         """Carry out each slot's order. The actions are in range."""
@@ -107,10 +111,10 @@ class CompiledEpisodes:
             results = episodes.results
             results.observations[slots] = episodes.boards.observe(slots, results.seats[slots])
 
-    def _reseed(self, seated: Sequence[opponents.Seated]) -> None:
-        for each in seated:
-            if each.answer:
-                each.agent.reseed(int(self._generator.integers(SEEDS)))
+    def _reseed_pool(self) -> None:
+        for place in self._episodes.pool.tolist():
+            if self._seated[place].answer:
+                self._seated[place].agent.reseed(int(self._generator.integers(SEEDS)))
 
     def _attend(self) -> None:
         """Do for the waiting slots what only Python can. Deals come first, to fill the batches."""

@@ -37,7 +37,8 @@ class SB3Env(VecEnv):
             observations, _ = envs.reset(options={"reset_mask": over})
         for slot in over.nonzero()[0].tolist():
             infos[slot] = last_infos[slot] | {"terminal_observation": last_seen[slot]}
-            infos[slot]["TimeLimit.truncated"] = not terminated[slot]
+        for each, is_cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
+            each["TimeLimit.truncated"] = is_cut_short
         return observations, rewards.astype(np.float32), over, infos
 
     def close(self) -> None:
