@@ -104,7 +104,9 @@ def against_pgx(options):
         theirs = [rates["pgx", batch] for batch in batches]
         for batch, one, other in zip(batches, mine, theirs, strict=True):
             print(f"  {game}, {batch:>6,} games: {one:>11,.0f}, pgx {other:>10,.0f}")
-        print(f"  {game}, each at its best batch: {max(mine) / max(theirs):.1f} times pgx")
+        ratio = max(mine) / max(theirs)
+        print(f"  {game}, each at its best batch: {ratio:.1f} times pgx")
+        print(f"  Only the learner's moves come with an observation: {ratio / 2:.1f} times pgx")
 
 
 def against_make_vec(options):
@@ -117,11 +119,11 @@ def against_make_vec(options):
 
 
 def search_share(options):
-    print("Hex 7, in 1,024 games. What is not search is what a move against random costs.")
-    names = "random", "level3", "level5"
+    print("Hex 7, in 1,024 games. All the time against a search of one playout counts as overhead.")
+    names = "mcps:playouts=1", "level3", "level5"
     rates = in_turn({name: ours("hex:board_size=7", 1_024, name) for name in names}, options)
     for name in names[1:]:
-        share = 1 - rates[name] / rates["random"]
+        share = 1 - rates[name] / rates[names[0]]
         print(f"  {name}: {rates[name]:,.0f} learner's moves a second, {share:.1%} in search")
 
 
