@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 
 from mcps_adapters.frame import DEFAULT_HORIZON
-from mcps_adapters.reading import legal_actions
+from mcps_adapters.reading import legal_actions, seated
 from mcps_adapters.routes import RouteOptions
 from mcps_agents.base import PlanningAgent, new_generator, one_at_a_time
 from mcps_agents.search.budget import CLOCKS, MAX_PLAYOUTS, Budget, most_playouts
@@ -40,8 +40,8 @@ class RandomAgent:
     def reseed(self, seed: int | None) -> None:
         self._generator = new_generator(seed)
 
-    def act(self, env: Any) -> int:
-        legal = legal_actions(env)
+    def act(self, env: Any, *, player: Any = None) -> int:
+        legal = legal_actions(seated(env, player))
         return int(legal[self._generator.integers(len(legal))])
 
 
@@ -85,21 +85,29 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         return agent
 
     @one_at_a_time
-    def prepare(self, env: Any) -> None:
+    def prepare(self, env: Any, *, player: Any = None) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
-        self._built_for(self._router.open(env)[1], _limits(self._options)[0])
+        self._built_for(self._router.open(seated(env, player))[1], _limits(self._options)[0])
 
     @one_at_a_time
-    def act(self, env: Any) -> int:
+    def act(self, env: Any, *, player: Any = None) -> int:
         """The action of `search(env)`, without the cost of a full result."""
-        return self._decide(env, self._options).action
+        return self._decide(env, player, self._options).action
 
     @one_at_a_time
     def search(
-        self, env: Any, *, playouts: int | None = None, seconds: float | None = None
+        self,
+        env: Any,
+        *,
+        player: Any = None,
+        playouts: int | None = None,
+        seconds: float | None = None,
     ) -> SearchResult:
-        """Plan for whoever is to move. A budget given here replaces the agent's, for this move."""
-        return self._decide(env, self._with_budget(playouts, seconds)).result()
+        """Plan for whoever is to move, or in a parallel env for `player`.
+
+        A budget given here replaces the agent's, for this move.
+        """
+        return self._decide(env, player, self._with_budget(playouts, seconds)).result()
 
     @one_at_a_time
     def act_many(self, envs: Iterable[Any]) -> list[int]:
@@ -143,7 +151,9 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         names = "route", "move_coding", "num_move_codes", "resample", "allow_peeking"
         routing = {name: getattr(options, name) for name in names}
         policy, observes = setup.game.policy, setup.game.observes
-        return setup, RouteOptions(**routing, playout_policy=policy, observes=observes)
+        return setup, RouteOptions(
+            **routing, playout_policy=policy, observes=observes, redraws=True
+        )
 
     def _start_afresh(self) -> None:
         self._rng = getattr(self, "_rng", None) or Random()
@@ -174,10 +184,11 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         self._built = _Built(planners, forest, edition)
         return self._built
 
-    def _decide(self, env: Any, options: Any) -> _Decision:
+    def _decide(self, env: Any, player: Any, options: Any) -> _Decision:
         if self._is_in_snapshot:  # where a move must follow from the generator alone
             self._start_afresh()
-        (route, position), (playouts, seconds) = self._router.open(env), _limits(options)
+        route, position = self._router.open(seated(env, player))
+        playouts, seconds = _limits(options)
         [planner], clock = self._built_for(position, playouts).planners, CLOCKS[options.clock]
         start = clock()
         best = planner.plan(env, position, Budget(playouts, clock, start + seconds))
@@ -189,7 +200,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         if not isinstance(envs, Iterable) or is_compiled(envs):
             raise TypeError(f"Expected a list of envs, not one {type(envs).__name__}.")
         if not (envs := list(envs)) or options.evaluator is None:  # nothing is gained in step
-            yield from (self._decide(env, options) for env in envs)
+            yield from (self._decide(env, None, options) for env in envs)
             return
         routes, positions = zip(*map(self._router.open, envs), strict=True)
         (playouts, seconds), clock = _limits(options), CLOCKS[options.clock]

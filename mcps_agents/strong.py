@@ -17,6 +17,7 @@ class StrongAgent(mcps.MCPS, trust.Options, exploration.Options, decided.Options
         ("exploration", 0.4),
         ("reuse", True),
         ("solver", True),
+        ("information_sets", True),
         ("knowledge", True),
         ("move_coding", "counted"),
     )

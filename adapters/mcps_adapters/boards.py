@@ -132,8 +132,7 @@ def compiled_form(env: Any) -> tuple[Position, Deal | None] | None:
     if not as_shipped or any(home_of(layer.reset) not in HOMES for layer in layers(env)):
         return None
     if not isinstance(core, GameEnv):
-        first = twins.start(core)
-        return first and (first, None)
+        return twins.start(core)
     first, deal = core.compiled_start(), None if type(core).deal is GameEnv.deal else core.deal
     return (first, deal) if first.coding.compiled else None
 

@@ -7,6 +7,7 @@ games, and a new game, move coding or playout policy compiles only its part of `
 import contextlib
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Self
 
@@ -34,6 +35,7 @@ class CompiledGame(Struct):
     state: Annotated[np.ndarray, np.uint8, 1]
     moves: int  # since the root
     chooser_state: int  # the address of the struct that `Settings.chooser` works with
+    planes: Annotated[np.ndarray, np.uint64, 1]  # room for a view, if the game hides anything
     offered: Annotated[np.ndarray, np.int8, 1]  # the mask that a user's policy is given
     marked_states: Annotated[np.ndarray, np.uint8, 2]  # [slot]
     marked_returns: Annotated[np.ndarray, np.float64, 2]  # [slot, player]
@@ -51,11 +53,14 @@ class CompiledGame(Struct):
         players, slots = len(state["rewards"]), MAX_MARKS * settings.proves
         frame = new_frame(players, len(mask), coding.size if coding.function else None)
         settings.apply(frame, rules.max_return)
+        observer = position.observer if rules.resample_hidden else None
+        view_bytes = math.prod(observer.shape) * observer.dtype.itemsize if observer else 0
         super().__init__(
             frame=frame,
             root=aligned((state.itemsize,), np.uint8),
             root_legal=new_flags(len(mask)),
             state=aligned((state.itemsize,), np.uint8),
+            planes=np.zeros(-(-view_bytes // 8), np.uint64),
             offered=new_flags(len(mask)),
             marked_states=aligned((slots, state.itemsize), np.uint8),
             marked_returns=np.zeros((slots, players)),
@@ -64,6 +69,8 @@ class CompiledGame(Struct):
         self._kind = _kind(position)
         self.root_record, self.root_mask = self.root.view(state.dtype), self.root_legal[: len(mask)]
         self._record = self.state.view(state.dtype)[0]
+        restart, play = compile_moves(rules, coding.function, state.dtype, observer)
+        self.restart, self.play = bind(restart, self), bind(play, self, 0)
         self._compile(rules, coding.function, state.dtype, settings)
         self.load(position)
 
@@ -130,8 +137,6 @@ class CompiledGame(Struct):
         return frame.certain and self.state.tobytes() == state and not frame.returns.any()
 
     def _compile(self, rules: Rules, coding: Any, dtype: np.dtype, settings: Settings) -> None:
-        restart, play = compile_moves(rules, coding, dtype)
-        self.restart, self.play = bind(restart, self), bind(play, self, 0)
         how = settings.informed, settings.policy, settings.chooser
         self.playout = bind(compile_playout(rules, coding, dtype, *how), self)
         if rules.narrow:

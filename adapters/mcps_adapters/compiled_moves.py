@@ -11,16 +11,20 @@ import numpy as np
 from mcps_adapters.frame import DEFAULT_HORIZON, Frame
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
 from mcps_envs.native.random import below, mix
-from mcps_envs.native.vectors import LANES, load, lowest_bit, store, to_bits
-from mcps_envs.rules import GAME_OVER, Rules, State
+from mcps_envs.native.structs import array_at
+from mcps_envs.native.vectors import LANES, load, lowest_bit, store, to_bits, zero_bytes
+from mcps_envs.rules import GAME_OVER, Observer, Rules, State
 
 Game = Any  # for annotations: a `CompiledGame`
 
 
 @functools.cache
-def compile_moves(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any]:
-    """The entries `restart` and `play` of one game with one move coding."""
+def compile_moves(
+    rules: Rules, coding: Any, dtype: np.dtype, observer: Observer | None
+) -> tuple[Any, Any]:
+    """The entries `restart` and `play` of one game. It has an `observer` if it hides anything."""
     move, code, list_moves, chance = _mover(rules), _coder(coding), rules.list_moves, rules.chance
+    hides, (redraw, sight) = observer is not None, _secrets(rules, observer)
 
     @kernel
     def describe(game: Game, state: State) -> None:
@@ -39,6 +43,8 @@ def compile_moves(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any]
         game.moves, frame.weight, frame.certain = 0, 1.0, True
         for player in range(frame.num_players):
             frame.returns[player] = 0.0
+        if hides:
+            redraw(game, as_record(game.state, dtype))
         describe(game, as_record(game.state, dtype))
 
     @entry
@@ -47,7 +53,9 @@ def compile_moves(rules: Rules, coding: Any, dtype: np.dtype) -> tuple[Any, Any]
         move(game, state, action)
         list_moves(state, frame.legal, frame.num_actions)
         describe(game, state)
-        if chance:
+        if hides:
+            frame.outcome = sight(game, state)
+        elif chance:
             frame.outcome = _digest(game.state)
             frame.certain &= frame.rng.state == dice
 
@@ -102,6 +110,34 @@ def compile_rating(rules: Rules, dtype: np.dtype) -> Any:
                 raise ValueError("The game's rate_moves() must give numbers within 1e6 of zero.")
 
     return rate
+
+
+def _secrets(rules: Rules, observer: Observer | None) -> tuple[Any, Any]:
+    """Kernels that redraw what the mover cannot see, and that give a number for what it can."""
+    if observer is None:
+        return _no_secret, _no_secret
+    (draw, shape, dtype), resample = observer, checked(rules.resample_hidden)  # type: ignore[type-var]
+
+    @kernel
+    def sight(game: Game, state: State) -> int:
+        zero_bytes(np.int64(game.planes.ctypes.data), 8 * len(game.planes))
+        if state.player != GAME_OVER:
+            draw(state, state.player, array_at(game.planes.ctypes.data, shape, dtype))
+        return _digest(game.planes)
+
+    @kernel
+    def redraw(game: Game, state: State) -> None:
+        mover, before, game.frame.certain = state.player, sight(game, state), False
+        resample(state, mover, game.frame.rng)  # type: ignore[misc]
+        if state.player != mover or sight(game, state) != before:
+            raise ValueError("The game's resample_hidden() changed what the mover observes.")
+
+    return redraw, sight
+
+
+@kernel
+def _no_secret(game: Game, state: State) -> int:
+    return 0
 
 
 @functools.cache

@@ -15,6 +15,7 @@ import numpy as np
 from mcps_adapters import turns
 from mcps_adapters.chance import global_generators
 from mcps_adapters.copies import Copies
+from mcps_adapters.hidden import Redraw
 from mcps_adapters.layers import HOMES, definer, home_of
 from mcps_adapters.reading import (
     KEEP_THE_MASK,
@@ -42,20 +43,22 @@ class EnvSimulator(Simulator):
         copies: Copies,
         coding: Any,
         num_codes: int | None,
-        resample: Resample | None,
+        redraw: Redraw | None,
     ) -> None:
         spaces = [discrete(space) for space in self._meet(env)]
         self._sizes, self._starts = [int(s.n) for s in spaces], [int(s.start) for s in spaces]
         self.route, self.num_players, self.num_actions = copies.route, len(spaces), max(self._sizes)
         self.first_actions = self._starts
-        coder = None if coding == "action" else definer(env, "move_code")
+        coder = None if coding == "action" or self.moves_at_once else definer(env, "move_code")
         if callable(coding):
             self.num_move_codes = num_codes or self.num_players * self.num_actions
         elif coder is not None and mover_space(coder) == mover_space(env):
             num_codes = getattr(coder, "num_move_codes", None)
             self.num_move_codes = num_codes or self.num_players * self.num_actions
         copies.dice.borrow_from_modules(copies.envs)
-        self.copies, self.resample, self._coding = copies, resample, coding
+        self.copies, self.redraw, self._coding = copies, redraw, coding
+        self.hides_information = redraw is not None
+        self.pending: dict[Any, int] = {}  # moves that are made, and that the env has yet to get
         self._root: tuple[int, Sequence[int], Any] | None = None
         self.observation: Any = None
 
@@ -73,8 +76,8 @@ class EnvSimulator(Simulator):
             self.take_up(env)
             self._root = self.player, self._legal, copy.deepcopy(self.observation)
         self.env, (self.player, self._legal, self.observation) = env, self._root
-        if self.resample is not None and _is_other_env(self.resample(env, rng), env):
-            raise TypeError("resample must change the env that it is given, and return nothing.")
+        if self.redraw and _is_other_env(self.redraw.function(env, rng), env):
+            raise TypeError(f"{self.redraw.name} must change the env in place, and return nothing.")
         if callable(self._coding):
             self._code = functools.partial(self._coding, env)
         elif self.num_move_codes is not None:
@@ -82,7 +85,7 @@ class EnvSimulator(Simulator):
 
     def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         self.restart(rng)
-        if self.resample is not None:
+        if self.redraw:
             return lambda: True
         fingerprint = self.copies.dice.fingerprint
         before = fingerprint()

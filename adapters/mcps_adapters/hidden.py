@@ -1,36 +1,91 @@
-"""Refusing envs with hidden information, which a copy would show to the planner."""
+"""What to do about hidden information, which a copy would show to the planner: redraw or refuse."""
 
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from pettingzoo import AECEnv, ParallelEnv
-from pettingzoo.utils.conversions import parallel_to_aec_wrapper
+from pettingzoo.utils.conversions import aec_to_parallel_wrapper, parallel_to_aec_wrapper
+from pettingzoo.utils.wrappers import BaseParallelWrapper
 
-from mcps_adapters.layers import layers
+from mcps_adapters.layers import definer, layers
 from mcps_adapters.stock import PENDING_MOVES, facts
+from mcps_envs import GameEnv
 
 _REMEDY = (
-    "Give the agent resample=, a function that redraws what the mover cannot see, or "
+    "Give a search agent resample=, a function that redraws what the mover cannot see, or "
     "allow_peeking=True."
 )
 
 
-def refuse_hidden_information(envs: Iterable[Any]) -> None:
-    found = [layer for env in envs for layer in layers(env)]
+class Redraw(NamedTuple):
+    """A function `(copy, rng)` that redraws what the mover cannot see."""
+
+    function: Callable[[Any, Any], object]
+    name: str  # for error messages
+
+
+def own_redraw(env: Any, player: Any) -> Redraw | None:
+    """The one that the env offers, or else a built-in one."""
+    owner, *_, base = definer(env, "resample_hidden"), *layers(env)
+    if owner is not None and not (_has_inherited_method(owner) and not _dealt_by_rules(owner)):
+        return Redraw(
+            lambda copy, rng: definer(copy, "resample_hidden").resample_hidden(player, rng),
+            f"{type(owner).__name__}.resample_hidden",
+        )
+    if built_in := facts(type(base)).redraw:
+        return Redraw(lambda copy, rng: built_in([*layers(copy)][-1], rng), built_in.__name__)
+    return None
+
+
+def collects_moves(env: Any) -> bool:
+    """Whether this is an AEC env of several agents, whose round can be begun again."""
+    *_, base = layers(env)
+    is_known = isinstance(base, parallel_to_aec_wrapper) or facts(type(base)).hides == PENDING_MOVES
+    return is_known and not _alone(env)
+
+
+def refuse_hidden_information(envs: Iterable[Any], in_rounds: Any = None) -> None:
+    """`in_rounds` is an env that is simulated without the moves that were handed in to it."""
+    found, honest = (
+        [layer for env in envs for layer in layers(env)],
+        set(map(id, _chain(in_rounds))),
+    )
     for env in found:
-        if hidden := facts(type(env)).hides or _held_by_open_spiel(env) or _pending_moves(env):
+        hidden = facts(type(env)).hides or _pending_moves(env)
+        if hidden == PENDING_MOVES and id(env) in honest:
+            hidden = None
+        if hidden := hidden or _held_by_open_spiel(env) or _dealt_by_rules(env):
             raise ValueError(
                 f"{_name(env)} has hidden information: it holds {hidden}, so a planner that copies "
                 f"it would cheat. {_REMEDY}"
             )
-    for env in found:
+    for env in (env for env in found if id(env) not in honest):
         if isinstance(env, AECEnv) and _metadata(env).get("is_parallelizable") and not _alone(env):
             raise ValueError(
                 f"{_name(env)} declares is_parallelizable in its metadata, so it may hold moves "
                 "that the mover must not see. If each move is made in the open, set that flag to "
-                f"False. Otherwise: {_REMEDY}"
+                f"False. If all move at once, use its parallel form. Otherwise: {_REMEDY}"
             )
+
+
+def _has_inherited_method(env: Any) -> bool:
+    return getattr(env.resample_hidden, "__func__", None) is GameEnv.resample_hidden
+
+
+def _chain(env: Any) -> Iterator[Any]:
+    """An env's layers, through any conversions between PettingZoo's two interfaces."""
+    *_, base = stack = list(layers(env))
+    yield from stack
+    if isinstance(base, aec_to_parallel_wrapper):
+        yield from _chain(base.aec_env)
+    elif isinstance(base, parallel_to_aec_wrapper | BaseParallelWrapper):
+        yield from _chain(base.env)
+
+
+def _dealt_by_rules(env: Any) -> str | None:
+    hides = isinstance(env, GameEnv) and env._rules.resample_hidden
+    return "what its rules' resample_hidden redraws" if hides else None
 
 
 def _pending_moves(env: Any) -> str | None:

@@ -55,6 +55,15 @@ def peel(env: Any) -> tuple[Any, bool]:
     return env, False
 
 
+def stock_gymnasium(env: Any) -> Any:
+    """The env itself, if only Gymnasium's checks wrap it and no instance has a patched `step`."""
+    *outer, base = stack = list(layers(env))
+    checks = gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker
+    if not isinstance(base, gymnasium.Env) or any(type(layer) not in checks for layer in outer):
+        return None
+    return base if all(home_of(layer.step) == "gymnasium" for layer in stack) else None
+
+
 @functools.lru_cache(maxsize=256)
 def _playing_methods(kind: type, *_patchable: object) -> frozenset[str] | None:
     """Their names, or `None` if the class has replaced one. The last arguments key the cache."""

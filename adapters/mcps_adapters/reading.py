@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -13,6 +13,7 @@ from pettingzoo import ParallelEnv
 from mcps_adapters.layers import definer, layers
 from mcps_adapters.stock import facts
 from mcps_adapters.turns import is_out
+from mcps_envs import checks
 
 MASKED_KEYS = {"observation", "action_mask"}
 _NOT_BEGUN = "The game has not begun: call reset() first."
@@ -22,9 +23,41 @@ KEEP_THE_MASK = (
 )
 
 
+KEEP_THE_MASKS = (
+    "This parallel env has action masks, but does not keep its last observations. Play it through "
+    "pettingzoo.utils.parallel_to_aec, which does."
+)
+
+
+class Seat(NamedTuple):
+    """An agent of an env in which several have a move to make."""
+
+    env: Any
+    player: Any
+
+
+def seated(env: Any, player: Any) -> Any:
+    """A `Seat` in a parallel env. Any other env says itself whose turn it is."""
+    if not isinstance(env, ParallelEnv):
+        if player is not None and player != (mover := getattr(env, "agent_selection", None)):
+            raise ValueError(f"player={player!r} is not to move: agent_selection is {mover!r}.")
+        return env
+    if not (live := getattr(env, "agents", None)):
+        raise ValueError("No game is in progress: call reset().")
+    if player is None and len(live) > 1:
+        raise TypeError(f"In a parallel env all agents move at once: give player=, one of {live}.")
+    if (player := live[0] if player is None else player) not in live:
+        raise checks.unknown("player", player, map(str, live))
+    if "action_mask" in getattr(env.observation_space(player), "keys", tuple)():
+        raise ValueError(KEEP_THE_MASKS)
+    return Seat(env, player)
+
+
 def legal_actions(env: Any) -> np.ndarray:
     """The actions open to whoever is to move in an AEC or Gymnasium env, as `step` takes them."""
-    if isinstance(env, gymnasium.Env):
+    if isinstance(env, Seat):
+        space, mask = discrete(mover_space(env)), None
+    elif isinstance(env, gymnasium.Env):
         space, source = discrete(env.action_space), mask_source(env)
         mask = source and source()
     else:
@@ -40,11 +73,10 @@ def mover_space(env: Any) -> Any:
         if not getattr(definer(env, "has_reset"), "has_reset", True):
             raise ValueError(_NOT_BEGUN)
         return env.action_space
+    if isinstance(env, Seat):
+        return env.env.action_space(env.player)
     if isinstance(env, ParallelEnv):
-        raise TypeError(
-            "In a parallel env all agents move at once. Convert it with "
-            "pettingzoo.utils.parallel_to_aec, and tell the agent what to do about hidden moves."
-        )
+        raise TypeError("In a parallel env all agents move at once, so no one agent is to move.")
     if not hasattr(type(env), "last"):
         raise TypeError(
             f"Expected a PettingZoo AEC env or one Gymnasium env, not {type(env).__name__}."

@@ -36,7 +36,7 @@ def rehearse(simulator: EnvSimulator) -> bool:
                 f"A copy of the env does not replay like its source. {copies.advice} "
                 "Keep any random generator in an attribute, or use those of random and np.random."
             )
-        if simulator.resample is not None:
+        if simulator.redraw:
             _check_resample(simulator)
     return len(sources) > 1
 
@@ -75,20 +75,23 @@ def _fix_dice(simulator: EnvSimulator, env: Any, seed: int) -> None:
 def _play(simulator: EnvSimulator, turn: int) -> Any:
     """Make a move that, dice and all, depends only on `turn`, and return what came of it."""
     _fix_dice(simulator, simulator.env, turn)
-    legal = simulator.legal_actions()
-    rewards = simulator.step(int(legal[np.random.randint(len(legal))]))
+    while True:
+        legal = simulator.legal_actions()
+        rewards = simulator.step(int(legal[np.random.randint(len(legal))]))
+        if not simulator.pending:  # a copy would lose them
+            break
     seen = None if simulator.player == GAME_OVER else simulator.outcome()
     return repr(rewards), simulator.player, seen
 
 
 def _check_resample(simulator: EnvSimulator) -> None:
-    seen, rng = set(), np.random.default_rng(0)
+    seen, rng, (redraw, name) = set(), np.random.default_rng(0), simulator.redraw  # type: ignore[misc]
     for attempt in range(8):
         env = simulator.copies.fresh(lambda: 0)
         if attempt:
-            simulator.resample(env, rng)  # type: ignore[misc]
+            redraw(env, rng)
         _fix_dice(simulator, env, 0)
         simulator.take_up(env)
         seen.add((simulator.player, simulator.outcome()))
     if len(seen) > 1:
-        raise CopyError("resample changed what the mover observes. It may redraw only the rest.")
+        raise CopyError(f"{name} changed what the mover observes. It may redraw only the rest.")

@@ -1,5 +1,6 @@
 """Choosing how to simulate an env: the fastest way that is safe, unless the user names one."""
 
+import functools
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,17 +8,19 @@ from typing import Any
 
 import gymnasium
 from numba.extending import is_jitted
+from pettingzoo import ParallelEnv
 
 from mcps_adapters import twins
 from mcps_adapters.chance import Dice
 from mcps_adapters.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.counted import Counted
-from mcps_adapters.env_simulators import AECSimulator, GymSimulator, Resample
-from mcps_adapters.hidden import refuse_hidden_information
+from mcps_adapters.env_simulators import AECSimulator, EnvSimulator, GymSimulator, Resample
+from mcps_adapters.hidden import Redraw, collects_moves, own_redraw, refuse_hidden_information
 from mcps_adapters.instances import SecondInstance
 from mcps_adapters.layers import peel
-from mcps_adapters.reading import discrete, mover_space
+from mcps_adapters.reading import Seat, discrete, mover_space
 from mcps_adapters.rehearsal import rehearse
+from mcps_adapters.rounds import CycleSimulator, ParallelSimulator
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.snapshot import CopyError
 from mcps_adapters.stock import facts
@@ -39,6 +42,7 @@ class RouteOptions:
     allow_peeking: bool = False
     playout_policy: Any = None  # a function of the user's decides which routes can run it
     observes: bool = False  # whether a function of the user's reads observations
+    redraws: bool = False  # whether the agent can plan over many deals, and in rounds
 
     def __post_init__(self) -> None:
         route, coding, resample = self.route, self.move_coding, self.resample
@@ -62,6 +66,7 @@ class Router:
     def __init__(self, options: RouteOptions) -> None:
         self.options = options
         self._needs_python = callable(options.move_coding) or options.resample is not None
+        self._is_honest = options.redraws and not (options.allow_peeking or options.resample)
         self._compiled_policy = is_jitted(options.playout_policy)
         python_policy = callable(options.playout_policy) and not self._compiled_policy
         native = not (self._needs_python or python_policy)
@@ -79,6 +84,9 @@ class Router:
         """The route's name, and the env's present position in the form that route searches."""
         if isinstance(env, Position):
             return "compiled", self._recoded(env)
+        if isinstance(env, Seat):
+            discrete(mover_space(env))
+            return self._on_copies(env.env, env.env, None, env.player)
         if isinstance(env, Simulator) and not self._compiled_policy:
             return env.route, self._custom(env)
         (core, as_shipped), route = peel(env), self.options.route
@@ -87,19 +95,24 @@ class Router:
         if not (checks_itself or isinstance(env, Simulator)):
             discrete(mover_space(env))
         own = stock.compiled_position() if isinstance(stock, GameEnv) else None
-        if self._may_compile and own and own.coding.compiled:
+        if self._may_compile and own and own.coding.compiled and self._may_search(own):
             return "compiled", self._recoded(own)
-        if route == "compiled" or self._compiled_policy:
+        if self.takes("twin") and route != "compiled":
+            found = twins.read(env, route == "twin", self.options.observes, self._is_honest)
+            if found:
+                return "twin", self._recoded(found)
+        most = own.rules.max_return if own else facts(type(stock)).max_return
+        return self._on_copies(env, core, most, getattr(env, "agent_selection", None))
+
+    def _on_copies(self, env: Any, core: Any, most: Any, player: Any) -> tuple[str, Simulator]:
+        if self.options.route in ("compiled", "twin") or self._compiled_policy:
             raise ValueError(
                 f"{'A jitted playout_policy' if self._compiled_policy else 'The compiled route'} "
                 "needs a GameEnv with a compiled move coding, and no wrapper, subclass or patch "
                 "that could change its rules."
             )
-        forced, observes = route == "twin", self.options.observes
-        if self._may_twin and (position := twins.read(stock, forced=forced, observes=observes)):
-            return "twin", self._recoded(position)
-        simulator = self._in_python(env, core)
-        simulator.max_return = own.rules.max_return if own else facts(type(stock)).max_return
+        simulator = self._in_python(env, core, player)
+        simulator.max_return = most
         return simulator.route, self._counted(simulator)
 
     def takes(self, route: str) -> bool:
@@ -108,7 +121,13 @@ class Router:
             return self._may_twin and not self._compiled_policy
         return self._may_compile
 
+    def _may_search(self, position: Position) -> bool:
+        is_open = self.options.allow_peeking or not position.rules.resample_hidden
+        return is_open or (self._is_honest and position.observer is not None)
+
     def _recoded(self, position: Position) -> Position:
+        if self.options.allow_peeking:
+            position = position._replace(rules=position.rules.in_the_open)
         if self.options.move_coding == "action":
             return position._replace(coding=Coding(None, len(position.mask)))
         return position
@@ -124,34 +143,46 @@ class Router:
             raise ValueError("A Simulator is its own route, with its own codes and resampling.")
         return self._counted(simulator)
 
-    def _in_python(self, env: Any, core: Any) -> Simulator:
-        self._refuse_hidden([env])
+    def _in_python(self, env: Any, core: Any, player: Any) -> Simulator:
+        given, is_honest = self.options.resample, self._is_honest
+        redraw = Redraw(given, "resample") if given else is_honest and own_redraw(env, player)
+        in_rounds = isinstance(env, ParallelEnv) or (is_honest and collects_moves(env))
+        simulate = functools.partial(self._simulate, Seat(env, player), redraw or None, in_rounds)
+        if not (redraw or self.options.allow_peeking):
+            refuse_hidden_information([env], env if in_rounds else None)
         route, covered = self.options.route, hooks_cover_step(core)
         if route == "hooks" and covered is None:
             raise ValueError("route='hooks' needs an env with clone_state() and restore_state().")
         if route == "snapshot" or covered is None:
-            return self._simulate(env, SnapshotCopies(core, Dice()))
+            return simulate(SnapshotCopies(core, Dice()))
         hooks = hook_copies(core, self._instance)
         proven = covered or (id(env), hooks.route) in self._rehearsed
         if route == "auto" and not proven:
             try:
-                return self._simulate(env, SnapshotCopies(core, Dice()))
+                return simulate(SnapshotCopies(core, Dice()))
             except CopyError:
                 pass  # the inherited hooks may yet pass their rehearsal
             finally:
                 hooks.finish()  # a snapshot may have moved state that only the hooks reach
-        return self._simulate(env, hooks)
+        return simulate(hooks)
 
-    def _simulate(self, env: Any, copies: Copies) -> Simulator:
-        self._refuse_hidden(copies.envs)  # an env may hold others, without being their wrapper
-        kind = GymSimulator if isinstance(env, gymnasium.Env) else AECSimulator
-        options = self.options
-        simulator = kind(env, copies, options.move_coding, options.num_move_codes, options.resample)
+    def _simulate(
+        self, seat: Seat, redraw: Redraw | None, in_rounds: bool, copies: Copies
+    ) -> Simulator:
+        env, options = seat.env, self.options
+        if not (redraw or options.allow_peeking):  # an env may hold others that it does not wrap
+            refuse_hidden_information(copies.envs, env if in_rounds else None)
+        how = copies, options.move_coding, options.num_move_codes, redraw
+        simulator: EnvSimulator
+        if in_rounds:
+            simulator = (ParallelSimulator if isinstance(env, ParallelEnv) else CycleSimulator)(
+                seat, *how
+            )
+        else:
+            simulator = (GymSimulator if isinstance(env, gymnasium.Env) else AECSimulator)(
+                env, *how
+            )
         key = id(env), copies.route
         if key not in self._rehearsed and rehearse(simulator):
             self._rehearsed[key] = env
         return simulator
-
-    def _refuse_hidden(self, envs: list[Any]) -> None:
-        if self.options.resample is None and not self.options.allow_peeking:
-            refuse_hidden_information(envs)

@@ -30,6 +30,11 @@ class Simulator(ABC):
     max_return: float | None = None
     """The most that a player can win or lose from any position on. It makes proofs short."""
 
+    hides_information: bool = False
+    """Whether `restart` redraws what the mover cannot see. `outcome` must then be what it sees."""
+
+    moves_at_once: bool = False  # whether the players go in rounds, each blind to the others' moves
+
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""
 

@@ -29,7 +29,7 @@ class SteppedGame:
     compiled = False
 
     def __init__(self, simulator: Simulator, settings: Settings) -> None:
-        players, actions, codes = _kind(simulator)
+        players, actions, codes, *_ = self._kind = _kind(simulator)
         self._players = checks.integer("The number of players", players, 1, MAX_PLAYERS)
         self._actions = checks.integer("The number of actions", actions, 1, MAX_ACTIONS)
         if codes is not None:
@@ -47,8 +47,7 @@ class SteppedGame:
         self._paid_early = False  # whether a move of this search paid before the game's end
 
     def suits(self, position: Any) -> bool:
-        kind = self._players, self._actions, self._codes
-        return isinstance(position, Simulator) and _kind(position) == kind
+        return isinstance(position, Simulator) and _kind(position) == self._kind
 
     def load(self, simulator: Simulator) -> None:
         self.simulator, self._paid_early = simulator, False
@@ -231,5 +230,6 @@ def _index(name: str, value: object, low: int, stop: int) -> int:
     return checks.integer(name, value, low, stop - 1)
 
 
-def _kind(simulator: Simulator) -> tuple[int, int, int | None]:
-    return simulator.num_players, simulator.num_actions, simulator.num_move_codes
+def _kind(simulator: Simulator) -> tuple[Any, ...]:
+    sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
+    return *sizes, simulator.hides_information, simulator.moves_at_once

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from mcps_adapters import cards
 from mcps_adapters.atari import start_atari
 
 
@@ -13,24 +14,34 @@ class Facts(NamedTuple):
     constant: str | None = None  # a large attribute that never changes, so copies can share it
     drawing: tuple[str, ...] = ()  # attributes that serve only to draw, and are None in copies
     start: Callable[[Any, Any], None] | None = None  # resets a second instance, given the real one
+    redraw: Callable[[Any, Any], None] | None = None  # of what it hides from the mover
 
 
 PENDING_MOVES = "the moves of those who went first, as its agents move at once"
 _CLASSIC, _TOY_TEXT = "pettingzoo.classic", "gymnasium.envs.toy_text"
+_HOLE_CARD = "the dealer's face-down card"
+_POKER = Facts("the others' cards and the deck", redraw=cards.redeal_poker)
 # The classes are named and not imported, as most of them need an optional package.
 FACTS = {
     f"{_CLASSIC}.chess.chess.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.connect_four.connect_four.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.go.go.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.tictactoe.tictactoe.raw_env": Facts(max_return=1),
-    f"{_CLASSIC}.hanabi.hanabi.raw_env": Facts("the player's own cards and the deck"),
-    f"{_CLASSIC}.rlcard_envs.rlcard_base.RLCardBase": Facts("the others' cards and the deck"),
+    f"{_CLASSIC}.hanabi.hanabi.raw_env": Facts(
+        "the player's own cards", redraw=cards.redeal_hanabi
+    ),
+    f"{_CLASSIC}.rlcard_envs.rlcard_base.RLCardBase": Facts(_POKER.hides),
+    f"{_CLASSIC}.rlcard_envs.leduc_holdem.raw_env": _POKER,
+    f"{_CLASSIC}.rlcard_envs.texas_holdem.raw_env": _POKER,
+    f"{_CLASSIC}.rlcard_envs.texas_holdem_no_limit.raw_env": _POKER,
+    "pettingzoo.mpe._mpe_utils.simple_env.SimpleEnv": Facts(PENDING_MOVES),
+    "mpe2._mpe_utils.simple_env.SimpleEnv": Facts(PENDING_MOVES),
     f"{_CLASSIC}.rps.rps.raw_env": Facts(PENDING_MOVES),
-    f"{_TOY_TEXT}.blackjack.BlackjackEnv": Facts("the dealer's face-down card"),
+    f"{_TOY_TEXT}.blackjack.BlackjackEnv": Facts(_HOLE_CARD, redraw=cards.redeal_blackjack),
     f"{_TOY_TEXT}.cliffwalking.CliffWalkingEnv": Facts(constant="P"),
     f"{_TOY_TEXT}.frozen_lake.FrozenLakeEnv": Facts(constant="P"),
     f"{_TOY_TEXT}.taxi.TaxiEnv": Facts(mask=lambda env: env.action_mask(env.s), constant="P"),
-    "gymnasium.envs.tabular.blackjack.BlackJackJaxEnv": Facts("the dealer's face-down card"),
+    "gymnasium.envs.tabular.blackjack.BlackJackJaxEnv": Facts(_HOLE_CARD),
     "ale_py.env.AtariEnv": Facts(start=start_atari),
     "highway_env.envs.common.abstract.AbstractEnv": Facts(
         drawing=("viewer", "_record_video_wrapper")
@@ -39,8 +50,9 @@ FACTS = {
 
 
 def facts(kind: type) -> Facts:
-    """A subclass may change the rules, so it inherits neither `max_return` nor `constant`."""
+    """A subclass may change the rules, so it inherits no `max_return`, `constant` or `redraw`."""
     for base in kind.__mro__:
         if found := FACTS.get(f"{base.__module__}.{base.__qualname__}"):
-            return found if base is kind else found._replace(max_return=None, constant=None)
+            inherited = found._replace(max_return=None, constant=None, redraw=None)
+            return found if base is kind else inherited
     return Facts()

@@ -292,6 +292,12 @@ class GameEnv(AECEnv):
         self._require_turn()
         return self._codes.code(self._state, self._player, self._check_action(action))
 
+    def resample_hidden(self, agent: str, rng: np.random.Generator) -> None:
+        """Draw afresh what `agent` cannot see, by the rules. It is for a planner's copies only."""
+        if self._rules.resample_hidden:
+            self._rng.state = np.uint64(rng.integers(2**63))
+            self._call(self._rules.redraw, self.possible_agents.index(agent), self._rng)
+
     def compiled_position(self) -> Position:
         """Internal: the compiled game as it stands, valid until the env next changes."""
         self._require_turn()

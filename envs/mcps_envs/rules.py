@@ -1,5 +1,6 @@
 """The interface between a compiled game and whatever plays it: its env, or the planner."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping
@@ -123,6 +124,12 @@ class Rules:
     It stands in for the env's `planes`, and lets many games be observed without Python.
     """
 
+    resample_hidden: Callable[..., None] | None = None
+    """`(state, player, rng)`: draw afresh all that `player` cannot see, as `observe` shows it.
+
+    The result must not depend on what it replaces. A game that has this hides information.
+    """
+
     max_return: float | None = None
     """The most that a player can win or lose from any position on. It makes proofs short."""
 
@@ -130,8 +137,26 @@ class Rules:
 
     def __post_init__(self) -> None:
         checked_max_return(self.max_return)
+        if self.resample_hidden and not self.observe:
+            raise ValueError("Rules with resample_hidden need observe, to tell what a player sees.")
         if not isinstance(self.knowledge, Knowledge):
             raise TypeError(f"knowledge must be an mcps_envs.Knowledge, not {self.knowledge!r}.")
+
+    @functools.cached_property
+    def in_the_open(self) -> "Rules":
+        """The same game for a planner that may peek."""
+        return dataclasses.replace(self, resample_hidden=None) if self.resample_hidden else self
+
+    @functools.cached_property
+    def redraw(self) -> Callable[[np.ndarray, int, Random], None]:
+        """For envs: `resample_hidden` as an entry."""
+        rule: Any = checked(self.resample_hidden)  # type: ignore[type-var]
+
+        @entry
+        def redraw(base: np.ndarray, player: int, rng: Random) -> None:
+            rule(base[0], player, rng)
+
+        return redraw
 
     @functools.cached_property
     def step(self) -> Callable[[State, int, Random], None]:

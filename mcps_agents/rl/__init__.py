@@ -9,7 +9,7 @@ from mcps_agents.rl.env import OpponentEnv, register_envs
 from mcps_agents.rl.policies import AgentPolicy, BatchPolicy, PolicyAgent
 from mcps_agents.rl.teacher import SelfPlayData, iter_self_play, self_play
 from mcps_agents.rl.vector.env import OpponentVectorEnv
-from mcps_agents.rl.wrapper import OpponentWrapper
+from mcps_agents.rl.wrapper import OpponentWrapper, ParallelOpponentWrapper
 
 __all__ = [
     "AgentPolicy",
@@ -17,6 +17,7 @@ __all__ = [
     "OpponentEnv",
     "OpponentVectorEnv",
     "OpponentWrapper",
+    "ParallelOpponentWrapper",
     "PolicyAgent",
     "SelfPlayData",
     "iter_self_play",

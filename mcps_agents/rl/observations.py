@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import AECEnv
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from mcps_adapters.reading import MASKED_KEYS, discrete, find_mask, without_mask
 
@@ -47,9 +48,11 @@ def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.
 
 
 def check_game(env: Any) -> Any:
-    """`env`, if it is an AEC env with discrete actions."""
+    """`env` as an AEC env, if it is one or a parallel env, with discrete actions."""
+    if isinstance(env, ParallelEnv):
+        env = parallel_to_aec_wrapper(env)
     if not isinstance(env, AECEnv):
-        raise TypeError(f"Expected an AEC env, from mcps_envs.make or parallel_to_aec, not {env}.")
+        raise TypeError(f"Expected a PettingZoo env, such as mcps_envs.make gives, not {env}.")
     for seat in env.possible_agents:
         discrete(env.action_space(seat))
     return env

@@ -104,7 +104,7 @@ class Opposed:
 
     def __init__(self, env: Any, opponent: Opponent, opening_moves: int) -> None:
         self._opposition = Opposition(env, opponent, opening_moves)
-        self.game, self._playing = env, False
+        self.game, self._playing = self._opposition.game, False
         self.render_mode = getattr(env, "render_mode", None)
 
     def set_opponent(self, opponent: Opponent) -> None:

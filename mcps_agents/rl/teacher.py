@@ -109,7 +109,8 @@ def iter_self_play(
     executor: Executor | None = None,
 ) -> Iterator[SelfPlayData]:
     """The games of `self_play`, each as soon as it ends."""
-    space, _ = shared_spaces(check_game(env), env.possible_agents)
+    env = check_game(env)
+    space, _ = shared_spaces(env, env.possible_agents)
     teacher = own_agent(agent)
     if isinstance(teacher, AlphaBetaAgent) or not hasattr(teacher, "search"):
         raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")

@@ -1,4 +1,4 @@
-"""The AEC env that is left when an opponent takes some of the seats."""
+"""The PettingZoo env that is left when an opponent takes some of the seats."""
 
 import sys
 from collections.abc import Sequence
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import AECEnv
+from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import TerminateIllegalWrapper
+from pettingzoo.utils.conversions import aec_to_parallel_wrapper
 
 from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
 from mcps_envs import checks
@@ -90,3 +91,20 @@ class OpponentWrapper(Opposed, AECEnv):
         self._playing = bool(agents)
         if agents:
             self.agent_selection = game.agent_selection
+
+
+class ParallelOpponentWrapper(aec_to_parallel_wrapper):
+    """A parallel env without the agents in `seats`, whose moves `opponent` makes inside `step`."""
+
+    def __init__(
+        self, env: Any, opponent: Opponent, *, seats: str | int | Sequence[str | int]
+    ) -> None:
+        if not isinstance(env, ParallelEnv):
+            raise TypeError(f"Expected a parallel env, not {env}. OpponentWrapper takes AEC envs.")
+        turn_by_turn = OpponentWrapper(env, opponent, seats=seats)
+        turn_by_turn.metadata["is_parallelizable"] = True
+        super().__init__(turn_by_turn)
+
+    def set_opponent(self, opponent: Opponent) -> None:
+        """Face `opponent` from the next game on."""
+        self.aec_env.set_opponent(opponent)

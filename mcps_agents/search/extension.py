@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from mcps_adapters.settings import Settings
 from mcps_agents.search.core.choice import most_visited
+from mcps_agents.search.game import Traits
 from mcps_envs.native.structs import Struct
 
 if TYPE_CHECKING:
@@ -14,7 +15,12 @@ if TYPE_CHECKING:
 
 # What many options need, in order to have any effect
 SELECTIVE = "a rule that selects by value", lambda _, setup: setup.rule.is_selective
-UNDISCOUNTED = "a tree and discount=1", lambda o, setup: setup.rule.is_selective and o.discount == 1
+OPEN = "a game without hidden information", lambda _, setup: setup.has_one_observer
+UNDISCOUNTED = (
+    "a tree, discount=1 and no information sets",
+    lambda o, setup: setup.rule.is_selective and o.discount == 1 and setup.has_one_observer,
+)
+ANY_GAME = Traits(compiled=True, hides=None, at_once=False)  # until the agent meets one
 
 
 class Term(NamedTuple):
@@ -53,6 +59,9 @@ class Setup:
     rule: Rule
     game: Settings
     compiled: bool  # whether the game is
+    hides: bool | None  # whether a playout redraws what the mover cannot see, if that is known
+    at_once: bool  # whether the players move simultaneously
+    has_one_observer: bool = True  # whether the tree's paths are the game's lines of play
     extensions: list["Extension"] = field(default_factory=list)  # the innermost first
     rho: int = 0  # with 0 there are no shared statistics
     window: int = 0
@@ -92,12 +101,12 @@ class Extension:
         """Drop what was learnt in earlier searches."""
 
 
-def set_up(agent_class: Any, options: Any, compiled: bool = True) -> Setup:
+def set_up(agent_class: Any, options: Any, traits: Traits = ANY_GAME) -> Setup:
     """An agent's extensions are those of its bases, and a later base wraps an earlier one."""
     game = Settings(
         horizon=options.horizon, discount=options.discount, max_return=options.max_return
     )
-    setup = Setup(rule=agent_class._rule, game=game, compiled=compiled)
+    setup = Setup(rule=agent_class._rule, game=game, **traits._asdict())
     kinds = [Extension.registered.get(base) for base in agent_class.__mro__]
     for kind in reversed([*setup.rule.statistics, *filter(None, kinds)]):
         if kind.is_wanted(options, setup):

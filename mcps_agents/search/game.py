@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.frame import Explored, Frame, Line
@@ -63,6 +63,20 @@ class Game(Protocol):
 
 def is_compiled(position: Any) -> bool:
     return isinstance(position, Position)
+
+
+class Traits(NamedTuple):
+    """What kind of game a position is of. `Setup` explains the fields."""
+
+    compiled: bool
+    hides: bool | None
+    at_once: bool
+
+
+def traits_of(position: Any) -> Traits:
+    if is_compiled(position):
+        return Traits(True, position.rules.resample_hidden is not None, False)
+    return Traits(False, bool(position.hides_information), position.moves_at_once)
 
 
 def new_game(position: Any, settings: Settings) -> Game:

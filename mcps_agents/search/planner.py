@@ -11,7 +11,7 @@ from mcps_agents.search import result
 from mcps_agents.search.budget import MAX_PLAYOUTS, Budget
 from mcps_agents.search.core.tree import ROOT, Tree, at_root
 from mcps_agents.search.extension import set_up
-from mcps_agents.search.game import is_compiled, new_game
+from mcps_agents.search.game import new_game, traits_of
 from mcps_agents.search.worker import Worker
 from mcps_envs.native.random import Random
 
@@ -42,7 +42,7 @@ class Planner:
 
     def __init__(self, kind: type, options: Any, position: Any, capacity: int, rng: Random) -> None:
         self.kind, self.options, self.capacity, self.rng = kind, options, capacity, rng
-        self.setup = setup = set_up(kind, options, is_compiled(position))
+        self.setup = setup = set_up(kind, options, traits_of(position))
         self.follows_on = False  # whether this search takes anything over from the last
         self.hooks = {s: [getattr(e, s) for e in setup.extensions if hasattr(e, s)] for s in _STEPS}
         self.build(position)

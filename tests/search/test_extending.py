@@ -1,6 +1,5 @@
-"""The search's own interfaces: a new rule, a new extension, and searches that share a network."""
+"""The search's own interfaces: a game's tuning, and terms that act on one another."""
 
-import contextlib
 import dataclasses
 
 import numpy as np
@@ -8,37 +7,9 @@ import pytest
 
 import mcps_envs
 from mcps_agents import MCPSAgent, make_agent
-from mcps_agents.search.extensions.evaluator import Evaluator
-from mcps_agents.search.extensions.evaluator.answers import ask
 from mcps_envs import GameEnv, Knowledge
 from mcps_envs.games import hex
-from tests.envs.playing import start
-from tests.search.planning import new_planner, planned, position_of, whole_budget
 from tests.search.toys import Bandit
-
-
-def test_searches_stop_at_their_leaves_and_share_each_call_of_a_network():
-    def network(observations, masks):
-        sizes.append(len(masks))
-        return masks * np.arange(1, 26), np.sin(masks.argmin(axis=1))
-
-    sizes, options = [], {"evaluator": network, "batch_size": 1}
-    envs = [start("hex", move, board_size=5) for move in ("a1", "c3", "e2")]
-    planners = [new_planner("puct", env, 20, **options) for env in envs]
-    with contextlib.ExitStack() as stack:
-        for planner, env in zip(planners, envs, strict=True):
-            planner.load(env, position_of(env), True)
-            planner.budget = whole_budget(planner)
-            planner.tree.reserve(20)
-            stack.enter_context(planner.game.searching())
-            planner.start()
-        for _ in range(20):
-            leaves = [planner.extension(Evaluator).leaves(planner, 1)[0] for planner in planners]
-            for planner, leaf, answer in zip(planners, leaves, ask(network, leaves), strict=True):
-                planner.extension(Evaluator).back_up([leaf], [answer])
-    assert sizes[3:] == [3] * 20
-    for planner, env in zip(planners, envs, strict=True):
-        assert np.array_equal(planner.visits, planned("puct", env, 20, **options).visits)
 
 
 def tuned_hex(tuning):

@@ -1,10 +1,11 @@
-"""Compiled twins of PettingZoo's own games, which take up the position of the stock env."""
+"""Compiled twins of other libraries' games, which take up the position of the stock env."""
 
 from typing import Any
 
 import pettingzoo
 
-from mcps_adapters.twins import connect_four, go, tictactoe
+from mcps_adapters.layers import peel, stock_gymnasium
+from mcps_adapters.twins import blackjack, connect_four, go, leduc, tictactoe
 from mcps_envs.rules import Position
 
 # The releases whose sources the twins were compared with. A later one gets a snapshot.
@@ -15,16 +16,25 @@ _TWINS: dict[tuple[str, str], Any] = {
     ("pettingzoo.classic.tictactoe.tictactoe", "tictactoe_v3"): tictactoe,
     ("pettingzoo.classic.go.go", "go_v5"): go,
     ("pettingzoo.classic.go.go", "go_v6"): go,
+    ("pettingzoo.classic.rlcard_envs.leduc_holdem", "leduc_holdem_v4"): leduc,
+    ("gymnasium.envs.toy_text.blackjack", "BlackjackEnv"): blackjack,
 }
+_LEAVE_OUT_CARDS = leduc, blackjack
 
 
-def read(env: Any, *, forced: bool = False, observes: bool = False) -> Position | None:
+def read(
+    env: Any, forced: bool = False, observes: bool = False, is_honest: bool = True
+) -> Position | None:
     """The position of an env as shipped, if it has a twin. `forced` trusts any release.
 
     Without `observes`, a twin may leave out what only its observations need.
     """
-    twin = _twin_of(env, forced)
-    position = twin and twin.read(env, observes)
+    core, as_shipped = peel(env)
+    stock = core if as_shipped else stock_gymnasium(env)
+    twin = _twin_of(stock, forced)
+    position = (
+        twin.read(stock, observes) if twin and (is_honest or twin not in _LEAVE_OUT_CARDS) else None
+    )
     if forced and position is None:
         raise ValueError(
             f"route='twin' needs one of {', '.join(name for _, name in _TWINS)}, with no "
@@ -33,12 +43,13 @@ def read(env: Any, *, forced: bool = False, observes: bool = False) -> Position 
     return position
 
 
-def start(env: Any) -> Position | None:
-    """The first position of an env as shipped, if it has a twin. The env need not be reset."""
+def start(env: Any) -> tuple[Position, Any] | None:
+    """The first position and any `deal` of an env as shipped, if it has a twin."""
     twin = _twin_of(env, forced=False)
-    return twin and twin.start(env)
+    first = twin and twin.start(env)
+    return first and (first, getattr(twin, "deal", None))
 
 
 def _twin_of(env: Any, forced: bool) -> Any:
-    key = type(env).__module__, getattr(env, "metadata", {}).get("name", "")
+    key = type(env).__module__, getattr(env, "metadata", {}).get("name", type(env).__name__)
     return _TWINS.get(key) if forced or pettingzoo.__version__.startswith(RELEASES) else None

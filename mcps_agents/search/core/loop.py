@@ -56,7 +56,7 @@ def descend(search: Search) -> None:
     if arrive(search):
         search.select()
         path.actions[depth], path.codes[depth] = path.action, code_column(frame, path.action)
-        path.depth += 1
+        path.parent, path.move, path.depth = path.nodes[depth], path.action, depth + 1
 
 
 @kernel
@@ -70,8 +70,7 @@ def arrive(search: Search) -> bool:
         if tree.nodes[ROOT].player != frame.player:
             tree.nodes[ROOT].player = frame.player
     else:
-        parent, action = path.nodes[depth - 1], path.actions[depth - 1]
-        node = find_child(tree, parent, action, frame.player, frame.outcome)
+        node = find_child(tree, path.parent, path.move, frame.player, frame.outcome)
         if node == NONE or depth == MAX_DEPTH:
             path.action = LEAVE_TREE
             path.leaf_player, path.leaf_outcome = frame.player, frame.outcome
@@ -89,9 +88,9 @@ def simulate(search: Search, game: Any) -> None:
 @entry
 def expand(search: Search) -> None:
     """Give the leaf a node, unless another worker has done so since the descent."""
-    tree, path, depth = search.tree, search.path, search.path.depth
-    if path.leaf_player != GAME_OVER and depth < MAX_DEPTH:
-        move = path.nodes[depth - 1], path.actions[depth - 1], path.leaf_player, path.leaf_outcome
+    tree, path = search.tree, search.path
+    if path.leaf_player != GAME_OVER and path.depth < MAX_DEPTH:
+        move = path.parent, path.move, path.leaf_player, path.leaf_outcome
         path.leaf = find_child(tree, *move) or add_child(tree, *move)
 
 

@@ -30,7 +30,7 @@ class Pool(Struct):
     def __init__(self, memory: Memory, per_playout: int = 1, spare: int = 0) -> None:
         """A playout takes at most `per_playout` rows, and a bare root takes `spare`."""
         super().__init__(memory=memory)
-        self._per_playout, self._spare = per_playout, spare
+        self.per_playout, self._spare = per_playout, spare
         self._tables: dict[tuple[type, str], tuple[Any, ...]] = {}
 
     def add(self, owner: Struct, name: str, dtype: Any, *shape: int, zeroed: bool = True) -> None:
@@ -47,7 +47,7 @@ class Pool(Struct):
     def grow(self, playouts: int) -> None:
         """Make room for all that so many playouts can take. Only pages in use take memory."""
         most = self.memory.max_bytes // max(self.row_bytes, 1)
-        rows = 2 + self._spare + min(playouts * self._per_playout, most)
+        rows = 2 + self._spare + min(playouts * self.per_playout, most)
         if rows <= self.rows:
             return
         old, zeroed = self.tables(), []

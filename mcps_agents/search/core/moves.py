@@ -23,6 +23,7 @@ class Moves(Struct):
     shared_total: Annotated[Vector, np.float64]
     untried: Annotated[Vector, np.bool_]  # n = 0, or n~ = 0 where there are shared statistics
     prior: Annotated[Vector, np.float32]
+    available: Annotated[Vector, np.int32]  # the visits in which it was legal, if they are counted
     value: Annotated[Vector, np.float32]  # the formula's, for the terms that follow it
 
     first_play: float  # the value of an untried move

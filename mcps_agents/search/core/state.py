@@ -17,6 +17,8 @@ class Path(Struct):
 
     depth: int
     action: int  # to be played next
+    parent: int  # the node from which the next one hangs
+    move: int  # and by which of its moves
     reference: int  # the row of the deepest reference node so far
     nodes: Annotated[np.ndarray, np.uint32, 1]  # [depth]
     actions: Annotated[np.ndarray, np.uint32, 1]  # [depth]

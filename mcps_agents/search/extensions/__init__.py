@@ -4,10 +4,12 @@ from mcps_agents.search.extensions import (
     evaluator,
     expansion,
     first_play,
+    information_sets,
     mast,
     minimax,
     playouts,
     priors,
+    regret_matching,
     reuse,
     solver,
     threads,
@@ -16,6 +18,7 @@ from mcps_agents.search.extensions import (
 
 
 class EveryAgentsOptions(
+    regret_matching.Options,
     expansion.Options,
     first_play.Options,
     playouts.Options,
@@ -27,5 +30,6 @@ class EveryAgentsOptions(
     minimax.Options,
     reuse.Options,
     threads.Options,
+    information_sets.Options,
 ):
     """Each line gives an extension to every search agent. A later one wraps those before it."""

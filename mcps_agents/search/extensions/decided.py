@@ -49,7 +49,8 @@ class Decided(Extension, options=Options):
 
     @staticmethod
     def is_wanted(options: Any, setup: Setup) -> bool:
-        return setup.compiled and not setup.has_priors and not hasattr(options, "is_finisher")
+        is_plain = setup.compiled and not (setup.has_priors or setup.hides)
+        return is_plain and not hasattr(options, "is_finisher")
 
     def attach(self, worker: Any) -> None:
         worker.wrap(Forced(), select=select)

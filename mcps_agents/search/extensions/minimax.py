@@ -75,7 +75,7 @@ def walk(state: State, game: Any) -> None:
 class Minimax(Extension, options=Options):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
-        return bool(options.minimax_depth)
+        return bool(options.minimax_depth) and setup.has_one_observer
 
     def __init__(self, options: Options, setup: Setup) -> None:
         self.options: Any = options

@@ -34,7 +34,7 @@ class Options(OptionSet):
 class Reuse(Extension, options=Options):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
-        return bool(options.reuse)
+        return bool(options.reuse) and setup.has_one_observer
 
     def __init__(self, options: Options, setup: Setup) -> None:
         setup.searches = MAX_AGE

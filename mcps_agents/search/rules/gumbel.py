@@ -19,7 +19,7 @@ from mcps_agents.search.extensions import priors
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.random import Random, next_word
+from mcps_envs.native.random import Random, uniform
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import (
     LANES,
@@ -180,8 +180,7 @@ def _draw_noise(state: State) -> None:
     for action in range(frame.num_actions):
         halving.scores[action], halving.visits[action] = -np.inf, 0
         if frame.legal[action]:
-            uniform = ((next_word(frame.rng) >> np.uint64(12)) + 0.5) / 2**52
-            noise = -state.gumbel_scale * math.log(-math.log(uniform))
+            noise = -state.gumbel_scale * math.log(-math.log(uniform(frame.rng)))
             halving.scores[action], legal = noise + math.log(_prior(state, ROOT, action)), legal + 1
     _begin_halving(halving, state.search.planned or _FIRST_HALVING)
     halving.considered = min(state.considered_moves, legal)

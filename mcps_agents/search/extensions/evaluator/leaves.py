@@ -169,13 +169,11 @@ def _collides(leaf: Leaf) -> bool:
         other = struct_at(address, LEAF)
         if other.row == IDLE:  # this leaf itself, before which all others have had their turn
             break
-        theirs, last = other.search.path, mine.depth - 1
-        if (
-            theirs.depth == mine.depth
-            and theirs.nodes[last] == mine.nodes[last]
-            and theirs.actions[last] == mine.actions[last]
-            and (theirs.leaf_player, theirs.leaf_outcome) == (mine.leaf_player, mine.leaf_outcome)
-        ):
+        theirs = other.search.path
+        if (theirs.parent, theirs.move) == (mine.parent, mine.move) and (
+            theirs.leaf_player,
+            theirs.leaf_outcome,
+        ) == (mine.leaf_player, mine.leaf_outcome):
             return True
     return False
 

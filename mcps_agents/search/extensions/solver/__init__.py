@@ -10,7 +10,7 @@ import numpy as np
 
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.tree import MAX_DEPTH, at_root
-from mcps_agents.search.extension import Extension, Setup
+from mcps_agents.search.extension import OPEN, Extension, Setup
 from mcps_agents.search.extensions.solver import proofs
 from mcps_agents.search.extensions.solver.tactics import Tactics
 from mcps_agents.search.options import OptionSet, option
@@ -21,13 +21,13 @@ _MOVES_PER_PLAYOUT = 20  # that minimax may make for each playout that a proof l
 
 
 class Options(OptionSet):
-    solver: bool | None = option(False, checks.flag)
+    solver: bool | None = option(False, checks.flag, needs=OPEN)
 
 
 class Solver(Extension, options=Options):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
-        return options.solver or setup.game.proves
+        return setup.has_one_observer and (options.solver or setup.game.proves)
 
     def __init__(self, options: Options, setup: Setup) -> None:
         setup.game.proves = True

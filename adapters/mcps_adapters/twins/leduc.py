@@ -1,0 +1,119 @@
+"""Leduc hold'em as RLCard plays it: six cards, one for each player and one on the table."""
+
+from typing import Any
+
+import numpy as np
+
+from mcps_envs import GAME_OVER, Coding, Rules, new_state
+from mcps_envs.native.compiler import kernel
+from mcps_envs.native.random import Random, below
+from mcps_envs.rules import Observer, Position, State, copy_state
+
+CALL, RAISE, FOLD, CHECK = range(4)
+RANKS, NO_CARD, TABLE = "JQK", -1, 2
+BIG_BLIND, MOST_RAISES = 2, 2
+
+_EMPTY = new_state(
+    2,
+    cards=(np.int64, (3,)),  # the ranks of the players' and of the table's
+    chips=(np.int64, (2,)),  # that each has put in
+    raises=np.int64,  # in this round
+    content=np.int64,  # the players who need not speak again in it
+)
+
+
+@kernel
+def legal_moves(state: State, mask: np.ndarray) -> None:
+    mask[CALL if state.chips[0] != state.chips[1] else CHECK] = 1
+    mask[RAISE], mask[FOLD] = state.raises < MOST_RAISES, 1
+
+
+@kernel
+def play(state: State, action: int, rng: Random) -> None:
+    mover, other, is_first_round = state.player, 1 - state.player, state.cards[TABLE] == NO_CARD
+    if action == FOLD:
+        _pay(state, other, state.chips[mover])
+        return
+    state.chips[mover], state.player = state.chips[other], other
+    state.content += 1
+    if action == RAISE:
+        state.chips[mover] += BIG_BLIND if is_first_round else 2 * BIG_BLIND
+        state.raises, state.content = state.raises + 1, 1
+    elif state.content == 2 and is_first_round:
+        state.cards[TABLE], state.raises, state.content = _draw(state, rng), 0, 0
+    elif state.content == 2:
+        first, second = _strength(state, 0), _strength(state, 1)
+        _pay(state, 1 if second > first else 0, state.chips[0] * (first != second))
+
+
+@kernel
+def observe(state: State, player: int, planes: np.ndarray) -> None:
+    planes[state.cards[player]] = 1
+    if state.cards[TABLE] != NO_CARD:
+        planes[3 + state.cards[TABLE]] = 1
+    planes[6 + state.chips[player]] = planes[21 + state.chips[1 - player]] = 1
+
+
+@kernel
+def resample_hidden(state: State, player: int, rng: Random) -> None:
+    state.cards[1 - player] = NO_CARD
+    state.cards[1 - player] = _draw(state, rng)
+
+
+@kernel
+def _draw(state: State, rng: Random) -> int:
+    """The rank of a card that is not in play. There are two of each."""
+    while True:
+        card = below(rng, 2 * len(RANKS))
+        rank, suit = card // 2, card % 2
+        if suit >= (state.cards[0] == rank) + (state.cards[1] == rank) + (state.cards[2] == rank):
+            return rank
+
+
+@kernel
+def _strength(state: State, player: int) -> int:
+    return len(RANKS) if state.cards[player] == state.cards[TABLE] else state.cards[player]
+
+
+@kernel
+def _pay(state: State, winner: int, chips: int) -> None:
+    state.rewards[winner], state.rewards[1 - winner] = chips / BIG_BLIND, -chips / BIG_BLIND
+    state.player = GAME_OVER
+
+
+RULES = Rules(
+    legal_moves=legal_moves,
+    play=play,
+    chance=True,
+    observe=observe,
+    resample_hidden=resample_hidden,
+)
+_OBSERVER = Observer(observe, (36,), np.dtype(np.float32))
+
+
+def start(env: Any) -> Position | None:
+    return _position(copy_state(_EMPTY), [])
+
+
+def deal(state: State, rng: np.random.Generator) -> None:
+    state.cards, state.player = [*rng.permutation(6)[:2] // 2, NO_CARD], rng.integers(2)
+    state.chips[state.player], state.chips[1 - state.player] = BIG_BLIND // 2, BIG_BLIND
+
+
+def read(env: Any, observes: bool) -> Position | None:
+    """It does not read the opponent's card."""
+    game, state = env.env.game, copy_state(_EMPTY)
+    if (len(game.players), game.big_blind, game.allowed_raise_num) != (2, BIG_BLIND, MOST_RAISES):
+        return None
+    state.player, state.cards = game.game_pointer, NO_CARD
+    state.cards[state.player] = RANKS.index(game.players[state.player].hand.rank)
+    if game.public_card:
+        state.cards[TABLE] = RANKS.index(game.public_card.rank)
+    state.chips = [player.in_chips for player in game.players]
+    state.raises, state.content = game.round.have_raised, game.round.not_raise_num
+    return _position(state, list(env.next_legal_moves))
+
+
+def _position(state: State, legal: list[int]) -> Position:
+    mask = np.isin(np.arange(4), legal).astype(np.int8)
+    return Position(RULES, Coding(None, 4), state, mask, _OBSERVER.planes, _OBSERVER)
