@@ -1,5 +1,6 @@
 """Tables and figures as text. What users and engines wrote is shown, and never obeyed."""
 
+import html
 import io
 import math
 import re
@@ -7,7 +8,7 @@ from collections.abc import Iterable
 
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
@@ -54,6 +55,14 @@ class _Table:
         for line in ("", header, rule, *body, ""):
             yield from (Segment(line), Segment.line())
 
+    def to_html(self) -> str:
+        def line(row: list[str], tag: str) -> str:
+            cells = (_escape(cell.replace(r"\|", "|")) for cell in row)
+            return f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in cells)}</tr>"
+
+        body = "".join(line(row, "td") for row in self._rows[1:])
+        return f"<table><thead>{line(self._rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+
     def _folded(self) -> Table:
         grid = Table(box=box.MARKDOWN)
         for number, header in enumerate(self._rows[0]):  # Rich reads no markup in a `Text`
@@ -75,6 +84,20 @@ def to_text(report: RenderableType) -> str:
     Console(file=text, width=10_000, color_system=None, force_jupyter=False).print(report)
     lines = "\n".join(line.rstrip() for line in text.getvalue().splitlines())
     return lines.replace("\n\n\n", "\n\n").strip()
+
+
+def to_html(report: RenderableType) -> str:
+    """The report for a notebook, which styles plain tables itself."""
+    if isinstance(report, Group):
+        return f"<div>{''.join(map(to_html, report.renderables))}</div>"
+    if isinstance(report, _Table):
+        return report.to_html()
+    return f"<div>{_escape(to_text(report))}</div>"
+
+
+def _escape(text: str) -> str:
+    """A notebook typesets what stands between two dollar signs, unless they are in elements."""
+    return html.escape(text).replace("$", "<span>$</span>")
 
 
 def optional(value: float | None, style: str) -> str:

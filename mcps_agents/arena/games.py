@@ -32,6 +32,11 @@ def make_game(game: Any, **overrides: Any) -> Any:
     return env
 
 
+def full_name(env: Any) -> str:
+    """The text that makes one of our games, with every option that decides its rules."""
+    return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
+
+
 def _make(game: Any, overrides: dict[str, Any]) -> Any:
     options: dict[str, Any] = {}
     if isinstance(game, str):
@@ -99,6 +104,11 @@ class Table:
             self.observation = start[0]
         if not isinstance(space := self.action_space(), gymnasium.spaces.Discrete):
             raise ValueError(f"A match needs discrete actions, but this game has {space}.")
+
+    def take_up(self, state: mcps_envs.GameState) -> None:
+        """Go on from another position of one of our games."""
+        self.env.unwrapped.restore_state(state)
+        self.over = turns.is_over(self.env)
 
     @property
     def mover(self) -> int:

@@ -24,6 +24,9 @@ def check_matches(matches: Any) -> None:
         checks.integer("max_moves", match["max_moves"], 1, _HUGE)
         if match["sprt"] is not None:
             SPRT.from_fields(_object("sprt", match["sprt"]))
+        if "ladder" in match:
+            checks.number("elo", _object("ladder", match["ladder"])["elo"], -1e5, 1e5)
+            checks.number("margin", match["ladder"]["margin"], 0, 1e5)
 
 
 def check_entry(entry: Any, matches: list[Any]) -> None:
@@ -31,6 +34,9 @@ def check_entry(entry: Any, matches: list[Any]) -> None:
     if kind == "run":
         for games in _list("games", entry["games"], len(matches)):
             checks.integer("games", games, 1, MOST_GAMES)
+    elif kind == "matches":
+        checks.integer("version", entry["version"], 1, _HUGE)
+        check_matches(entry["matches"])
     elif kind == "game":
         _check_game(entry, matches)
     elif entry.keys() >= {"index", "score", "actions"}:  # skipping it would lose a game unseen
@@ -53,6 +59,7 @@ def _check_game(game: Any, matches: list[Any]) -> None:
             checks.number("A return", total)
     for action in _list("actions", game["actions"]):
         checks.integer("An action", action, -_HUGE, _HUGE)
+    checks.integer("opening", game.get("opening", 0), 0, _HUGE)
     checks.integer("env_seed", game["env_seed"], 0, _HUGE)
     for effort in _list("efforts", game["efforts"], 2):
         _object("An effort", effort)

@@ -14,7 +14,8 @@ import numpy as np
 
 from mcps_agents.arena import naming, seeding
 from mcps_agents.arena.entrants import freeze, thaw
-from mcps_agents.arena.games import make_game
+from mcps_agents.arena.games import full_name, make_game
+from mcps_agents.arena.kept import MOST_KEPT, KeptGames
 from mcps_agents.arena.log import MatchSettings, open_log
 from mcps_agents.arena.log_fields import MOST_GAMES
 from mcps_agents.arena.openings import read_openings
@@ -152,12 +153,12 @@ def run(
     workers: int | None,
     executor: Executor | None,
     progress: bool,
+    may_grow: bool = False,
 ) -> list[MatchResult]:
-    if workers is not None:
-        workers = checks.integer(
-            "workers", workers, 0, MOST_WORKERS if executor else MOST_PROCESSES
-        )
-    boards = [Scoreboard(match.settings) for match in matches]
+    """Play the games that the log lacks. If it `may_grow`, whole matches can be new to it."""
+    workers = check_workers(workers, executor)
+    most_kept = MOST_KEPT // len(matches)
+    boards = [Scoreboard(match.settings, KeptGames(out, most_kept)) for match in matches]
     with ExitStack() as stack:
         watchdog = stack.enter_context(closing(Watchdog()))
         # Faults show before the log is touched, and the search compiles once, not in every worker.
@@ -165,7 +166,7 @@ def run(
         log = None
         if out is not None:
             log = stack.enter_context(open_log(out, [match.settings for match in matches]))
-            for game in log.resume():
+            for game in log.resume(may_grow=may_grow):
                 boards[game["match"]].add(game)
             if progress and (found := sum(board.games for board in boards)):
                 print(f"Resuming: {out} holds {found:,} of the games.", file=sys.stderr)
@@ -186,6 +187,11 @@ def run(
     return [board.result() for board in boards]
 
 
+def check_workers(workers: int | None, executor: Executor | None = None) -> int | None:
+    most = MOST_WORKERS if executor else MOST_PROCESSES
+    return None if workers is None else checks.integer("workers", workers, 0, most)
+
+
 def _unplayed(matches: list[Match], boards: list[Scoreboard]) -> Iterator[Fixture]:
     """The matches advance together, so that a run cut short has something to say on each."""
     running, index = list(range(len(matches))), 0
@@ -202,7 +208,7 @@ def _unplayed(matches: list[Match], boards: list[Scoreboard]) -> Iterator[Fixtur
 def _describe_game(game: Any, env: Any) -> str:
     """The text that makes the game again, where there is one."""
     if not isinstance(game, str) and type(env) in GAMES.values():
-        return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
+        return full_name(env)
     if isinstance(game, str) or callable(game):
         return naming.describe(game)
     core = env.unwrapped

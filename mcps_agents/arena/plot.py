@@ -15,9 +15,11 @@ LONGEST_LABEL = 30  # of each name, so that the labels leave room for the plot
 
 
 @matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3})
-def plot_results(results: list[MatchResult], path: str | os.PathLike[str]) -> None:
+def plot_results(
+    results: list[MatchResult], path: str | os.PathLike[str], anchor: str | None = None
+) -> None:
     """Write the plot in the format that the file's suffix names."""
-    players = standings(results)
+    players = standings(results, anchor)
     colours = {player["name"]: f"C{number}" for number, player in enumerate(players)}
     duel = len({tuple(player.name for player in result.players) for result in results}) == 1
     heights = [len(results) + 4] if duel else [len(results) + 4, len(players) + 2]
@@ -54,6 +56,8 @@ def plot_results(results: list[MatchResult], path: str | os.PathLike[str]) -> No
             elo, margin = entry["elo"], entry["margin"]
             _interval(ratings, row, elo, elo - margin, elo + margin, colours[entry["name"]])
         ratings.set(xlabel="Bradley-Terry rating over all games (Elo), with 95% interval")
+        if players[-1]["group"]:  # each has a scale of its own
+            names = [f"{n} (group {p['group']})" for n, p in zip(names, players, strict=True)]
         _label_rows(ratings, names)
     figure.savefig(path, dpi=110)
 

@@ -1,9 +1,10 @@
 """Spreading games over processes or any executor, and surviving a worker's death."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 from queue import SimpleQueue
 
 from mcps_agents.arena.referee import Fixture, Record, play_game, set_up
@@ -11,6 +12,16 @@ from mcps_agents.arena.watchdog import Watchdog, env_crashes, play_watched, star
 
 GAMES_PER_WORKER = 2  # one running and one waiting: busy workers, and flat memory
 ASSUMED_WORKERS = 64  # of an executor whose size we are not told
+
+
+class Pending(Iterator[Fixture]):
+    """Games that wait for a worker. More can be added, also after the last was taken."""
+
+    def __init__(self, later: Iterable[Fixture] = ()) -> None:
+        self.first, self._later = deque[Fixture](), iter(later)
+
+    def __next__(self) -> Fixture:
+        return self.first.popleft() if self.first else next(self._later)
 
 
 def set_up_games(fixtures: Iterable[Fixture], watchdog: Watchdog) -> None:
@@ -53,8 +64,10 @@ def play_games(
             raise env_crashes(lost[0])
     else:
         workers = workers or loky.cpu_count()
-        while head := list(islice(fixtures, workers)):
-            pool, games = start_processes(len(head)), chain(head, fixtures)
+        games = fixtures if isinstance(fixtures, Pending) else Pending(fixtures)
+        while head := list(islice(games, workers)):
+            games.first.extendleft(reversed(head))
+            pool = start_processes(len(head))
             try:
                 lost = yield from _feed(pool, play_game, games, workers, patient=False)
             finally:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,10 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mcps_agents.arena import statistics
-from mcps_agents.arena.display import one_line, optional, short, signed, table, to_text
+from mcps_agents.arena.display import one_line, optional, short, signed, table, to_html, to_text
+from mcps_agents.arena.log import MatchSettings
+from mcps_agents.arena.referee import Record
+from mcps_envs import checks
 
 VERDICTS = {"H0": "H0 accepted", "H1": "H1 accepted", None: "undecided"}
 
@@ -57,13 +61,93 @@ class MatchResult:
         elo, *interval = (e if math.isfinite(e) else None for e in (self.elo, *self.elo_interval))
         return {"version": 1} | asdict(self) | {"elo": elo, "elo_interval": interval}
 
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dict for each game, in order, as `pandas.DataFrame` takes them."""
+        settings, games = games_of(self)
+        return [_game_row(settings, game) for game in games]
+
     def __str__(self) -> str:
         return to_text(match_report(self))
 
+    def _repr_html_(self) -> str:
+        return to_html(match_report(self))
 
-def standings(results: list[MatchResult]) -> list[dict[str, Any]]:
-    """Each player's Bradley-Terry rating and scores over the matches, the best player first."""
-    names = list(dict.fromkeys(player.name for result in results for player in result.players))
+
+class TournamentResult(list[MatchResult]):
+    """A list of the results of matches, in which a name is one player."""
+
+    def __init__(self, results: Iterable[MatchResult] = (), anchor: str | None = None) -> None:
+        super().__init__(results)
+        self.anchor = anchor
+
+    def standings(self, *, anchor: str | None = None) -> list[dict[str, Any]]:
+        """A dict for each player, with ratings from `anchor`, or from the tournament's own."""
+        anchor = self.anchor if anchor is None else anchor
+        if anchor is not None:
+            checks.one_of("anchor", anchor, _names(self))
+        return standings(self, anchor)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dict for each match, as `pandas.DataFrame` takes them."""
+        return [_match_row(result) for result in self]
+
+    def __str__(self) -> str:
+        return to_text(tournament_report(self, self.anchor))
+
+    def _repr_html_(self) -> str:
+        return to_html(tournament_report(self, self.anchor))
+
+
+def settings_of(result: MatchResult) -> MatchSettings:
+    return vars(result).get("_settings", {})
+
+
+def games_of(result: MatchResult) -> tuple[MatchSettings, list[Record]]:
+    """The match and its games, as a log holds them."""
+    if (kept := vars(result).get("_kept")) is None:
+        raise ValueError("This result holds no games. Read its log with read_results.")
+    return settings_of(result), kept.read(settings_of(result), result.games)
+
+
+def _game_row(settings: MatchSettings, game: Record) -> dict[str, Any]:
+    return _pairing(settings["game"], settings["budget"], settings["names"]) | {
+        "index": game["index"],
+        "seat": game["first"],
+        "score": game["score"],
+        "ending": game["ending"],
+        "reason": game["reason"],
+        "return": game["returns"][0],
+        "opponent_return": game["returns"][1],
+        "length": len(game["actions"]),
+        "moves": game.get("moves"),
+        "actions": game["actions"],
+        "env_seed": game["env_seed"],
+    }
+
+
+def _match_row(result: MatchResult) -> dict[str, Any]:
+    row = _pairing(result.game, result.budget, [player.name for player in result.players])
+    row |= {name: getattr(result, name) for name in ("games", "wins", "draws", "losses")}
+    for name in ("score", "elo"):
+        low, high = getattr(result, f"{name}_interval")
+        row |= {name: getattr(result, name), f"{name}_low": low, f"{name}_high": high}
+    return row | {"forfeits": result.players[0].forfeits}
+
+
+def _pairing(game: str, budget: str, names: list[str]) -> dict[str, Any]:
+    return {"game": game, "budget": budget, "player": names[0], "opponent": names[1]}
+
+
+def _names(results: list[MatchResult]) -> list[str]:
+    return list(dict.fromkeys(player.name for result in results for player in result.players))
+
+
+def standings(results: list[MatchResult], anchor: str | None = None) -> list[dict[str, Any]]:
+    """Each player's Bradley-Terry rating and scores, group by group and the best player first.
+
+    A group holds the players whom games connect. It has its anchor at 0, or else its mean.
+    """
+    names = _names(results)
     places = {name: place for place, name in enumerate(names)}
     points = np.zeros((len(names), len(names)))  # what each row made against each column
     for result in results:
@@ -71,20 +155,38 @@ def standings(results: list[MatchResult]) -> list[dict[str, Any]]:
         points[first, second] += result.wins + result.draws / 2
         points[second, first] += result.losses + result.draws / 2
     games = points + points.T
-    ratings, margins = statistics.bradley_terry(points)
-    return [
-        {
-            "name": names[row],
-            "elo": float(ratings[row]),
-            "margin": float(margins[row]),
-            "games": int(games[row].sum()),
-            "against": {
+    rows = []
+    for group, members in enumerate(_groups(games > 0)):
+        zero = next((n for n, member in enumerate(members) if names[member] == anchor), None)
+        ratings, margins = statistics.bradley_terry(points[np.ix_(members, members)], zero)
+        for rank in np.argsort(-ratings, kind="stable"):
+            row = members[rank]
+            against = {
                 names[other]: float(points[row, other] / games[row, other])
                 for other in np.flatnonzero(games[row])
-            },
-        }
-        for row in np.argsort(-ratings, kind="stable")
-    ]
+            }
+            rows.append(
+                {
+                    "name": names[row],
+                    "elo": float(ratings[rank]),
+                    "margin": float(margins[rank]),
+                    "games": int(games[row].sum()),
+                    "against": against,
+                    "group": group,
+                }
+            )
+    return rows
+
+
+def _groups(met: np.ndarray) -> Iterator[np.ndarray]:
+    """The connected components of the graph of who met whom."""
+    left = np.ones(len(met), bool)
+    while left.any():
+        group = np.arange(len(met)) == left.argmax()
+        while (grown := group | met[group].any(axis=0)).sum() > group.sum():
+            group = grown
+        left &= ~group
+        yield np.flatnonzero(group)
 
 
 def by_cell(results: list[MatchResult]) -> dict[tuple[str, str], list[MatchResult]]:
@@ -118,7 +220,7 @@ def match_report(result: MatchResult) -> RenderableType:
     )
 
 
-def tournament_report(results: list[MatchResult]) -> RenderableType:
+def tournament_report(results: list[MatchResult], anchor: str | None = None) -> RenderableType:
     rows = [
         (
             cell_name(r.game, r.budget),
@@ -135,8 +237,8 @@ def tournament_report(results: list[MatchResult]) -> RenderableType:
     parts: list[RenderableType] = [table(headers, rows)]
     for cell, matches in by_cell(results).items():
         if 1 < len(matches) < len(results):
-            parts.append(_cross_table(cell_name(*cell), matches))
-    parts.append(_cross_table("All games", results))
+            parts += _cross_tables(cell_name(*cell), standings(matches, anchor))
+    parts += _cross_tables("All games", standings(results, anchor))
     for row, result in zip(rows, results, strict=True):
         parts += [Text(f"{row[0]}, {row[1]}: ") + note for note in notes(result)]
     return Group(*parts)
@@ -146,8 +248,16 @@ def cell_name(game: str, budget: str) -> str:
     return short(f"{game.replace(':board_size=', ' ')} {budget}")
 
 
-def _cross_table(title: str, results: list[MatchResult]) -> RenderableType:
-    players = standings(results)
+def _cross_tables(title: str, players: list[dict[str, Any]]) -> list[RenderableType]:
+    groups = [list(group) for _, group in groupby(players, lambda player: player["group"])]
+    if len(groups) <= 1:
+        return [_cross_table(title, players)]
+    warning = f"{title}: these {len(groups)} groups never met, so each has a scale of its own."
+    tables = (_cross_table(f"{title}, group {n}", group) for n, group in enumerate(groups))
+    return [Text(warning, "yellow"), *tables]
+
+
+def _cross_table(title: str, players: list[dict[str, Any]]) -> RenderableType:
     names = [player["name"] for player in players]
     rows = [
         (

@@ -11,16 +11,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from mcps_agents.arena import statistics
-from mcps_agents.arena.log import LogReader, MatchSettings
+from mcps_agents.arena import progress, statistics
+from mcps_agents.arena.kept import KeptGames
+from mcps_agents.arena.log import LogReader, MatchSettings, identity
 from mcps_agents.arena.log_fields import EFFORTS
 from mcps_agents.arena.referee import Record
-from mcps_agents.arena.results import MatchResult, PlayerResult
+from mcps_agents.arena.results import MatchResult, PlayerResult, TournamentResult
 
 MOST_REASONS = 10  # kinds of forfeit that a result spells out; the log has them all
 
@@ -28,8 +28,8 @@ MOST_REASONS = 10  # kinds of forfeit that a result spells out; the log has them
 class Scoreboard:
     """The running totals of one match. Games may come in any order, and count once."""
 
-    def __init__(self, settings: MatchSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: MatchSettings, kept: KeptGames | None = None) -> None:
+        self.settings, self._kept = settings, kept
         self._sprt = settings["sprt"] and statistics.SPRT.from_fields(settings["sprt"])
         self._seen = bytearray()
         self._early: dict[int, Record] = {}
@@ -82,6 +82,8 @@ class Scoreboard:
     def _count(self, game: Record) -> None:
         halves, pair = round(2 * game["score"]), game["index"] // 2
         self._outcomes[game["first"]][halves] += 1
+        if self._kept:
+            self._kept.add(game)
         if pair in self._unpaired:
             self._pairs[self._unpaired.pop(pair) + halves] += 1
         else:
@@ -109,7 +111,7 @@ class Scoreboard:
         if self._sprt:
             state = {"llr": self._llr, "bounds": self._sprt.bounds, "verdict": self.verdict}
             test = asdict(self._sprt) | state
-        return MatchResult(
+        result = MatchResult(
             game=self.settings["game"],
             budget=self.settings["budget"],
             players=[self._player(0), self._player(1)],
@@ -130,6 +132,9 @@ class Scoreboard:
             remarked_games=self._remarked_games,
             first_remark=self._first_remark[1],
         )
+        # No field, so that results compare and convert to dicts as plain figures.
+        vars(result).update(_settings=self.settings, _kept=self._kept)
+        return result
 
     def _player(self, player: int) -> PlayerResult:
         effort = self._efforts[player]
@@ -145,43 +150,46 @@ class Scoreboard:
         )
 
 
-def read_results(path: str | os.PathLike[str]) -> list[MatchResult]:
+def read_results(path: str | os.PathLike[str]) -> TournamentResult:
     """The result of each match in a log, finished or not."""
     return read_logs([path])
 
 
-def read_logs(paths: Iterable[str | os.PathLike[str]]) -> list[MatchResult]:
+def read_logs(paths: Iterable[str | os.PathLike[str]]) -> TournamentResult:
     """The results in several logs. Copies of one log, whenever they were taken, count as one."""
-    found: dict[str, list[Scoreboard]] = {}
+    found: dict[tuple[str, int, str], Scoreboard] = {}
     for path in paths:
         with open(path, "rb") as file:
-            log = LogReader(file, path)
-            header, games = json.dumps(log.matches), iter(log)
-            first = list(islice(games, 1))
-            # A game's line holds its timings, so only a copy starts with the very same line.
-            boards = found.setdefault(
-                header + json.dumps(first), [Scoreboard(settings) for settings in log.matches]
-            )
-            for board, settings in zip(boards, log.matches, strict=True):
-                settings["games"] = max(settings["games"], board.settings["games"])
-                board.settings = settings  # the reader lengthens it where a later run did
-            for game in chain(first, games):
-                boards[game["match"]].add(game)
-    return [board.result() for boards in found.values() for board in boards]
+            _add_log(LogReader(file, path), path, found)
+    return TournamentResult(board.result() for board in found.values())
+
+
+def _add_log(log: LogReader, path: Any, found: dict[tuple[str, int, str], Scoreboard]) -> None:
+    header, games = json.dumps(log.matches), iter(log)
+    first = list(islice(games, 1))
+    # A game's line holds its timings, so only a copy starts with the very same line.
+    start = header + json.dumps(first)
+    boards: list[Scoreboard] = []
+
+    def take_up_matches() -> None:
+        for number in range(len(boards), len(log.matches)):
+            settings = log.matches[number]
+            board = Scoreboard(settings, KeptGames(path))
+            board = found.setdefault((start, number, identity(settings)), board)
+            settings["games"] = max(settings["games"], board.settings["games"])
+            board.settings = settings  # the reader lengthens it where a later run did
+            boards.append(board)
+
+    for game in chain(first, games):
+        take_up_matches()
+        boards[game["match"]].add(game)
+    take_up_matches()
 
 
 @contextmanager
 def progress_bar(boards: list[Scoreboard], wanted: bool) -> Iterator[Callable[[], None]]:
     """Yield the function that brings the bar up to date."""
-    console = Console(stderr=True)
-    if not wanted or not (console.is_terminal or console.is_jupyter):
-        yield lambda: None
-        return
-    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, TextColumn("{task.description}"), console=console, transient=True
-    ) as bar:
-        task = bar.add_task("", completed=sum(board.games for board in boards))
+    with progress.bar(wanted, sum(board.games for board in boards)) as show:
         due = 0.0
 
         def update() -> None:
@@ -196,7 +204,7 @@ def progress_bar(boards: list[Scoreboard], wanted: bool) -> Iterator[Callable[[]
                 status += f" [bold red]{forfeits} forfeited"
             total = sum(b.games if b.verdict else b.settings["games"] for b in boards)
             done = sum(board.games for board in boards)
-            bar.update(task, description=status, completed=done, total=total)
+            show(done, total, status)
 
         update()
         yield update

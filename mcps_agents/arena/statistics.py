@@ -114,9 +114,10 @@ def _best_fit(counts: np.ndarray, score: float) -> np.ndarray:
     return fit
 
 
-def bradley_terry(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Elo ratings with mean 0, and their 95% margins, from what each row scored on each column.
+def bradley_terry(points: np.ndarray, anchor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Elo ratings and their 95% margins, from what each row scored on each column.
 
+    Both are relative to the row `anchor`, or else to the mean.
     Two players who met are given one more, drawn game, which keeps a sweep's rating finite.
     """
     points = points + 0.5 * (points + points.T > 0)
@@ -130,4 +131,8 @@ def bradley_terry(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         strength += step / max(1, np.abs(step).max())
         if np.abs(step).max() < 1e-10:
             break
-    return ELO_PER_LOGIT * strength, Z * ELO_PER_LOGIT * np.sqrt(np.diag(covariance))
+    variance = np.diag(covariance)
+    if anchor is not None:
+        strength = strength - strength[anchor]
+        variance = np.maximum(variance + variance[anchor] - 2 * covariance[anchor], 0)
+    return ELO_PER_LOGIT * strength, Z * ELO_PER_LOGIT * np.sqrt(variance)

@@ -1,18 +1,19 @@
-"""Tournaments: many matches from one TOML file, which docs/tournaments.md describes."""
+"""Tournaments: many matches from one TOML file or dict, which docs/tournaments.md describes."""
 
 import inspect
 import itertools
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 from mcps_agents.arena.display import short
 from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
+from mcps_agents.arena.naming import short_name
 from mcps_agents.arena.openings import read_text
-from mcps_agents.arena.results import MatchResult
+from mcps_agents.arena.results import TournamentResult
 from mcps_agents.registry import AGENTS
 from mcps_agents.specs import is_import_path, load, parse_options, parse_spec, with_options
 from mcps_envs import checks
@@ -23,35 +24,53 @@ _DECISIVE_KEYS = ("game", "budget", "names", "players", "seed", "openings")
 
 
 def play_tournament(
-    path: PathLike,
+    path: PathLike | Mapping[str, Any],
     *,
     out: PathLike | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
-) -> list[MatchResult]:
-    """Play every match that a TOML file describes. The options are those of `play_match`."""
-    matches = read_tournament(Path(path))
-    return run(matches, out=out, workers=workers, executor=executor, progress=progress)
+) -> TournamentResult:
+    """Play every match that a TOML file describes, or a dict with the same keys.
+
+    The options are those of `play_match`. Matches that the log `out` lacks are added to it.
+    """
+    matches, anchor = read_plan(path)
+    results = run(
+        matches, out=out, workers=workers, executor=executor, progress=progress, may_grow=True
+    )
+    return TournamentResult(results, anchor)
 
 
-def read_tournament(path: Path) -> list[Match]:
-    text, place = read_text(path), str(path)
+def read_plan(source: PathLike | Mapping[str, Any]) -> tuple[list[Match], str | None]:
+    """The matches and the anchor."""
+    if isinstance(source, Mapping):
+        return _plan(lambda: dict(source), "The tournament", Path())
+    text = read_text(path := Path(source))
+    return _plan(lambda: _parse(text), str(path), path.parent)
+
+
+def _plan(read: Callable[[], Any], name: str, folder: Path) -> tuple[list[Match], str | None]:
     matches: dict[str, Match] = {}
+    place = name
     try:
-        defaults = _table(_parse(text), (*CELL_KEYS, "cells"))
-        cells = _listed(defaults.pop("cells", {}), "cells")
+        defaults = _table(read(), (*CELL_KEYS, "cells", "anchor"))
+        anchor, cells = defaults.pop("anchor", None), _listed(defaults.pop("cells", {}), "cells")
         for number, cell in enumerate(cells, 1):
-            place = f"{path}, [[cells]] number {number}" if cell else str(path)
-            for match in _matches(defaults | _table(cell, CELL_KEYS), path.parent):
+            place = f"{name}, [[cells]] number {number}" if cell else name
+            for match in _matches(defaults | _table(cell, CELL_KEYS), folder):
                 # The same games would count twice in the ratings.
                 decisive = repr([match.settings[key] for key in _DECISIVE_KEYS])
                 if matches.setdefault(decisive, match) is not match:
                     names = " against ".join(map(short, match.settings["names"]))
                     raise ValueError(f"{names} stands twice.")
+        place = name
+        if anchor is not None:
+            players = {player for match in matches.values() for player in match.settings["names"]}
+            checks.one_of("anchor", anchor, sorted(players))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from error
-    return list(matches.values())
+    return list(matches.values()), anchor
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -75,13 +94,18 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
     players = _players(cell["players"])
     pairings = list(itertools.combinations(players, 2))
     if "gauntlet" in cell:
-        hero = checks.one_of("gauntlet player", cell["gauntlet"], players)
-        pairings = [(hero, other) for other in players if other != hero]
+        heroes = _texts(cell["gauntlet"], "gauntlet")
+        others = [name for name in players if name not in heroes]
+        if not others:
+            raise ValueError("Every player is in the gauntlet, so nobody is left to meet them.")
+        heroes = [checks.one_of("gauntlet player", hero, players) for hero in heroes]
+        pairings = list(itertools.product(heroes, others))
     options = {key: cell[key] for key in MATCH_KEYS if key in cell}
     if isinstance(options.get("openings"), str):
         options["openings"] = folder / options["openings"]
-    games = _texts(cell["game"], "game")
+    games = _listed(cell["game"], "game")
     if "sizes" in cell:
+        games = _texts(games, "game")
         sizes = [checks.integer("sizes", n, 1, 1000) for n in _listed(cell["sizes"], "sizes")]
         games = [with_options(game, f"board_size={size}") for game in games for size in sizes]
     budgets = _texts(cell.get("budgets", ""), "budgets")
@@ -94,22 +118,28 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
             yield plan.between([budgeted[name] for name in names], names)
 
 
-def _players(players: Any) -> dict[str, str]:
-    if not isinstance(players, dict):
-        players = {text: text for text in _texts(players, "players")}
+def _players(players: Any) -> dict[str, Any]:
+    if not isinstance(players, Mapping):
+        listed = _listed(players, "players")
+        players = {text if isinstance(text, str) else short_name(text): text for text in listed}
+        if len(players) < len(listed):
+            raise ValueError("Two players have the same name. Give a dict of name: player.")
     for name, text in players.items():
-        if not isinstance(text, str) or name in CELL_KEYS:
+        is_player = isinstance(text, str) or callable(text) or hasattr(text, "act")
+        if not is_player or name in CELL_KEYS:
             raise TypeError(
                 f"Expected a player such as MCPS = 'mcps:rho=30', not {name} = {text!r}. "
                 "Settings go above [players]."
             )
     if len(players) < 2:
         raise ValueError("A tournament needs at least two different players.")
-    return players
+    return dict(players)
 
 
-def _with_budget(player: str, budget: str) -> str:
-    """Give the budget to a player that takes budgets and has none of its own."""
+def _with_budget(player: Any, budget: str) -> Any:
+    """Give the budget to a player's text, if it takes budgets and has none of its own."""
+    if not isinstance(player, str):
+        return player
     kind = player.partition(":")[0].strip().lower()
     if kind in AGENTS:
         factory, own = AGENTS[kind], parse_spec(player)[1]
@@ -134,9 +164,9 @@ def _table(table: Any, keys: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _listed(value: Any, key: str) -> list[Any]:
-    if value == []:
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    if not values:
         raise ValueError(f"{key} is empty.")
-    values = value if isinstance(value, list) else [value]
     for place, item in enumerate(values):
         if item in values[:place]:
             raise ValueError(f"{key} holds {item!r} twice.")

@@ -41,6 +41,7 @@ Scheduler = Annotated[
 Plot = Annotated[
     Path | None, Option(callback=_check_plot, help="Draw the results to a PNG, SVG or PDF file.")
 ]
+Anchor = Annotated[str | None, Option(help="The player whose rating is 0.")]
 
 
 def match(
@@ -108,22 +109,24 @@ def tournament(
     """Play a round robin or a gauntlet, and rate the players."""
     with _running(out, workers, scheduler) as how:
         results = play_tournament(file, **how)
-    _show_tournament(results, as_json)
-    _plot(results, plot)
+    _show_tournament(results, results.anchor, as_json)
+    _plot(results, results.anchor, plot)
 
 
 def report(
     logs: Annotated[list[Path], Argument(help="Logs written with --out, finished or not.")],
     plot: Plot = None,
+    anchor: Anchor = None,
     as_json: AsJson = False,
 ) -> None:
     """Rebuild the report of a match or a tournament from its log."""
     results = read_logs(logs)
+    results.standings(anchor=anchor)  # raises for an unknown one
     if len(results) == 1:
         _show_match(results[0], as_json)
     else:
-        _show_tournament(results, as_json)
-    _plot(results, plot)
+        _show_tournament(results, anchor, as_json)
+    _plot(results, anchor, plot)
 
 
 @contextmanager
@@ -158,19 +161,18 @@ def _show_match(result: MatchResult, as_json: bool) -> None:
         show(reports.match_report(result))
 
 
-def _show_tournament(results: list[MatchResult], as_json: bool) -> None:
+def _show_tournament(results: list[MatchResult], anchor: str | None, as_json: bool) -> None:
     if as_json:
         cells = [
-            {"game": game, "budget": budget, "standings": standings(matches)}
+            {"game": game, "budget": budget, "standings": standings(matches, anchor)}
             for (game, budget), matches in by_cell(results).items()
         ]
         played = [result.to_dict() for result in results]
-        show_json(
-            {"version": 1, "matches": played, "cells": cells, "standings": standings(results)}
-        )
+        overall = standings(results, anchor)
+        show_json({"version": 1, "matches": played, "cells": cells, "standings": overall})
         _warn(results)
     else:
-        show(reports.tournament_report(results))
+        show(reports.tournament_report(results, anchor))
 
 
 def _warn(results: list[MatchResult]) -> None:
@@ -179,8 +181,8 @@ def _warn(results: list[MatchResult]) -> None:
             print(note.plain, file=sys.stderr)
 
 
-def _plot(results: list[MatchResult], path: Path | None) -> None:
+def _plot(results: list[MatchResult], anchor: str | None, path: Path | None) -> None:
     if path:
         from mcps_agents.arena.plot import plot_results
 
-        plot_results(results, path)
+        plot_results(results, path, anchor)

@@ -5,7 +5,7 @@ import pytest
 
 from mcps_agents import MCPSAgent, play_tournament, read_results
 from mcps_agents.arena.results import standings
-from mcps_agents.arena.tournament import read_tournament
+from mcps_agents.arena.tournament import read_plan
 from tests.arena.players import Bids
 
 ROUND_ROBIN = """\
@@ -59,7 +59,7 @@ def test_a_round_robin_is_rated_and_resumes(file, tmp_path):
 
 def test_cells_multiply_out_and_budgets_go_to_those_who_take_them(file):
     file.write_text(CELLS)
-    plans = [match.settings for match in read_tournament(file)]
+    plans = [match.settings for match in read_plan(file)[0]]
     assert len(plans) == (2 * 2 + 1) * 3
     assert [plan["players"] for plan in plans[:4]] == [
         ["mcps:playouts=10", "grave:rho=10,playouts=10"],
@@ -77,14 +77,14 @@ def test_cells_multiply_out_and_budgets_go_to_those_who_take_them(file):
 def test_the_example_in_the_docs_is_valid(file):
     page = Path(__file__).parents[2] / "docs" / "tournaments.md"
     file.write_text(page.read_text().split("```toml")[1].split("```")[0])
-    assert len(read_tournament(file)) == 4 * 3 + 2 * 2
+    assert len(read_plan(file)[0]) == 4 * 3 + 2 * 2
 
 
 def test_a_file_as_windows_saves_it_reads_the_same(file):
     file.write_text(CELLS)
-    clean = [match.settings for match in read_tournament(file)]
+    clean = [match.settings for match in read_plan(file)[0]]
     file.write_text("# Notes\n\n" + CELLS, encoding="utf-8-sig", newline="\r\n")
-    assert [match.settings for match in read_tournament(file)] == clean
+    assert [match.settings for match in read_plan(file)[0]] == clean
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_a_hundred_players_are_read_quickly(file):
     players = "\n".join(f"p{n} = 'mcps:rho={n}'" for n in range(100))
     file.write_text(f'game = "hex"\nbudgets = "playouts=10"\n[players]\n{players}')
     start = time.process_time()
-    assert len(read_tournament(file)) == 4950
+    assert len(read_plan(file)[0]) == 4950
     assert time.process_time() - start < 5  # comparing every two matches takes several times that
 
 
@@ -139,13 +139,13 @@ def test_a_budget_reaches_a_plain_class_and_must_reach_somebody(tmp_path):
     file = tmp_path / "file.toml"
     text = 'game = "hex"\nbudgets = "playouts=5"\nplayers = ["random", "{}"]'
     file.write_text(text.format("tests.arena.test_tournament:Plain"))
-    assert read_tournament(file)[0].settings["players"][1].endswith(":playouts=5")
+    assert read_plan(file)[0][0].settings["players"][1].endswith(":playouts=5")
     file.write_text(text.format("level1"))
     with pytest.raises(ValueError, match="No player takes the budget"):
-        read_tournament(file)
+        read_plan(file)[0]
 
 
 def test_cells_may_not_overlap(tmp_path):
     (file := tmp_path / "file.toml").write_text(ROUND_ROBIN + "[[cells]]\n[[cells]]\ngames = 2")
     with pytest.raises(ValueError, match="low against high stands twice"):
-        read_tournament(file)
+        read_plan(file)[0]
