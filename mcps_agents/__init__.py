@@ -3,11 +3,15 @@
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent, AlphaBetaResult
 from mcps_agents.arena.match import play_match
-from mcps_agents.arena.results import MatchResult
+from mcps_agents.arena.results import MatchResult, TournamentResult
 from mcps_agents.arena.scoreboard import read_results
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.levels import LEVELS
+from mcps_agents.rating.play import rate
+from mcps_agents.rating.result import Rating
 from mcps_agents.registry import make_agent
+from mcps_agents.reviewing.result import Review
+from mcps_agents.reviewing.run import review
 from mcps_agents.rl import (
     AgentPolicy,
     OpponentEnv,
@@ -46,14 +50,19 @@ __all__ = [
     "PolicyAgent",
     "RAVEAgent",
     "RandomAgent",
+    "Rating",
+    "Review",
     "SearchAgent",
     "SearchResult",
     "SelfPlayData",
     "StrongAgent",
+    "TournamentResult",
     "UCTAgent",
     "make_agent",
     "play_match",
     "play_tournament",
+    "rate",
     "read_results",
+    "review",
     "self_play",
 ]

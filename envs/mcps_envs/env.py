@@ -201,6 +201,13 @@ class GameEnv(AECEnv):
             warnings.warn("render() draws nothing without a render_mode.", stacklevel=2)
         return None
 
+    def _repr_png_(self) -> bytes | None:
+        """The position as a notebook shows it, if there is one to draw."""
+        from mcps_envs.render.image import to_png
+
+        has_picture = self._moves is not None and type(self).scene is not GameEnv.scene
+        return to_png(self.scene()) if has_picture else None
+
     def close(self) -> None:
         if self._window is not None:
             self._window.close()

@@ -18,6 +18,7 @@ import mcps_envs
 from mcps_adapters import turns
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.rl.env import GYMNASIUM_IDS
+from mcps_agents.rl.observations import view
 from mcps_agents.specs import is_import_path, load, parse_spec, read_move
 from mcps_envs import checks
 
@@ -126,6 +127,13 @@ class Table:
 
     def legal_actions(self) -> np.ndarray:
         return legal_actions(self.env)
+
+    def view(self) -> tuple[Any, np.ndarray]:
+        """The observation and the mask that a policy is given."""
+        if self.aec:
+            return view(self.env)[:2]
+        space = self.action_space()
+        return self.observation, np.isin(space.start + np.arange(space.n), self.legal_actions())
 
     def to_text(self, action: int) -> str:
         return getattr(self.env.unwrapped, "action_to_text", str)(action)

@@ -127,6 +127,12 @@ class Match:
         match.settings = self.settings | {"players": described, "names": _two_names(names)}
         return match
 
+    def against(self, opponent: Any, settings: MatchSettings) -> Self:
+        """A copy of the match with another second player, and the settings that describe it."""
+        match = copy.copy(self)
+        match._entrants, match.settings = [*self._entrants[:2], freeze(opponent)], settings
+        return match
+
     def fixture(self, number: int, index: int) -> Fixture:
         """Game `index` of this match, which is match `number` of its run."""
         pair, openings = index // 2, self.settings["openings"]

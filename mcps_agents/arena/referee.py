@@ -3,13 +3,11 @@
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mcps_agents.agents import Agent, SearchAgent
 from mcps_agents.arena import seeding
@@ -54,7 +52,7 @@ class Fixture:
         return self.index % 2
 
 
-class _Game:
+class Game:
     """A game from the moment that its env is made."""
 
     def __init__(self, fixture: Fixture, stack: ExitStack, announce: Announce | None) -> None:
@@ -62,12 +60,10 @@ class _Game:
         self._seed_globals = stack.enter_context(seeding.seeded(fixture.env_seed))
         env = stack.enter_context(closing(make_game(thaw(fixture.entrants[0], fixture.env_seed))))
         self._seed_globals(fixture.env_seed)  # making the env may have imported code that draws
-        self._table = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
-        self._opening = len(self._table.actions)
-        self._efforts = [
-            {"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in range(2)
-        ]
-        self._agents: list[Agent] = []
+        self.table = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
+        self._opening = len(self.table.actions)
+        self.efforts = [{"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in range(2)]
+        self.agents: list[Agent] = []
         self._result: Record | None = None
 
     def seat(self, player: int) -> None:
@@ -75,7 +71,7 @@ class _Game:
         self._seed_globals(seed)
         with self._running("starting", player):
             entrant, seat = thaw(self._fixture.entrants[1 + player], seed), ExitStack()
-            self._agents.append(seat.enter_context(seated(entrant, self._table.env, seed, timeout)))
+            self.agents.append(seat.enter_context(seated(entrant, self.table.env, seed, timeout)))
         self._stack.callback(self._unseat, player, seat)
 
     def _unseat(self, player: int, seat: ExitStack) -> None:
@@ -86,24 +82,34 @@ class _Game:
             warnings.warn(f"A player's close() raised {fault}.", stacklevel=1)
 
     def play(self) -> Record:
-        self._result = self._play()
+        turns = self.turns()
+        while True:
+            try:
+                next(turns)
+            except StopIteration as end:
+                return end.value
+
+    def turns(self) -> Generator[int, None, Record]:
+        """Play the game, and yield each mover before it is asked."""
+        self._result = yield from self._play()
         remarks = [
             f"{short(name)}: {one_line(remark)}"
-            for name, agent in zip(self._fixture.names, self._agents, strict=False)
+            for name, agent in zip(self._fixture.names, self.agents, strict=False)
             if (remark := _remark(agent))
         ]
         if remarks:
             self._result["remark"] = " ".join(remarks)
         return self._result
 
-    def _play(self) -> Record:
-        table = self._table
+    def _play(self) -> Generator[int, None, Record]:
+        table = self.table
         try:
             for player in range(2):
                 self.seat(player)
             self._seed_globals(*self._fixture.player_seeds)
             while not table.over:
                 player = table.mover ^ self._fixture.first
+                yield player
                 table.play(self._ask(player))
         except _Fault as fault:
             if isinstance(fault.__cause__, Resignation):
@@ -112,10 +118,10 @@ class _Game:
         return self._record("move limit" if table.cut_short else "rules")
 
     def _ask(self, player: int) -> int:
-        table, turn = self._table, self._table.turn()
+        table, turn = self.table, self.table.turn()
         with self._running("moving", player):
             start = time.monotonic()
-            move = _think(self._agents[player], table, self._efforts[player])
+            move = _think(self.agents[player], table, self.efforts[player])
         limit = self._fixture.move_timeout
         if limit is not None and time.monotonic() - start > limit:
             raise _Fault(too_slow("moving", limit))
@@ -145,7 +151,7 @@ class _Game:
                 self._announce("", None, None)
 
     def _record(self, ending: str, loser: int | None = None, reason: str | None = None) -> Record:
-        fixture, table = self._fixture, self._table
+        fixture, table = self._fixture, self.table
         returns = [table.returns[player ^ fixture.first] for player in (0, 1)]
         by_returns = 0.5 + 0.5 * ((returns[0] > returns[1]) - (returns[0] < returns[1]))
         return {
@@ -161,7 +167,7 @@ class _Game:
             "moves": " ".join(table.moves),
             "env_seed": fixture.env_seed,
             "player_seeds": fixture.player_seeds,
-            "efforts": self._efforts,
+            "efforts": self.efforts,
         }
 
 
@@ -172,7 +178,7 @@ class _Fault(Exception):
 def set_up(fixture: Fixture, announce: Announce | None = None) -> None:
     """Raise if the game or a player cannot start."""
     with ExitStack() as stack:
-        game = _Game(fixture, stack, announce)
+        game = Game(fixture, stack, announce)
         for player in range(2):
             try:
                 game.seat(player)
@@ -183,7 +189,7 @@ def set_up(fixture: Fixture, announce: Announce | None = None) -> None:
 def play_game(fixture: Fixture, announce: Announce | None = None) -> Record:
     generators = len(seeding.torch_generators())
     with ExitStack() as stack:
-        record = _Game(fixture, stack, announce).play()
+        record = Game(fixture, stack, announce).play()
     if len(seeding.torch_generators()) > generators:
         # The game imported PyTorch or started CUDA, and may have drawn before we could seed it.
         return play_game(fixture, announce)
@@ -208,18 +214,17 @@ def _think(agent: Agent, table: Table, effort: dict[str, Any]) -> object:
         effort["depth"] += float(result.mean_depth * result.playouts)
     else:
         start = time.perf_counter()
-        action = _act(agent, table)
+        action = ask(agent, table)
         seconds = time.perf_counter() - start
     effort["moves"] += 1
     effort["seconds"] += seconds
     return action
 
 
-def _act(agent: Agent, table: Table) -> Any:
+def ask(agent: Agent, table: Table) -> Any:
+    """The agent's move, unchecked."""
     if isinstance(agent, PolicyAgent) and not table.aec:  # a Gymnasium env keeps no observation
-        space = table.action_space()
-        mask = np.isin(space.start + np.arange(space.n), table.legal_actions())
-        return agent.policy(table.observation, mask)
+        return agent.policy(*table.view())
     return agent.act(table.env)
 
 

@@ -1,20 +1,20 @@
 """A logged game again: move by move, as a GIF, or as SGF."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from mcps_agents.arena.display import one_line, short
-from mcps_agents.arena.games import Table, make_game
+from mcps_agents.arena.entrants import freeze
 from mcps_agents.arena.log import LogReader, MatchSettings
 from mcps_agents.arena.referee import Record
+from mcps_agents.arena.transcript import Transcript
 from mcps_agents.gtp.notation import GAMES, to_vertex
+from mcps_agents.gtp.records import GO, HEX, RULES
 from mcps_agents.specs import is_import_path
 
-SGF_GAMES = dict.fromkeys(GAMES, 1) | {"hex": 11}
-SGF_RULES = {"go": "Chinese", "atari_go": "AtariGo", "nogo": "NoGo"}
+SGF_GAMES = dict.fromkeys(GAMES, GO) | {"hex": HEX}
 LAST_FRAME_SECONDS = 3
 
 
@@ -37,7 +37,9 @@ class Replay:
         """The game's name and options. Reading a log never imports code that the log chooses."""
         text = self.settings["game"].strip()
         if is_import_path(text) or not re.match(r"[\w/-]+ *(:|$)", text):
-            raise ValueError(f"The game was made by {text!r}: give its import path with --env.")
+            raise ValueError(
+                f"The game was made by {text!r}: give it again, with --env or as game=."
+            )
         return text
 
     @property
@@ -61,27 +63,25 @@ class Replay:
         said = filter(None, (self.record["reason"], self.record.get("remark")))
         return " ".join([f"{result}{how}.", *map(one_line, said)])
 
-    def positions(self, env: Any) -> Iterator[Table]:
-        """Yield the game before its first move and after each."""
-        table = Table(env, self.record["env_seed"], self.settings["max_moves"])
-        yield table
-        for action in self.record["actions"]:
-            table.play_all([action])
-            yield table
-
-    def write_gif(self, path: Path, game: str, seconds: float) -> None:
-        from PIL import Image
-
-        env = make_game(game, render_mode="rgb_array")
-        frames = [Image.fromarray(table.env.render()) for table in self.positions(env)]
-        delays = [1000 * seconds] * (len(frames) - 1) + [1000 * LAST_FRAME_SECONDS]
-        # One palette for all, so that each frame stores only what changed.
-        palette = frames[-1].quantize(128)
-        first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
-        first.save(path, "GIF", save_all=True, append_images=rest, duration=delays, loop=0)
+    def transcript(self, game: Any = None) -> Transcript:
+        """`game` makes the env, where the log's own text cannot."""
+        record = self.record
+        return Transcript(
+            game=freeze(self.game if game is None else game),
+            title=f"Match {record['match']}, game {record['index']}",
+            names=[self._full_name(seat) for seat in (0, 1)],
+            actions=record["actions"],
+            outcome=self.outcome,
+            match=record["match"],
+            index=record["index"],
+            seed=record["env_seed"],
+            max_moves=self.settings["max_moves"],
+            opening=record.get("opening", 0),
+        )
 
     def to_sgf(self, game: str) -> str:
-        *_, table = self.positions(make_game(game))
+        transcript = self.transcript(game)
+        *_, table = transcript.positions(transcript.make_env())
         env = table.env.unwrapped
         if getattr(env, "name", None) not in SGF_GAMES:
             raise ValueError(f"SGF is for {', '.join(SGF_GAMES)}, not {game}.")
@@ -90,7 +90,7 @@ class Replay:
             "CA": "UTF-8",
             "GM": SGF_GAMES[env.name],
             "SZ": env.board_size,
-            "RU": SGF_RULES.get(env.name),
+            "RU": RULES.get(env.name),
             "KM": env.settings.get("komi"),
             "PB": self._full_name(0),
             "PW": self._full_name(1),
@@ -107,6 +107,19 @@ class Replay:
         margin = f"{abs(env.score()):g}" if env.name == "go" else ""
         how = {"forfeit": "F", "resignation": "R"}.get(self.record["ending"], margin)
         return f"{'BW'[self.winner]}+{how}"
+
+
+def write_gif(transcript: Transcript, path: Path, seconds: float) -> None:
+    from PIL import Image
+
+    env = transcript.make_env(render_mode="rgb_array")
+    frames = [Image.fromarray(table.env.render()) for table in transcript.positions(env)]
+    delays = [1000 * seconds] * (len(frames) - 1) + [1000 * LAST_FRAME_SECONDS]
+    # One palette for all, so that each frame stores only what changed.
+    palette = frames[-1].quantize(128)
+    first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
+    duration = delays if rest else delays[0]
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
 
 
 def _sgf_point(env: Any, action: int) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated
 import gymnasium
 import typer
 
-from mcps_agents.cli import boards, matches
+from mcps_agents.cli import boards, evaluation, matches
 
 USER_ERRORS = (
     *(ValueError, TypeError, OSError, ImportError, MemoryError),
@@ -24,9 +24,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Typer's boxed help shows flags as if they took a value
 )
-for command in (matches.match, matches.tournament, matches.report):
+for command in (matches.match, matches.tournament, matches.report, evaluation.rate):
     app.command(short_help=command.__doc__)(command)
-for viewer in (boards.replay, boards.analyze, boards.play, boards.gtp):
+for viewer in (evaluation.review, boards.replay, boards.analyze, boards.play, boards.gtp):
     app.command(short_help=viewer.__doc__)(viewer)
 
 

@@ -1,5 +1,6 @@
 """A search result as a table of the best moves and a heat map."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,41 @@ import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from mcps_agents.arena import display
+from mcps_agents.agents import SearchAgent
+from mcps_agents.arena import display, seeding
 from mcps_agents.arena.games import Table
+from mcps_agents.arena.players import seated
+from mcps_agents.arena.referee import ask
+from mcps_agents.notebook import ESTIMATES
+from mcps_agents.reviewing.judge import try_move
 from mcps_agents.search.result import SearchResult
 from mcps_envs import GameEnv
 
-ESTIMATES = {"direct": "Direct", "amaf": "AMAF", "permutation": "Permutation"}
+Choice = dict[str, Any]
 
 
-def summary(table: Table, result: SearchResult, top: int) -> dict[str, Any]:
+def policy_choice(
+    policy: str,
+    planner: SearchAgent,
+    position: Callable[[], Table],
+    result: SearchResult,
+    seed: int,
+) -> Choice:
+    """The policy's move beside the planner's, each with the value from a search of its own."""
+    table = position()
+    with seeding.seeded(seed), seated(policy, table.env, seed) as player:
+        try:
+            action = table.to_action(ask(player, table))
+        except Exception as error:
+            cause = display.one_line(f"{type(error).__name__}: {error}")
+            raise ValueError(f"{display.short(policy)} made no move. {cause}") from error
+    best = result.principal_variation[0]
+    values = {move: try_move(planner, position(), move, seed).value for move in {action, best}}
+    move = table.to_text(action)
+    return {"move": move, "action": action, "value": values[action], "best_value": values[best]}
+
+
+def summary(table: Table, result: SearchResult, top: int, choice: Choice | None) -> dict[str, Any]:
     start = table.action_space().start
 
     def candidate(action: int) -> dict[str, Any]:
@@ -38,11 +65,12 @@ def summary(table: Table, result: SearchResult, top: int) -> dict[str, Any]:
         "seconds": result.seconds,
         "mean_depth": result.mean_depth,
         "moves": [candidate(action) for action in actions[:top]],
+        "policy": choice,
     }
 
 
-def report(table: Table, result: SearchResult, top: int) -> RenderableType:
-    found = summary(table, result, top)
+def report(table: Table, result: SearchResult, top: int, choice: Choice | None) -> RenderableType:
+    found = summary(table, result, top, choice)
     rows = [
         (row["move"], *(_estimate(**row[name]) for name in ESTIMATES)) for row in found["moves"]
     ]
@@ -56,6 +84,13 @@ def report(table: Table, result: SearchResult, top: int) -> RenderableType:
         ),
         display.table(("Move", *(f"{title} (playouts)" for title in ESTIMATES.values())), rows),
     ]
+    if choice:
+        verdict = "The policy plays {move}, worth {value:+.3f} by a search of its own".format(
+            **choice
+        )
+        if choice["move"] != found["move"]:
+            verdict += f", against {choice['best_value']:+.3f} for {found['move']}"
+        parts.insert(1, Text(verdict, "bold"))
     if (visits := _visits_by_cell(table, result)) is not None:
         parts += [Text("Visits by cell, in percent:"), *_heat_rows(visits, result.visits.sum())]
     return Group(*parts)

@@ -13,12 +13,23 @@ from pettingzoo import AECEnv
 from typer import Argument, Option
 
 from mcps_agents.agents import SearchAgent
-from mcps_agents.arena.display import one_line
+from mcps_agents.arena import sources
+from mcps_agents.arena.display import one_line, short
+from mcps_agents.arena.entrants import freeze
 from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.players import make_player, seated
-from mcps_agents.arena.replay import Replay
+from mcps_agents.arena.replay import Replay, write_gif
+from mcps_agents.arena.transcript import Transcript
 from mcps_agents.cli import analysis
-from mcps_agents.cli.common import AsJson, Game, show, show_json
+from mcps_agents.cli.common import (
+    AsJson,
+    Env,
+    Game,
+    GameOrFile,
+    refuse_to_overwrite,
+    show,
+    show_json,
+)
 from mcps_agents.gtp.client import EngineError, Resignation
 from mcps_agents.gtp.notation import GAMES
 from mcps_agents.gtp.server import Server
@@ -27,42 +38,53 @@ from mcps_envs import checks
 
 Planner = Annotated[str, Option(help="The agent, with its options.")]
 Seed = Annotated[int, Option(min=0, help="Fixes the game's chance and the agent.")]
+Index = Annotated[int, Option(help="The game's index in its match or SGF file, from 0.")]
+MatchIndex = Annotated[int, Option(help="The match's index in a tournament, from 0.")]
 OPPONENT = "strong:playouts=20000"
 
 
 def replay(
-    log: Annotated[Path, Argument(help="A log written with --out.")],
-    index: Annotated[int, Option(help="The game's index in its match, from 0.")] = 0,
-    match: Annotated[int, Option(help="The match's index in a tournament, from 0.")] = 0,
+    log: Annotated[Path, Argument(help="A log written with --out, or an SGF file.")],
+    index: Index = 0,
+    match: MatchIndex = 0,
     gif: Annotated[Path | None, Option(help="Write an animation instead.")] = None,
     sgf: Annotated[Path | None, Option(help="Write an SGF record instead.")] = None,
     delay: Annotated[float, Option(help="Seconds a move, on a terminal or in a GIF.")] = 0.5,
-    env: Annotated[str | None, Option(help="The game, if it is not one with a name.")] = None,
+    env: Env = None,
 ) -> None:
-    """Show a logged game move by move, or write it as a GIF or SGF."""
+    """Show a game of a log or an SGF file move by move, or write it as a GIF or SGF."""
     checks.number("delay", delay, 0, 60)
-    logged = Replay.from_log(log, match, index)
-    if any(path and path.exists() and path.samefile(log) for path in (sgf, gif)):
-        raise ValueError(f"That would overwrite the log {log}: choose another file.")
-    env = env or logged.game
+    transcript = sources.read_one(log, env, match, index)
+    refuse_to_overwrite([log], sgf, gif)
+    if sgf and sources.is_sgf(log):
+        raise ValueError(f"{log} is SGF already.")
     if sgf:
-        sgf.write_bytes(logged.to_sgf(env).encode())
+        logged = Replay.from_log(log, match, index)
+        sgf.write_bytes(logged.to_sgf(env or logged.game).encode())
     if gif:
-        logged.write_gif(gif, env, delay)
+        write_gif(transcript, gif, delay)
     if not (sgf or gif):
-        print(" against ".join(logged.names))
-        for table in logged.positions(_make_drawable(env)):
-            if table.moves:
-                print(f"Move {len(table.moves)}: {table.moves[-1]}")
+        print(" against ".join(map(short, transcript.names)))
+        for played, table in enumerate(transcript.positions(_drawable(transcript.make_env()))):
+            if played:
+                print(f"Move {played}: {table.moves[-1]}")
             _draw(table.env)
             time.sleep(delay if sys.stdout.isatty() else 0)
-    print(logged.outcome)
+    if transcript.outcome:
+        print(one_line(transcript.outcome, 2000))
 
 
 def analyze(
-    game: Game,
+    game: GameOrFile,
     moves: Annotated[str, Option(help="The moves that lead to the position: 'd4 c5'.")] = "",
     agent: Planner = "mcps:playouts=20000",
+    policy: Annotated[str | None, Option(help="A player whose choice to show too.")] = None,
+    before: Annotated[
+        int | None, Option(min=1, help="In a file: stop before this move.", show_default="its end")
+    ] = None,
+    index: Index = 0,
+    match: MatchIndex = 0,
+    env: Env = None,
     top: Annotated[int, Option(min=1, help="How many moves to list.")] = 10,
     image: Annotated[Path | None, Option(help="Draw the heat map to an image file.")] = None,
     seed: Seed = 0,
@@ -72,15 +94,35 @@ def analyze(
     planner = make_player(agent)
     if not isinstance(planner, SearchAgent):
         raise ValueError(f"{agent!r} is no search agent, so it has no estimates to show.")
-    table = Table(_make_drawable(game), seed)
-    table.play_all(split_moves(moves))
+    if sources.names_a_file(game):
+        transcript = sources.read_one(Path(game), env, match, index)
+        refuse_to_overwrite([Path(game)], image)
+    elif before or index or match or env:
+        raise ValueError(f"--before, --index, --match and --env need a file, and {game} is none.")
+    else:
+        transcript = Transcript(game=freeze(game), title=game, names=(), actions=(), seed=seed)
+    length = len(transcript.actions)
+    played = length if before is None else checks.integer("--before", before, 1, length + 1) - 1
+
+    def position() -> Table:
+        table = transcript.position(_drawable(transcript.make_env()), played)
+        table.play_all(split_moves(moves))
+        return table
+
+    table = position()
+    if table.over and length:
+        raise ValueError(f"The game is over. Choose a position with --before 1 to {length}.")
     planner.reseed(seed)
     result = planner.search(table.env)
+    choice = None
+    if policy is not None:
+        with redirect_stdout(sys.stderr):  # what it prints is not the report
+            choice = analysis.policy_choice(policy, planner, position, result, seed)
     if as_json:
-        show_json(analysis.summary(table, result, top))
+        show_json(analysis.summary(table, result, top, choice))
     else:
         _draw(table.env)
-        show(analysis.report(table, result, top))
+        show(analysis.report(table, result, top, choice))
     if image:
         analysis.write_heat_map(table, result, image)
 
@@ -93,7 +135,7 @@ def play(
 ) -> None:
     """Play against an agent. Type a move, 'moves' for the legal ones, or 'quit'."""
     you = int(second)
-    table = Table(_make_drawable(game), secrets.randbits(32) if seed is None else seed)
+    table = Table(_drawable(make_game(game)), secrets.randbits(32) if seed is None else seed)
     with seated(agent, table.env, seed) as opponent:
         while not table.over:
             if table.mover == you:
@@ -150,8 +192,7 @@ def _take_turn(table: Table) -> bool:
             return True
 
 
-def _make_drawable(game: str) -> Any:
-    env = make_game(game)
+def _drawable(env: Any) -> Any:
     if "ansi" in env.metadata.get("render_modes", ()):
         env.unwrapped.render_mode = "ansi"
     return env

@@ -14,6 +14,8 @@ from mcps_agents.arena.results import MatchResult, by_cell, standings
 from mcps_agents.arena.scoreboard import read_logs
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.cli.common import AsJson, Game, show, show_json
+from mcps_agents.rating.result import Rating, is_rated, ratings_in
+from mcps_agents.rating.result import report as rating_report
 from mcps_envs import checks
 
 
@@ -80,7 +82,7 @@ def match(
         test = None if sprt is None else [float(number) for number in sprt.split(",")]
     except ValueError:
         raise ValueError(f"--sprt takes numbers, as in --sprt 0,20, not {sprt!r}.") from None
-    with _running(out, workers, scheduler) as how:
+    with running(out, workers, scheduler) as how:
         result = play_match(
             game,
             first,
@@ -107,7 +109,7 @@ def tournament(
     as_json: AsJson = False,
 ) -> None:
     """Play a round robin or a gauntlet, and rate the players."""
-    with _running(out, workers, scheduler) as how:
+    with running(out, workers, scheduler) as how:
         results = play_tournament(file, **how)
     _show_tournament(results, results.anchor, as_json)
     _plot(results, results.anchor, plot)
@@ -119,8 +121,11 @@ def report(
     anchor: Anchor = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rebuild the report of a match or a tournament from its log."""
+    """Rebuild the report of a match, a tournament or ratings from its log."""
     results = read_logs(logs)
+    if all(map(is_rated, results)) and anchor is None:
+        show_ratings(ratings_in(results), plot, as_json)
+        return
     results.standings(anchor=anchor)  # raises for an unknown one
     if len(results) == 1:
         _show_match(results[0], as_json)
@@ -130,7 +135,7 @@ def report(
 
 
 @contextmanager
-def _running(
+def running(
     out: Path | None, workers: int | None, scheduler: str | None
 ) -> Iterator[dict[str, Any]]:
     """Yield the options that say where games are played and kept."""
@@ -173,6 +178,18 @@ def _show_tournament(results: list[MatchResult], anchor: str | None, as_json: bo
         _warn(results)
     else:
         show(reports.tournament_report(results, anchor))
+
+
+def show_ratings(ratings: list[Rating], plot: Path | None, as_json: bool) -> None:
+    if as_json:
+        show_json({"version": 1, "ratings": [rating.to_dict() for rating in ratings]})
+        _warn([match for rating in ratings for match in rating.matches])
+    else:
+        show(rating_report(ratings))
+    if plot:
+        from mcps_agents.rating.plot import plot_ratings
+
+        plot_ratings(ratings, plot)
 
 
 def _warn(results: list[MatchResult]) -> None:

@@ -52,6 +52,11 @@ class SearchResult:
         """The playouts that began with each action."""
         return self.direct.count
 
+    def _repr_html_(self) -> str:
+        from mcps_agents.notebook import search_table
+
+        return search_table(self)
+
 
 def summary(trees: Sequence[Tree], frame: Frame, best: int) -> dict[str, Any]:
     direct, amaf, permutation = estimates(trees, frame)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from mcps_envs.render.canvas import Canvas, Point
-from mcps_envs.render.scene import Cell
+from mcps_envs.render.scene import Cell, Scene
 
 PAPER, INK = "#f6f3ec", "#33291c"
 WOOD = (224, 184, 112)
@@ -53,6 +53,11 @@ class Board:
             angles = [corner * math.pi / 3 for corner in range(6)]
             return [(x + HEX_RADIUS * math.sin(a), y - HEX_RADIUS * math.cos(a)) for a in angles]
         return [(x + 0.5, y - 0.5), (x + 0.5, y + 0.5), (x - 0.5, y + 0.5), (x - 0.5, y - 0.5)]
+
+
+def board_of(scene: Scene) -> Board:
+    terrain = frozenset(scene.terrain.items())
+    return Board(scene.grid, tuple(scene.columns), tuple(scene.rows), terrain)
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,12 +1,13 @@
 """A scene as an image: the empty board, then any heat, then the pieces."""
 
 import functools
+import io
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageFilter
 
-from mcps_envs.render.boards import INK, Board, empty_board
+from mcps_envs.render.boards import INK, Board, board_of, empty_board
 from mcps_envs.render.canvas import Canvas
 from mcps_envs.render.scene import Piece, Scene
 
@@ -21,8 +22,7 @@ def to_image(scene: Scene, heat: ArrayLike | None = None) -> np.ndarray:
 
     `heat` tints each cell by a number from 0 to 1, or not at all where it is NaN.
     """
-    terrain = frozenset(scene.terrain.items())
-    board = Board(scene.grid, tuple(scene.columns), tuple(scene.rows), terrain)
+    board = board_of(scene)
     image, pixels = empty_board(board).convert("RGB"), board.pixels_per_cell
 
     def paste(layer: Image.Image, corner: tuple[int, int] = (0, 0)) -> None:
@@ -40,6 +40,11 @@ def to_image(scene: Scene, heat: ArrayLike | None = None) -> np.ndarray:
         strip.text((image.width / pixels / 2, 0.5), scene.caption, INK, 0.38)
         paste(strip.finish(), (0, image.height - pixels))
     return np.array(image)
+
+
+def to_png(scene: Scene) -> bytes:
+    Image.fromarray(to_image(scene)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def _heat(board: Board, heat: np.ndarray) -> Image.Image:

@@ -1,0 +1,83 @@
+"""The commands that evaluate a player: rate and review."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from mcps_agents.arena.scoreboard import read_results
+from mcps_agents.cli.common import AsJson, Env, Game, refuse_to_overwrite, show, show_json
+from mcps_agents.cli.matches import Plot, Workers, running, show_ratings
+from mcps_agents.rating import play
+from mcps_agents.rating.result import ratings_in
+from mcps_agents.reviewing import run
+from mcps_agents.reviewing.result import report
+from mcps_agents.specs import split_moves
+
+
+def rate(
+    game: Game,
+    players: Annotated[list[str], Argument(help="Each as for a match, such as my_module:policy.")],
+    precision: Annotated[
+        float, Option(help="Stop when the 95% interval reaches this far each way, in Elo.")
+    ] = play.PRECISION,
+    max_games: Annotated[int, Option(help="The most games for a player.")] = play.MAX_GAMES,
+    seed: Annotated[int, Option(help="Fixes chance and the players.")] = 0,
+    name: Annotated[
+        list[str] | None, Option(help="What to call a player. Give it once for each.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="A log that later checkpoints can join.")] = None,
+    plot: Plot = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rate players in Elo above the random agent, by games against the levels."""
+    names = name or [player.strip() for player in players]
+    if len(names) != len(players) or len(set(names)) < len(names):
+        raise ValueError("Give each player once, and either no --name or another one for each.")
+    options: dict[str, Any] = {"precision": precision, "max_games": max_games, "seed": seed}
+    with running(out, workers, None):
+        ratings = [
+            play.rate(player, game, name=own, out=out, workers=workers, **options)
+            for player, own in zip(players, names, strict=True)
+        ]
+    show_ratings(ratings_in(read_results(out)) if out and out.is_file() else ratings, plot, as_json)
+
+
+def review(
+    files: Annotated[
+        list[str], Argument(help="Logs or SGF files. With --moves, a game such as hex.")
+    ],
+    moves: Annotated[str | None, Option(help="Review these moves instead: 'd4 c5'.")] = None,
+    html: Annotated[Path | None, Option(help="Write a page to step through the games.")] = None,
+    agent: Annotated[str, Option(help="The search agent that judges.")] = run.AGENT,
+    player: Annotated[str | None, Option(help="Only the games of this player.")] = None,
+    games: Annotated[int | None, Option(help="Only this many, from the first.")] = None,
+    blunder: Annotated[float, Option(help="The loss that makes a blunder.")] = run.BLUNDER,
+    env: Env = None,
+    seed: Annotated[int, Option(help="Fixes the searches.")] = 0,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the moves that lost games, and what was better."""
+    source: list[Any]
+    if moves is None:
+        source = [Path(file) for file in files]
+        refuse_to_overwrite(source, html)
+    elif len(files) > 1 or env:
+        raise ValueError("--moves takes one game, as in: mcps review hex --moves 'd4 c5'.")
+    else:
+        source, env = split_moves(moves), files[0]
+    if html and (html.is_dir() or not html.parent.is_dir()):
+        raise ValueError(f"Cannot write {html}: it is a folder, or its folder does not exist.")
+    with redirect_stdout(sys.stderr):  # what an env prints is not the report
+        options: dict[str, Any] = {"player": player, "games": games, "blunder": blunder}
+        found = run.review(source, game=env, agent=agent, seed=seed, workers=workers, **options)
+        if html:
+            found.write_html(html)
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show(report(found))
