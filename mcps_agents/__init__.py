@@ -18,6 +18,7 @@ from mcps_agents.rl import (
     OpponentWrapper,
     PolicyAgent,
     SelfPlayData,
+    iter_self_play,
     self_play,
 )
 from mcps_agents.search.result import Estimate, SearchResult
@@ -26,6 +27,7 @@ from mcps_agents.variants import (
     FlatAgent,
     GRAVEAgent,
     GreedyAgent,
+    GumbelAgent,
     MCPSAgent,
     PUCTAgent,
     RAVEAgent,
@@ -42,6 +44,7 @@ __all__ = [
     "FlatAgent",
     "GRAVEAgent",
     "GreedyAgent",
+    "GumbelAgent",
     "MCPSAgent",
     "MatchResult",
     "OpponentEnv",
@@ -58,6 +61,7 @@ __all__ = [
     "StrongAgent",
     "TournamentResult",
     "UCTAgent",
+    "iter_self_play",
     "make_agent",
     "play_match",
     "play_tournament",
