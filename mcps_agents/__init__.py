@@ -14,6 +14,7 @@ from mcps_agents.reviewing.result import Review
 from mcps_agents.reviewing.run import review
 from mcps_agents.rl import (
     AgentPolicy,
+    BatchPolicy,
     OpponentEnv,
     OpponentWrapper,
     PolicyAgent,
@@ -40,6 +41,7 @@ __all__ = [
     "AgentPolicy",
     "AlphaBetaAgent",
     "AlphaBetaResult",
+    "BatchPolicy",
     "Estimate",
     "FlatAgent",
     "GRAVEAgent",
