@@ -10,49 +10,41 @@ import math
 import time
 from pathlib import Path
 
-import mcps_agents
 from mcps_agents import LEVELS, play_match
-from mcps_agents.arena.statistics import elo, score_interval
+from mcps_agents.arena.games import full_name
+from mcps_agents.rating import ladder
+from mcps_agents.rating.ladder import RUNGS, step_of
+from mcps_agents.rating.opponents import SharedLevel
+from mcps_agents.specs import parse_spec
 from mcps_envs import GAMES, make
 
-RUNGS = ["random", *LEVELS]
-SHIPPED = Path(mcps_agents.__file__).parent / "rating" / "ladders.json"
-BATCH = 100  # games
+BATCH, SLOW_BATCH = 100, 20  # games, the second for the last two levels
 
 
-def margin(pairs):
-    low, high = map(elo, score_interval(pairs))
-    return (high - low) / 2
+def worth(game, step, pairs):
+    """The variance that one more game would remove, over a rough measure of its cost."""
+    if not any(pairs):
+        return math.inf
+    cost = (LEVELS[RUNGS[step + 1]].playouts + 100) * parse_spec(game)[1]["board_size"] ** 3
+    return step_of(pairs).margin ** 2 / sum(pairs) / cost
 
 
-def describe(name, **options):
-    settings = make(name, **options).settings
-    return f"{name}:" + ",".join(f"{key}={value}" for key, value in settings.items())
-
-
-def measure(stored, path, precision, seconds, workers):
-    """Play each batch where a second is likely to remove the most variance."""
-    ladders, deadline = stored["ladders"], time.monotonic() + seconds
-    batch_seconds = {}
-
-    def gain(step):
-        pairs = ladders[step[0]][step[1]]
-        if step not in batch_seconds:
-            return math.inf, -step[1]
-        return min(margin(pairs), 1000) ** 2 / (sum(pairs) * batch_seconds[step]), 0
-
+def measure(ladders, path, precision, seconds, workers):
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        steps = [(g, n) for g in ladders for n, p in enumerate(ladders[g]) if margin(p) > precision]
-        if not steps:
+        unfinished = [
+            (game, step, pairs)
+            for game, steps in ladders.items()
+            for step, pairs in enumerate(steps)
+            if not any(pairs) or step_of(pairs).margin > precision
+        ]
+        if not unfinished:
             return
-        game, step = max(steps, key=gain)
-        pairs, start = ladders[game][step], time.process_time()
+        game, step, pairs = max(unfinished, key=lambda each: worth(*each))
         seed = 1_000_000 * step + sum(pairs)  # no two batches of a game share one
-        result = play_match(
-            game, RUNGS[step + 1], RUNGS[step], games=BATCH, seed=seed, workers=workers
-        )
-        spent = sum(player.seconds for player in result.players)
-        batch_seconds[game, step] = spent if workers else time.process_time() - start
+        players = SharedLevel(RUNGS[step + 1]), SharedLevel(RUNGS[step])
+        batch = BATCH if step < len(LEVELS) - 2 else SLOW_BATCH
+        result = play_match(game, *players, games=batch, seed=seed, workers=workers)
         ladders[game][step] = [old + new for old, new in zip(pairs, result.pairs, strict=True)]
         rows = ",\n".join(f"{json.dumps(g)}: {json.dumps(s)}" for g, s in ladders.items())
         path.with_suffix(".new").write_text(f'{{"version": 1, "ladders": {{\n{rows}\n}}}}\n')
@@ -60,29 +52,33 @@ def measure(stored, path, precision, seconds, workers):
 
 
 def show(ladders):
-    print("| Game |", *(f"`{level}` |" for level in LEVELS))
     for game, steps in ladders.items():
-        cells, rating = [], 0.0
-        for pairs in filter(sum, steps):
-            rating += elo(sum(halves * n for halves, n in enumerate(pairs)) / (4 * sum(pairs)))
-            cells.append(f"{rating:,.0f} (±{margin(pairs):.0f}, {2 * sum(pairs):,}) |")
-        print(f"| {game} |", *cells)
+        name, options = parse_spec(game)
+        found = list(map(step_of, steps))
+        cells = [
+            f"{sum(step.elo for step in found[: number + 1]):,.0f} ({found[number].margin:.0f})"
+            for number in range(len(steps))
+        ]
+        games = [2 * sum(pairs) for pairs in steps]
+        cells.append(f"{min(games):,} to {max(games):,}")
+        print(f"| `{name}` {options['board_size']} | {' | '.join(cells)} |")
 
 
 def main():
+    shipped = Path(ladder.__file__).with_name("ladders.json")
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--file", type=Path, default=SHIPPED, help="of the counts")
+    parser.add_argument("--file", type=Path, default=shipped, help="of the counts")
     parser.add_argument("--precision", type=float, default=25, help="of each step, in Elo")
-    parser.add_argument("--minutes", type=float, default=math.inf, help="0 only prints the table")
+    parser.add_argument("--minutes", type=float, default=0, help="to play for; 0 only prints")
     parser.add_argument("--workers", type=int, default=0)
     options = parser.parse_args()
 
-    stored = json.loads(options.file.read_text()) if options.file.exists() else {"ladders": {}}
+    ladders = json.loads(options.file.read_text())["ladders"] if options.file.exists() else {}
     for name in GAMES:
-        for game in (describe(name, board_size=7), describe(name)):
-            stored["ladders"].setdefault(game, [[0] * 5 for _ in LEVELS])
-    measure(stored, options.file, options.precision, 60 * options.minutes, options.workers)
-    show(stored["ladders"])
+        for env in (make(name, board_size=7), make(name)):
+            ladders.setdefault(full_name(env), [[0] * 5 for _ in LEVELS])
+    measure(ladders, options.file, options.precision, 60 * options.minutes, options.workers)
+    show(ladders)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,65 @@
 """Playing many games side by side, so that a batched policy answers them in one call."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
-from mcps_agents.arena.referee import Fixture, Record
+import numpy as np
+
+from mcps_adapters.views import stack
+from mcps_agents.arena.referee import Fixture, Game, Record
+from mcps_agents.rl.policies import BatchPolicy, make_player
+from mcps_agents.specs import is_import_path
 
 
-def batch_function(player: Any) -> Callable[..., Any] | None:
-    return None
+def as_batch_policy(player: Any) -> BatchPolicy | None:
+    """The `BatchPolicy` that a player is, or that its import path or its factory gives."""
+    if isinstance(player, str):
+        kind = player.partition(":")[0].strip().lower()
+        if kind in ("gtp", "script") or not is_import_path(player.strip()):
+            return None
+    made = make_player(player)
+    if made is not player and not isinstance(made, BatchPolicy):
+        getattr(made, "close", lambda: None)()  # it was made only to be looked at
+    return made if isinstance(made, BatchPolicy) else None
 
 
 class Relay:
-    pass
+    """Takes the policy's seat in one game, and plays what it is handed."""
+
+    answer: Any = None
+
+    def act(self, env: Any) -> int:
+        if isinstance(self.answer, Exception):
+            raise self.answer
+        return self.answer
 
 
-def play_in_lockstep(fixtures: Sequence[Fixture], function: Any) -> Iterator[Record]:
-    raise NotImplementedError
+def play_in_lockstep(fixtures: Sequence[Fixture], policy: BatchPolicy) -> Iterator[Record]:
+    """Play games whose player 0 is a `Relay`. If the policy raises, its whole batch forfeits."""
+    records: list[Record] = []
+
+    def advance(turns: Generator[int, None, Record]) -> bool:
+        """Play on until it is the policy's turn, and tell whether that came."""
+        try:
+            while next(turns) != 0:
+                pass
+        except StopIteration as end:
+            records.append(end.value)
+            return False
+        return True
+
+    with ExitStack() as opened:
+        games = [Game(fixture, opened, None) for fixture in fixtures]
+        waiting = {game: game.turns() for game in games}
+        policy.reseed(fixtures[0].player_seeds[0])
+        while waiting := {game: turns for game, turns in waiting.items() if advance(turns)}:
+            observations, masks = zip(*(game.table.view() for game in waiting), strict=True)
+            try:
+                answers = policy._ask(stack(observations), np.array(masks)).tolist()
+            except Exception as error:
+                answers = [error] * len(waiting)
+            for game, answer in zip(waiting, answers, strict=True):
+                relay: Any = game.agents[0]
+                relay.answer = answer
+    yield from records

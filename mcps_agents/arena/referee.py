@@ -224,7 +224,7 @@ def _think(agent: Agent, table: Table, effort: dict[str, Any]) -> object:
 def ask(agent: Agent, table: Table) -> Any:
     """The agent's move, unchecked."""
     if isinstance(agent, PolicyAgent) and not table.aec:  # a Gymnasium env keeps no observation
-        return agent.policy(*table.view())
+        return agent._choose(*table.view())
     return agent.act(table.env)
 
 

@@ -19,6 +19,7 @@ from mcps_agents.arena.games import full_name, make_game
 from mcps_agents.arena.match import play_match
 from mcps_agents.arena.statistics import ELO_PER_LOGIT, PAIR_SCORES, Z, elo
 from mcps_agents.levels import LEVELS
+from mcps_agents.rating.opponents import SharedLevel
 from mcps_envs.native.cache import cache_folder
 
 RUNGS = ("random", *LEVELS)
@@ -56,8 +57,9 @@ class Ladder:
                 print(f"Measuring {upper} on {short(self._name)}, once...", file=sys.stderr)
             result = play_match(
                 self._game,
-                upper,
-                lower,
+                SharedLevel(upper),
+                SharedLevel(lower),
+                names=(upper, lower),
                 games=GAMES_A_STEP,
                 seed=number,
                 out=log,

@@ -1,23 +1,26 @@
 """Playing the games of a rating, round by round."""
 
 import itertools
+import time
 from contextlib import ExitStack, closing
 from typing import Any
 
 from mcps_agents.arena import naming, progress
 from mcps_agents.arena.kept import KeptGames
-from mcps_agents.arena.lockstep import Relay, batch_function, play_in_lockstep
+from mcps_agents.arena.lockstep import Relay, as_batch_policy, play_in_lockstep
 from mcps_agents.arena.log import LogWriter, identity, open_log
 from mcps_agents.arena.match import Match, MatchOptions, PathLike, check_workers
 from mcps_agents.arena.pool import Pending, play_games
-from mcps_agents.arena.referee import Record, set_up
+from mcps_agents.arena.referee import Record, play_game, set_up
 from mcps_agents.arena.scoreboard import Scoreboard
 from mcps_agents.rating.estimate import Tally, games_for, next_round
 from mcps_agents.rating.ladder import RUNGS, Ladder, standard_form
+from mcps_agents.rating.opponents import SharedLevel
 from mcps_agents.rating.result import Rating, ratings_in
 from mcps_envs import checks
 
 PRECISION, MAX_GAMES = 50.0, 2_000
+SECONDS_ALONE = 4  # before a pool starts. A cheap policy is rated sooner than its workers would.
 
 
 def rate(
@@ -43,7 +46,8 @@ def rate(
         seed: Fixes the games, as in a match.
         name: What to call the player. In a log, a name is one checkpoint.
         out: A log that any number of checkpoints can join. A name that it holds is resumed.
-        workers: How many processes play: by default one a core, and with 0 only this one.
+        workers: How many processes play: with 0 only this one. By default one a core, unless the
+            rating is over in a few seconds.
         progress: Show a progress bar if standard error is a terminal.
     """
     precision = checks.number("precision", precision, 1, 10_000)
@@ -78,7 +82,7 @@ class _Climb:
         self._name = naming.short_name(policy) if name is None else name
         # An object's weights may have changed unseen, so only a name or text can be resumed.
         self._is_always_new = name is None and not isinstance(policy, str)
-        self._batched = batch_function(policy)
+        self._batched = as_batch_policy(policy)
         self._pairing = self._plan.between([Relay if self._batched else policy, "random"], None)
         self._ladder = Ladder(game, self._plan.settings["game"], workers, shows_progress)
         self._logged_rungs: dict[str, dict[str, float]] = {}
@@ -97,7 +101,7 @@ class _Climb:
             # A log keeps the scale that it began with.
             "ladder": self._logged_rungs.get(opponent) or self._ladder.rung(rung)._asdict(),
         }
-        return self._pairing.against(opponent, settings)
+        return self._pairing.against(SharedLevel(opponent), settings)
 
     def resume(self, log: LogWriter, out: PathLike) -> None:
         own: dict[int, list[Record]] = {}
@@ -148,6 +152,7 @@ class _Climb:
     def play(self, precision: float) -> None:
         """Each round is chosen when the last is over, so any workers play the same games."""
         pending, show = Pending(), None  # one pool of workers serves all rounds
+        alone_until = time.monotonic() + SECONDS_ALONE
         with closing(play_games(pending, self._workers, None, None)) as pool, ExitStack() as bar:
             while choice := next_round(self._tallies(), len(RUNGS) - 1, precision, self._max_games):
                 rung, games = choice
@@ -160,6 +165,8 @@ class _Climb:
                 fixtures = [self._matches[rung].fixture(number, index) for index in indexes]
                 if self._batched:
                     records = play_in_lockstep(fixtures, self._batched)
+                elif self._workers is None and time.monotonic() < alone_until:
+                    records = map(play_game, fixtures)
                 else:
                     pending.first += fixtures
                     records = itertools.islice(pool, games)

@@ -74,36 +74,34 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
         stack.enter_context(seeding.seeded(seed))
         env, spare = (stack.enter_context(closing(transcript.make_env())) for _ in range(2))
         wins, root = _WinsInOne(transcript, spare), None
+
+        def attempt(played: int, action: int) -> Outlook:
+            return try_move(agent, transcript.position(spare, played), action, seed + played + 1)
+
         for played, table in zip(moves, transcript.positions(env, moves.start), strict=False):
             if root is None or played in transcript.jumps:
                 root = _search(agent, table, seed + played)
             action, win = transcript.actions[played], wins.find(table, played)
+            rival = root.principal_variation[0] if win is None else win
             # The search of the root looks one move less far, and may never have tried the move
             # played. So both moves get the same search of their own.
-            outlooks = {
-                move: try_move(agent, transcript.position(spare, played), move, seed + played + 1)
-                for move in (
-                    action,
-                    *{root.principal_variation[0] if win is None else win} - {action},
-                )
-            }
-            best = max(outlooks.values(), key=lambda outlook: outlook.value)  # on a tie, the played
-            missed = win is not None and outlooks[action].search is not None
-            missed |= win is not None and outlooks[action].value < best.value
-            if missed and win is not None:
-                best = outlooks[win]
+            own, other = attempt(played, action), None
+            if rival != action:
+                other = attempt(played, rival)
+            missed = win not in (None, action) and not (own.search is None and own.value > 0)
+            best = other if other and (missed or other.value > own.value) else own
             line = best.line[:LONGEST_LINE]
             yield Verdict(
                 side=table.mover,
                 move=table.to_text(action),
-                value=max(best.value, outlooks[action].value),
-                played_value=outlooks[action].value,
+                value=max(best.value, own.value),
+                played_value=own.value,
                 line=line,
                 line_text=tuple(map(table.to_text, line)),
                 shares=_shares(table, root),
                 missed_win=missed,
             )
-            root = outlooks[action].search
+            root = own.search
 
 
 class _WinsInOne:

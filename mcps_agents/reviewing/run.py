@@ -18,7 +18,7 @@ from mcps_agents.reviewing.result import Review
 from mcps_agents.rl.policies import make_player
 from mcps_envs import checks
 
-AGENT, BLUNDER = "strong:playouts=4000", 0.5
+AGENT, BLUNDER = "strong:playouts=3000", 0.5
 MOVES_A_TASK = 24  # so that one long game keeps several workers busy too
 
 
