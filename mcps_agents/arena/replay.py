@@ -68,7 +68,8 @@ class Replay:
         record = self.record
         return Transcript(
             game=freeze(self.game if game is None else game),
-            title=f"Match {record['match']}, game {record['index']}",
+            title=f"Game {record['index']}"
+            + f" of match {record['match']}" * bool(record["match"]),
             names=[self._full_name(seat) for seat in (0, 1)],
             actions=record["actions"],
             outcome=self.outcome,

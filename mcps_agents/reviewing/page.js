@@ -6,7 +6,7 @@ const data = JSON.parse(byId("data").textContent);
 const PLAYED = "#e0261a", BETTER = "#0a9648", HEAT = "#8018a8";
 const STONES = ["#17171b", "#fafaf7"], UNITS = ["#c0392b", "#24589c"];
 const CURVE = { left: 34, right: 412, middle: 62, reach: 54 };
-const LONGEST_NAME = 60;
+const LONGEST_NAME = 60, STEPS_DRAWN = 6;
 
 // The board shows the position after `played` moves, with the next move marked on it.
 let game = data.games[0], played = 0;
@@ -77,11 +77,12 @@ function drawScene(frame, move) {
     disc(move.cell, radius, { fill: STONES[move.seat] });
     taken.add(move.cell);
   }
-  for (const [step, cell] of showsLine ? move.line_cells.entries() : []) {
+  // Among units, a numbered disc would look like one more unit.
+  for (const [step, cell] of showsLine && hasStones ? move.line_cells.slice(0, STEPS_DRAWN).entries() : []) {
     if (cell === null || taken.has(cell)) continue;
-    const side = (move.seat + step) % 2, colour = (hasStones ? STONES : UNITS)[side];
-    disc(cell, 0.29, { class: "step", fill: colour, opacity: 0.72 });
-    label(cell, step + 1, hasStones ? STONES[1 - side] : "white");
+    const side = (move.seat + step) % 2;
+    disc(cell, 0.29, { class: "step", fill: STONES[side], opacity: 0.72 });
+    label(cell, step + 1, STONES[1 - side]);
     taken.add(cell);
   }
   if (showsLine && move.line_cells[0] !== null) ring(move.line_cells[0], BETTER, "better");
@@ -114,7 +115,7 @@ function describe(move) {
     const values = hasBetter(move) ? `${signed(move.value)} → ${signed(move.played_value)}` : signed(move.value);
     say({}, html("span", { class: kind }, word), `: ${values} for the mover`);
     say({}, hasBetter(move) ? "Better: " : "Expected: ", html("b", {}, move.line[0]), ` ${move.line.slice(1).join(" ")}`);
-    const visits = move.visits.map(([text, share]) => `${text} ${Math.round(100 * share)}%`);
+    const visits = move.visits.map(([text, share]) => `${text}\u00a0(${Math.round(100 * share)}%)`);
     if (visits.length) say({ class: "quiet" }, `Visits: ${visits.join(", ")}`);
   }
   for (const comment of [played === 0 && game.comments[0], game.comments[played + 1]]) {
@@ -228,8 +229,8 @@ function entry(left, right, chosen, moves) {
 }
 
 function drawLists() {
-  for (const [number, each] of data.games.entries()) {
-    const pairing = [`${number + 1}. `, name(each.players[0]), " – ", name(each.players[1])];
+  for (const each of data.games) {
+    const pairing = [name(each.title), ": ", name(each.players[0]), " – ", name(each.players[1])];
     byId("games").append(entry(pairing, count(each.moves.filter((move) => move.blunder).length, "blunder"), each, 0));
   }
   const row = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
@@ -239,7 +240,7 @@ function drawLists() {
       name(player.name), player.moves, player.mean_loss.toFixed(3), player.blunders,
       player.opening_blunders, player.middle_blunders, player.end_blunders, player.missed_wins]));
     const worst = player.worst.map((move) => entry(
-      [`Game ${move.game + 1}, move ${move.number}: ${move.move} instead of ${move.best}`],
+      [name(data.games[move.game].title), `, move ${move.number}: ${move.move} instead of ${move.best}`],
       signed(-move.loss), data.games[move.game], move.number - 1));
     if (!worst.length) continue;
     byId("worst").append(html("div", {},

@@ -1,3 +1,4 @@
+import math
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from mcps_agents import MCPSAgent, play_tournament, read_results
 from mcps_agents.arena.results import standings
 from mcps_agents.arena.tournament import read_plan
 from tests.arena.players import Bids
+from tests.arena.tools import logged_games, play
 
 ROUND_ROBIN = """\
 game = "tests.arena.players:Bids"
@@ -149,3 +151,65 @@ def test_cells_may_not_overlap(tmp_path):
     (file := tmp_path / "file.toml").write_text(ROUND_ROBIN + "[[cells]]\n[[cells]]\ngames = 2")
     with pytest.raises(ValueError, match="low against high stands twice"):
         read_plan(file)[0]
+
+
+def bids(*amounts, **keys):
+    players = {f"p{n}": (lambda observation, mask, n=n: n) for n in amounts}
+    return {"game": Bids, "games": 4, "players": players} | keys
+
+
+def test_a_dict_with_an_anchor_and_several_gauntlet_players():
+    results = play_tournament(bids(0, 1, 2, 3, gauntlet=["p1", "p3"], anchor="p0"), workers=0)
+    scores = [(row["player"], row["opponent"], row["score"]) for row in results.rows()]
+    assert scores == [("p1", "p0", 1), ("p1", "p2", 0), ("p3", "p0", 1), ("p3", "p2", 1)]
+    rated = {row["name"]: row for row in results.standings()}
+    assert (rated["p0"]["elo"], rated["p0"]["margin"]) == (0, 0)
+    for row in standings(results):
+        assert row["elo"] - rated[row["name"]]["elo"] == pytest.approx(
+            standings(results)[-1]["elo"]
+        )
+    with pytest.raises(ValueError, match="Unknown anchor 'p9'"):
+        play_tournament(bids(0, 1, anchor="p9"))
+
+
+def test_the_margin_against_an_anchor_is_that_of_a_difference():
+    (other, _) = play_tournament(bids(0, 1, anchor="p0"), workers=0).standings()
+    # 4.5 points in 5 games, with the drawn one that is added.
+    assert other["elo"] == pytest.approx(400 * math.log10(9))
+    assert other["margin"] == pytest.approx(1.96 * 173.72 / math.sqrt(5 * 0.9 * 0.1), rel=1e-3)
+
+
+def test_new_players_join_an_old_log(tmp_path):
+    log = tmp_path / "log"
+    old = play_tournament(bids(1, 3), workers=0, out=log)
+    before = log.read_bytes()
+    results = play_tournament(bids(0, 1, 2, 3), workers=0, out=log)
+    assert log.read_bytes().startswith(before)
+    assert log.read_text().count('"type":"game"') == 6 * 4
+    assert results[4] == old[0] and results[4].rows() == old[0].rows()
+    assert sorted(map(str, read_results(log))) == sorted(map(str, results))
+    assert play_tournament(bids(0, 1, 2, 3), workers=0, out=log) == results
+    for plan, message in [(bids(1, 3), "has 6 matches"), (bids(0, 1, 2, 3, seed=1), "seed was")]:
+        with pytest.raises(ValueError, match=message):
+            play_tournament(plan, workers=0, out=log)
+    log.write_text(log.read_text().replace('"version":2', '"version":3'))
+    with pytest.raises(ValueError, match="version 3 log"):
+        read_results(log)
+
+
+def test_groups_that_never_met_are_rated_apart():
+    results = play_tournament({"cells": [bids(0, 1), bids(2, 3)]}, workers=0)
+    groups = [(row["name"], row["group"]) for row in results.standings()]
+    assert groups == [("p1", 0), ("p0", 0), ("p3", 1), ("p2", 1)]
+    assert "2 groups never met" in str(results)
+
+
+def test_a_result_gives_the_games_that_it_counts(tmp_path, monkeypatch):
+    kept, logged = (play(games=6, out=out) for out in (None, tmp_path / "log"))
+    assert kept.rows() == logged.rows() == read_results(tmp_path / "log")[0].rows()
+    in_log = [(game["score"], game["moves"]) for game in logged_games(tmp_path / "log")]
+    assert [(row["score"], row["moves"]) for row in kept.rows()] == in_log
+    assert play(games=2, out=tmp_path / "log").rows() == kept.rows()[:2]
+    monkeypatch.setattr("mcps_agents.arena.match.MOST_KEPT", 3)
+    with pytest.raises(ValueError, match="Give it out="):
+        play(games=4).rows()

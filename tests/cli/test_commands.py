@@ -1,10 +1,8 @@
-import io
 import json
 import logging
 import os
 import pty
 import re
-import shlex
 import shutil
 import subprocess
 from contextlib import suppress
@@ -19,23 +17,6 @@ from tests.arena.test_tournament import ROUND_ROBIN
 from tests.arena.tools import HEX, MCPS_COMMAND, logged_games, play
 
 MATCH = f"match {HEX} mcps:playouts=50 random --games 4 --workers 0"
-
-
-@pytest.fixture
-def mcps(capsys, monkeypatch, tmp_path):
-    """Runs a command line in an empty folder, and returns what it printed."""
-    from mcps_agents.cli import main
-
-    def run(line, typed=""):
-        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-        with pytest.raises(SystemExit) as ending:
-            main(shlex.split(line))
-        return ending.value.code or capsys.readouterr().out
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    yield run
-    logging.getLogger("mcps_envs.compile").handlers.clear()
 
 
 def test_match_and_report_say_the_same(mcps):

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from mcps_agents import review
+from mcps_agents.reviewing import run
+from tests.arena.tools import HEX, play
+from tests.envs.playing import start
+from tests.envs.referees import referee_for
+from tests.search.brute_force import after, move_values, wins_in_one
+
+QUICK = {"agent": "mcps:playouts=100", "workers": 0}
+MISSED = ["a1", "d1", "a2", "d2", "a3", "d3", "b1", "d4"]  # Black misses a4, and White wins
+
+
+@pytest.mark.parametrize("game", ["hex", "nogo"])
+def test_blunders_agree_with_brute_force(game):
+    """From the seventh move, as the plain referee takes minutes to solve the first ones."""
+    rows = review(play(f"{game}:board_size=4", games=8), workers=0).rows()
+    checked = []
+    for row in rows:
+        if row["number"] == 1:
+            referee = referee_for(start(game, board_size=4))
+        if row["number"] > 6:
+            values, wins = move_values(referee), wins_in_one(referee)
+            assert row["blunder"] == (values[row["action"]] < max(values.values()))
+            assert row["missed_win"] == (bool(wins) and row["action"] not in wins)
+            if row["blunder"]:
+                assert values[start(game, board_size=4).text_to_action(row["best"])] == 1
+            checked.append(row["blunder"])
+        referee = after(referee, row["action"])
+    assert 0 < sum(checked) < len(checked)
+
+
+def test_a_win_in_one_is_found_whatever_the_budget():
+    rows = review(MISSED, game=HEX, agent="mcps:playouts=1", workers=0).rows()
+    assert [(row["number"], row["best"]) for row in rows if row["missed_win"]] == [(7, "a4")]
+    assert rows[6]["value"] == 1
+
+
+def test_a_move_that_the_root_never_tried_has_a_value():
+    rows = review(["a1", "g7"], game="hex:board_size=7", agent="mcps:playouts=5", workers=0).rows()
+    assert all(-1 <= row["played_value"] <= row["value"] <= 1 for row in rows)
+
+
+def test_players_are_summed_up_without_their_openings(tmp_path):
+    result = play(openings=2, games=6, names=["a", "b"], out=tmp_path / "log")
+    found = review(tmp_path / "log", **QUICK)
+    assert found.rows() == review(result, **QUICK).rows()
+    for number, player in enumerate(found.players()):
+        own = [
+            r for r in found.rows() if r["number"] > 2 and (r["number"] + r["index"]) % 2 != number
+        ]
+        losses = sorted((row["value"] - row["played_value"] for row in own), reverse=True)
+        assert player["moves"] == result.players[number].moves == len(own)
+        assert player["mean_loss"] == pytest.approx(sum(losses) / len(own))
+        assert [row["loss"] for row in player["worst"]] == [x for x in losses[:10] if x > 0]
+        by_phase = sum(player[f"{phase}_blunders"] for phase in ("opening", "middle", "end"))
+        assert player["blunders"] == by_phase == sum(loss >= 0.5 for loss in losses)
+    assert len(json.loads(json.dumps(found.to_dict(), allow_nan=False))["games"]) == 6
+
+
+def test_verdicts_do_not_depend_on_how_the_work_is_spread(monkeypatch):
+    whole = review(MISSED, game=HEX, **QUICK).rows()
+    monkeypatch.setattr(run, "MOVES_A_TASK", 3)
+    assert review(MISSED, game=HEX, **QUICK | {"workers": 2}).rows() == whole
+
+
+def test_a_move_limit_is_not_taken_for_the_end():
+    cut = review(play(HEX, MISSED[::2], MISSED[1::2], games=1, max_moves=6), **QUICK)
+    assert cut.rows()[-1]["played_value"] == -1
+
+
+def test_a_game_for_one_counts_each_episode_by_itself():
+    lake = "FrozenLake-v1:is_slippery=false"
+    result = play(lake, [1, 1, 2, 1, 2, 2], [1, 1, 2, 1, 0, 0], games=1)
+    rows = review(result, agent="mcps:playouts=30,horizon=4", workers=0).rows()
+    assert [row["seat"] for row in rows] == [0] * 6 + [1] * 5
+    assert (rows[5]["played_value"], rows[5]["loss"], rows[-1]["played_value"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (["a1", "a1"], {"game": HEX}, "Move 2: The move a1 is illegal"),
+        (["a1"], {}, "needs its game"),
+        (["a1"], {"game": HEX, "agent": "random"}, "no search agent"),
+        (["a1"], {"game": HEX, "player": "Frist"}, "Did you mean 'First'"),
+        (["a1"], {"game": HEX, "blunder": 0}, "blunder"),
+        (7, {}, "Expected a file"),
+    ],
+)
+def test_mistakes_are_named(source, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        review(source, **QUICK | options)

@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from tests.arena.tools import HEX, play
+
+AGENT = "--agent mcps:playouts=200"
+RECORD = "(;GM[11]SZ[4]PB[A]PW[D]RE[W+];B[a1];W[d1];B[a2];W[d2];B[a3];W[d3];B[b1];W[a4])"
+
+
+def test_ratings_gather_in_a_log_and_are_drawn(mcps):
+    line = "rate hex:board_size=7 --max-games 4 --workers 0 --out log"
+    assert "Nearest level: random" in mcps(f"{line} level1")
+    text = mcps(f"{line} random --name $new^^$ --plot plot.png")
+    assert "level1 " in text and "$new^^$" in text and mcps("report log") == text
+    assert [r["games"] for r in json.loads(mcps("report log --json"))["ratings"]] == [4, 4]
+    assert Image.open("plot.png").width > 500
+
+
+def test_a_report_takes_an_anchor(mcps):
+    play(names=["a", "b"], out="one")
+    play(names=["b", "c"], out="two", seed=1)
+    rated = json.loads(mcps("report one two --anchor c --json"))["standings"]
+    assert [row["elo"] for row in rated if row["name"] == "c"] == [0]
+
+
+def test_a_log_its_sgf_and_its_moves_get_one_review(mcps):
+    (game,) = play(games=1, out="log").rows()
+    mcps("replay log --sgf g.sgf")
+    sources = "log", "g.sgf --html page.html", f"{HEX} --moves '{game['moves']}'"
+    found = [json.loads(mcps(f"review {source} {AGENT} --workers 0 --json")) for source in sources]
+    first, *others = ([move["played_value"] for move in each["moves"]] for each in found)
+    assert len(first) == game["length"] and others == [first, first]
+    assert Path("page.html").read_text("utf-8").startswith("<!doctype html>")
+    assert mcps("replay g.sgf").splitlines()[:-1] == mcps("replay log").splitlines()[:-1]
+
+
+def test_analyze_shows_a_policy_beside_the_planner_in_an_sgf_file(mcps):
+    Path("g.sgf").write_text(RECORD)
+    line = f"analyze g.sgf --before 7 {AGENT},solver=true --policy script:b1"
+    found = json.loads(mcps(f"{line} --json"))
+    assert (found["move"], found["policy"]["move"], found["policy"]["best_value"]) == (
+        "a4",
+        "b1",
+        1,
+    )
+    assert "The policy plays b1" in mcps(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("analyze missing.sgf", "is no file"),
+        ("analyze g.sgf --before 12", "--before"),
+        ("analyze hex --before 2", "need a file"),
+        (f"analyze g.sgf {AGENT} --policy script:a1", "a1 is illegal"),
+        ("replay g.sgf --index 1", "has no game 1"),
+        ("review g.sgf --html g.sgf", "would overwrite"),
+        ("review g.sgf --html no/page.html", "Cannot write"),
+        ("rate hex random level1 --name a", "--name"),
+    ],
+)
+def test_mistakes_get_a_message(mcps, line, message):
+    Path("g.sgf").write_text(RECORD)
+    assert message in mcps(line)
