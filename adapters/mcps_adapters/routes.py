@@ -102,6 +102,12 @@ class Router:
         simulator.max_return = own.rules.max_return if own else facts(type(stock)).max_return
         return simulator.route, self._counted(simulator)
 
+    def takes(self, route: str) -> bool:
+        """Whether a game that offers the route "compiled" or "twin" would be searched on it."""
+        if route == "twin":
+            return self._may_twin and not self._compiled_policy
+        return self._may_compile
+
     def _recoded(self, position: Position) -> Position:
         if self.options.move_coding == "action":
             return position._replace(coding=Coding(None, len(position.mask)))
