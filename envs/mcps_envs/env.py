@@ -215,6 +215,13 @@ class GameEnv(AECEnv):
             warnings.warn("render() draws nothing without a render_mode.", stacklevel=2)
         return None
 
+    def _repr_png_(self) -> bytes | None:
+        """The position as a notebook shows it, if there is one to draw."""
+        from mcps_envs.render.image import to_png
+
+        has_picture = self._moves is not None and type(self).scene is not GameEnv.scene
+        return to_png(self.scene()) if has_picture else None
+
     def close(self) -> None:
         if self._window is not None:
             self._window.close()
@@ -293,6 +300,12 @@ class GameEnv(AECEnv):
         """The code, in `range(num_move_codes)`, of the player to move taking `action`."""
         self._require_turn()
         return self._codes.code(self._state, self._player, self._check_action(action))
+
+    def resample_hidden(self, agent: str, rng: np.random.Generator) -> None:
+        """Draw afresh what `agent` cannot see, by the rules. It is for a planner's copies only."""
+        if self._rules.resample_hidden:
+            self._rng.state = np.uint64(rng.integers(2**63))
+            self._call(self._rules.redraw, self.possible_agents.index(agent), self._rng)
 
     def compiled_position(self) -> Position:
         """Internal: the compiled game as it stands, valid until the env next changes."""

@@ -18,6 +18,7 @@ import mcps_envs
 from mcps_adapters import turns
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.rl.env import GYMNASIUM_IDS
+from mcps_agents.rl.observations import view
 from mcps_agents.specs import is_import_path, load, parse_spec, read_move
 from mcps_envs import checks
 
@@ -30,6 +31,11 @@ def make_game(game: Any, **overrides: Any) -> Any:
     if isinstance(env, gymnasium.Env) and mask_source(env) is None:
         return env if find_mask(*env.reset(seed=0)) is None else RememberMask(env)
     return env
+
+
+def full_name(env: Any) -> str:
+    """The text that makes one of our games, with every option that decides its rules."""
+    return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
 
 
 def _make(game: Any, overrides: dict[str, Any]) -> Any:
@@ -100,6 +106,11 @@ class Table:
         if not isinstance(space := self.action_space(), gymnasium.spaces.Discrete):
             raise ValueError(f"A match needs discrete actions, but this game has {space}.")
 
+    def take_up(self, state: mcps_envs.GameState) -> None:
+        """Go on from another position of one of our games."""
+        self.env.unwrapped.restore_state(state)
+        self.over = turns.is_over(self.env)
+
     @property
     def mover(self) -> int:
         return self._episode if self.solo else self._seats.index(self.env.agent_selection) % 2
@@ -116,6 +127,13 @@ class Table:
 
     def legal_actions(self) -> np.ndarray:
         return legal_actions(self.env)
+
+    def view(self) -> tuple[Any, np.ndarray]:
+        """The observation and the mask that a policy is given."""
+        if self.aec:
+            return view(self.env)[:2]
+        space = self.action_space()
+        return self.observation, np.isin(space.start + np.arange(space.n), self.legal_actions())
 
     def to_text(self, action: int) -> str:
         return getattr(self.env.unwrapped, "action_to_text", str)(action)

@@ -14,6 +14,8 @@ from mcps_agents.arena.results import MatchResult, by_cell, standings
 from mcps_agents.arena.scoreboard import read_logs
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.cli.common import AsJson, Game, show, show_json
+from mcps_agents.rating.result import Rating, is_rated, ratings_in
+from mcps_agents.rating.result import report as rating_report
 from mcps_envs import checks
 
 
@@ -41,6 +43,7 @@ Scheduler = Annotated[
 Plot = Annotated[
     Path | None, Option(callback=_check_plot, help="Draw the results to a PNG, SVG or PDF file.")
 ]
+Anchor = Annotated[str | None, Option(help="The player whose rating is 0.")]
 
 
 def match(
@@ -79,7 +82,7 @@ def match(
         test = None if sprt is None else [float(number) for number in sprt.split(",")]
     except ValueError:
         raise ValueError(f"--sprt takes numbers, as in --sprt 0,20, not {sprt!r}.") from None
-    with _running(out, workers, scheduler) as how:
+    with running(out, workers, scheduler) as how:
         result = play_match(
             game,
             first,
@@ -106,28 +109,33 @@ def tournament(
     as_json: AsJson = False,
 ) -> None:
     """Play a round robin or a gauntlet, and rate the players."""
-    with _running(out, workers, scheduler) as how:
+    with running(out, workers, scheduler) as how:
         results = play_tournament(file, **how)
-    _show_tournament(results, as_json)
-    _plot(results, plot)
+    _show_tournament(results, results.anchor, as_json)
+    _plot(results, results.anchor, plot)
 
 
 def report(
     logs: Annotated[list[Path], Argument(help="Logs written with --out, finished or not.")],
     plot: Plot = None,
+    anchor: Anchor = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rebuild the report of a match or a tournament from its log."""
+    """Rebuild the report of a match, a tournament or ratings from its log."""
     results = read_logs(logs)
+    if all(map(is_rated, results)) and anchor is None:
+        show_ratings(ratings_in(results), plot, as_json)
+        return
+    results.standings(anchor=anchor)  # raises for an unknown one
     if len(results) == 1:
         _show_match(results[0], as_json)
     else:
-        _show_tournament(results, as_json)
-    _plot(results, plot)
+        _show_tournament(results, anchor, as_json)
+    _plot(results, anchor, plot)
 
 
 @contextmanager
-def _running(
+def running(
     out: Path | None, workers: int | None, scheduler: str | None
 ) -> Iterator[dict[str, Any]]:
     """Yield the options that say where games are played and kept."""
@@ -158,19 +166,30 @@ def _show_match(result: MatchResult, as_json: bool) -> None:
         show(reports.match_report(result))
 
 
-def _show_tournament(results: list[MatchResult], as_json: bool) -> None:
+def _show_tournament(results: list[MatchResult], anchor: str | None, as_json: bool) -> None:
     if as_json:
         cells = [
-            {"game": game, "budget": budget, "standings": standings(matches)}
+            {"game": game, "budget": budget, "standings": standings(matches, anchor)}
             for (game, budget), matches in by_cell(results).items()
         ]
         played = [result.to_dict() for result in results]
-        show_json(
-            {"version": 1, "matches": played, "cells": cells, "standings": standings(results)}
-        )
+        overall = standings(results, anchor)
+        show_json({"version": 1, "matches": played, "cells": cells, "standings": overall})
         _warn(results)
     else:
-        show(reports.tournament_report(results))
+        show(reports.tournament_report(results, anchor))
+
+
+def show_ratings(ratings: list[Rating], plot: Path | None, as_json: bool) -> None:
+    if as_json:
+        show_json({"version": 1, "ratings": [rating.to_dict() for rating in ratings]})
+        _warn([match for rating in ratings for match in rating.matches])
+    else:
+        show(rating_report(ratings))
+    if plot:
+        from mcps_agents.rating.plot import plot_ratings
+
+        plot_ratings(ratings, plot)
 
 
 def _warn(results: list[MatchResult]) -> None:
@@ -179,8 +198,8 @@ def _warn(results: list[MatchResult]) -> None:
             print(note.plain, file=sys.stderr)
 
 
-def _plot(results: list[MatchResult], path: Path | None) -> None:
+def _plot(results: list[MatchResult], anchor: str | None, path: Path | None) -> None:
     if path:
         from mcps_agents.arena.plot import plot_results
 
-        plot_results(results, path)
+        plot_results(results, path, anchor)
