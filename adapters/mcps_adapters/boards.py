@@ -14,6 +14,7 @@ import numpy as np
 from mcps_adapters import twins
 from mcps_adapters.layers import HOMES, home_of, layers, peel
 from mcps_envs import GameEnv, checks
+from mcps_envs.native.bitboards import words_for
 from mcps_envs.native.compiler import as_record, copy_bytes, entry, fixed_entry, kernel
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Method, Struct, array_at, bind, struct_at
@@ -53,7 +54,7 @@ class Boards(Struct):
             num_actions=actions,
             start=copy_state(state).base.view(np.uint8),
             states=aligned((count, state.itemsize), np.uint8),
-            masks=new_flags(count, actions),
+            masks=aligned((count, _mask_width(actions)), np.int8),
             players=np.full(count, GAME_OVER),
             rewards=np.zeros((count, len(state["rewards"]))),
             turns=np.zeros(count, np.int64),
@@ -142,7 +143,12 @@ def bytes_for_a_game(first: Position) -> int:
     history = first.referee.history.nbytes if first.referee else 0
     seen = math.prod(first.observer.shape) * first.observer.dtype.itemsize if first.observer else 0
     words = 3 + len(first.state["rewards"])
-    return first.state.itemsize + new_flags(len(first.mask)).nbytes + history + seen + 8 * words
+    return first.state.itemsize + _mask_width(len(first.mask)) + history + seen + 8 * words
+
+
+def _mask_width(actions: int) -> int:
+    """As in `new_flags`, but with room only for the game's own bitboards, to spare the cache."""
+    return 64 * words_for(actions) if actions <= 512 else len(new_flags(actions))
 
 
 @kernel
