@@ -28,6 +28,9 @@ class PlayerResult:
     mean_depth: float | None
     forfeits: int
     forfeit_reasons: dict[str, int]
+    mean_return: float | None = None
+    """For a game, over the pairs whose two games were both played out."""
+    return_interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class MatchResult:
     remarked_games: int = 0
     """How many games left a player with something unsettled, such as which stones are dead."""
     first_remark: str | None = None
+    has_stakes: bool = False
+    """Whether any game paid other than 1, 0 or -1, so that returns say more than the score."""
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data, in which an infinite Elo is `None`."""
@@ -131,7 +136,10 @@ def _match_row(result: MatchResult) -> dict[str, Any]:
     for name in ("score", "elo"):
         low, high = getattr(result, f"{name}_interval")
         row |= {name: getattr(result, name), f"{name}_low": low, f"{name}_high": high}
-    return row | {"forfeits": result.players[0].forfeits}
+    first = result.players[0]
+    low, high = first.return_interval or (None, None)
+    row |= {"mean_return": first.mean_return, "return_low": low, "return_high": high}
+    return row | {"forfeits": first.forfeits}
 
 
 def _pairing(game: str, budget: str, names: list[str]) -> dict[str, Any]:
@@ -214,6 +222,7 @@ def match_report(result: MatchResult) -> RenderableType:
         Text(f"{count} games, {result.distinct_games:,} distinct"),
         Text(f"Score {result.score:.1%}, 95% interval {_score_range(result)}", "bold"),
         Text("Elo {}, 95% interval {} to {}".format(*elos)),
+        *(_returns(player) for player in result.players if result.has_stakes),
         *notes(result),
         table((first, "Wins", "Draws", "Losses"), seats),
         table(("Player", "Seconds", "ms a move", "Playouts/s", "Depth"), players),
@@ -296,6 +305,13 @@ def notes(result: MatchResult) -> Iterator[Text]:
         )
     if not result.games:
         yield Text("No game has finished, so the score means nothing yet.", "yellow")
+
+
+def _returns(player: PlayerResult) -> Text:
+    text = f"Mean return of {short(player.name)}: {optional(player.mean_return, '+.4g')}"
+    if player.return_interval:
+        text += ", 95% interval {:+.4g} to {:+.4g}".format(*player.return_interval)
+    return Text(text, "bold")
 
 
 def _search(player: PlayerResult) -> tuple[str, str]:

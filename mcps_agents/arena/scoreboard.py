@@ -35,6 +35,9 @@ class Scoreboard:
         self._early: dict[int, Record] = {}
         self._unpaired: dict[int, int] = {}  # pair -> half points of its one finished game
         self._pairs = [0] * 5
+        self._lone_returns: dict[int, list[float]] = {}  # pair -> those of its one game played out
+        self._pair_returns = array("d"), array("d")  # [player] -> the mean of each pair
+        self._has_stakes = False
         self._outcomes = [[0] * 3, [0] * 3]  # [the first player's seat][half points]
         self._fingerprints = array("Q")
         self._efforts: list[Counter[str]] = [Counter(), Counter()]
@@ -88,6 +91,8 @@ class Scoreboard:
             self._pairs[self._unpaired.pop(pair) + halves] += 1
         else:
             self._unpaired[pair] = halves
+        if game["ending"] in ("rules", "move limit"):
+            self._count_returns(pair, game["returns"])
         digest = hashlib.blake2b(repr((game["actions"], game["returns"][game["first"]])).encode())
         self._fingerprints.append(int.from_bytes(digest.digest()[:8]))
         for total, effort in zip(self._efforts, game["efforts"], strict=True):
@@ -100,6 +105,14 @@ class Scoreboard:
             reasons = self._forfeits[halves // 2]
             listed = game["reason"] in reasons or len(reasons) < MOST_REASONS
             reasons[game["reason"] if listed else "Other reasons."] += 1
+
+    def _count_returns(self, pair: int, returns: list[float]) -> None:
+        """The two games of a pair have the same deal, so its luck cancels in their mean."""
+        self._has_stakes |= not set(returns) <= {-1, 0, 1}
+        if (others := self._lone_returns.pop(pair, None)) is None:
+            self._lone_returns[pair] = returns
+        for means, one, other in zip(self._pair_returns, returns, others or (), strict=False):
+            means.append((one + other) / 2)
 
     def result(self) -> MatchResult:
         weights: list[float] = list(self._pairs)
@@ -131,6 +144,7 @@ class Scoreboard:
             sprt=test,
             remarked_games=self._remarked_games,
             first_remark=self._first_remark[1],
+            has_stakes=self._has_stakes,
         )
         # No field, so that results compare and convert to dicts as plain figures.
         vars(result).update(_settings=self.settings, _kept=self._kept)
@@ -139,6 +153,7 @@ class Scoreboard:
     def _player(self, player: int) -> PlayerResult:
         effort = self._efforts[player]
         playouts, seconds = effort["playouts"], effort["seconds"]
+        mean_return, interval = statistics.mean_interval(self._pair_returns[player])
         return PlayerResult(
             name=self.settings["names"][player],
             moves=effort["moves"],
@@ -147,6 +162,8 @@ class Scoreboard:
             mean_depth=effort["depth"] / playouts if playouts else None,
             forfeits=self._forfeits[player].total(),
             forfeit_reasons=dict(self._forfeits[player].most_common()),
+            mean_return=mean_return,
+            return_interval=interval,
         )
 
 

@@ -44,6 +44,19 @@ def score_interval(pairs: Sequence[float]) -> tuple[float, float]:
     return 1 - _wilson_bound(pairs[::-1], 1 - mean), _wilson_bound(pairs, mean)
 
 
+def mean_interval(samples: Sequence[float]) -> tuple[float | None, tuple[float, float] | None]:
+    """The mean, and from five samples on its 95% interval by Student's t. Order changes neither."""
+    if not (count := len(samples)):
+        return None, None
+    mean, freedom = math.fsum(samples) / count, count - 1
+    if count < 5:
+        return mean, None
+    # The first terms of the quantile's series (Abramowitz and Stegun, 26.7.5)
+    t = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
+    margin = t * math.sqrt(math.fsum((each - mean) ** 2 for each in samples) / freedom / count)
+    return mean, (mean - margin, mean + margin)
+
+
 def _wilson_bound(pairs: Sequence[float], mean: float) -> float:
     """The highest true score that is within Z standard errors of the mean, for five outcomes.
 

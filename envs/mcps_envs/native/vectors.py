@@ -305,8 +305,9 @@ def _fold(vector: Any, combine: Callable[..., Any]) -> Any:
 
 @operation
 def highest(vector: Any) -> Any:
-    """The largest lane of a vector of floats that holds no NaN."""
-    return _fold(vector, lambda to, a, b: to.select(to.fcmp_ordered(">", a, b), a, b))
+    """The largest lane of a vector that holds no NaN."""
+    is_more = _comparison(">")
+    return _fold(vector, lambda to, a, b: to.select(is_more(to, vector, a, b), a, b))
 
 
 @operation

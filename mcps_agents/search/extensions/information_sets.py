@@ -22,7 +22,6 @@ from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import (
     LANES,
     Vector,
-    convert,
     highest,
     load,
     padded,
@@ -85,8 +84,8 @@ def select(state: State) -> None:
     frame, path = state.search.frame, state.search.path
     available = state.counts.available[path.nodes[path.depth]]
     for first in range(0, frame.num_actions, LANES):
-        is_legal = convert(load(frame.legal, first), np.int32)
-        store(available, first, load(available, first) + is_legal)
+        counts = load(available, first)
+        store(available, first, where(load(frame.legal, first) != 0, counts + 1, counts))
     state.inner.select()
 
 
