@@ -146,7 +146,9 @@ def agreement(positions=200, simulations=64):
     results = agent.search_many(envs)
     boards = board_of(np.array([env.last()[0]["observation"] for env in envs]))
     logits, value = network(boards, np)
-    scores = [each.workers[0].parameters.halving.scores[:49] for each in agent._built.planners]
+    scores = [
+        each.workers[0].parameters.halving.scores[:49] for each in agent._built[True].planners
+    ]
     noise = np.where(boards == 0, scores - np.array(jax.nn.log_softmax(logits)), 0)
     root = mctx.RootFnOutput(
         prior_logits=jnp.array(logits), value=jnp.array(value), embedding=jnp.array(boards)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -76,7 +76,6 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     num_move_codes: int | None = option(None)
     resample: Callable[..., None] | None = option(None)
 
-    _takes_tuning: ClassVar[bool] = False  # whether a game's `Knowledge.tuning` applies
     _is_in_snapshot = False
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
@@ -158,31 +157,38 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     def _start_afresh(self) -> None:
         self._rng = getattr(self, "_rng", None) or Random()
         self._rng.state = np.uint64(self._generator.bit_generator.random_raw())
-        for planner in self._built.planners if self._built else ():
-            planner.forget()
+        for built in (self._built or {}).values():
+            for planner in built.planners:
+                planner.forget()
+
+    def _tuning(self, position: Any) -> Mapping[str, Any] | None:
+        """Other defaults for this game, if the agent uses knowledge."""
+        return None
 
     def _with_budget(self, playouts: int | None, seconds: float | None) -> Any:
         if playouts is seconds is None:
             return self._options
         return resolve(type(self), self._given | {"playouts": playouts, "seconds": seconds})
 
-    def _built_for(self, position: Any, playouts: int, games: int = 0) -> "_Built":
-        """What the last move used, if it still serves: a planner, or a forest for some games."""
-        built, edition = self._built, self._edition
-        fits = built and bool(built.forest) == bool(games) and games <= len(built.planners)
-        if fits and built.edition == edition and built.planners[0].serves(position, playouts):
-            return built
-        self._built, kind, options = None, type(self), self._options
-        if self._takes_tuning and options.knowledge and is_compiled(position):
-            options = resolve(kind, self._given, position.rules.knowledge.tuning)
-        forest = Forest(kind, options, position, playouts, games) if games else None
-        planners = (
-            forest.planners if forest else [Planner(kind, options, position, playouts, self._rng)]
-        )
-        lacking = {} if forest else unused(kind, options, planners[0].setup)
+    def _built_for(
+        self, position: Any, playouts: int, games: int = 0, is_timed: bool = False
+    ) -> "_Built":
+        """What an earlier move used, if it still serves: a planner, or a forest for some games."""
+        kept = self._built = self._built or {}
+        built = kept.pop(games > 0, None)
+        fits = built and built.edition == self._edition and games <= len(built.planners)
+        if fits and built.planners[0].serves(position, playouts):
+            return kept.setdefault(games > 0, built)
+        built, kind, options = None, type(self), self._options  # which frees the old one first
+        if tuning := options.knowledge and self._tuning(position):
+            options = resolve(kind, self._given, tuning)
+        if games:
+            forest = Forest(kind, options, position, playouts, games, is_timed)
+            return kept.setdefault(True, _Built(forest.planners, forest, self._edition))
+        planner = Planner(kind, options, position, playouts, self._rng)
+        lacking = unused(kind, options, planner.setup)
         warn_unused({name: lacking[name] for name in lacking.keys() - self._unused})
-        self._built = _Built(planners, forest, edition)
-        return self._built
+        return kept.setdefault(False, _Built([planner], None, self._edition))
 
     def _decide(self, env: Any, player: Any, options: Any) -> _Decision:
         if self._is_in_snapshot:  # where a move must follow from the generator alone
@@ -204,7 +210,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
             return
         routes, positions = zip(*map(self._router.open, envs), strict=True)
         (playouts, seconds), clock = _limits(options), CLOCKS[options.clock]
-        forest: Any = self._built_for(positions[0], playouts, len(envs)).forest
+        forest: Any = self._built_for(positions[0], playouts, len(envs), seconds < np.inf).forest
         forest.seed(self._generator)
         start = clock()
         budget = Budget(playouts, clock, start + seconds * len(envs))

@@ -53,7 +53,7 @@ class PlanningAgent(OptionSet):
 
     def reseed(self, seed: int | None) -> None:
         """From here on, play as a new agent with this seed would."""
-        self._generator = new_generator(seed)
+        self._generator, self._is_seeded = new_generator(seed), seed is not None
         self._start_afresh()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,7 +1,12 @@
 """The preset to use when the aim is to play well, and not to study the paper's algorithm."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from mcps_adapters.cards import CARD_TUNING
 from mcps_agents.agents import SearchAgent
 from mcps_agents.search.extensions import decided, exploration, trust
+from mcps_agents.search.game import is_compiled, traits_of
 from mcps_agents.search.rules import mcps
 
 
@@ -11,7 +16,6 @@ class StrongAgent(mcps.MCPS, trust.Options, exploration.Options, decided.Options
     Its settings, and so its moves for a seed, may improve between releases. See docs/strong.md.
     """
 
-    _takes_tuning = True
     _preset = (
         ("trust", "auto"),
         ("exploration", 0.4),
@@ -21,3 +25,7 @@ class StrongAgent(mcps.MCPS, trust.Options, exploration.Options, decided.Options
         ("knowledge", True),
         ("move_coding", "counted"),
     )
+
+    def _tuning(self, position: Any) -> Mapping[str, Any] | None:
+        own = position.rules.knowledge.tuning if is_compiled(position) else None
+        return own or (CARD_TUNING if traits_of(position).hides else None)

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+# For `strong`. Luck outweighs a move, and a bet is not worth the same whenever it is made.
+CARD_TUNING = {"trust": 1, "exploration": 1.0}
+
 
 def redeal_poker(env: Any, rng: np.random.Generator) -> None:
     """Shuffle the other players' cards with the deck, in Leduc and Texas hold'em."""

@@ -123,9 +123,9 @@ def new_table(env: Any, space: Any, teacher: Any, size: int, rng: np.random.Gene
     if options and options.evaluator is not None and not options.seconds and compiled_form(env):
         env.reset(seed=0)
         position, playouts = teacher._router.open(env)[1], options.playouts or DEFAULT_PLAYOUTS
-        plant = functools.partial(Forest, type(teacher), options, position, playouts)
-        if is_compiled(position) and plant(1).is_native:
-            return CompiledTable(Boards.of(env, size), plant(size), options, rng)  # type: ignore[arg-type]
+        new_forest = functools.partial(Forest, type(teacher), options, position, playouts)
+        if is_compiled(position) and new_forest(1).is_native:
+            return CompiledTable(Boards.of(env, size), new_forest(size), options, rng)  # type: ignore[arg-type]
     return EnvTable(env, space, teacher, size, rng)
 
 

@@ -88,8 +88,8 @@ def self_play(
                 finished.append(game)
                 advance()
     except BaseException as error:
+        vars(error)["self_play_data"] = _join(finished, space) if finished else None
         if finished:
-            vars(error)["self_play_data"] = _join(finished, space)
             error.add_note(f"Its attribute self_play_data has the {len(finished)} finished games.")
         raise
     return _join(finished, space)
@@ -114,6 +114,8 @@ def iter_self_play(
     teacher = own_agent(agent)
     if isinstance(teacher, AlphaBetaAgent) or not hasattr(teacher, "search"):
         raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
+    if isinstance(teacher, SearchAgent) and not teacher._is_seeded:
+        teacher.reseed(None)  # or each copy of one agent would play the same games
     if not (executor is None or isinstance(executor, Executor)):
         raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
     numbers = range(checks.integer("games", games, 1, 10**8))
@@ -172,7 +174,10 @@ def _play_share(task: bytes, numbers: range, seed: int) -> tuple[list[Columns], 
             games.append(game)
     except Exception as error:
         error.add_note("In the worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
-        return games, error
+        try:
+            return games, cloudpickle.loads(cloudpickle.dumps(error))
+        except Exception:  # it could not travel, and an executor would then wait for ever
+            return games, RuntimeError("".join(traceback.format_exception_only(error)))
     return games, None
 
 

@@ -42,14 +42,22 @@ class Findings(NamedTuple):
 class Forest:
     """A planner for each game. It takes their steps `search` and `grow` for all of them at once."""
 
-    def __init__(self, kind: type, options: Any, position: Any, capacity: int, size: int) -> None:
+    def __init__(
+        self,
+        kind: type,
+        options: Any,
+        position: Any,
+        capacity: int,
+        size: int,
+        is_timed: bool = False,
+    ) -> None:
         options = type(options)(**vars(options) | {"batch_size": 1})
-        plant = functools.partial(Member, kind, options, position, capacity)
-        first = plant(Random())
-        first.reserve(_ROUND if options.seconds else capacity)
+        new_planner = functools.partial(Member, kind, options, position, capacity)
+        first = new_planner(Random())
+        first.reserve(_ROUND if is_timed else capacity)
         tree_bytes = min(first.tree.reserved_bytes, options.max_memory)
-        checks.fits_in_memory("The number of games", size, _PLANNER_BYTES + tree_bytes)
-        self.planners: list[Planner] = [first, *(plant(Random()) for _ in range(size - 1))]
+        checks.fits_in_memory("games", size, _PLANNER_BYTES + tree_bytes)
+        self.planners: list[Planner] = [first, *(new_planner(Random()) for _ in range(size - 1))]
         self._batcher, self._room = Batcher(self.planners, position), 0
 
     @property
@@ -71,7 +79,7 @@ class Forest:
         planners = self.planners[: len(envs)]
         for planner, env, position in zip(planners, envs, positions, strict=True):
             if not planner.game.suits(position):
-                raise ValueError("One evaluator serves one game, but these envs differ in theirs.")
+                raise ValueError("One evaluator serves one game, but these envs are of several.")
             planner.take_up(env, position, budget)
         with ExitStack() as stack:
             for planner in planners:
@@ -86,7 +94,7 @@ class Forest:
     def plan_boards(
         self, boards: Boards, slots: np.ndarray, playouts: int, generator: np.random.Generator
     ) -> Findings:
-        """The same for games that are held in arrays."""
+        """The same for some slots of `Boards`, with no Python for any one game."""
         batch, count, shape = self._batcher.batch, len(slots), (len(slots), boards.num_actions)
         if self._room < playouts:
             for planner in self.planners:

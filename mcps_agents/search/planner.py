@@ -94,9 +94,9 @@ class Planner:
     @step
     def start(self) -> None:
         """Do what must come before the first playout."""
-        planned = 0 if self.budget.deadline < math.inf else self.budget.playouts // len(self.trees)
         for worker in self.workers[:: self.setup.workers]:
-            worker.search.planned = planned
+            worker.search.planned = self.budget.playouts // len(self.trees)
+            worker.search.is_timed = self.budget.deadline < math.inf
             worker.search.start()
 
     @step

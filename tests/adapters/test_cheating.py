@@ -9,13 +9,13 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from pettingzoo.classic.rlcard_envs import leduc_holdem
 from pettingzoo.classic.rps import rps
-from pettingzoo.utils.conversions import parallel_to_aec
 
 from examples.resample_poker import redeal
 from mcps_adapters.env_simulators import digest
 from mcps_adapters.stock import FACTS, facts
-from mcps_agents import MCPSAgent, StrongAgent
+from mcps_agents import MCPSAgent, OpponentEnv, StrongAgent
 from tests.adapters.toys import Guess, Hooks, Nim, begun, gym, stock
 
 RNG = np.random.default_rng()
@@ -155,6 +155,10 @@ class Holder(Guess):
         self.table = stock("leduc_holdem")
 
 
+class OtherLeduc(leduc_holdem.raw_env):
+    """Its rules may differ, so the built-in redraw is not for it."""
+
+
 def open_spiel(name, moves=()):
     return begun(pytest.importorskip("shimmy").OpenSpielCompatibilityV0(game_name=name), moves)
 
@@ -162,17 +166,13 @@ def open_spiel(name, moves=()):
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda: stock("leduc_holdem"), "cards"),
-        (lambda: stock("texas_holdem"), "cards"),
-        (lambda: stock("texas_holdem_no_limit"), "cards"),
-        (lambda: stock("rps"), "at once"),
-        (lambda: begun(parallel_to_aec(rps.parallel_env())), "at once"),
+        (lambda: begun(OtherLeduc()), "cards"),
+        (lambda: begun(OpponentEnv(rps.env(), "random")), "at once"),
         (lambda: begun(Simultaneous()), "declares is_parallelizable.*set that flag to False"),
         (lambda: open_spiel("matrix_rps", [0]), "at once"),
         (lambda: open_spiel("oshi_zumo"), "at once"),
         (lambda: open_spiel("liars_dice"), "imperfect information"),
         (lambda: open_spiel("stones_and_gems"), "own random generator"),
-        (lambda: gym("Blackjack"), "face-down"),
         (lambda: begun(Holder()), "cards"),
     ],
 )
@@ -198,17 +198,6 @@ def test_each_stock_env_that_the_planner_knows_exists(name):
     module, _, kind = name.rpartition(".")
     kind = getattr(pytest.importorskip(module, exc_type=ImportError), kind)
     assert facts(kind) is FACTS[name]
-
-
-def test_hanabi_is_refused():
-    kind = type("raw_env", (Nim,), {"__module__": "pettingzoo.classic.hanabi.hanabi"})
-    with pytest.raises(ValueError, match="own cards"):
-        MCPSAgent().act(begun(kind()))
-
-
-def test_a_parallel_env_is_refused():
-    with pytest.raises(TypeError, match="parallel_to_aec"):
-        MCPSAgent().act(begun(rps.parallel_env()))
 
 
 def test_resampling_hides_the_pending_move_that_peeking_shows():

@@ -157,3 +157,22 @@ def test_a_fault_loses_no_finished_game(fault):
 def test_bad_options_are_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         self_play(GAMES["hex"](), teacher(), **options)
+
+
+def test_without_a_seed_each_call_plays_new_games_unless_the_agent_has_one():
+    for seed, distinct in (None, 3), (0, 1):
+        agent = teacher(seed=seed)
+        runs = [self_play(GAMES["hex"](), agent, games=2).actions.tobytes() for _ in range(3)]
+        assert len(set(runs)) == distinct
+
+
+def test_an_error_that_cannot_be_pickled_still_comes_back_from_a_worker():
+    class Picky(Exception):
+        def __init__(self, code, text):
+            super().__init__(f"{code}: {text}")
+
+    def failing(observations, masks):
+        raise Picky(7, "no layer")
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="7: no layer"):
+        self_play(GAMES["hex"](), teacher(failing), executor=pool)

@@ -100,3 +100,15 @@ def test_a_batch_keeps_to_the_halving():
 def test_it_needs_no_evaluator(budget):
     found = make_agent(f"gumbel:{budget},seed=0").search(begun(Nim(3)))
     assert found.action == 3 and found.policy.max() > 0.99 and found.visits.min() > 20
+
+
+def test_without_noise_equal_priors_are_still_sampled_evenly():
+    agent = GumbelAgent(
+        playouts=16, gumbel_scale=0, evaluator=lambda o, masks: (None, None), seed=0
+    )
+    assert sum(agent.search(start("hex", board_size=7)).visits for _ in range(30)).all()
+
+
+def test_a_clock_that_never_rings_leaves_a_short_search_as_it_is():
+    agents = (GumbelAgent(playouts=32, evaluator=network, seconds=s, seed=0) for s in (None, 100))
+    assert np.array_equal(*(agent.search(start("hex", board_size=7)).visits for agent in agents))

@@ -61,6 +61,11 @@ def test_any_agent_serves_batches_of_any_size(text, evaluator):
     assert agent.act(envs[0]) in legal(envs[0])
 
 
+def test_a_time_for_one_call_reserves_no_more_than_it_needs():
+    results = PUCTAgent(playouts=8, evaluator=even).search_many(positions(1) * 64, seconds=5e-3)
+    assert len({result.playouts for result in results}) == 1
+
+
 def test_a_seed_decides_the_batch():
     agent, envs = PUCTAgent(playouts=20, evaluator=even, temperature=1), positions(4)
     runs = [(agent.reseed(seed), agent.act_many(envs))[1] for seed in (1, 2, 1)]

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mcps_envs import GAME_OVER, Coding, Rules, new_state
+from mcps_adapters.cards import CARD_TUNING
+from mcps_envs import GAME_OVER, Coding, Knowledge, Rules, new_state
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.rules import Position, State, copy_state
@@ -59,7 +60,9 @@ def _score(total: int, has_ace: bool) -> int:
     return total + 10 if has_ace and total <= 11 else total
 
 
-RULES = Rules(legal_moves=legal_moves, play=play, chance=True)
+RULES = Rules(
+    legal_moves=legal_moves, play=play, chance=True, knowledge=Knowledge(tuning=CARD_TUNING)
+)
 
 
 def start(env: Any) -> Position | None:

@@ -50,7 +50,8 @@ class Search(Steps):
     tree: Tree
     frame: Frame
     path: Path
-    planned: int  # the playouts that this tree is to get, or 0 against the clock
+    planned: int  # the playouts that this tree is to get
+    is_timed: bool  # whether a clock may end the search sooner
     total_depth: int
     first_play: float  # the value of an untried move
     policy: Annotated[np.ndarray, np.float64, 1]  # [action]: a weight for how good each move is

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_agents.search.budget import MAX_PLAYOUTS
 from mcps_agents.search.core.moves import Moves, by_action, single
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.core.tree import NO_MOVE, ROOT
@@ -36,6 +35,7 @@ from mcps_envs.native.vectors import (
 )
 
 _LEAST_PRIOR = 1e-30  # so that each move has a logit, and no priors at all mean even ones
+_LEAST_NOISE = 1e-9  # which breaks ties between equal priors
 _FIRST_HALVING = 64  # playouts. Against the clock, halvings of twice the size follow one another.
 
 
@@ -87,10 +87,10 @@ def select(state: State) -> None:
         return
     if halving.considered == 0:
         _draw_noise(state)
-    if halving.begun >= halving.playouts and not state.search.planned:
+    if halving.begun >= halving.playouts and state.search.is_timed:
         _begin_halving(halving, 2 * halving.playouts)
     due = _turns_due(halving.considered, halving.playouts, halving.begun)
-    path.action = _best(state, frame.legal, halving.turns, due)
+    path.action = _best(state, frame.legal, due, 1)
     _note(halving, path.action, 1)
 
 
@@ -108,9 +108,13 @@ def choose(state: State, node: int, allowed: np.ndarray, rng: Random) -> None:
     if node != ROOT or search.path.action == NO_MOVE or halving.considered == 0:
         return
     _complete(state, ROOT)
+    most = 0  # `inner` has left the allowed moves' visits in the policy
     for action in range(len(allowed)):
-        state.flags[action] = search.policy[action] > 0
-    search.path.action = _best(state, state.flags, halving.visits, MAX_PLAYOUTS)
+        most = max(most, halving.visits[action] * (search.policy[action] > 0))
+    least = most // 2 if search.is_timed else most  # a clock cuts a halving off at any point
+    for action in range(len(allowed)):
+        state.flags[action] = search.policy[action] > 0 and halving.visits[action] >= least
+    search.path.action = _best(state, state.flags, 0, 0)
     for action in range(len(allowed)):
         is_legal = state.flags[action] or halving.scores[action] > -np.inf
         state.flags[action] = allowed[action] and is_legal
@@ -180,9 +184,10 @@ def _draw_noise(state: State) -> None:
     for action in range(frame.num_actions):
         halving.scores[action], halving.visits[action] = -np.inf, 0
         if frame.legal[action]:
-            noise = -state.gumbel_scale * math.log(-math.log(uniform(frame.rng)))
+            noise = -max(state.gumbel_scale, _LEAST_NOISE) * math.log(-math.log(uniform(frame.rng)))
             halving.scores[action], legal = noise + math.log(_prior(state, ROOT, action)), legal + 1
-    _begin_halving(halving, state.search.planned or _FIRST_HALVING)
+    planned = state.search.planned
+    _begin_halving(halving, min(planned, _FIRST_HALVING) if state.search.is_timed else planned)
     halving.considered = min(state.considered_moves, legal)
 
 
@@ -214,17 +219,18 @@ def _turns_due(considered: int, playouts: int, playout: int) -> int:
 
 
 @kernel
-def _best(state: State, legal: np.ndarray, counts: np.ndarray, wanted: int) -> int:
-    """The highest g + logit + sigma among the moves whose count is nearest to the wanted one."""
-    actions, scores, sigma = state.search.frame.num_actions, state.halving.scores, state.sigma
+def _best(state: State, legal: np.ndarray, due: int, strictness: int) -> int:
+    """The highest g + logit + sigma. If strict, among the moves with turns nearest `due`."""
+    actions, halving, sigma = state.search.frame.num_actions, state.halving, state.sigma
     chosen, best = NO_MOVE, (-1 << 62, -np.inf)
-    for exactly in (True, False):  # the second pass is seldom needed
+    for exactly in (strictness > 0, False):  # the second pass is seldom needed
         for first in range(0, actions, LANES):
             lanes = np.int64(to_bits(load(legal, first) != 0))
-            lanes &= np.int64(to_bits(load(counts, first) == wanted)) if exactly else lanes
+            lanes &= np.int64(to_bits(load(halving.turns, first) == due)) if exactly else lanes
             while lanes:
                 action, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
-                rank = -abs(counts[action] - wanted), scores[action] + sigma[action]
+                distance = strictness * abs(halving.turns[action] - due)
+                rank = -distance, halving.scores[action] + sigma[action]
                 if rank > best:
                     chosen, best = action, rank
         if chosen != NO_MOVE:
@@ -242,6 +248,10 @@ class Gumbel(OptionSet):
 
 class SequentialHalving(Extension, options=Gumbel):
     def __init__(self, options: Any, setup: Setup) -> None:
+        if setup.in_step:
+            raise ValueError(
+                'Gumbel search gives each playout its own path: use no parallel="leaf".'
+            )
         self._halvings: dict[Any, Halving] = {}  # of each tree
 
     def attach(self, worker: Any) -> None:

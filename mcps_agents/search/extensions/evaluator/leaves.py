@@ -167,7 +167,7 @@ def _collides(leaf: Leaf) -> bool:
     mine = leaf.search.path
     for address in leaf.batch.leaves:
         other = struct_at(address, LEAF)
-        if other.row == IDLE:  # this leaf itself, before which all others have had their turn
+        if other.row == IDLE:  # its own: only the workers before it are at a leaf
             break
         theirs = other.search.path
         if (theirs.parent, theirs.move) == (mine.parent, mine.move) and (
