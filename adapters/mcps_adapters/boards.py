@@ -135,7 +135,9 @@ def compiled_form(env: Any) -> tuple[Position, Deal | None] | None:
     if not isinstance(core, GameEnv):
         return twins.start(core)
     first, deal = core.compiled_start(), None if type(core).deal is GameEnv.deal else core.deal
-    return (first, deal) if first.coding.compiled else None
+    # A compiled search can redraw hidden information only with compiled observations.
+    can_search = first.coding.compiled and (first.observer or not first.rules.resample_hidden)
+    return (first, deal) if can_search else None
 
 
 def bytes_for_a_game(first: Position) -> int:

@@ -7,6 +7,7 @@ from pettingzoo.utils import wrappers
 import mcps_envs
 from mcps_adapters import twins
 from mcps_adapters.boards import Boards
+from mcps_agents import PUCTAgent
 from mcps_envs import GAME_OVER
 from mcps_envs.games.hex import HexEnv
 from tests.adapters.test_own_compiled_game import ROLL, DiceEnv
@@ -57,12 +58,22 @@ def test_each_slot_plays_as_an_env_does(name):
 
 def test_the_connect_four_twin_starts_and_looks_as_the_stock_env_does():
     env = stock("connect_four")
-    assert twins.start(env.unwrapped).state == twins.read(env.unwrapped).state
+    assert twins.start(env.unwrapped)[0].state == twins.read(env.unwrapped).state
     for seed in range(6):
         position = twins.read(wander(env, 1, seed).unwrapped)
         for player, agent in enumerate(env.possible_agents):
             seen = position.planes(position.state, player)
             np.testing.assert_array_equal(seen, env.observe(agent)["observation"], strict=True)
+
+
+def test_an_evaluator_sees_through_a_twin_what_the_stock_env_shows():
+    def evaluate(observations, masks):
+        seen.extend(observations)
+        return None, np.zeros(len(masks))
+
+    env, seen = stock("tictactoe", [4]), []
+    assert PUCTAgent(playouts=4, evaluator=evaluate).search(env).route == "twin"
+    assert np.array_equal(seen[0], env.last()[0]["observation"])
 
 
 class LoadedDice(DiceEnv):

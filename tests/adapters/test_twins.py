@@ -7,7 +7,7 @@ import pytest
 from mcps_adapters import twins
 from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.settings import Settings
-from mcps_agents import MCPSAgent, PUCTAgent, RandomAgent, StrongAgent
+from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
 from mcps_envs import GAME_OVER
 from tests.adapters.toys import is_over, stock
 
@@ -106,16 +106,6 @@ def test_stock_envs_get_their_twin(name):
     for layer in env, env.unwrapped:
         result = StrongAgent(playouts=10).search(layer)
         assert (result.route, result.compiled) == ("twin", True)
-
-
-def test_an_evaluator_sees_through_a_twin_what_the_stock_env_shows():
-    def evaluate(observations, masks):
-        seen.extend(observations)
-        return None, np.zeros(len(masks))
-
-    env, seen = stock("tictactoe", [4]), []
-    assert PUCTAgent(playouts=4, evaluator=evaluate).search(env).route == "twin"
-    assert np.array_equal(seen[0], env.last()[0]["observation"])
 
 
 def test_an_unknown_release_gets_a_snapshot_unless_the_twin_is_forced(monkeypatch):

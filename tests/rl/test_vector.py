@@ -256,7 +256,7 @@ def test_bad_actions_raise_before_any_game_has_moved(actions, cause):
         ({"opponent": []}, "empty"),
         ({"opponent": "levl3"}, "Did you mean"),
         ({"seat": 2}, "seat must"),
-        ({"game": gymnasium.make("CartPole-v1")}, "Expected an AEC env"),
+        ({"game": gymnasium.make("CartPole-v1")}, "Expected a PettingZoo env"),
     ],
 )
 def test_bad_options_are_refused(options, cause):
