@@ -10,6 +10,7 @@ from mcps_adapters.boards import Boards
 from mcps_agents import PUCTAgent
 from mcps_envs import GAME_OVER
 from mcps_envs.games.hex import HexEnv
+from tests.adapters.test_cards import CoinEnv
 from tests.adapters.test_own_compiled_game import ROLL, DiceEnv
 from tests.adapters.toys import begun, is_over, stock, wander
 
@@ -22,7 +23,7 @@ GAMES = {
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.kernels] * ("go" in name)) for name in GAMES]
+    "name", [pytest.param(name, marks=[pytest.mark.kernels] * (name == "go")) for name in GAMES]
 )
 def test_each_slot_plays_as_an_env_does(name):
     envs, rng = [begun(GAMES[name]()) for _ in range(6)], np.random.default_rng(0)
@@ -123,6 +124,10 @@ def test_an_env_that_plays_or_starts_otherwise_has_no_boards():
         def step(self, action):
             super().step(0)
 
+    class Undrawn(CoinEnv):  # a compiled search would see its hidden coin
+        def planes(self, state, player):
+            return super().planes(state, player)
+
     assert Boards.of(wrappers.OrderEnforcingWrapper(HexEnv()), 1)
-    for env in Opened(), Wrapped(HexEnv()), stock("go", board_size=21):
+    for env in Opened(), Undrawn(), Wrapped(HexEnv()), stock("go", board_size=21):
         assert Boards.of(env, 1) is None
