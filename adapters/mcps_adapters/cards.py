@@ -9,6 +9,7 @@ import numpy as np
 
 # For `strong`. Luck outweighs a move, and a bet is not worth the same whenever it is made.
 CARD_TUNING = {"trust": 1, "exploration": 1.0}
+_MOST_STARTS = 1_000
 
 
 def redeal_poker(env: Any, rng: np.random.Generator) -> None:
@@ -46,16 +47,18 @@ def redeal_hanabi(env: Any, rng: np.random.Generator) -> None:
         actions[turn] = card
 
     # A game that picks who starts does so in `new_initial_state`, with a generator of its own.
-    while True:
+    starter = next((player for player, _ in history if player >= 0), real.current_player())
+    dealt = rules["players"] * rules["hand_size"]
+    for _ in range(_MOST_STARTS):
         state = real.get_game().new_initial_state()
-        for player, action in zip((player for player, _ in history), actions, strict=True):
-            if player != state.current_player():
-                break
+        for action in actions[:dealt]:
             state.apply_action(action)
-        else:
-            if state.current_player() == real.current_player():
-                spiel.game_state = state
-                return
+        if state.current_player() == starter:
+            for action in actions[dealt:]:
+                state.apply_action(action)
+            spiel.game_state = state
+            return
+    raise ValueError("This game of Hanabi cannot be replayed, as another player always starts.")
 
 
 def _hand(history: list[tuple[int, int]], mover: int, rules: Any) -> dict[int, np.ndarray]:

@@ -1,9 +1,11 @@
 """What to do about hidden information, which a copy would show to the planner: redraw or refuse."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import aec_to_parallel_wrapper, parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import BaseParallelWrapper
@@ -11,7 +13,9 @@ from pettingzoo.utils.wrappers import BaseParallelWrapper
 from mcps_adapters.layers import definer, layers
 from mcps_adapters.stock import PENDING_MOVES, facts
 from mcps_envs import GameEnv
+from mcps_envs.rules import copy_state
 
+_DEALS = 200
 _REMEDY = (
     "Give a search agent resample=, a function that redraws what the mover cannot see, or "
     "allow_peeking=True."
@@ -67,6 +71,27 @@ def refuse_hidden_information(envs: Iterable[Any], in_rounds: Any = None) -> Non
                 "that the mover must not see. If each move is made in the open, set that flag to "
                 f"False. If all move at once, use its parallel form. Otherwise: {_REMEDY}"
             )
+
+
+def warn_of_secret_deal(env: GameEnv) -> None:
+    """Warn if two of a compiled game's deals look the same to the mover, but not to another player.
+
+    Other envs are not tried so, as a copy's `reset` could change what it shares with the real env.
+    """
+    if type(env).deal is GameEnv.deal or _dealt_by_rules(env):
+        return
+    others: dict[Any, list[bytes]] = {}
+    for seed in range(_DEALS):
+        env.deal(state := copy_state(env._start), np.random.default_rng(seed))
+        try:
+            views = [env.planes(state, player).tobytes() for player in range(len(state["rewards"]))]
+        except NotImplementedError:
+            return
+        if others.setdefault((state.player, views[state.player]), views) != views:
+            message = "deals what the mover cannot see, and the planner sees it"
+            remedy = "Give its rules resample_hidden, or the agent allow_peeking=True."
+            warnings.warn(f"{_name(env)} {message}. {remedy}", stacklevel=1)
+            return
 
 
 def _has_inherited_method(env: Any) -> bool:

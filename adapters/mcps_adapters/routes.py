@@ -15,7 +15,13 @@ from mcps_adapters.chance import Dice
 from mcps_adapters.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.counted import Counted
 from mcps_adapters.env_simulators import AECSimulator, EnvSimulator, GymSimulator, Resample
-from mcps_adapters.hidden import Redraw, collects_moves, own_redraw, refuse_hidden_information
+from mcps_adapters.hidden import (
+    Redraw,
+    collects_moves,
+    own_redraw,
+    refuse_hidden_information,
+    warn_of_secret_deal,
+)
 from mcps_adapters.instances import SecondInstance
 from mcps_adapters.layers import peel
 from mcps_adapters.reading import Seat, discrete, mover_space
@@ -78,6 +84,7 @@ class Router:
                 "playout_policy."
             )
         self._rehearsed: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
+        self._dealers: set[type] = set()  # the compiled games whose deals have been looked at
         self._instance = SecondInstance()
 
     def open(self, env: Any) -> tuple[str, Position | Simulator]:
@@ -95,6 +102,10 @@ class Router:
         if not (checks_itself or isinstance(env, Simulator)):
             discrete(mover_space(env))
         own = stock.compiled_position() if isinstance(stock, GameEnv) else None
+        if own and type(stock) not in self._dealers:
+            self._dealers.add(type(stock))
+            if not (self.options.allow_peeking or self.options.resample):
+                warn_of_secret_deal(core)
         if self._may_compile and own and own.coding.compiled and self._may_search(own):
             return "compiled", self._recoded(own)
         if self.takes("twin") and route != "compiled":

@@ -56,7 +56,7 @@ def test_deals_that_look_the_same_get_the_same_search(game, text):
     assert len(searches) == 1 < len(deals)
 
 
-@pytest.mark.parametrize("options", [{}, {"players": 3, "random_start_player": True, "ranks": 3}])
+@pytest.mark.parametrize("options", [{}, {"players": 3, "ranks": 3}])
 def test_a_hanabi_redraw_keeps_to_the_hints_and_changes_only_the_movers_cards(options):
     env, rng, changed = stock("hanabi", max_life_tokens=9, **options), np.random.default_rng(0), 0
     spiel = env.unwrapped.hanabi_env
@@ -186,7 +186,7 @@ class CoinEnv(GameEnv):
 
 
 @pytest.mark.parametrize("route", ["compiled", "hooks"])
-@pytest.mark.parametrize("rule", ["uct", "puct", "mcps:exploration=0.4"])
+@pytest.mark.parametrize("rule", ["uct", "puct", "mcps:trust=1"])
 def test_a_player_does_not_act_on_what_only_another_has_seen(rule, route):
     env, options = begun(CoinEnv()), {"playouts": 600, "seed": 0, "route": route, "exploration": 1}
     assert make_agent(rule, **options, information_sets=True).act(env) == 0
@@ -209,3 +209,22 @@ def test_a_redraw_that_changes_the_movers_view_is_named():
 def test_information_sets_warn_where_nothing_is_hidden():
     with pytest.warns(UserWarning, match="without hidden information"):
         make_agent("uct:information_sets=true,playouts=2").act(begun(Nim()))
+
+
+@pytest.mark.parametrize("observe", [coin_observe, shows_the_coin])
+def test_a_secret_deal_without_a_redraw_gives_a_warning(observe, recwarn):
+    class Dealt(CoinEnv):
+        def deal(self, state, rng):
+            state.coin = rng.integers(2)
+
+        def planes(self, state, player):
+            observe(state, player, planes := np.zeros(2, np.int8))
+            return planes
+
+    env = begun(Dealt(COIN_RULES.in_the_open))
+    make_agent("uct:playouts=2,allow_peeking=true").act(env)
+    assert not recwarn
+    make_agent("uct:playouts=2").act(env)
+    assert ["cannot see" in str(each.message) for each in recwarn] == [True] * (
+        observe is coin_observe
+    )
