@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from mcps_envs import GameEnv
 from mcps_envs.rules import copy_state
 
 _DEALS = 200
+_TRIED = weakref.WeakSet[type]()  # the games whose deals have been compared
 _REMEDY = (
     "Give a search agent resample=, a function that redraws what the mover cannot see, or "
     "allow_peeking=True."
@@ -78,8 +80,9 @@ def warn_of_secret_deal(env: GameEnv) -> None:
 
     Other envs are not tried so, as a copy's `reset` could change what it shares with the real env.
     """
-    if type(env).deal is GameEnv.deal or _dealt_by_rules(env):
+    if type(env).deal is GameEnv.deal or type(env) in _TRIED or _dealt_by_rules(env):
         return
+    _TRIED.add(type(env))
     others: dict[Any, list[bytes]] = {}
     for seed in range(_DEALS):
         env.deal(state := copy_state(env._start), np.random.default_rng(seed))

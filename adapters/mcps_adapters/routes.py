@@ -84,7 +84,6 @@ class Router:
                 "playout_policy."
             )
         self._rehearsed: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
-        self._dealers: set[type] = set()  # the compiled games whose deals have been looked at
         self._instance = SecondInstance()
 
     def open(self, env: Any) -> tuple[str, Position | Simulator]:
@@ -102,10 +101,8 @@ class Router:
         if not (checks_itself or isinstance(env, Simulator)):
             discrete(mover_space(env))
         own = stock.compiled_position() if isinstance(stock, GameEnv) else None
-        if own and type(stock) not in self._dealers:
-            self._dealers.add(type(stock))
-            if not (self.options.allow_peeking or self.options.resample):
-                warn_of_secret_deal(core)
+        if own and not (self.options.allow_peeking or self.options.resample):
+            warn_of_secret_deal(core)
         if self._may_compile and own and own.coding.compiled and self._may_search(own):
             return "compiled", self._recoded(own)
         if self.takes("twin") and route != "compiled":
