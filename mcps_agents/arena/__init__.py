@@ -2,5 +2,5 @@
 
 `match` plans the games, `pool` spreads them over workers, `referee` plays one, `watchdog` stops one
 that hangs, `log` keeps it, `scoreboard` adds them up with `statistics`, and `results` and `plot`
-show the outcome.
+show the outcome. `sources` finds played games in logs and SGF files, each as a `transcript`.
 """

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import resources
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ class Ladder:
 
     def __init__(self, game: Any, name: str, workers: int | None, progress: bool) -> None:
         self._game, self._name, self._workers, self._progress = game, name, workers, progress
-        self._steps: list[Sequence[int]] = shipped().get(name, [])  # each a match's pairs
+        self._steps: list[Sequence[int]] = list(takewhile(any, shipped().get(name, ())))
 
     def has(self, number: int) -> bool:
         return number <= len(self._steps)
