@@ -1,7 +1,8 @@
 """Train sb3-contrib's MaskablePPO on 5x5 Hex, against a level that rises as it learns.
 
 pip install ".[sb3]"
-python examples/maskable_ppo.py --plot curve.png
+python examples/maskable_ppo.py --plot curve.png --ratings run1.jsonl
+mcps report run1.jsonl --plot ratings.png
 """
 
 import argparse
@@ -12,9 +13,10 @@ import torch
 from matplotlib.figure import Figure
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecMonitor
 
-from mcps_agents import LEVELS, OpponentVectorEnv
+from mcps_agents import LEVELS, BatchPolicy, OpponentVectorEnv, rate
 
 BOARD_SIZE = 5
 YARDSTICK = "level2"  # progress is measured against this level throughout
@@ -37,7 +39,27 @@ def evaluate(model, games, seed):
     return to_score(mean_reward)
 
 
-def train(rounds, games, seed):
+class Rate(BaseCallback):
+    """Rates the learner whenever `learn` ends, and keeps every checkpoint's games in one log."""
+
+    def __init__(self, log):
+        super().__init__()
+        self.log = log
+
+    def _on_step(self):
+        return True
+
+    def _on_training_end(self):
+        def choose(observations, masks):
+            return self.model.predict(observations, action_masks=masks, deterministic=True)[0]
+
+        name = f"{self.num_timesteps:,} steps"
+        rating = rate(BatchPolicy(choose), f"hex:board_size={BOARD_SIZE}", name=name, out=self.log)
+        low, high = rating.elo_interval
+        print(f"{name:>15}: Elo {rating.elo:.0f} ({low:.0f} to {high:.0f}), near {rating.level}")
+
+
+def train(rounds, games, seed, callback=None):
     """Yield the steps so far, the level they were played against, and the yardstick's score."""
     level, *harder = LEVELS
     envs = hex_envs(level, seed)
@@ -56,7 +78,7 @@ def train(rounds, games, seed):
     unseen = seed + envs.num_envs  # training has the seeds below this one
     yield 0, level, evaluate(model, games, unseen)
     for _ in range(rounds):
-        model.learn(STEPS_PER_ROUND, reset_num_timesteps=False)
+        model.learn(STEPS_PER_ROUND, callback, reset_num_timesteps=False)
         yield model.num_timesteps, level, evaluate(model, games, unseen)
         recent = to_score(np.mean([episode["r"] for episode in model.ep_info_buffer]))
         if recent >= PROMOTION_SCORE and harder:
@@ -86,11 +108,13 @@ def main():
     parser.add_argument("--games", type=int, default=400, help="in each evaluation")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", help="write the learning curve to this image")
+    parser.add_argument("--ratings", help="rate each round into this log: a new one for each run")
     options = parser.parse_args()
 
     torch.set_num_threads(1)  # a network this small gains nothing from more
     curve, start = [], time.perf_counter()
-    for steps, level, score in train(options.rounds, options.games, options.seed):
+    callback = Rate(options.ratings) if options.ratings else None
+    for steps, level, score in train(options.rounds, options.games, options.seed, callback):
         curve.append((steps, level, score))
         print(f"{steps:>9,} steps, on {level}: {score:.1%} against {YARDSTICK}", flush=True)
     print(
