@@ -71,7 +71,7 @@ def blunders(games=50):
     nogo = functools.partial(nogo_value, known=np.zeros(3**16, np.int8))
     for game, value in [("hex", move_value), ("nogo", nogo)]:
         match = play_match(f"{game}:board_size=4", "level2", "random", games=games, workers=0)
-        counts = Counter()
+        counts, errors = Counter(), Counter()
         for row in review(match, workers=0).rows():
             if row["number"] == 1:
                 referee = referee_for(start(game, board_size=4))
@@ -87,8 +87,9 @@ def blunders(games=50):
                 missed_wins=missed,
                 wrong_about_a_win=missed != row["missed_win"],
             )
+            errors[row["number"]] += real != row["blunder"]
             referee = after(referee, row["action"])
-        print(game, dict(counts), flush=True)
+        print(game, dict(counts), "errors by move:", dict(+errors), flush=True)
 
 
 def speed():

@@ -28,10 +28,7 @@ class Fit(NamedTuple):
 
 
 def fit(tallies: Mapping[int, Tally]) -> Fit:
-    """The maximum-likelihood rating, and its 95% likelihood-ratio interval.
-
-    Draws and an advantage of one seat make scores vary less than this assumes, which is safe.
-    """
+    """The maximum-likelihood rating, and its 95% likelihood-ratio interval."""
     if not any(tally.games for tally in tallies.values()):
         return Fit(math.nan, -math.inf, math.inf)
     elos, games, points = np.array(list(tallies.values())).T

@@ -90,7 +90,9 @@ class _Climb:
         self._out: PathLike | None = None
         self._matches: dict[int, Match] = {}  # by rung, in the order in which they were planned
         self.boards: dict[int, Scoreboard] = {}
-        set_up(self._pairing.against("level1", self.match(0).settings).fixture(0, 0))
+        # Faults show before the log is touched, and the search compiles once, not in every worker.
+        trial = self._plan.settings | {"names": [self._name, RUNGS[1]]}
+        set_up(self._pairing.against(RUNGS[1], trial).fixture(0, 0))
 
     def match(self, rung: int) -> Match:
         opponent = RUNGS[rung]
@@ -156,7 +158,7 @@ class _Climb:
         with closing(play_games(pending, self._workers, None, None)) as pool, ExitStack() as bar:
             while choice := next_round(self._tallies(), len(RUNGS) - 1, precision, self._max_games):
                 rung, games = choice
-                if show is None or not self._ladder.has(rung):
+                if show is None or not (rung in self.boards or self._ladder.has(rung)):
                     bar.close()  # measuring a step shows a bar of its own
                     self._board(rung)
                     show = bar.enter_context(progress.bar(self._shows_progress, self._games()))

@@ -3,10 +3,12 @@
 import base64
 import io
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from gymnasium.error import DependencyNotInstalled
 from PIL import Image
 
 from mcps_agents.arena.transcript import Transcript
@@ -31,12 +33,12 @@ class Pictures:
             tables = transcript.positions(env)
             scenes = [table.env.unwrapped.scene() for table in tables]
             return list(map(self._scene, [None, *scenes], scenes))
-        modes = env.metadata.get("render_modes", ())
-        mode = next((mode for mode in ("rgb_array", "ansi") if mode in modes), None)
-        if mode is None:
-            return [{}] * (len(transcript.actions) + 1)
-        env.unwrapped.render_mode = mode
-        return [self._rendered(table.env.render()) for table in transcript.positions(env)]
+        for mode in ("rgb_array", "ansi"):
+            if mode in env.metadata.get("render_modes", ()):
+                env.unwrapped.render_mode = mode
+                with suppress(ImportError, DependencyNotInstalled):  # pygame, as a rule
+                    return [self._rendered(t.env.render()) for t in transcript.positions(env)]
+        return [{}] * (len(transcript.actions) + 1)
 
     def _scene(self, last: Scene | None, scene: Scene) -> dict[str, Any]:
         """The pieces are given as changes: a cell's number, then its piece if it has one."""

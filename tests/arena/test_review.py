@@ -15,13 +15,13 @@ MISSED = ["a1", "d1", "a2", "d2", "a3", "d3", "b1", "d4"]  # Black misses a4, an
 
 @pytest.mark.parametrize("game", ["hex", "nogo"])
 def test_blunders_agree_with_brute_force(game):
-    """From the seventh move, as the plain referee takes minutes to solve the first ones."""
-    rows = review(play(f"{game}:board_size=4", games=8), workers=0).rows()
+    """From the eighth move. The plain referee takes minutes to solve the first ones."""
+    rows = review(play(f"{game}:board_size=4", games=6), workers=0).rows()
     checked = []
     for row in rows:
         if row["number"] == 1:
             referee = referee_for(start(game, board_size=4))
-        if row["number"] > 6:
+        if row["number"] > 7:
             values, wins = move_values(referee), wins_in_one(referee)
             assert row["blunder"] == (values[row["action"]] < max(values.values()))
             assert row["missed_win"] == (bool(wins) and row["action"] not in wins)

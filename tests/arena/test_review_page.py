@@ -43,7 +43,7 @@ document.body.textContent = JSON.stringify(seen);
 def test_the_page_steps_by_keys_and_clicks_and_shows_text_as_text(tmp_path):
     moves = "".join(f";{'BW'[number % 2]}[{move}]" for number, move in enumerate(MISSED))
     record, page = tmp_path / "game.sgf", tmp_path / "review.html"
-    record.write_text(f"(;GM[11]SZ[4]PB[{NASTY}]C[{NASTY}]{moves})(;SZ[5]AB[aa][bb];W[cc])")
+    record.write_text(f"(;GM[11]SZ[4]PB[{NASTY}]C[{NASTY}]{moves})(;GM[11]SZ[4]AB[a1][b2];W[c3])")
     found = review([record, play(TICTACTOE, games=1)], **QUICK)
     found.write_html(page)
     assert not re.search(r"https?:|\bsrc=\"", page.read_text("utf-8"))
@@ -61,7 +61,7 @@ def test_the_page_steps_by_keys_and_clicks_and_shows_text_as_text(tmp_path):
     assert re.search(r"Move 7.*Misses a win in one.*Better: a4", seen["clicked"]["verdict"], re.S)
     assert seen["clicked"][".heat"] > 0 and seen["clicked"][".better"] == 1
     assert seen["bare"][".heat"] == seen["bare"][".better"] == 0
-    assert seen["next game"][".piece"] == 2 and "White plays C3" in seen["next game"]["verdict"]
+    assert seen["next game"][".piece"] == 2 and "White plays c3" in seen["next game"]["verdict"]
     assert seen["listed game"]["#board img"] == 1
 
 
