@@ -46,7 +46,8 @@ def score_interval(pairs: Sequence[float]) -> tuple[float, float]:
 
 def mean_interval(samples: Sequence[float]) -> tuple[float | None, tuple[float, float] | None]:
     """The mean, and from five samples on its 95% interval by Student's t. Order changes neither."""
-    if not (count := len(samples)):
+    # An env may pay infinity or NaN, and then there is no mean.
+    if not (count := len(samples)) or not all(abs(each) < 1e100 for each in samples):
         return None, None
     mean, freedom = math.fsum(samples) / count, count - 1
     if count < 5:
