@@ -140,7 +140,7 @@ def chips_won(game, players):
     return mean, *np.divide(seconds, searches)
 
 
-def versus_ismcts(rounds=6, simulations=1_000):
+def versus_ismcts(rounds=12, simulations=1_000):
     game = pyspiel.load_game("leduc_poker")
 
     def series(text, uct_c, final, **budget):
@@ -158,7 +158,7 @@ def versus_ismcts(rounds=6, simulations=1_000):
     for final in "MAX_VISIT_COUNT", "NORMALIZED_VISIT_COUNT":
         for uct_c in 4.0, 13.0:
             seconds = series("strong", uct_c, final, playouts=simulations)
-            series("strong", uct_c, final, seconds=round(0.9 * seconds, 4), clock="cpu")
+            series("strong", uct_c, final, seconds=round(0.7 * float(seconds), 4), clock="cpu")
 
 
 def shared_statistics(rounds=10):
