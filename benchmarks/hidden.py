@@ -58,8 +58,11 @@ def poker():
     match("leduc_holdem_v4", "strong", "random", 2_000)
     for name in "leduc-holdem-rule-v1", "leduc-holdem-rule-v2":
         match("leduc_holdem_v4", "strong", RuleAgent(name), 2_000, f"Leduc against {name}")
-    for game in "texas_holdem_v4", "texas_holdem_no_limit_v6":
-        match(game, "strong:playouts=100", "random", 400)
+    match("texas_holdem_v4", "strong:playouts=100", "random", 400)
+
+
+def no_limit():
+    match("texas_holdem_no_limit_v6", "strong:playouts=400", "random", 600)
 
 
 def hanabi():
@@ -101,7 +104,7 @@ def our_leduc_policy(agent, state):
     ours.player, ours.cards, ours.chips = mover, leduc.NO_CARD, [100 - m for m in state.money()]
     ours.cards[mover] = state.private_card(mover) // 2
     ours.cards[leduc.TABLE] = state.public_card() // 2 if state.round() == 2 else leduc.NO_CARD
-    ours.raises, ours.content = moves.count(2), min(len(moves), 1)
+    ours.raises, ours.settled = moves.count(2), min(len(moves), 1)
     actions = [leduc.FOLD, leduc.CALL if 0 in state.legal_actions() else leduc.CHECK, leduc.RAISE]
     position.mask[[actions[action] for action in state.legal_actions()]] = 1
     return [(actions.index(agent.act(position)), 1.0)]
@@ -300,7 +303,17 @@ def matrices():
 
 
 if __name__ == "__main__":
-    every = poker, versus_ismcts, shared_statistics, kuhn, blackjack, hanabi, matrices, tag
+    every = (
+        poker,
+        no_limit,
+        versus_ismcts,
+        shared_statistics,
+        kuhn,
+        blackjack,
+        hanabi,
+        matrices,
+        tag,
+    )
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

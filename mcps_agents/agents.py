@@ -147,7 +147,14 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
 
     def _set_up(self, options: Any) -> tuple[Setup, RouteOptions]:
         setup = set_up(type(self), options)
-        names = "route", "move_coding", "num_move_codes", "resample", "allow_peeking"
+        names = (
+            "route",
+            "move_coding",
+            "num_move_codes",
+            "resample",
+            "allow_peeking",
+            "information_sets",
+        )
         routing = {name: getattr(options, name) for name in names}
         policy, observes = setup.game.policy, setup.game.observes
         return setup, RouteOptions(

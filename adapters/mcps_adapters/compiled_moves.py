@@ -24,7 +24,7 @@ def compile_moves(
 ) -> tuple[Any, Any]:
     """The entries `restart` and `play` of one game. It has an `observer` if it hides anything."""
     move, code, list_moves, chance = _mover(rules), _coder(coding), rules.list_moves, rules.chance
-    hides, (redraw, sight) = observer is not None, _secrets(rules, observer)
+    hides, (redraw, view_key) = observer is not None, _secrets(rules, observer)
 
     @kernel
     def describe(game: Game, state: State) -> None:
@@ -54,7 +54,7 @@ def compile_moves(
         list_moves(state, frame.legal, frame.num_actions)
         describe(game, state)
         if hides:
-            frame.outcome = sight(game, state)
+            frame.outcome = view_key(game, state)
         elif chance:
             frame.outcome = _digest(game.state)
             frame.certain &= frame.rng.state == dice
@@ -119,7 +119,7 @@ def _secrets(rules: Rules, observer: Observer | None) -> tuple[Any, Any]:
     (draw, shape, dtype), resample = observer, checked(rules.resample_hidden)  # type: ignore[type-var]
 
     @kernel
-    def sight(game: Game, state: State) -> int:
+    def view_key(game: Game, state: State) -> int:
         zero_bytes(np.int64(game.planes.ctypes.data), 8 * len(game.planes))
         if state.player != GAME_OVER:
             draw(state, state.player, array_at(game.planes.ctypes.data, shape, dtype))
@@ -127,12 +127,12 @@ def _secrets(rules: Rules, observer: Observer | None) -> tuple[Any, Any]:
 
     @kernel
     def redraw(game: Game, state: State) -> None:
-        mover, before, game.frame.certain = state.player, sight(game, state), False
+        mover, before, game.frame.certain = state.player, view_key(game, state), False
         resample(state, mover, game.frame.rng)  # type: ignore[misc]
-        if state.player != mover or sight(game, state) != before:
+        if state.player != mover or view_key(game, state) != before:
             raise ValueError("The game's resample_hidden() changed what the mover observes.")
 
-    return redraw, sight
+    return redraw, view_key
 
 
 @kernel

@@ -11,7 +11,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import aec_to_parallel_wrapper, parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import BaseParallelWrapper
 
-from mcps_adapters.layers import definer, layers
+from mcps_adapters.layers import layers
 from mcps_adapters.stock import PENDING_MOVES, facts
 from mcps_envs import GameEnv
 from mcps_envs.rules import copy_state
@@ -33,40 +33,40 @@ class Redraw(NamedTuple):
 
 def own_redraw(env: Any, player: Any) -> Redraw | None:
     """The one that the env offers, or else a built-in one."""
-    owner, *_, base = definer(env, "resample_hidden"), *layers(env)
-    if owner is not None and not (_has_inherited_method(owner) and not _dealt_by_rules(owner)):
-        return Redraw(
-            lambda copy, rng: definer(copy, "resample_hidden").resample_hidden(player, rng),
-            f"{type(owner).__name__}.resample_hidden",
-        )
+    if (owner := _owner(env)) is not None:
+        name = f"{type(owner).__name__}.resample_hidden"
+        return Redraw(lambda copy, rng: _owner(copy).resample_hidden(player, rng), name)
+    *_, base = layers(env)
     if built_in := facts(type(base)).redraw:
         return Redraw(lambda copy, rng: built_in([*layers(copy)][-1], rng), built_in.__name__)
     return None
 
 
+class Converted(parallel_to_aec_wrapper):
+    """A parallel env that we converted, so that no user's `resample` knows of the moves in it."""
+
+
 def collects_moves(env: Any) -> bool:
     """Whether this is an AEC env of several agents, whose round can be begun again."""
     *_, base = layers(env)
-    is_known = isinstance(base, parallel_to_aec_wrapper) or facts(type(base)).hides == PENDING_MOVES
+    is_known = isinstance(base, parallel_to_aec_wrapper) or facts(type(base)).in_rounds
     return is_known and not _alone(env)
 
 
-def refuse_hidden_information(envs: Iterable[Any], in_rounds: Any = None) -> None:
-    """`in_rounds` is an env that is simulated without the moves that were handed in to it."""
-    found, honest = (
-        [layer for env in envs for layer in layers(env)],
-        set(map(id, _chain(in_rounds))),
-    )
+def refuse_hidden_information(envs: Iterable[Any], in_rounds: Any, is_redrawn: bool) -> None:
+    """`in_rounds` is any env that is simulated without the moves that were handed in to it."""
+    found = [layer for env in envs for layer in layers(env)]
+    rewound = set(map(id, _chain(in_rounds)))
     for env in found:
-        hidden = facts(type(env)).hides or _pending_moves(env)
-        if hidden == PENDING_MOVES and id(env) in honest:
-            hidden = None
-        if hidden := hidden or _held_by_open_spiel(env) or _dealt_by_rules(env):
+        held = facts(type(env)).hides, _held_by_open_spiel(env), _dealt_by_rules(env)
+        secret = next((each for each in held if each and each != PENDING_MOVES), None)
+        pending = id(env) not in rewound and (PENDING_MOVES in held or _pending_moves(env))
+        if hidden := (not is_redrawn and secret) or (pending and PENDING_MOVES):
             raise ValueError(
                 f"{_name(env)} has hidden information: it holds {hidden}, so a planner that copies "
                 f"it would cheat. {_REMEDY}"
             )
-    for env in (env for env in found if id(env) not in honest):
+    for env in (env for env in found if id(env) not in rewound):
         if isinstance(env, AECEnv) and _metadata(env).get("is_parallelizable") and not _alone(env):
             raise ValueError(
                 f"{_name(env)} declares is_parallelizable in its metadata, so it may hold moves "
@@ -76,7 +76,7 @@ def refuse_hidden_information(envs: Iterable[Any], in_rounds: Any = None) -> Non
 
 
 def warn_of_secret_deal(env: GameEnv) -> None:
-    """Warn if two of a compiled game's deals look the same to the mover, but not to another player.
+    """Warn if two of a compiled game's deals look the same to one player, but not to another.
 
     Other envs are not tried so, as a copy's `reset` could change what it shares with the real env.
     """
@@ -90,15 +90,20 @@ def warn_of_secret_deal(env: GameEnv) -> None:
             views = [env.planes(state, player).tobytes() for player in range(len(state["rewards"]))]
         except NotImplementedError:
             return
-        if others.setdefault((state.player, views[state.player]), views) != views:
-            message = "deals what the mover cannot see, and the planner sees it"
+        if any(others.setdefault(own, views) != views for own in enumerate(views)):
+            message = "deals what a player cannot see, and the planner sees it"
             remedy = "Give its rules resample_hidden, or the agent allow_peeking=True."
             warnings.warn(f"{_name(env)} {message}. {remedy}", stacklevel=1)
             return
 
 
-def _has_inherited_method(env: Any) -> bool:
-    return getattr(env.resample_hidden, "__func__", None) is GameEnv.resample_hidden
+def _owner(env: Any) -> Any:
+    """The outermost layer with a `resample_hidden` that does anything."""
+    for layer in _chain(env):
+        method = vars(layer).get("resample_hidden", getattr(type(layer), "resample_hidden", None))
+        if method and (method is not GameEnv.resample_hidden or _dealt_by_rules(layer)):
+            return layer
+    return None
 
 
 def _chain(env: Any) -> Iterator[Any]:

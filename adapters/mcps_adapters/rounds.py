@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from mcps_adapters import turns
 from mcps_adapters.env_simulators import EnvSimulator
@@ -95,16 +96,23 @@ class CycleSimulator(RoundSimulator):
     def take_up(self, env: Any) -> None:
         *_, base = layers(env)
         base.agent_selection = base._agent_selector.reset()
+        # A converter keeps the observations of the real deal until the next round.
+        self._is_stale = bool(self.redraw) and isinstance(base, parallel_to_aec_wrapper)
         super().take_up(env)
 
     def _live_agents(self) -> list[Any]:
         return [] if turns.is_out(self.env) else self.env.agents
 
     def _view(self, agent: Any) -> tuple[Any, Any]:
-        return self.env.observe(agent), self.env.infos[agent]
+        view = self.env.observe(agent), self.env.infos[agent]
+        if not self._is_stale or agent == self._mover:
+            return view
+        if find_mask(*view) is not None:
+            raise CopyError("A parallel env cannot tell the others' action masks after a redraw.")
+        return None, None
 
     def _play_round(self) -> dict[Any, float]:
-        env, gains = self.env, Counter[Any]()
+        env, gains, self._is_stale = self.env, Counter[Any](), False
         for _ in self.pending:
             if not turns.is_out(env):
                 gains.update(turns.play(env, self.pending[env.agent_selection]))

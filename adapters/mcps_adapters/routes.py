@@ -16,6 +16,7 @@ from mcps_adapters.copies import Copies, SnapshotCopies, hook_copies, hooks_cove
 from mcps_adapters.counted import Counted
 from mcps_adapters.env_simulators import AECSimulator, EnvSimulator, GymSimulator, Resample
 from mcps_adapters.hidden import (
+    Converted,
     Redraw,
     collects_moves,
     own_redraw,
@@ -49,6 +50,7 @@ class RouteOptions:
     playout_policy: Any = None  # a function of the user's decides which routes can run it
     observes: bool = False  # whether a function of the user's reads observations
     redraws: bool = False  # whether the agent can plan over many deals, and in rounds
+    information_sets: bool = False
 
     def __post_init__(self) -> None:
         route, coding, resample = self.route, self.move_coding, self.resample
@@ -72,7 +74,7 @@ class Router:
     def __init__(self, options: RouteOptions) -> None:
         self.options = options
         self._needs_python = callable(options.move_coding) or options.resample is not None
-        self._is_honest = options.redraws and not (options.allow_peeking or options.resample)
+        self._redraws = options.redraws and not (options.allow_peeking or options.resample)
         self._compiled_policy = is_jitted(options.playout_policy)
         python_policy = callable(options.playout_policy) and not self._compiled_policy
         native = not (self._needs_python or python_policy)
@@ -106,7 +108,7 @@ class Router:
         if self._may_compile and own and own.coding.compiled and self._may_search(own):
             return "compiled", self._recoded(own)
         if self.takes("twin") and route != "compiled":
-            found = twins.read(env, route == "twin", self.options.observes, self._is_honest)
+            found = twins.read(env, route == "twin", self.options.observes, self._redraws)
             if found:
                 return "twin", self._recoded(found)
         most = own.rules.max_return if own else facts(type(stock)).max_return
@@ -131,7 +133,7 @@ class Router:
 
     def _may_search(self, position: Position) -> bool:
         is_open = self.options.allow_peeking or not position.rules.resample_hidden
-        return is_open or (self._is_honest and position.observer is not None)
+        return is_open or (self._redraws and position.observer is not None)
 
     def _recoded(self, position: Position) -> Position:
         if self.options.allow_peeking:
@@ -152,12 +154,15 @@ class Router:
         return self._counted(simulator)
 
     def _in_python(self, env: Any, core: Any, player: Any) -> Simulator:
-        given, is_honest = self.options.resample, self._is_honest
-        redraw = Redraw(given, "resample") if given else is_honest and own_redraw(env, player)
-        in_rounds = isinstance(env, ParallelEnv) or (is_honest and collects_moves(env))
+        options, given = self.options, self.options.resample
+        redraw = Redraw(given, "resample") if given else self._redraws and own_redraw(env, player)
+        # In the user's own AEC env, their `resample` may be what redraws the moves handed in.
+        is_ours = options.information_sets or isinstance(env, Converted)
+        rewinds = self._redraws or (given and is_ours and not options.allow_peeking)
+        in_rounds = isinstance(env, ParallelEnv) or bool(rewinds and collects_moves(env))
         simulate = functools.partial(self._simulate, Seat(env, player), redraw or None, in_rounds)
-        if not (redraw or self.options.allow_peeking):
-            refuse_hidden_information([env], env if in_rounds else None)
+        if not (given or options.allow_peeking):
+            refuse_hidden_information([env], env if in_rounds else None, bool(redraw))
         route, covered = self.options.route, hooks_cover_step(core)
         if route == "hooks" and covered is None:
             raise ValueError("route='hooks' needs an env with clone_state() and restore_state().")
@@ -178,8 +183,10 @@ class Router:
         self, seat: Seat, redraw: Redraw | None, in_rounds: bool, copies: Copies
     ) -> Simulator:
         env, options = seat.env, self.options
-        if not (redraw or options.allow_peeking):  # an env may hold others that it does not wrap
-            refuse_hidden_information(copies.envs, env if in_rounds else None)
+        if not (
+            options.resample or options.allow_peeking
+        ):  # it may hold envs that it does not wrap
+            refuse_hidden_information(copies.envs, env if in_rounds else None, bool(redraw))
         how = copies, options.move_coding, options.num_move_codes, redraw
         simulator: EnvSimulator
         if in_rounds:

@@ -15,10 +15,16 @@ class Facts(NamedTuple):
     drawing: tuple[str, ...] = ()  # attributes that serve only to draw, and are None in copies
     start: Callable[[Any, Any], None] | None = None  # resets a second instance, given the real one
     redraw: Callable[[Any, Any], None] | None = None  # of what it hides from the mover
+    in_rounds: bool = (
+        False  # whether it collects a move from each agent, in `_agent_selector`'s order
+    )
+    seeds: int | None = None  # how many it takes, if that is fewer than 2**32
 
 
 PENDING_MOVES = "the moves of those who went first, as its agents move at once"
 _CLASSIC, _TOY_TEXT = "pettingzoo.classic", "gymnasium.envs.toy_text"
+_AT_ONCE = Facts(PENDING_MOVES, in_rounds=True)
+_MPE, _MPE_SECRET = ("mpe2", "pettingzoo.mpe"), "a goal or a place that only some agents can see"
 _HOLE_CARD = "the dealer's face-down card"
 _POKER = Facts("the others' cards and the deck", redraw=cards.redeal_poker)
 # The classes are named and not imported, as most of them need an optional package.
@@ -28,15 +34,19 @@ FACTS = {
     f"{_CLASSIC}.go.go.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.tictactoe.tictactoe.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.hanabi.hanabi.raw_env": Facts(
-        "the player's own cards", redraw=cards.redeal_hanabi
+        "the player's own cards", redraw=cards.redeal_hanabi, seeds=2**31
     ),
     f"{_CLASSIC}.rlcard_envs.rlcard_base.RLCardBase": Facts(_POKER.hides),
     f"{_CLASSIC}.rlcard_envs.leduc_holdem.raw_env": _POKER,
     f"{_CLASSIC}.rlcard_envs.texas_holdem.raw_env": _POKER,
     f"{_CLASSIC}.rlcard_envs.texas_holdem_no_limit.raw_env": _POKER,
-    "pettingzoo.mpe._mpe_utils.simple_env.SimpleEnv": Facts(PENDING_MOVES),
-    "mpe2._mpe_utils.simple_env.SimpleEnv": Facts(PENDING_MOVES),
-    f"{_CLASSIC}.rps.rps.raw_env": Facts(PENDING_MOVES),
+    **{f"{home}._mpe_utils.simple_env.SimpleEnv": _AT_ONCE for home in _MPE},
+    **{
+        f"{home}.simple_{name}.simple_{name}.raw_env": _AT_ONCE._replace(hides=_MPE_SECRET)
+        for home in _MPE
+        for name in ("adversary", "crypto", "push", "reference", "speaker_listener", "world_comm")
+    },
+    f"{_CLASSIC}.rps.rps.raw_env": _AT_ONCE,
     f"{_TOY_TEXT}.blackjack.BlackjackEnv": Facts(_HOLE_CARD, redraw=cards.redeal_blackjack),
     f"{_TOY_TEXT}.cliffwalking.CliffWalkingEnv": Facts(constant="P"),
     f"{_TOY_TEXT}.frozen_lake.FrozenLakeEnv": Facts(constant="P"),
@@ -47,6 +57,12 @@ FACTS = {
         drawing=("viewer", "_record_video_wrapper")
     ),
 }
+
+
+def reset(env: Any, seed: int, **options: Any) -> Any:
+    """Reset an env with as much of a 32-bit seed as it takes."""
+    seeds = facts(type(env.unwrapped)).seeds
+    return env.reset(seed=seed % seeds if seeds else seed, **options)
 
 
 def facts(kind: type) -> Facts:

@@ -15,7 +15,7 @@ import pettingzoo.classic
 from pettingzoo.utils.conversions import parallel_to_aec
 
 import mcps_envs
-from mcps_adapters import turns
+from mcps_adapters import stock, turns
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.rl.env import GYMNASIUM_IDS
 from mcps_agents.rl.observations import view
@@ -100,7 +100,7 @@ class Table:
 
     def _start_episode(self, episode: int) -> None:
         self._episode, self._moves_left, self.over = episode, self.max_moves, False
-        start = self.env.reset(seed=self.seed)
+        start = stock.reset(self.env, self.seed)
         if not self.aec:
             self.observation = start[0]
         if not isinstance(space := self.action_space(), gymnasium.spaces.Discrete):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
-from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
+from mcps_adapters.hidden import Converted
 from mcps_adapters.reading import MASKED_KEYS, discrete, find_mask, without_mask
 
 
@@ -50,7 +50,7 @@ def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.
 def check_game(env: Any) -> Any:
     """`env` as an AEC env, if it is one or a parallel env, with discrete actions."""
     if isinstance(env, ParallelEnv):
-        env = parallel_to_aec_wrapper(env)
+        env = Converted(env)
     if not isinstance(env, AECEnv):
         raise TypeError(f"Expected a PettingZoo env, such as mcps_envs.make gives, not {env}.")
     for seat in env.possible_agents:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters import turns
+from mcps_adapters import stock, turns
 from mcps_adapters.reading import legal_actions
 from mcps_agents.gtp.client import GTPAgent, Resignation
 from mcps_agents.players import ScriptedAgent
@@ -46,7 +46,7 @@ class Opposition:
         if hasattr(member, "reseed"):
             member.reseed(int(rng.integers(SEEDS)))
         for _ in range(MOST_STARTS):
-            self.game.reset(seed=int(rng.integers(SEEDS)), options=options)
+            stock.reset(self.game, int(rng.integers(SEEDS)), options=options)
             self._learners, self._gains = set(learners), defaultdict[Any, float](float)
             self._seat(member)
             self._open(rng)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from mcps_adapters import turns
+from mcps_adapters import stock, turns
 from mcps_adapters.boards import Boards, compiled_form
 from mcps_agents.agents import DEFAULT_PLAYOUTS, SearchAgent, draw
 from mcps_agents.rl.observations import view
@@ -32,7 +32,7 @@ class EnvTable:
 
     def reset(self, slots: np.ndarray, seeds: list[int]) -> None:
         for slot, seed in zip(slots, seeds, strict=True):
-            self._envs[slot].reset(seed=seed)
+            stock.reset(self._envs[slot], seed)
 
     def is_over(self, slots: np.ndarray) -> np.ndarray:
         return np.array([not self._envs[slot].agents for slot in slots], bool)

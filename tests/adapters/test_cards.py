@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from mcps_adapters import cards, twins
+from mcps_adapters.boards import Boards
 from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.settings import Settings
 from mcps_adapters.twins import leduc
-from mcps_agents import AlphaBetaAgent, RandomAgent, make_agent, play_match
+from mcps_agents import AlphaBetaAgent, OpponentEnv, RandomAgent, make_agent, play_match
 from mcps_envs import GAME_OVER, GameEnv, Rules, new_state
 from mcps_envs.native.random import below
 from tests.adapters.toys import Nim, begun, gym, is_over, stock, wander
@@ -228,3 +229,19 @@ def test_a_secret_deal_without_a_redraw_gives_a_warning(observe, recwarn):
     assert ["cannot see" in str(each.message) for each in recwarn] == [True] * (
         observe is coin_observe
     )
+
+
+def test_hanabi_takes_the_seeds_of_a_match_and_of_an_opponent_env():
+    make = TABLES["hanabi"][0]
+    assert not play_match(make, "random", "random", games=10, workers=0).players[0].forfeits
+    env = OpponentEnv(make(), "random")
+    assert all(env.reset(seed=seed)[1]["action_mask"].any() for seed in range(6))
+
+
+def test_a_game_that_only_python_can_observe_is_not_searched_in_the_open():
+    class Drawn(CoinEnv):
+        def planes(self, state, player):
+            return super().planes(state, player)
+
+    assert Boards.of(Drawn(), 1) is None
+    assert make_agent("uct:playouts=2").search(begun(Drawn())).route != "compiled"

@@ -208,7 +208,7 @@ def test_resampling_hides_the_pending_move_that_peeking_shows():
         env = stock("rps", [move], max_cycles=1)
         peeked = StrongAgent(playouts=30, allow_peeking=True, seed=0).search(env)
         assert (peeked.action, peeked.value) == ((move + 1) % 3, 1)
-        honest = StrongAgent(playouts=300, resample=redraw, exploration=5, seed=0).search(env)
+        honest = MCPSAgent(playouts=300, resample=redraw, exploration=5, seed=0).search(env)
         assert np.all(abs(honest.direct.mean) < 0.3)
 
 

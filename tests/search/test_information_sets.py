@@ -9,11 +9,12 @@ from pettingzoo import ParallelEnv
 from pettingzoo.classic.rps import rps
 from pettingzoo.test import parallel_api_test
 from pettingzoo.utils.conversions import parallel_to_aec
+from pettingzoo.utils.wrappers import BaseParallelWrapper
 from scipy.optimize import linprog
 
 from mcps_adapters import Simulator
 from mcps_agents import OpponentEnv, ParallelOpponentWrapper, make_agent, play_match, self_play
-from tests.adapters.toys import begun, stock
+from tests.adapters.toys import Nim, begun, stock
 
 PAYOUTS = np.array([0.0, 1.0, 0.6])
 
@@ -169,3 +170,55 @@ def test_matches_and_self_play_take_a_parallel_env():
     assert result.players[0].mean_return > 0.3 and not result.players[0].forfeits
     data = self_play(Matrix(DOMINATED), "strong:playouts=200", seed=0)
     assert data.actions.tolist() == [0, 0] and data.outcomes.tolist() == [1, -1]
+
+
+class Secret(Matrix):
+    """The row sees a card, and the column wins by naming it."""
+
+    def __init__(self):
+        super().__init__(np.zeros((3, 3)))
+        self.seen = spaces.Discrete(3)
+
+    def reset(self, seed=None, options=None):
+        infos = super().reset()[1]
+        self.hold(seed % 3)
+        return {"row": seed % 3, "column": 0}, infos
+
+    def hold(self, card):
+        self.payoffs = -np.eye(3)[[card] * 3]
+
+    def resample_hidden(self, agent, rng):
+        if agent == "column":
+            self.hold(rng.integers(3))
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, parallel_to_aec, BaseParallelWrapper])
+def test_a_parallel_envs_redraw_is_found_through_its_wrappers(wrap):
+    searches = set()
+    for card in range(3):
+        env = wrap(Secret())
+        env.reset(seed=card)
+        if not isinstance(env, ParallelEnv):
+            env.step(0)
+        found = make_agent("strong:playouts=60,seed=0").search(env, player="column")
+        searches.add(found.direct.mean.tobytes())
+    assert len(searches) == 1
+
+
+@pytest.mark.parametrize("name", ["strong", "mcps"])
+def test_a_resample_of_cards_does_not_uncover_the_learners_move(name):
+    opponent = make_agent(name, playouts=30, resample=lambda env, rng: None)
+    env = ParallelOpponentWrapper(Matrix(-np.eye(3), 15), opponent, seats="column")
+    env.reset(seed=0)
+    assert sum(env.step({"row": turn % 3})[1]["row"] for turn in range(15)) > -11
+
+
+def test_a_redraw_does_not_excuse_moves_that_may_be_pending():
+    class Pennies(Nim):
+        metadata = {"is_parallelizable": True}  # noqa: RUF012
+
+        def resample_hidden(self, agent, rng):
+            pass
+
+    with pytest.raises(ValueError, match="is_parallelizable"):
+        make_agent("strong").act(begun(Pennies()))

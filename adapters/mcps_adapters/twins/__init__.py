@@ -23,7 +23,7 @@ _LEAVE_OUT_CARDS = leduc, blackjack
 
 
 def read(
-    env: Any, forced: bool = False, observes: bool = False, is_honest: bool = True
+    env: Any, forced: bool = False, observes: bool = False, redraws: bool = True
 ) -> Position | None:
     """The position of an env as shipped, if it has a twin. `forced` trusts any release.
 
@@ -33,7 +33,7 @@ def read(
     stock = core if as_shipped else stock_gymnasium(env)
     twin = _twin_of(stock, forced)
     position = (
-        twin.read(stock, observes) if twin and (is_honest or twin not in _LEAVE_OUT_CARDS) else None
+        twin.read(stock, observes) if twin and (redraws or twin not in _LEAVE_OUT_CARDS) else None
     )
     if forced and position is None:
         raise ValueError(

@@ -18,7 +18,7 @@ _EMPTY = new_state(
     cards=(np.int64, (3,)),  # the ranks of the players' and of the table's
     chips=(np.int64, (2,)),  # that each has put in
     raises=np.int64,  # in this round
-    content=np.int64,  # the players who need not speak again in it
+    settled=np.int64,  # the players who need not speak again in it
 )
 
 
@@ -35,13 +35,13 @@ def play(state: State, action: int, rng: Random) -> None:
         _pay(state, other, state.chips[mover])
         return
     state.chips[mover], state.player = state.chips[other], other
-    state.content += 1
+    state.settled += 1
     if action == RAISE:
         state.chips[mover] += BIG_BLIND if is_first_round else 2 * BIG_BLIND
-        state.raises, state.content = state.raises + 1, 1
-    elif state.content == 2 and is_first_round:
-        state.cards[TABLE], state.raises, state.content = _draw(state, rng), 0, 0
-    elif state.content == 2:
+        state.raises, state.settled = state.raises + 1, 1
+    elif state.settled == 2 and is_first_round:
+        state.cards[TABLE], state.raises, state.settled = _draw(state, rng), 0, 0
+    elif state.settled == 2:
         first, second = _strength(state, 0), _strength(state, 1)
         _pay(state, 1 if second > first else 0, state.chips[0] * (first != second))
 
@@ -110,7 +110,7 @@ def read(env: Any, observes: bool) -> Position | None:
     if game.public_card:
         state.cards[TABLE] = RANKS.index(game.public_card.rank)
     state.chips = [player.in_chips for player in game.players]
-    state.raises, state.content = game.round.have_raised, game.round.not_raise_num
+    state.raises, state.settled = game.round.have_raised, game.round.not_raise_num
     return _position(state, list(env.next_legal_moves))
 
 
