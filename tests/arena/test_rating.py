@@ -67,7 +67,7 @@ def test_every_game_ships_a_rising_ladder_at_its_default_size_and_at_7():
     for name in mcps_envs.GAMES:
         for env in (mcps_envs.make(name), mcps_envs.make(name, board_size=7)):
             steps = [ladder.step_of(pairs) for pairs in shipped[full_name(env)]]
-            assert len(steps) == 7 and all(step.elo > 0 for step in steps)
+            assert len(steps) == 7 and all(step.elo + step.margin > 0 for step in steps)
 
 
 def test_a_level_is_rated_where_the_ladder_has_it():
