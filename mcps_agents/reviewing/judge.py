@@ -12,6 +12,7 @@ from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.arena import seeding
 from mcps_agents.arena.games import Table
 from mcps_agents.arena.transcript import Transcript
+from mcps_agents.search.game import traits_of
 from mcps_agents.search.result import SearchResult
 
 LONGEST_LINE = 10  # moves. Further on, a line rests on a handful of playouts.
@@ -49,6 +50,10 @@ def try_move(agent: SearchAgent, table: Table, action: int, seed: int) -> Outloo
     mover, before = table.mover, table.returns[table.mover]
     table.play(action)
     reward = table.returns[mover] - before
+    if not table.solo and abs(sum(table.returns)) > 1e-9 * abs(table.returns[mover]):
+        raise ValueError(
+            "A review needs a zero-sum game: here one side's gain is not the other's loss."
+        )
     if _has_ended(table, mover):
         return Outlook(reward, (action,), None)
     found = _search(agent, table, seed)
@@ -79,6 +84,15 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
             return try_move(agent, transcript.position(spare, played), action, seed + played + 1)
 
         for played, table in zip(moves, transcript.positions(env, moves.start), strict=False):
+            if (
+                root is None
+                and not table.solo
+                and traits_of(agent._router.open(table.env)[1]).hides
+            ):
+                raise ValueError(
+                    "This game hides cards or moves, so a review would judge each move by what its "
+                    "player could not know."
+                )
             if root is None or played in transcript.jumps:
                 root = _search(agent, table, seed + played)
             action, win = transcript.actions[played], wins.find(table, played)

@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from mcps_agents import review
+from mcps_agents import play_match, review
 from mcps_agents.reviewing import run
 from tests.arena.tools import HEX, play
 from tests.envs.playing import start
 from tests.envs.referees import referee_for
+from tests.rl.toys import Gifts
 from tests.search.brute_force import after, move_values, wins_in_one
 
 QUICK = {"agent": "mcps:playouts=100", "workers": 0}
@@ -93,3 +94,11 @@ def test_a_game_for_one_counts_each_episode_by_itself():
 def test_mistakes_are_named(source, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         review(source, **QUICK | options)
+
+
+@pytest.mark.parametrize(
+    ("game", "reason"), [("rps_v2:max_cycles=1", "hides cards or moves"), (Gifts, "zero-sum")]
+)
+def test_a_game_whose_moves_it_cannot_value_is_refused(game, reason):
+    with pytest.raises(ValueError, match=reason):
+        review(play_match(game, "random", "random", games=2, workers=0), **QUICK)

@@ -1,7 +1,6 @@
 """Episodes of a compiled game or a twin."""
 
 import math
-import threading
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from mcps_agents.rl.opposition import SEEDS, no_first_move
 from mcps_agents.rl.vector import opponents, steps
 from mcps_agents.rl.vector.results import Results
 from mcps_agents.search.budget import Budget
+from mcps_agents.together import run_together
 from mcps_envs.env import FORFEIT_REWARD, GameEnv
 from mcps_envs.native.vectors import aligned
 
@@ -135,7 +135,7 @@ class CompiledEpisodes:
 
     def _run(self) -> None:
         """Serve every slot. Other threads help if there is much to do; none outlives the call."""
-        episodes, first, others = self._episodes, self._threads[0], self._threads[1:]
+        episodes, first = self._episodes, self._threads[0]
         episodes.counters[:] = 0
         for thread in self._threads:
             thread.slot = thread.end = thread.playouts_left = 0
@@ -143,24 +143,9 @@ class CompiledEpisodes:
             return
         errors: list[BaseException] = []
 
-        def work(thread: steps.Thread) -> None:
-            try:
-                for fuel in _ENDLESS.batches(_FIRST_FUEL):
-                    if errors or steps.work(episodes, thread, fuel):
-                        return
-            except BaseException as error:
-                errors.append(error)
+        def work(number: int) -> None:
+            for fuel in _ENDLESS.batches(_FIRST_FUEL):
+                if errors or steps.work(episodes, self._threads[number], fuel):
+                    return
 
-        helpers = [threading.Thread(target=work, args=(thread,)) for thread in others]
-        try:
-            for helper in helpers:
-                helper.start()
-            work(first)
-            for helper in helpers:
-                helper.join()
-        except BaseException as error:
-            errors.insert(0, error)
-            for helper in filter(threading.Thread.is_alive, helpers):
-                helper.join()
-        if errors:
-            raise errors[0]
+        run_together(work, len(self._threads), errors)

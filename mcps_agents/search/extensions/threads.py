@@ -5,8 +5,8 @@ filling it. Only back-up, which does all the writing, takes turns. With leaf par
 go in rounds: all take the same path, each plays out, and they back up in their order.
 """
 
+import contextlib
 import math
-import threading
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from mcps_agents.search.core.state import Hook
 from mcps_agents.search.core.tree import ROOT, at_root
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.together import run_together
 from mcps_envs import checks
 from mcps_envs.native.atomics import atomic_add, atomic_read, atomic_swap, give_way
 from mcps_envs.native.compiler import entry, kernel
@@ -153,26 +154,12 @@ class Threads(Extension, options=Options):
             share = Budget(
                 len(range(number, budget.playouts, len(workers))), clock, clock() + seconds
             )
-            try:
+            with contextlib.suppress(Stopped):
                 workers[number].run(share)
-            except Stopped:
-                pass
-            except BaseException as error:
-                errors.append(error)
             if errors or (self._in_step and share.is_late()):
-                self._counters[STOPPED] = 1
+                stop()
 
-        threads = [threading.Thread(target=work, args=(n,)) for n in range(1, len(workers))]
-        try:
-            for thread in threads:
-                thread.start()
-            work(0)
-            for thread in threads:
-                thread.join()
-        except BaseException as error:
-            errors.insert(0, error)
+        def stop() -> None:
             self._counters[STOPPED] = 1
-            for thread in filter(threading.Thread.is_alive, threads):
-                thread.join()
-        if errors:
-            raise errors[0]
+
+        run_together(work, len(workers), errors, stop)
