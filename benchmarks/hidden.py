@@ -67,7 +67,7 @@ def no_limit():
 
 def hanabi():
     match(SMALL_HANABI, "random", "random", 1_000)
-    match(SMALL_HANABI, "strong:playouts=100", "strong:playouts=100", 60)
+    match(SMALL_HANABI, "strong:playouts=50", "strong:playouts=50", 40)
 
 
 def tag():

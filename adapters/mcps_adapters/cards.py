@@ -1,8 +1,10 @@
-"""Redraws of what the mover cannot see in other libraries' card games. Each changes a copy.
+"""Other libraries' card games: above all, redraws of what the mover cannot see in a copy.
 
 A redraw must not depend on the real cards even by their order, or a seed would show them.
 """
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -59,6 +61,22 @@ def redeal_hanabi(env: Any, rng: np.random.Generator) -> None:
             spiel.game_state = state
             return
     raise ValueError("This game of Hanabi cannot be replayed, as another player always starts.")
+
+
+def sensible_hanabi_moves(env: Any, legal: Sequence[int]) -> Sequence[int]:
+    """For playouts: play a card only when the hints show that it fits, and then do."""
+    state, size = env.hanabi_env.game_state, env._config["hand_size"]
+    table, _, hands = state.observation_string(state.current_player()).partition("Hands:")
+    next_ranks = {
+        colour: str(int(rank) + 1) for colour, rank in re.findall(r"\b([A-Z])(\d)", table)
+    }
+    own = hands.partition("Cur player")[2].partition("-----")[0]
+    plays = [
+        size + place
+        for place, (colours, ranks) in enumerate(re.findall(r"\|\| ..\|([A-Z]+)(\d+)", own))
+        if all(next_ranks[colour] == ranks for colour in colours)
+    ]
+    return plays or [action for action in legal if not size <= action < 2 * size] or legal
 
 
 def _hand(history: list[tuple[int, int]], mover: int, rules: Any) -> dict[int, np.ndarray]:

@@ -20,7 +20,7 @@ class Counted(Simulator):
     def __init__(self, inner: Simulator) -> None:
         self._inner, self.route, self.first_actions = inner, inner.route, inner.first_actions
         self.num_players, self.num_actions = inner.num_players, inner.num_actions
-        self.max_return = inner.max_return
+        self.max_return, self._sensible = inner.max_return, inner._sensible
         self.hides_information, self.moves_at_once = inner.hides_information, inner.moves_at_once
         counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
         self.num_move_codes = counts * self.num_actions

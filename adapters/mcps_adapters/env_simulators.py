@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import numbers
+import weakref
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,6 +29,7 @@ from mcps_adapters.reading import (
 )
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.snapshot import CopyError
+from mcps_adapters.stock import facts
 from mcps_envs import GAME_OVER
 
 Resample = Callable[[Any, np.random.Generator], object]
@@ -61,6 +63,9 @@ class EnvSimulator(Simulator):
         self.pending: dict[Any, int] = {}  # moves that are made, and that the env has yet to get
         self._root: tuple[int, Sequence[int], Any] | None = None
         self.observation: Any = None
+        if redraw and (sensible := facts(type(env.unwrapped)).sensible):
+            me = weakref.proxy(self)  # a cycle would keep the copies alive until the collector ran
+            self._sensible = lambda legal: sensible(me.env.unwrapped, legal)
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:

@@ -35,6 +35,8 @@ class Simulator(ABC):
 
     moves_at_once: bool = False  # whether the players go in rounds, each blind to the others' moves
 
+    _sensible: Callable[[Any], Any] | None = None  # narrows the moves of an informed playout
+
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""
 

@@ -164,7 +164,10 @@ class SteppedGame:
         if self._settings.chooser:
             choose = self._settings.chooser(_draw, _code, False)
             return lambda legal: choose(self, legal, self.simulator.player)
-        return self._ask_user if self._settings.policy else None
+        if self._settings.policy:
+            return self._ask_user
+        sensible = self.simulator._sensible if self._settings.informed else None
+        return sensible and (lambda legal: _draw(self, sensible(legal)))
 
     def _ask_user(self, legal: Any) -> int:
         simulator, policy = self.simulator, self._settings.policy

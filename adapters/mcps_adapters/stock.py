@@ -18,6 +18,7 @@ class Facts(NamedTuple):
     in_rounds: bool = (
         False  # whether it collects a move from each agent, in `_agent_selector`'s order
     )
+    sensible: Callable[[Any, Any], Any] | None = None  # picks the legal moves for informed playouts
     seeds: int | None = None  # how many it takes, if that is fewer than 2**32
 
 
@@ -34,7 +35,10 @@ FACTS = {
     f"{_CLASSIC}.go.go.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.tictactoe.tictactoe.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.hanabi.hanabi.raw_env": Facts(
-        "the player's own cards", redraw=cards.redeal_hanabi, seeds=2**31
+        "the player's own cards",
+        redraw=cards.redeal_hanabi,
+        sensible=cards.sensible_hanabi_moves,
+        seeds=2**31,
     ),
     f"{_CLASSIC}.rlcard_envs.rlcard_base.RLCardBase": Facts(_POKER.hides),
     f"{_CLASSIC}.rlcard_envs.leduc_holdem.raw_env": _POKER,
@@ -69,6 +73,6 @@ def facts(kind: type) -> Facts:
     """A subclass may change the rules, so it inherits no `max_return`, `constant` or `redraw`."""
     for base in kind.__mro__:
         if found := FACTS.get(f"{base.__module__}.{base.__qualname__}"):
-            inherited = found._replace(max_return=None, constant=None, redraw=None)
+            inherited = found._replace(max_return=None, constant=None, redraw=None, sensible=None)
             return found if base is kind else inherited
     return Facts()

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from mcps_adapters import cards, twins
+from mcps_adapters import cards, legal_actions, twins
 from mcps_adapters.boards import Boards
 from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.settings import Settings
@@ -245,3 +245,16 @@ def test_a_game_that_only_python_can_observe_is_not_searched_in_the_open():
 
     assert Boards.of(Drawn(), 1) is None
     assert make_agent("uct:playouts=2").search(begun(Drawn())).route != "compiled"
+
+
+def test_hanabis_informed_playouts_score_and_never_lose_a_life():
+    env, rng, scores = TABLES["hanabi"][0](), np.random.default_rng(0), []
+    for seed in range(10):
+        env.reset(seed=seed)
+        while not is_over(env):
+            moves = cards.sensible_hanabi_moves(env.unwrapped, legal_actions(env).tolist())
+            env.step(int(rng.choice(moves)))
+        state = env.unwrapped.hanabi_env.game_state
+        assert "Life tokens: 1" in str(state)
+        scores.append(state.returns()[0])
+    assert np.mean(scores) > 1
