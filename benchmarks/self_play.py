@@ -168,29 +168,57 @@ def agreement(positions=200, simulations=64):
     print(f"The improved policies differ by {gap:.1e} at most.")
 
 
+def match_in_step(first, second, games):
+    """The first's score on Hex 7, and its interval. A pair of games shares two random moves."""
+    rng, wins = np.random.default_rng(2026), np.zeros(games // 2, int)
+    envs = [mcps_envs.make("hex", board_size=7) for _ in range(200)]
+    for start in range(0, len(wins), len(envs)):
+        pairs = wins[start : start + len(envs)]
+        openings = [rng.permutation(49)[:2] for _ in pairs]
+        for seat in 0, 1:
+            live, turn = envs[: len(pairs)], 0
+            for env, opening in zip(live, openings, strict=True):
+                env.reset()
+                for action in opening:
+                    env.step(action)
+            while live:
+                actions = (first if turn == seat else second).act_many(live)
+                for env, action in zip(live, actions, strict=True):
+                    env.step(action)
+                live, turn = [env for env in live if not env.terminations["player_0"]], 1 - turn
+            pairs += [env.rewards[f"player_{seat}"] > 0 for env in envs[: len(pairs)]]
+    from mcps_agents.arena.statistics import score_interval
+
+    return wins.mean() / 2, score_interval(np.bincount(2 * wins, minlength=5).tolist())
+
+
 def with_a_network(weights, games):
     import torch
+
+    def show(first, second, score, interval):
+        print(
+            f"{first} scores {score:.1%} ({interval[0]:.1%} to {interval[1]:.1%}) against {second}"
+        )
 
     torch.set_num_threads(1)
     network = runpy.run_path(str(Path(__file__).parents[1] / "examples/alphazero.py"))["Network"]()
     network.load_state_dict(torch.load(weights))
+    for considered, count in (4, 8 * games), (16, 2 * games):
+        pair = f"gumbel:playouts=8,gumbel_scale=0,considered_moves={considered}", "puct:playouts=8"
+        players = [make_agent(text, evaluator=network.evaluate) for text in pair]
+        show(*pair, *match_in_step(*players, count))
     rate, share = ours("gumbel", 7, 512, network, parallel_games=256)
     print(f"With the network: {rate:,.0f} leaves a second, and {share:.0%} of the time in it")
-    for pair in [
-        ("gumbel:playouts=8,batch_size=1,gumbel_scale=0", "puct:playouts=8,batch_size=1"),
-        ("gumbel:playouts=8,batch_size=1", "puct:playouts=8,batch_size=1"),
-        ("puct:playouts=64,batch_size=8", "puct:playouts=64,batch_size=1"),
-    ]:
-        players = [make_agent(text, evaluator=network.evaluate) for text in pair]
-        result = play_match("hex:board_size=7", *players, games=games, openings=2, workers=0)
-        low, high = result.score_interval
-        print(f"{pair[0]} scores {result.score:.1%} ({low:.1%} to {high:.1%}) against {pair[1]}")
+    pair = "puct:playouts=64,batch_size=8", "puct:playouts=64,batch_size=1"
+    players = [make_agent(text, evaluator=network.evaluate) for text in pair]
+    result = play_match("hex:board_size=7", *players, games=games, openings=2, workers=0)
+    show(*pair, result.score, result.score_interval)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--games", type=int, default=1_000, help="in each match")
+    parser.add_argument("--games", type=int, default=400, help="in the shortest match")
     parser.add_argument("--before", metavar="PYTHON")
     parser.add_argument("--weights", metavar="FILE")
     parser.add_argument("--one-game-at-a-time", action="store_true", help=argparse.SUPPRESS)
