@@ -95,7 +95,7 @@ def main(minutes, out, clock):
     now = {"wall": time.perf_counter, "cpu": time.process_time}[clock]
     while spent < minutes:
         began = now()
-        teacher = GumbelAgent(playouts=16, considered_moves=8, evaluator=network.evaluate)
+        teacher = GumbelAgent(playouts=16, evaluator=network.evaluate)
         options = {"parallel_games": GAMES, "openings": 1 + played // GAMES % 3, "symmetries": True}
         rounds.append(self_play(env, teacher, games=GAMES, seed=played, **options))
         optimiser.param_groups[0]["lr"] = 3e-3 * min(1, 2.1 - 2 * spent / minutes)

@@ -104,7 +104,7 @@ def test_it_needs_no_evaluator(budget):
 
 def test_without_noise_equal_priors_are_still_sampled_evenly():
     agent = GumbelAgent(
-        playouts=16, gumbel_scale=0, evaluator=lambda o, masks: (None, None), seed=0
+        playouts=32, gumbel_scale=0, evaluator=lambda o, masks: (None, None), seed=0
     )
     assert sum(agent.search(start("hex", board_size=7)).visits for _ in range(30)).all()
 
@@ -112,3 +112,8 @@ def test_without_noise_equal_priors_are_still_sampled_evenly():
 def test_a_clock_that_never_rings_leaves_a_short_search_as_it_is():
     agents = (GumbelAgent(playouts=32, evaluator=network, seconds=s, seed=0) for s in (None, 100))
     assert np.array_equal(*(agent.search(start("hex", board_size=7)).visits for agent in agents))
+
+
+def test_a_small_budget_is_shared_among_few_moves():
+    found = GumbelAgent(playouts=8, evaluator=network, seed=0).search(start("hex", board_size=7))
+    assert sorted(found.visits[found.visits > 0]) == [1, 1, 3, 3]

@@ -36,6 +36,7 @@ from mcps_envs.native.vectors import (
 
 _LEAST_PRIOR = 1e-30  # so that each move has a logit, and no priors at all mean even ones
 _LEAST_NOISE = 1e-9  # which breaks ties between equal priors
+_CONSIDERED = 16  # moves at the most, unless the user says how many
 _FIRST_HALVING = 64  # playouts. Against the clock, halvings of twice the size follow one another.
 
 
@@ -51,7 +52,7 @@ class Halving(Struct):
 
 
 class State(Hook):
-    considered_moves: int
+    considered: int  # m as the user gave it, or 0
     gumbel_scale: float
     c_visit: float
     c_scale: float
@@ -188,7 +189,8 @@ def _draw_noise(state: State) -> None:
             halving.scores[action], legal = noise + math.log(_prior(state, ROOT, action)), legal + 1
     planned = state.search.planned
     _begin_halving(halving, min(planned, _FIRST_HALVING) if state.search.is_timed else planned)
-    halving.considered = min(state.considered_moves, legal)
+    # With a move for each playout nothing would be left to halve with.
+    halving.considered = min(state.considered or min(max(planned // 2, 2), _CONSIDERED), legal)
 
 
 @kernel
@@ -239,7 +241,7 @@ def _best(state: State, legal: np.ndarray, due: int, strictness: int) -> int:
 
 
 class Gumbel(OptionSet):
-    considered_moves: int = option(16, checks.integer, 1, 10**6)
+    considered_moves: int | None = option(None, checks.integer, 1, 10**6)
     gumbel_scale: float = option(1.0, checks.number, 0, 1e3)
     c_visit: float = option(50.0, checks.number, 0, 1e6)
     c_scale: float = option(0.1, checks.number, 0, 1e6)
@@ -252,6 +254,7 @@ class SequentialHalving(Extension, options=Gumbel):
             raise ValueError(
                 'Gumbel search gives each playout its own path: use no parallel="leaf".'
             )
+        self._considered = options.considered_moves or 0
         self._halvings: dict[Any, Halving] = {}  # of each tree
 
     def attach(self, worker: Any) -> None:
@@ -259,7 +262,7 @@ class SequentialHalving(Extension, options=Gumbel):
         turns, visits = np.zeros((2, *shape), np.int64)
         halving = Halving(scores=np.zeros(shape), turns=turns, visits=visits)
         state.halving = self._halvings.setdefault(worker.tree, halving)
-        state.table = priors.table_of(worker)
+        state.table, state.considered = priors.table_of(worker), self._considered
         state.sigma, state.policy = aligned(shape, np.float64), aligned(shape, np.float32)
         state.flags = aligned(shape, np.int8)
         worker.wrap(state, start=start, select=select, abandon=abandon, choose=choose)
