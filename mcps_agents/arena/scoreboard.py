@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.arena import progress, statistics
+from mcps_agents import progress
+from mcps_agents.arena import statistics
 from mcps_agents.arena.kept import KeptGames
 from mcps_agents.arena.log import LogReader, MatchSettings, identity
 from mcps_agents.arena.log_fields import EFFORTS

@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack, closing
 from typing import Any
 
-from mcps_agents.arena import naming, progress
+from mcps_agents import progress
+from mcps_agents.arena import naming
 from mcps_agents.arena.kept import KeptGames
 from mcps_agents.arena.lockstep import Relay, as_batch_policy, play_in_lockstep
 from mcps_agents.arena.log import LogWriter, identity, open_log

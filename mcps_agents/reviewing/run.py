@@ -5,8 +5,8 @@ from concurrent.futures import as_completed
 from contextlib import closing
 from typing import Any, NamedTuple
 
+from mcps_agents import progress as progress_bars
 from mcps_agents.agents import SearchAgent
-from mcps_agents.arena import progress as progress_bars
 from mcps_agents.arena.entrants import freeze, thaw
 from mcps_agents.arena.match import check_workers
 from mcps_agents.arena.naming import short_name

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from mcps_agents.agents import SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
-from mcps_agents.progress import counted
+from mcps_agents.progress import bar
 from mcps_agents.rl.observations import check_game, shared_spaces
 from mcps_agents.rl.policies import own_agent
 from mcps_agents.rl.recording import Schedule, record
@@ -83,10 +83,11 @@ def self_play(
     )
     space, finished = shared_spaces(env, env.possible_agents)[0], list[SelfPlayData]()
     try:
-        with counted(games, "games", checks.flag("progress", progress)) as advance:
+        with bar(checks.flag("progress", progress)) as show:
+            show(0, games, "games")
             for game in stream:
                 finished.append(game)
-                advance()
+                show(len(finished), games, "games")
     except BaseException as error:
         vars(error)["self_play_data"] = _join(finished, space) if finished else None
         if finished:

@@ -4,10 +4,10 @@ import pytest
 
 from mcps_agents import play_match, review
 from mcps_agents.reviewing import run
+from tests.adapters.toys import Nim
 from tests.arena.tools import HEX, play
 from tests.envs.playing import start
 from tests.envs.referees import referee_for
-from tests.rl.toys import Gifts
 from tests.search.brute_force import after, move_values, wins_in_one
 
 QUICK = {"agent": "mcps:playouts=100", "workers": 0}
@@ -96,9 +96,15 @@ def test_mistakes_are_named(source, options, message):
         review(source, **QUICK | options)
 
 
+class Generous(Nim):
+    def step(self, action):
+        super().step(action)
+        self.rewards = dict.fromkeys(self.agents, 1)
+
+
 @pytest.mark.parametrize(
-    ("game", "reason"), [("rps_v2:max_cycles=1", "hides cards or moves"), (Gifts, "zero-sum")]
+    ("game", "reason"), [("rps_v2:max_cycles=1", "hides cards or moves"), (Generous, "zero-sum")]
 )
 def test_a_game_whose_moves_it_cannot_value_is_refused(game, reason):
     with pytest.raises(ValueError, match=reason):
-        review(play_match(game, "random", "random", games=2, workers=0), **QUICK)
+        review(play_match(game, "random", "random", games=2, workers=0), game=game, **QUICK)

@@ -39,15 +39,12 @@ def test_far_ahead_in_go_it_captures_dead_stones_and_then_passes():
     assert env.score() > 0 and len(env.moves) <= 50
 
 
-def test_far_ahead_it_wins_sooner_than_the_papers_settings():
-    def moves(name, seed):
-        agent = make_agent(name, playouts=1000, seed=seed)
+def test_far_ahead_it_does_not_dawdle():
+    def moves(seed):
+        agent = make_agent("strong", playouts=1000, seed=seed)
         return len(finish(start("hex", board_size=7), agent, RandomAgent(seed=seed)).moves)
 
-    strong, plain = (
-        np.mean([moves(name, seed) for seed in range(10)]) for name in ("strong", "mcps")
-    )
-    assert strong < 20 and strong < plain  # the shortest game has 13 moves
+    assert np.mean([moves(seed) for seed in range(10)]) < 16  # the shortest game has 13 moves
 
 
 def test_it_trusts_shared_statistics_more_in_hex_than_in_connect_four():
