@@ -22,16 +22,19 @@ def new_generator(seed: int | None) -> np.random.Generator:
 
 
 def one_at_a_time(method: Method) -> Method:
-    """Two searches in one tree would write past its end."""
+    """For an owner with a lock `_busy` and a message `_when_busy`.
+
+    Two calls at once would share arrays that compiled code indexes without checks.
+    """
 
     @functools.wraps(method)
-    def guarded(agent: Any, *arguments: Any, **options: Any) -> Any:
-        if not agent._busy.acquire(blocking=False):
-            raise RuntimeError("This agent is searching already: give each thread its own.")
+    def guarded(owner: Any, *arguments: Any, **options: Any) -> Any:
+        if not owner._busy.acquire(blocking=False):
+            raise RuntimeError(owner._when_busy)
         try:
-            return method(agent, *arguments, **options)
+            return method(owner, *arguments, **options)
         finally:
-            agent._busy.release()
+            owner._busy.release()
 
     return guarded  # type: ignore[return-value]
 
@@ -42,6 +45,8 @@ class PlanningAgent(OptionSet):
     clock: str = option("wall", checks.one_of, CLOCKS, keeps_tree=True)
     route: str = option("auto")  # the router checks those that are its own
     allow_peeking: bool = option(False)
+
+    _when_busy = "This agent is searching already: give each thread its own."
 
     def __init__(self, **options: Any) -> None:
         for name in options.keys() - self._declared.keys():

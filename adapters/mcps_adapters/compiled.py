@@ -16,7 +16,7 @@ import numpy as np
 from mcps_adapters.compiled_moves import compile_moves, compile_playout, compile_rating
 from mcps_adapters.frame import MAX_MARKS, Explored, Frame, Line, code_column, new_frame
 from mcps_adapters.settings import Settings
-from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry
+from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, Struct, bind
 from mcps_envs.native.vectors import aligned
 from mcps_envs.rules import GAME_OVER, Position, Rules, new_flags
@@ -160,6 +160,15 @@ def _narrow(rules: Rules, dtype: np.dtype) -> Any:
         rule(as_record(game.root, dtype), game.root_legal[: game.frame.num_actions])
 
     return narrow
+
+
+@kernel
+def load_root(game: CompiledGame, state: np.ndarray, mask: np.ndarray) -> None:
+    """`load` for compiled code, given the bytes of a state and its padded mask."""
+    copy_bytes(game.root, state)
+    copy_bytes(game.root_legal, mask)
+    if game.narrows:
+        game.narrow()
 
 
 @entry

@@ -183,20 +183,18 @@ class Router:
         self, seat: Seat, redraw: Redraw | None, in_rounds: bool, copies: Copies
     ) -> Simulator:
         env, options = seat.env, self.options
-        if not (
-            options.resample or options.allow_peeking
-        ):  # it may hold envs that it does not wrap
+        if not (options.resample or options.allow_peeking):  # it may hold envs besides its layers
             refuse_hidden_information(copies.envs, env if in_rounds else None, bool(redraw))
         how = copies, options.move_coding, options.num_move_codes, redraw
         simulator: EnvSimulator
-        if in_rounds:
-            simulator = (ParallelSimulator if isinstance(env, ParallelEnv) else CycleSimulator)(
-                seat, *how
-            )
+        if isinstance(env, ParallelEnv):
+            simulator = ParallelSimulator(seat, *how)
+        elif in_rounds:
+            simulator = CycleSimulator(seat, *how)
+        elif isinstance(env, gymnasium.Env):
+            simulator = GymSimulator(env, *how)
         else:
-            simulator = (GymSimulator if isinstance(env, gymnasium.Env) else AECSimulator)(
-                env, *how
-            )
+            simulator = AECSimulator(env, *how)
         key = id(env), copies.route
         if key not in self._rehearsed and rehearse(simulator):
             self._rehearsed[key] = env

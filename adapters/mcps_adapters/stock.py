@@ -15,9 +15,7 @@ class Facts(NamedTuple):
     drawing: tuple[str, ...] = ()  # attributes that serve only to draw, and are None in copies
     start: Callable[[Any, Any], None] | None = None  # resets a second instance, given the real one
     redraw: Callable[[Any, Any], None] | None = None  # of what it hides from the mover
-    in_rounds: bool = (
-        False  # whether it collects a move from each agent, in `_agent_selector`'s order
-    )
+    in_rounds: bool = False  # whether it collects a move from each agent, by `_agent_selector`
     sensible: Callable[[Any, Any], Any] | None = None  # picks the legal moves for informed playouts
     seeds: int | None = None  # how many it takes, if that is fewer than 2**32
 
@@ -70,9 +68,10 @@ def reset(env: Any, seed: int, **options: Any) -> Any:
 
 
 def facts(kind: type) -> Facts:
-    """A subclass may change the rules, so it inherits no `max_return`, `constant` or `redraw`."""
+    """A subclass may change the rules, so it inherits nothing that rests on them."""
     for base in kind.__mro__:
         if found := FACTS.get(f"{base.__module__}.{base.__qualname__}"):
-            inherited = found._replace(max_return=None, constant=None, redraw=None, sensible=None)
-            return found if base is kind else inherited
+            if base is kind:
+                return found
+            return found._replace(max_return=None, constant=None, redraw=None, sensible=None)
     return Facts()

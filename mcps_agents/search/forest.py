@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcps_adapters.boards import Boards
+from mcps_adapters.compiled import load_root
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.tree import ROOT, edge_of
@@ -18,7 +19,7 @@ from mcps_agents.search.extensions.evaluator.batching import Batcher
 from mcps_agents.search.extensions.evaluator.leaves import LEAF, Batch
 from mcps_agents.search.planner import Planner
 from mcps_envs import checks
-from mcps_envs.native.compiler import copy_bytes, fixed_entry
+from mcps_envs.native.compiler import fixed_entry
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import struct_at
 
@@ -123,10 +124,7 @@ def _load(batch: Batch, boards: Boards, slots: np.ndarray, playouts: int) -> Non
     """The planners' steps `load` and `start`."""
     for place, slot in enumerate(slots):
         leaf = struct_at(batch.leaves[place], LEAF)
-        copy_bytes(leaf.game.root, boards.states[slot])
-        copy_bytes(leaf.game.root_legal, boards.masks[slot])
-        if leaf.game.narrows:
-            leaf.game.narrow()
+        load_root(leaf.game, boards.states[slot], boards.masks[slot])
         loop.reset(leaf.search, True)
         leaf.search.planned = playouts
         leaf.search.start()

@@ -1,7 +1,6 @@
 """The Gymnasium vector env in which many learners face an opponent."""
 
 import copy
-import functools
 import threading
 import warnings
 import weakref
@@ -17,6 +16,7 @@ from gymnasium.vector.utils import batch_space, create_empty_array, iterate
 from mcps_adapters.boards import Boards, bytes_for_a_game, compiled_form
 from mcps_adapters.reading import discrete
 from mcps_adapters.views import arrays_of
+from mcps_agents.base import one_at_a_time
 from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv
 from mcps_agents.rl.opposition import Opponent, make_pool
 from mcps_agents.rl.vector.compiled import CompiledEpisodes
@@ -32,21 +32,6 @@ _SLOT_BYTES = 256  # of a slot's counters and flags
 _COPIES = 6  # of an observation and a mask: ours, the caller's, and four in the space of a batch
 
 
-def _alone(method: Callable[..., Any]) -> Any:
-    """Two calls at once would share arrays that compiled code indexes without checks."""
-
-    @functools.wraps(method)
-    def guarded(env: "OpponentVectorEnv", *arguments: Any, **options: Any) -> Any:
-        if not env._busy.acquire(blocking=False):
-            raise RuntimeError("This vector env is in the middle of another call.")
-        try:
-            return method(env, *arguments, **options)
-        finally:
-            env._busy.release()
-
-    return guarded
-
-
 class OpponentVectorEnv(gymnasium.vector.VectorEnv):
     """`num_envs` of `OpponentEnv`, stepped together in machine code. See docs/vector.md.
 
@@ -56,6 +41,8 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         threads: How many share the games. The episodes are the same for any number.
         autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value.
     """
+
+    _when_busy = "This vector env is in the middle of another call."
 
     def __init__(
         self,
@@ -108,7 +95,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
     def opponent(self, opponent: Opponent) -> None:
         self.set_opponent(opponent)
 
-    @_alone
+    @one_at_a_time
     def set_opponent(self, opponent: Opponent) -> None:
         """Face `opponent` in each env from its next episode on."""
         self._choose(opponent)
@@ -124,7 +111,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
 
         return SB3Env(self)
 
-    @_alone
+    @one_at_a_time
     def reset(
         self,
         *,
@@ -138,7 +125,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         self._play(np.where(starting, START, REST), None, options or None)
         return self._observations(), self._info()
 
-    @_alone
+    @one_at_a_time
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         self._require_reset()
         results = self._results

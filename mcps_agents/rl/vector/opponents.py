@@ -8,14 +8,14 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from mcps_adapters.boards import NO_MOVE, Boards, generator_of
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.compiled import CompiledGame, load_root
 from mcps_agents.agents import RandomAgent, SearchAgent, _limits
 from mcps_agents.rl.policies import BatchPolicy
 from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.core.tree import ROOT
-from mcps_envs.native.compiler import copy_bytes, entry
+from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import next_word, random_flag, uniform
 from mcps_envs.native.structs import bind
 from mcps_envs.rules import Position
@@ -95,10 +95,7 @@ def _reply(searcher: Searcher, thread: Thread) -> None:
     search, game, boards = searcher.search, searcher.game, searcher.boards
     rng = game.frame.rng
     if thread.playouts_left == 0:
-        copy_bytes(game.root, boards.states[thread.slot])
-        copy_bytes(game.root_legal, boards.masks[thread.slot])
-        if game.narrows:
-            game.narrow()
+        load_root(game, boards.states[thread.slot], boards.masks[thread.slot])
         rng.state = next_word(generator_of(boards, thread.slot))
         if uniform(rng) < searcher.random_moves:
             thread.action = random_flag(game.root_legal, boards.num_actions, rng)
