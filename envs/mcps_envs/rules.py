@@ -52,6 +52,16 @@ def new_flags(*shape: int, dtype: Any = np.int8) -> np.ndarray:
     return aligned((*shape[:-1], max(-(-shape[-1] // 64) * 64, 512)), dtype)
 
 
+class Features(NamedTuple):
+    """What a learned network sees of one of our games, in place of its observation."""
+
+    draw: Callable[[State, int, np.ndarray], None]
+    """A kernel, as `Rules.observe`."""
+    planes: int
+    symmetries: tuple[tuple[int, int, int], ...]
+    """Each tells whether to flip the rows, to flip the columns, and to transpose."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Knowledge:
     """How to play a game well, for agents with `knowledge=True`. Every part is optional."""
@@ -79,8 +89,12 @@ class Knowledge:
     tuning: Mapping[str, Any] | None = None
     """The agent's options with which `strong` plays this game best. The user's override them."""
 
+    _features: Features | None = None
+
     def __post_init__(self) -> None:
         for name, part in vars(self).items():
+            if name == "_features":
+                continue
             kind, word = (Mapping, "dict") if name == "tuning" else (Callable, "function")
             if part is not None and not isinstance(part, kind):  # type: ignore[arg-type]
                 raise TypeError(f"Knowledge's {name} must be a {word}, not {part!r}.")
