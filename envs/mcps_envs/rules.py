@@ -56,7 +56,7 @@ class Features(NamedTuple):
     """What a learned network sees of one of our games, in place of its observation."""
 
     draw: Callable[[State, int, np.ndarray], None]
-    """A kernel, as `Rules.observe`."""
+    """A kernel `(state, player, planes)`: set `planes[plane, point]`, zeroed floats, up to 1."""
     planes: int
     symmetries: tuple[tuple[int, int, int], ...]
     """Each tells whether to flip the rows, to flip the columns, and to transpose."""

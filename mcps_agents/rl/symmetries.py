@@ -49,12 +49,18 @@ def _candidates(shape: tuple[int, ...], actions: int) -> Iterator[Symmetry]:
         rows, columns = (shape[axis] for axis in axes)
         if min(rows, columns) == 1 or (steps[2] and rows != columns):
             continue
-        cells = _turn(np.arange(np.prod(shape)).reshape(shape), axes, *steps)
-        if actions >= rows * columns:  # any more, such as a pass, stay as they are
-            grid = _turn(np.arange(rows * columns).reshape(rows, columns), (0, 1), *steps)
-            yield Symmetry(cells, np.append(grid, np.arange(grid.size, actions)))
-        elif actions == columns and steps == (0, 1, 0):
-            yield Symmetry(cells, np.arange(actions)[::-1])
+        if actions >= rows * columns or (actions == columns and steps == (0, 1, 0)):
+            yield turned(shape, axes, steps, actions)
+
+
+def turned(shape: tuple[int, ...], axes: tuple[int, int], steps: Any, actions: int) -> Symmetry:
+    """`steps` tells whether to flip the rows, to flip the columns, and to transpose."""
+    cells = _turn(np.arange(np.prod(shape)).reshape(shape), axes, *steps)
+    rows, columns = (shape[axis] for axis in axes)
+    if actions == columns:
+        return Symmetry(cells, np.arange(actions)[::-1])
+    grid = _turn(np.arange(rows * columns).reshape(rows, columns), (0, 1), *steps)
+    return Symmetry(cells, np.append(grid, np.arange(grid.size, actions)))  # a pass stays a pass
 
 
 def _turn(array: np.ndarray, axes: tuple[int, int], up: int, across: int, swap: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from mcps_envs import checks
 from mcps_envs.games.chains import reach_at
 from mcps_envs.games.go_endgame import wind_down
+from mcps_envs.games.go_features import FEATURES
 from mcps_envs.games.go_knowledge import informed_move, rate_moves
 from mcps_envs.games.go_rules import (
     black_lead,
@@ -63,7 +64,11 @@ RULES = Rules(
     observe=observe,
     max_return=1,
     knowledge=Knowledge(
-        random_move=informed_move, rate_moves=rate_moves, wind_down=wind_down, tuning=TUNING
+        random_move=informed_move,
+        rate_moves=rate_moves,
+        wind_down=wind_down,
+        tuning=TUNING,
+        _features=FEATURES,
     ),
 )
 

@@ -6,23 +6,21 @@ from typing import Any
 import numpy as np
 
 from mcps_envs import checks
+from mcps_envs.games.hex_features import FEATURES
+from mcps_envs.games.hex_grid import joined_to
 from mcps_envs.games.hex_knowledge import answers, informed_point, rate_moves, share_bridges
 from mcps_envs.games.stones import (
     TUNING,
     StoneEnv,
     check_size,
-    east,
     empty_points,
     new_board,
     observe,
-    west,
     win,
 )
 from mcps_envs.native.bitboards import (
     Bitboard,
-    backward,
     count,
-    forward,
     nth_point,
     pack,
     random_point,
@@ -49,22 +47,11 @@ def new_game(size: int, swap: bool) -> State:
 
 
 @kernel
-def grow(state: State, board: Bitboard) -> Bitboard:
-    """The cells with their six neighbours, and some bits beyond the board."""
-    right, left = board | east(state, board), board | west(state, board)
-    return right | left | backward(right, state.board_size) | forward(left, state.board_size)
-
-
-@kernel
 def connects(state: State, player: int) -> bool:
     """Bring `rooted` up to date, and tell whether it has reached the player's far edge."""
     stones = read(state.stones, player)
     rooted = read(state.rooted, player) | (stones & read(state.first_edge, player))
-    while True:
-        grown = grow(state, rooted) & stones
-        if not some(grown ^ rooted):
-            break
-        rooted = grown
+    rooted = joined_to(state, rooted, stones)
     store(state.rooted, player, rooted)
     return some(rooted & read(state.far_edge, player))
 
@@ -149,7 +136,11 @@ RULES = Rules(
     observe=observe,
     max_return=1,
     knowledge=Knowledge(
-        random_move=informed_point, finish=informed_finish, rate_moves=rate_moves, tuning=TUNING
+        random_move=informed_point,
+        finish=informed_finish,
+        rate_moves=rate_moves,
+        tuning=TUNING,
+        _features=FEATURES,
     ),
 )
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mcps_envs.games import chains
+from mcps_envs.games.go_features import PLACEMENT_FEATURES
 from mcps_envs.games.stones import TUNING, StoneEnv, check_size, observe
 from mcps_envs.rules import Knowledge, Rules, State
 
@@ -16,7 +17,12 @@ def placement_rules(play: Any, informed_move: Any, rate_moves: Any) -> Rules:
         random_move=chains.random_legal_point,
         observe=observe,
         max_return=1,
-        knowledge=Knowledge(random_move=informed_move, rate_moves=rate_moves, tuning=TUNING),
+        knowledge=Knowledge(
+            random_move=informed_move,
+            rate_moves=rate_moves,
+            tuning=TUNING,
+            _features=PLACEMENT_FEATURES,
+        ),
     )
 
 

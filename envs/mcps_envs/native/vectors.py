@@ -301,6 +301,14 @@ def sqrt(vector: Any) -> Any:
     return vector, lambda out, v: out.llvm(f"sqrt.{vector.suffix}", v.type, v)
 
 
+@operation
+def multiply_add(number: Any, vector: Any, total: Any) -> Any:
+    """`number * vector + total`, rounded only once where the CPU can do that."""
+    return vector, lambda out, n, v, t: out.llvm(
+        f"fmuladd.{vector.suffix}", v.type, out.spread(n, number, vector), v, t
+    )
+
+
 def _fold(vector: Any, combine: Callable[..., Any]) -> Any:
     def emit(out: Emitter, v: Any) -> Any:
         for half in (8, 4, 2, 1):

@@ -104,6 +104,11 @@ class Tree(Struct):
             )
         self.window = new_window(window, players, codes)
 
+    def new_pool(self) -> Pool:
+        """For an extension's tables that have a row for other things. It resets the count itself."""
+        self._pools.append(Pool(self.memory))
+        return self._pools[-1]
+
     def reserve(self, playouts: int) -> None:
         """Make room for so many more playouts. No worker may be running."""
         if self.playouts + playouts > self._capacity:

@@ -1,0 +1,158 @@
+"""Rounds of self-play and training, and the match that shows what they gained."""
+
+import dataclasses
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mcps_agents import progress as bars
+from mcps_agents.arena import match
+from mcps_agents.arena.entrants import freeze, thaw
+from mcps_agents.arena.games import make_game
+from mcps_agents.arena.results import MatchResult
+from mcps_agents.arena.watchdog import start_processes
+from mcps_agents.learning import games as self_play
+from mcps_agents.learning.replay import Replay
+from mcps_agents.learning.survey import Survey, survey
+from mcps_agents.learning.training import BATCH, Trainer, first_layers
+from mcps_agents.network import weights as files
+from mcps_agents.network.weights import Weights
+from mcps_agents.strong import StrongAgent
+from mcps_envs import checks
+
+MINUTES, GAMES = 10.0, 100
+MATCH_SECONDS = 0.02  # a move, for each side
+_WIDTH, _DEPTH = 32, 5
+_ROUND = 3.0  # seconds of self-play in each worker
+_REUSE = 10  # how often an example is drawn, on average
+_FIRST_RATE, _LAST_RATE = 0.012, 0.001
+
+
+def learn(
+    game: Any,
+    *,
+    out: str | os.PathLike[str],
+    minutes: float = MINUTES,
+    games: int = GAMES,
+    seed: int = 0,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> MatchResult | None:
+    """Learn a compiled game by self-play, for `strong:weights=FILE`. See docs/learning.md.
+
+    It returns a match of `strong` with these weights against `strong` with none, at equal time.
+
+    Args:
+        game: As for `play_match`.
+        out: The file, which is saved every few seconds. If it exists, learning goes on from it.
+        minutes: How long the file is to have been learned in all, by the wall clock.
+        games: How many games the match has. With 0 there is none.
+        workers: How many processes play: by default one a core, and with 0 only this one.
+        executor: Plays the games instead of our pool. `workers` then says how large it is.
+        progress: Show a progress bar if standard error is a terminal.
+    """
+    import loky
+
+    seconds, out = 60 * checks.number("minutes", minutes, 0.001, 1e6), Path(out).expanduser()
+    rng = np.random.default_rng(checks.integer("seed", seed, 0, 2**64 - 1))
+    if checks.integer("games", games, 0, match.MOST_GAMES) % 2:
+        raise ValueError(f"games must be even, so that both play both seats, not {games}.")
+    most = match.MOST_WORKERS if executor else match.MOST_PROCESSES
+    jobs = loky.cpu_count() if workers is None else checks.integer("workers", workers, 0, most)
+    frozen = freeze(game)
+    with closing(make_game(thaw(frozen, seed))) as env:
+        found = survey(env)
+        weights = _resumed(out, env, found) if out.exists() else _untrained(env, found, rng)
+    weights.save(out)  # which fails now if it ever would
+    with ExitStack() as stack, bars.bar(progress, int(weights.seconds)) as show:
+        pool = executor or (start_processes(jobs) if jobs else None)
+        if pool is not executor:
+            stack.callback(pool.shutdown, kill_workers=True)  # type: ignore[union-attr]
+        _Learner(frozen, found, weights, pool, max(jobs, 1), seed).run(seconds, out, show)
+    if not games:
+        return None
+    players = [
+        StrongAgent(weights=w, seconds=MATCH_SECONDS, clock="cpu") for w in (files.load(out), False)
+    ]
+    where: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
+    names = "learned", "unlearned"
+    return match.play_match(
+        game, *players, games=games, seed=seed, openings=2, names=names, **where
+    )
+
+
+def _untrained(env: Any, found: Survey, rng: np.random.Generator) -> Weights:
+    board = found.board
+    return Weights(
+        game=files.name_of(env),
+        settings=files.settings_of(env),
+        layout=board.layout,
+        ranges=found.ranges,
+        max_return=found.max_return,
+        layers=tuple(first_layers(files.shapes(board.layout, board.planes, _WIDTH, _DEPTH), rng)),
+    )
+
+
+def _resumed(out: Path, env: Any, found: Survey) -> Weights:
+    weights = files.load(out)
+    weights.check_game(env)
+    is_alike = weights.layout == found.board.layout and len(weights.ranges) == found.board.planes
+    if not is_alike or weights.settings != files.settings_of(env):
+        raise ValueError(
+            f"{out} was learned on another form of {weights.game}, with the settings "
+            f"{weights.settings}. Choose another file."
+        )
+    return weights
+
+
+class _Learner:
+    def __init__(
+        self, game: bytes, found: Survey, weights: Weights, pool: Any, jobs: int, seed: int
+    ) -> None:
+        self._game, self._weights, self._pool, self._jobs = game, weights, pool, jobs
+        self._replay, self._trainer = Replay(found), Trainer(found.board, weights.layers)
+        self._rng = np.random.default_rng([seed, weights.positions])  # no game is played twice
+
+    def run(self, seconds: float, out: Path, show: bars.Show) -> None:
+        """Each round trains on the last one's games, while the workers play the next ones."""
+        before, began, trained = self._weights, time.monotonic(), 0
+        while before.seconds < seconds:
+            left = seconds - self._weights.seconds
+            length = min(_ROUND, seconds / 30)
+            results = [self._start_games(length) for _ in range(self._jobs if left > 0 else 0)]
+            rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * max(left / seconds, 0)
+            deadline = time.monotonic() + 2 * length  # with many workers, training is what lags
+            for _ in range(_REUSE * (self._replay.added - trained) // BATCH):
+                self._trainer.step(self._replay.draw(BATCH, self._rng), rate)
+                if self._pool and time.monotonic() > deadline:
+                    break
+            trained = self._replay.added
+            for result in results:
+                self._replay.add(result())
+            self._weights = dataclasses.replace(
+                before,
+                layers=tuple(layer.copy() for layer in self._trainer.layers),
+                positions=before.positions + trained,
+                seconds=before.seconds + time.monotonic() - began,
+            )
+            self._weights.save(out)
+            show(
+                int(self._weights.seconds),
+                int(seconds),
+                f"s, {self._weights.positions:,} positions",
+            )
+            if not results:
+                return
+
+    def _start_games(self, seconds: float) -> Callable[[], list[self_play.Examples]]:
+        job = self._game, self._weights, seconds, int(self._rng.integers(2**63))
+        if self._pool:
+            return self._pool.submit(self_play.play, *job).result
+        return lambda: self_play.play(*job)

@@ -1,0 +1,139 @@
+"""Finding out from random games whether a game can be learned, and how it lies on its grid."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcps_adapters.boards import Boards
+from mcps_agents.network import layout as layouts
+from mcps_agents.network.layout import Board, Layout
+from mcps_agents.network.weights import name_of
+from mcps_agents.rl.symmetries import find_symmetries, turned
+from mcps_envs.rules import GAME_OVER, Position
+
+_GAMES, MOST_MOVES = 16, 2_000
+_TELLING = 0.2  # how much more often than any cell an action's own must change
+
+
+class Turn(NamedTuple):
+    """A symmetry, as the originals that become each cell and each action."""
+
+    cells: np.ndarray
+    actions: np.ndarray
+
+
+class Survey(NamedTuple):
+    board: Board
+    ranges: np.ndarray
+    max_return: float
+    turns: list[Turn]  # with the identity
+
+
+def survey(env: Any) -> Survey:
+    boards, name = Boards.of(env, _GAMES), name_of(env)
+    if boards is None:
+        raise ValueError(
+            f"Learning takes millions of moves, so it needs a compiled game or a twin, with no "
+            f"wrapper that could change its rules. {name} would be searched in Python."
+        )
+    if boards.first.rules.resample_hidden:
+        raise ValueError(f"{name} hides information, and learning needs a game that does not.")
+    if (players := boards.rewards.shape[1]) != 2:
+        raise ValueError(f"Learning needs a game of two players, and {name} has {players}.")
+    boards.reset(slice(None), np.arange(_GAMES))
+    position = boards.position(0)
+    before, after, actions, returns = _random_games(boards)
+    if not np.allclose(returns.sum(1), 0):
+        raise ValueError(f"Learning needs one player's gain to be the other's loss, unlike {name}.")
+    most = position.rules.max_return or float(abs(returns).max()) or 1.0
+    if features := position.rules.knowledge._features:
+        board = Board(Layout(False, "by cell", 1, 0), position)
+        board = Board(board.layout._replace(extras=board.num_actions - board.cells), position)
+        grid = board.rows, board.columns
+        found = [turned(grid, (0, 1), steps, board.num_actions) for steps in features.symmetries]
+        turns = [Turn(each.cells.ravel(), each.actions) for each in found]
+        return Survey(board, np.ones(board.planes, np.float32), most, [_identity(board), *turns])
+    board = _best_board(position, before != after, actions)
+    ranges = abs(before[:, board.places].astype(np.float32)).max((0, 1))
+    return Survey(board, np.where(ranges > 0, ranges, np.float32(1)), most, _turns(env, board))
+
+
+def _random_games(boards: Boards) -> tuple[np.ndarray, ...]:
+    """What each mover saw before and after a move, flattened, the moves, and each game's returns."""
+    rng, steps, returns = np.random.default_rng(0), [], np.zeros_like(boards.rewards)
+    for _ in range(MOST_MOVES):
+        if not len(slots := np.flatnonzero(boards.players != GAME_OVER)):
+            break
+        masks, movers = boards.masks[:, : boards.num_actions], boards.players[slots]
+        actions = np.where(masks.any(1), (masks * (1 + rng.random(masks.shape))).argmax(1), -1)
+        before = boards.observe(slots, movers).reshape(len(slots), -1)
+        boards.step(actions)
+        returns += boards.rewards
+        steps.append((before, boards.observe(slots, movers).reshape(before.shape), actions[slots]))
+    if (boards.players != GAME_OVER).all():
+        raise ValueError(f"Learning needs games that end, and none did in {MOST_MOVES:,} moves.")
+    return *map(np.concatenate, zip(*steps, strict=True)), returns
+
+
+def _best_board(position: Position, changed: np.ndarray, actions: np.ndarray) -> Board:
+    """The layout by which a move most often changes its own cell."""
+    boards = list(_candidates(position))
+    scores = [_telling(board, changed, actions) for board in boards]
+    if boards and max(scores) >= _TELLING:
+        return boards[int(np.argmax(scores))]
+    plain = Board(Layout(False, "by cell", 0, len(position.mask)), position)
+    plain = max(
+        plain, Board(plain.layout._replace(planes_first=True), position), key=lambda b: b.cells
+    )
+    if plain.num_actions <= layouts.MAX_EXTRAS and _is_small(plain):
+        return plain
+    raise ValueError(
+        f"This game's {plain.num_actions:,} actions do not seem to belong to the cells of its "
+        f"observation, which has the shape {plain.observer.shape}. Learning needs an action for each "
+        f"column, or up to {layouts.MAX_KINDS} for each cell, and then up to {layouts.MAX_EXTRAS} "
+        f"more, on at most {layouts.MAX_CELLS:,} cells of {layouts.MAX_PLANES} planes."
+    )
+
+
+def _candidates(position: Position) -> Iterator[Board]:
+    for planes_first, order in itertools.product((False, True), layouts.ORDERS):
+        board = Board(Layout(planes_first, order, 1, 0), position)
+        kinds = 1 if order == "by column" else board.num_actions // board.cells
+        extras = board.num_actions - kinds * board.on_grid
+        if (
+            1 <= kinds <= layouts.MAX_KINDS
+            and 0 <= extras <= layouts.MAX_EXTRAS
+            and _is_small(board)
+        ):
+            yield Board(Layout(planes_first, order, kinds, extras), position)
+
+
+def _is_small(board: Board) -> bool:
+    return board.cells <= layouts.MAX_CELLS and board.planes <= layouts.MAX_PLANES
+
+
+def _telling(board: Board, changed: np.ndarray, actions: np.ndarray) -> float:
+    changed = changed[:, board.places]
+    changed = (changed & ~changed.all(1, keepdims=True)).any(2)  # a clock's plane tells nothing
+    readout = board.readout()
+    is_own = (actions[:, None] == readout.actions) & (readout.actions < board.on_grid)
+    own, elsewhere = changed[:, readout.cells] & is_own, changed.mean(1) * is_own.sum(1)
+    return float(np.mean(own.any(1) - np.minimum(elsewhere, 1)))
+
+
+def _identity(board: Board) -> Turn:
+    return Turn(np.arange(board.cells), np.arange(board.num_actions))
+
+
+def _turns(env: Any, board: Board) -> list[Turn]:
+    turns, places = [_identity(board)], board.places[:, 0]
+    with contextlib.suppress(ValueError):  # it has none
+        for each in find_symmetries(env):
+            moved = each.cells.ravel()[board.places]
+            cells = np.searchsorted(places, moved[:, 0]).clip(max=board.cells - 1)
+            if np.array_equal(moved, board.places[cells]):  # whole cells move, and no plane does
+                turns.append(Turn(cells, each.actions))
+    return turns

@@ -1,0 +1,1 @@
+"""The tiny convolutional network that `learn` trains and a search consults, in compiled code."""
