@@ -6,6 +6,7 @@ from mcps_agents.arena.match import play_match
 from mcps_agents.arena.results import MatchResult, TournamentResult
 from mcps_agents.arena.scoreboard import read_results
 from mcps_agents.arena.tournament import play_tournament
+from mcps_agents.learning.run import learn
 from mcps_agents.levels import LEVELS
 from mcps_agents.rating.play import rate
 from mcps_agents.rating.result import Rating
@@ -68,6 +69,7 @@ __all__ = [
     "TournamentResult",
     "UCTAgent",
     "iter_self_play",
+    "learn",
     "make_agent",
     "play_match",
     "play_tournament",

@@ -6,6 +6,7 @@ from typing import Any
 from mcps_agents.agents import RandomAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.levels import LEVELS
+from mcps_agents.policy import PatternAgent
 from mcps_agents.specs import parse_spec
 from mcps_agents.strong import StrongAgent
 from mcps_agents.variants import SEARCHES
@@ -15,6 +16,7 @@ AGENTS: dict[str, Callable[..., Any]] = {
     "strong": StrongAgent,
     **SEARCHES,
     "alphabeta": AlphaBetaAgent,
+    "policy": PatternAgent,
     "random": RandomAgent,
     **LEVELS,
 }

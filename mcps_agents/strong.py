@@ -5,12 +5,16 @@ from typing import Any
 
 from mcps_adapters.cards import CARD_TUNING
 from mcps_agents.agents import SearchAgent
-from mcps_agents.search.extensions import decided, exploration, trust
+from mcps_agents.search.extensions import decided, exploration, learned, trust
 from mcps_agents.search.game import is_compiled, traits_of
 from mcps_agents.search.rules import mcps
 
+_WITH_WEIGHTS = {"exploration": 0.0, "first_play_margin": 0.0}  # the priors see to exploring
 
-class StrongAgent(mcps.MCPS, trust.Options, exploration.Options, decided.Options, SearchAgent):
+
+class StrongAgent(
+    mcps.MCPS, trust.Options, exploration.Options, learned.Options, decided.Options, SearchAgent
+):
     """MCPS with the options that measure best across games, or those that a game asks for.
 
     Its settings, and so its moves for a seed, may improve between releases. See docs/strong.md.
@@ -28,4 +32,6 @@ class StrongAgent(mcps.MCPS, trust.Options, exploration.Options, decided.Options
 
     def _tuning(self, position: Any) -> Mapping[str, Any] | None:
         own = position.rules.knowledge.tuning if is_compiled(position) else None
+        if self._options.weights:
+            return {**_WITH_WEIGHTS, **(own or {})}
         return own or (CARD_TUNING if traits_of(position).hides else None)

@@ -15,17 +15,17 @@ from mcps_agents.network.layout import VALUE
 from mcps_agents.network.predictor import Predictor
 from mcps_agents.network.weights import Weights
 from mcps_agents.search.core.tree import at_root
+from mcps_agents.search.extensions.learned import Learned
 from mcps_agents.search.extensions.solver import Solver
 from mcps_agents.strong import StrongAgent
-from mcps_envs.rules import copy_state
 
 QUANTUM = 127  # an input of 1, as it is stored
 ILLEGAL = -1.0
-_PLAYOUTS = 300  # a move
+_PLAYOUTS = 160  # a move
 _OPENING = 6  # the most random moves that a game begins with
 _TEMPERATURE, _BLUNDERS = 0.5, 0.02
 _FLATTER = 1.3  # the teacher's priors are, or each round would only sharpen the last one's
-_LAMBDA = 0.8  # of TD(λ): how far a value looks past the next search
+_LAMBDA = 0.9  # of TD(λ): how far a value looks past the next search
 _DECIDED, _AGREED = 0.9, 4  # a game stops once so many searches in a row give such a value,
 _PLAYED_OUT = 0.1  # but for this share of games
 
@@ -45,7 +45,7 @@ class _Step(NamedTuple):
 
 
 def play(game: bytes, weights: Weights, seconds: float, seed: int) -> list[Examples]:
-    """The examples of each of some games of a frozen game, played for about so many seconds of this thread's time."""
+    """Play for about so many seconds of CPU time, and return each game's examples."""
     rng, games = np.random.default_rng(seed), []
     with closing(make_game(thaw(game, seed))) as env:
         teacher = _Teacher(env, weights, seed)
@@ -73,8 +73,7 @@ class _Teacher:
         env.reset(seed=seed)
         self._agent.prepare(env)
         first = self._position()
-        self._state = copy_state(first.state).base
-        self._predictor = Predictor(weights, first, self._state.view(np.uint8), first.mask)
+        self._predictor = Predictor(weights, first, None, first.mask)
 
     def play_game(self, rng: np.random.Generator) -> list[tuple[Any, ...]]:
         env, steps = self._env, list[_Step]()
@@ -96,7 +95,7 @@ class _Teacher:
 
     def _step(self) -> _Step:
         env, agent, predictor, position = self._env, self._agent, self._predictor, self._position()
-        self._state[0], player = position.state, int(position.state["player"])
+        predictor.sight.record[0], player = position.state, int(position.state["player"])
         predictor.look(player)
         inputs = np.rint(QUANTUM * predictor.stack.inputs[predictor.rows]).astype(np.int8)
         policy = np.where(position.mask, 0, ILLEGAL).astype(np.float16)
@@ -105,6 +104,8 @@ class _Teacher:
         planner, _, _, best, action, _ = agent._decide(env, None, agent._options)
         visits, solver = planner.visits, planner.extension(Solver)
         value = at_root(planner.tree.direct.totals, planner.frame)[best] / max(visits[best], 1)
+        if learned := planner.extension(Learned):  # which may see what playouts never do
+            value = np.nanmean([value, learned.value_of(planner, best)])
         proven = solver.proven_values(planner.frame)[best]  # type: ignore[union-attr]
         if np.isnan(proven) and visits[best] == visits.max():
             policy += visits / visits.sum()

@@ -18,6 +18,7 @@ from mcps_agents.arena.games import make_game
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.arena.watchdog import start_processes
 from mcps_agents.learning import games as self_play
+from mcps_agents.learning.distilling import Distiller
 from mcps_agents.learning.replay import Replay
 from mcps_agents.learning.survey import Survey, survey
 from mcps_agents.learning.training import BATCH, Trainer, first_layers
@@ -31,6 +32,7 @@ MATCH_SECONDS = 0.02  # a move, for each side
 _WIDTH, _DEPTH = 32, 5
 _ROUND = 3.0  # seconds of self-play in each worker
 _REUSE = 10  # how often an example is drawn, on average
+_ENOUGH = 5_000  # examples
 _FIRST_RATE, _LAST_RATE = 0.012, 0.001
 
 
@@ -66,21 +68,23 @@ def learn(
         raise ValueError(f"games must be even, so that both play both seats, not {games}.")
     most = match.MOST_WORKERS if executor else match.MOST_PROCESSES
     jobs = loky.cpu_count() if workers is None else checks.integer("workers", workers, 0, most)
+    if not out.parent.is_dir():
+        raise ValueError(f"The folder {out.parent} does not exist.")
     frozen = freeze(game)
     with closing(make_game(thaw(frozen, seed))) as env:
         found = survey(env)
-        weights = _resumed(out, env, found) if out.exists() else _untrained(env, found, rng)
-    weights.save(out)  # which fails now if it ever would
+        if not out.exists():
+            _untrained(env, found, rng).save(out)
+        weights = _resumed(out, env, found)
     with ExitStack() as stack, bars.bar(progress, int(weights.seconds)) as show:
-        pool = executor or (start_processes(jobs) if jobs else None)
+        pool: Any = executor or (start_processes(jobs) if jobs else None)
         if pool is not executor:
-            stack.callback(pool.shutdown, kill_workers=True)  # type: ignore[union-attr]
+            stack.callback(pool.shutdown, kill_workers=True)
         _Learner(frozen, found, weights, pool, max(jobs, 1), seed).run(seconds, out, show)
     if not games:
         return None
-    players = [
-        StrongAgent(weights=w, seconds=MATCH_SECONDS, clock="cpu") for w in (files.load(out), False)
-    ]
+    sides: Any = files.load(out), False
+    players = [StrongAgent(weights=each, seconds=MATCH_SECONDS, clock="cpu") for each in sides]
     where: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
     names = "learned", "unlearned"
     return match.play_match(
@@ -97,6 +101,7 @@ def _untrained(env: Any, found: Survey, rng: np.random.Generator) -> Weights:
         ranges=found.ranges,
         max_return=found.max_return,
         layers=tuple(first_layers(files.shapes(board.layout, board.planes, _WIDTH, _DEPTH), rng)),
+        patterns=found.patterns,
     )
 
 
@@ -119,26 +124,27 @@ class _Learner:
         self._game, self._weights, self._pool, self._jobs = game, weights, pool, jobs
         self._replay, self._trainer = Replay(found), Trainer(found.board, weights.layers)
         self._rng = np.random.default_rng([seed, weights.positions])  # no game is played twice
+        self._distiller = Distiller(found.boards, weights, self._rng)
 
     def run(self, seconds: float, out: Path, show: bars.Show) -> None:
         """Each round trains on the last one's games, while the workers play the next ones."""
-        before, began, trained = self._weights, time.monotonic(), 0
+        before, began, trained = self._weights, time.monotonic(), self._replay.added
         while before.seconds < seconds:
             left = seconds - self._weights.seconds
             length = min(_ROUND, seconds / 30)
             results = [self._start_games(length) for _ in range(self._jobs if left > 0 else 0)]
             rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * max(left / seconds, 0)
-            deadline = time.monotonic() + 2 * length  # with many workers, training is what lags
-            for _ in range(_REUSE * (self._replay.added - trained) // BATCH):
-                self._trainer.step(self._replay.draw(BATCH, self._rng), rate)
-                if self._pool and time.monotonic() > deadline:
-                    break
-            trained = self._replay.added
+            # After a restart, a few new examples alone would make it forget the old ones.
+            if self._replay.added >= min(before.positions, _ENOUGH) or not results:
+                self._train(self._replay.added - trained, rate, 2 * length)
+                trained = self._replay.added
+            patterns = self._distiller.fit(self._weights, length / 20)
             for result in results:
                 self._replay.add(result())
             self._weights = dataclasses.replace(
                 before,
                 layers=tuple(layer.copy() for layer in self._trainer.layers),
+                patterns=patterns,
                 positions=before.positions + trained,
                 seconds=before.seconds + time.monotonic() - began,
             )
@@ -150,6 +156,13 @@ class _Learner:
             )
             if not results:
                 return
+
+    def _train(self, new: int, rate: float, seconds: float) -> None:
+        deadline = time.monotonic() + seconds  # or many workers would stand idle
+        for _ in range(_REUSE * new // BATCH):
+            self._trainer.step(self._replay.draw(BATCH, self._rng), rate)
+            if self._jobs > 2 and time.monotonic() > deadline:
+                break
 
     def _start_games(self, seconds: float) -> Callable[[], list[self_play.Examples]]:
         job = self._game, self._weights, seconds, int(self._rng.integers(2**63))

@@ -10,7 +10,7 @@ import numpy as np
 from mcps_adapters.boards import Boards
 from mcps_agents.network import layout as layouts
 from mcps_agents.network.layout import Board, Layout
-from mcps_agents.network.weights import name_of
+from mcps_agents.network.weights import PATTERNS, Patterns, name_of
 from mcps_agents.rl.symmetries import find_symmetries, turned
 from mcps_envs.rules import GAME_OVER, Position
 
@@ -30,6 +30,8 @@ class Survey(NamedTuple):
     ranges: np.ndarray
     max_return: float
     turns: list[Turn]  # with the identity
+    patterns: Patterns  # with all logits zero
+    boards: Boards  # some games, to go on with
 
 
 def survey(env: Any) -> Survey:
@@ -55,14 +57,34 @@ def survey(env: Any) -> Survey:
         grid = board.rows, board.columns
         found = [turned(grid, (0, 1), steps, board.num_actions) for steps in features.symmetries]
         turns = [Turn(each.cells.ravel(), each.actions) for each in found]
-        return Survey(board, np.ones(board.planes, np.float32), most, [_identity(board), *turns])
-    board = _best_board(position, before != after, actions)
-    ranges = abs(before[:, board.places].astype(np.float32)).max((0, 1))
-    return Survey(board, np.where(ranges > 0, ranges, np.float32(1)), most, _turns(env, board))
+        ranges = np.ones(board.planes, np.float32)
+    else:
+        board = _best_board(position, before != after, actions)
+        ranges, turns = (
+            abs(before[:, board.places].astype(np.float32)).max((0, 1)),
+            _turns(env, board),
+        )
+        ranges[ranges == 0] = 1
+    turns.append(Turn(np.arange(board.cells), np.arange(board.num_actions)))
+    patterns = _blank_patterns(Board(board.layout, position, is_plain=True), before)
+    return Survey(board, ranges, most, turns, patterns, boards)
+
+
+def _blank_patterns(board: Board, seen: np.ndarray) -> Patterns:
+    """Patterns are made of the two planes that differ most between cells and between positions."""
+    seen = seen[:, board.places].astype(np.float32)
+    is_set = np.concatenate([seen > 0, seen < 0], axis=2)
+    variance = (is_set - is_set.mean(1, keepdims=True)).var(0).mean(0)
+    is_negative, planes = np.divmod(np.argsort(-variance, kind="stable")[:2], board.planes)
+    _, _, kinds, extras = board.layout
+    shapes = (2, kinds, PATTERNS), (2, kinds, board.rows, board.columns), (2, extras)
+    return Patterns(
+        board.planes, planes, 1 - 2 * is_negative, *(np.zeros(s, np.float32) for s in shapes)
+    )
 
 
 def _random_games(boards: Boards) -> tuple[np.ndarray, ...]:
-    """What each mover saw before and after a move, flattened, the moves, and each game's returns."""
+    """What each mover saw before and after, flattened; the moves; and each game's returns."""
     rng, steps, returns = np.random.default_rng(0), [], np.zeros_like(boards.rewards)
     for _ in range(MOST_MOVES):
         if not len(slots := np.flatnonzero(boards.players != GAME_OVER)):
@@ -92,8 +114,8 @@ def _best_board(position: Position, changed: np.ndarray, actions: np.ndarray) ->
         return plain
     raise ValueError(
         f"This game's {plain.num_actions:,} actions do not seem to belong to the cells of its "
-        f"observation, which has the shape {plain.observer.shape}. Learning needs an action for each "
-        f"column, or up to {layouts.MAX_KINDS} for each cell, and then up to {layouts.MAX_EXTRAS} "
+        f"observation, which has the shape {plain.observer.shape}. Learning needs an action for "
+        f"each column, or up to {layouts.MAX_KINDS} for each cell, and up to {layouts.MAX_EXTRAS} "
         f"more, on at most {layouts.MAX_CELLS:,} cells of {layouts.MAX_PLANES} planes."
     )
 
@@ -124,12 +146,8 @@ def _telling(board: Board, changed: np.ndarray, actions: np.ndarray) -> float:
     return float(np.mean(own.any(1) - np.minimum(elsewhere, 1)))
 
 
-def _identity(board: Board) -> Turn:
-    return Turn(np.arange(board.cells), np.arange(board.num_actions))
-
-
 def _turns(env: Any, board: Board) -> list[Turn]:
-    turns, places = [_identity(board)], board.places[:, 0]
+    turns, places = [], board.places[:, 0]
     with contextlib.suppress(ValueError):  # it has none
         for each in find_symmetries(env):
             moved = each.cells.ravel()[board.places]

@@ -1,7 +1,7 @@
 """How a game's planes and actions lie on its grid, whatever the size of the board."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,9 +35,10 @@ class Readout(NamedTuple):
 class Board:
     """A layout, for one game at one size."""
 
-    def __init__(self, layout: Layout, position: Position) -> None:
+    def __init__(self, layout: Layout, position: Position, is_plain: bool = False) -> None:
+        """A plain one sees the observation, even of a game that has features for a network."""
         self.layout, self.num_actions = layout, len(position.mask)
-        self.observer, places = _sight(position, layout.planes_first)
+        self.observer, places = _planes(position, layout.planes_first, is_plain)
         self.rows, self.columns, self.planes = places.shape
         self.cells = self.rows * self.columns
         self.places = places.reshape(self.cells, -1)  # [cell, plane] -> its item in an observation
@@ -49,7 +50,7 @@ class Board:
         actions = np.arange(self.on_grid)
         if order == "by column":
             cell = cells.reshape(self.rows, -1).T.ravel()
-            terms = [(cell % self.columns, cell, 1, _POOLED / self.rows)]
+            terms: list[Any] = [(cell % self.columns, cell, 1, _POOLED / self.rows)]
         elif order == "by cell":
             terms = [(actions, actions // max(kinds, 1), 1 + actions % max(kinds, 1), 1.0)]
         else:
@@ -65,12 +66,12 @@ class Board:
         return _POOLED / self.cells
 
 
-def _sight(position: Position, planes_first: bool) -> tuple[Observer, np.ndarray]:
-    """What draws the network's planes, and the place there of each row, column and plane.
+def _planes(position: Position, planes_first: bool, is_plain: bool) -> tuple[Observer, np.ndarray]:
+    """What draws the planes, and the place there of each row, column and plane.
 
     Its `draw` is `None` if only Python can draw them.
     """
-    if features := position.rules.knowledge._features:
+    if (features := position.rules.knowledge._features) and not is_plain:
         size, shape = int(position.state["board_size"]), new_flags(features.planes, 1).shape
         places = np.arange(math.prod(shape)).reshape(shape)[:, : size * size]
         observer = Observer(features.draw, shape, np.dtype(np.float32))

@@ -5,26 +5,122 @@ the second, or both, which also stands for off the board. A pattern is the state
 around a move's own. The move's logit is its pattern's, plus one for its place on the board.
 """
 
-from typing import Annotated, Any, NamedTuple
+import functools
+from typing import Annotated, Any
 
 import numpy as np
 
 from mcps_agents.network.layers import Grid
 from mcps_agents.network.layout import Board
-from mcps_envs.native.compiler import entry, kernel
+from mcps_agents.network.sight import Sight
+from mcps_agents.network.weights import Patterns, Weights
+from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random, below
-from mcps_envs.native.structs import Struct, array_at, bind
-from mcps_envs.native.vectors import LANES, aligned, flag_bits, load, lowest_bit, store
+from mcps_envs.native.structs import Method, Struct, array_at, bind
+from mcps_envs.native.vectors import LANES, flag_bits, load, lowest_bit, repeat, store
+from mcps_envs.rules import Position
 
-PATTERNS = 4**8
 _OFF_BOARD, _NOISES = 3, 4_096
 
 
-class Patterns(NamedTuple):
-    """As stored. Each table has a row for each player."""
+class Chooser(Struct):
+    sight: Sight
+    places: Annotated[np.ndarray, np.uint32, 2]  # [cell] -> two items of the planes, and its row
+    signs: Annotated[np.ndarray, np.float32, 1]
+    neighbours: Annotated[np.ndarray, np.int64, 1]  # how many rows away each is
+    states: Annotated[np.ndarray, np.int32, 1]  # [row of a `Grid`]
+    codes: Annotated[np.ndarray, np.int32, 1]  # [row] -> its pattern
+    terms: Annotated[np.ndarray, np.uint32, 2]  # [action] -> its first row, the end, and its kind
+    line: int  # the rows from one cell to the one below. An action may have a whole column.
+    by_pattern: Annotated[np.ndarray, np.float32, 3]  # [player, kind, pattern]
+    by_action: Annotated[np.ndarray, np.float32, 2]  # [player, action]
+    noise: Annotated[np.ndarray, np.float32, 1]  # Gumbel's, which turns a maximum into a draw
+    look: Method  # (player): fill `codes`
+    action: int  # that `choose` chose
 
-    planes: np.ndarray  # [2] -> the plane that tells a state
-    signs: np.ndarray  # [2] -> whether its positive or its negative numbers count
-    by_pattern: np.ndarray  # [player, pattern, kind]
-    by_place: np.ndarray  # [player, row, column, kind], which is stretched to other boards
-    by_extra: np.ndarray  # [player, extra]
+    def __init__(self, weights: Weights, position: Position, temperature: float) -> None:
+        patterns, board = weights.patterns, weights.board(position, for_patterns=True)
+        grid, readout = Grid(1, board.rows, board.columns), board.readout()
+        self.rows, line = grid.cells[0], board.columns + 1
+        states = np.full(grid.length + LANES, _OFF_BOARD, np.int32)
+        terms, on_grid = np.zeros((board.num_actions, 3), np.uint32), np.arange(board.on_grid)
+        first, last = (np.searchsorted(readout.actions, on_grid + n) - n for n in (0, 1))
+        ends = self.rows[readout.cells[first]], self.rows[readout.cells[last]] + 1
+        terms[on_grid] = np.stack([*ends, readout.channels[first] - 1], 1)
+        noise = np.random.default_rng(0).gumbel(size=_NOISES + board.num_actions)
+        super().__init__(
+            sight=Sight(board.observer, position, None),
+            places=np.column_stack([board.places[:, patterns.planes], self.rows]).astype("u4", "C"),
+            signs=patterns.signs.astype(np.float32),
+            neighbours=np.delete(grid.taps, 4),
+            states=states,
+            codes=np.zeros_like(states),
+            terms=terms,
+            line=line,
+            by_pattern=patterns.by_pattern,
+            by_action=_by_action(patterns, board, readout.cells[first], terms[on_grid, 2]),
+            noise=(temperature * noise).astype(np.float32),
+        )
+        self.look = bind(_compile_look(board.observer.dtype), self, 0)
+
+
+def _by_action(patterns: Patterns, board: Board, cells: Any, kinds: Any) -> np.ndarray:
+    """The logits of the places, stretched to this board, and then of the extra actions."""
+    rows, columns = (
+        np.rint(np.linspace(0, learned - 1, size)).astype(int)
+        for learned, size in zip(
+            patterns.by_place.shape[2:], (board.rows, board.columns), strict=True
+        )
+    )
+    logits = np.zeros((2, board.num_actions), np.float32)
+    places = rows[cells // board.columns], columns[cells % board.columns]
+    logits[:, : board.on_grid] = patterns.by_place[:, kinds, *places]
+    extras = patterns.by_extra[:, : board.num_actions - board.on_grid]
+    logits[:, board.on_grid :][:, : extras.shape[1]] = extras
+    return logits
+
+
+@functools.cache
+def _compile_look(dtype: np.dtype) -> Any:
+    @entry
+    def look(chooser: Chooser, player: int) -> None:
+        sight, places, states = chooser.sight, chooser.places, chooser.states
+        sight.draw(player)
+        drawn = array_at(sight.drawn.ctypes.data, (sight.items,), dtype)
+        one, other = chooser.signs[0] > 0, chooser.signs[1] > 0
+        for cell in range(len(places)):
+            first, second = drawn[places[cell, 0]], drawn[places[cell, 1]]
+            low, high = first > 0 if one else first < 0, second > 0 if other else second < 0
+            states[places[cell, 2]] = low + 2 * high
+        for row in range(places[0, 2], places[len(places) - 1, 2] + 1, LANES):
+            code = repeat(np.int32(0))
+            for neighbour in chooser.neighbours:
+                code = 4 * code + load(states, row + neighbour)
+            store(chooser.codes, row, code)
+
+    return look
+
+
+@entry
+def choose(chooser: Chooser, player: int, legal: np.ndarray, rng: Random) -> None:
+    """Draw one of the moves in a padded mask."""
+    chooser.look(player)
+    terms, by_pattern, by_action = (
+        chooser.terms,
+        chooser.by_pattern[player],
+        chooser.by_action[player],
+    )
+    noise, best, chosen = chooser.noise[below(rng, _NOISES) :], np.float32(-np.inf), -1
+    for first in range(0, len(terms), 64):
+        flags = flag_bits(legal, first)
+        while flags:
+            action = first + lowest_bit(flags)
+            flags &= flags - np.uint64(1)
+            logit, row = by_action[action] + noise[action], np.int64(terms[action, 0])
+            while row < terms[action, 1]:
+                logit += by_pattern[terms[action, 2], chooser.codes[row]]
+                row += chooser.line
+            best, chosen = max(best, logit), action if logit > best else chosen
+    if chosen < 0:
+        raise ValueError("The game is not over, but the player to move has no legal move.")
+    chooser.action = chosen

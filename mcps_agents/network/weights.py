@@ -7,7 +7,7 @@ import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,20 @@ from mcps_envs.native.vectors import LANES, padded
 from mcps_envs.rules import Position
 
 VERSION = 1
-MAX_BYTES = 2**26  # of all the arrays, which is 500 times what `learn` writes
+MAX_BYTES = 2**26  # of all the arrays, unpacked
+PATTERNS = 4**8
 _LARGEST = 1e3  # weight
+
+
+class Patterns(NamedTuple):
+    """The logits that `patterns.py` plays by."""
+
+    depth: int  # how many planes the observation has
+    planes: np.ndarray  # the two that tell a cell's state
+    signs: np.ndarray  # whether their positive or their negative numbers do
+    by_pattern: np.ndarray  # [player, kind, pattern]
+    by_place: np.ndarray  # [player, kind, row, column]
+    by_extra: np.ndarray  # [player, extra]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,16 +44,17 @@ class Weights:
     max_return: float
     """What a value of 1 stands for."""
     layers: tuple[np.ndarray, ...]
+    patterns: Patterns
     positions: int = 0
     """How many it has learned from."""
     seconds: float = 0.0
     """How long that took."""
 
-    def board(self, position: Position) -> Board:
+    def board(self, position: Position, for_patterns: bool = False) -> Board:
         """How it lies over this game, which must have the same planes and kinds of action."""
-        board = Board(self.layout, position)
+        board = Board(self.layout, position, for_patterns)
         fits = 0 <= board.num_actions - board.on_grid <= MAX_EXTRAS
-        if not fits or board.planes != len(self.ranges):
+        if not fits or board.planes != (self.patterns.depth if for_patterns else len(self.ranges)):
             raise ValueError(
                 f"These weights are for {self.game}. This game has other planes or actions."
             )
@@ -54,12 +67,13 @@ class Weights:
     def save(self, path: Path) -> None:
         """Replace the file in one step, so that a kill leaves the old one whole."""
         arrays = {name: value for name, value in vars(self).items() if name != "layers"}
-        arrays |= arrays.pop("layout")._asdict()
+        arrays |= arrays.pop("layout")._asdict() | arrays.pop("patterns")._asdict()
+        arrays |= {name: arrays[name].astype(np.float16) for name in Patterns._fields[-3:]}
         arrays |= {f"layer{n}": layer.astype(np.float16) for n, layer in enumerate(self.layers)}
         draft = path.with_name(f"{path.name}.{os.getpid()}.part")
         try:
             with draft.open("wb") as file:
-                np.savez(file, version=VERSION, **arrays)
+                np.savez_compressed(file, version=VERSION, **arrays)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -108,10 +122,8 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Weights:
         checks.integer("extras", arrays["extras"].item(), 0, MAX_EXTRAS),
     )
     names = itertools.takewhile(arrays.__contains__, (f"layer{n}" for n in itertools.count(1)))
-    layers = tuple(arrays[name].astype(np.float32) for name in ("layer0", *names))
+    layers = tuple(_numbers(arrays, name) for name in ("layer0", *names))
     ranges = arrays["ranges"].astype(np.float32)
-    if not all((abs(layer) <= _LARGEST).all() for layer in layers):
-        raise ValueError(f"a weight is NaN, or larger than {_LARGEST:g}")
     if ranges.ndim != 1 or not (np.isfinite(ranges) & (ranges > 0)).all():
         raise ValueError("its ranges are not all positive numbers")
     checks.integer("The number of planes", len(ranges), 1, MAX_PLANES)
@@ -127,9 +139,27 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> Weights:
         ranges=ranges,
         max_return=checks.number("max_return", arrays["max_return"].item(), 1e-18, 1e18),
         layers=layers,
+        patterns=_patterns(arrays, layout),
         positions=checks.integer("positions", arrays["positions"].item(), 0, 2**62),
         seconds=checks.number("seconds", arrays["seconds"].item(), 0, 1e12),
     )
+
+
+def _numbers(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:
+    if not (abs(arrays[name]) <= _LARGEST).all():
+        raise ValueError(f"{name} holds a NaN, or a number larger than {_LARGEST:g}")
+    return arrays[name].astype(np.float32, order="C")
+
+
+def _patterns(arrays: dict[str, np.ndarray], layout: Layout) -> Patterns:
+    depth = checks.integer("depth", arrays["depth"].item(), 1, MAX_PLANES)
+    planes = [checks.integer("A plane", each, 0, depth - 1) for each in arrays["planes"].tolist()]
+    found = Patterns(depth, np.array(planes), *(_numbers(arrays, n) for n in Patterns._fields[2:]))
+    rows, columns = found.by_place.shape[-2:]
+    table, places = (2, layout.kinds, PATTERNS), (2, layout.kinds, rows or 1, columns or 1)
+    if [np.shape(part) for part in found[1:]] != [(2,), (2,), table, places, (2, layout.extras)]:
+        raise ValueError("its tables of patterns do not fit each other")
+    return found
 
 
 def shapes(layout: Layout, planes: int, width: int, depth: int) -> list[tuple[int, int]]:

@@ -15,10 +15,11 @@ from mcps_adapters.views import stack
 from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.players import ENGINE_TIMEOUT, agent_or_policy
+from mcps_agents.policy import PatternAgent
 from mcps_agents.rl.observations import view
 from mcps_envs import GameEnv, checks
 
-BUILT_IN = (SearchAgent, AlphaBetaAgent, RandomAgent)
+BUILT_IN = (SearchAgent, AlphaBetaAgent, PatternAgent, RandomAgent)
 Player = Agent | str | Callable[..., Any]
 
 

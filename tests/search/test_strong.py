@@ -10,6 +10,8 @@ from tests.adapters.toys import stock
 from tests.envs.playing import GAMES, is_over, start, stone_position
 from tests.search.planning import new_planner, position_of, whole_budget
 
+SEKI = ".XO.XO. XXO.XOO .XOOXO." + " XXXOXOO" * 4
+
 
 def finish(env, black, white):
     while not is_over(env):
@@ -91,11 +93,18 @@ def test_a_lost_game_of_go_does_not_cost_it_a_seki():
         assert env.action_to_text(action) not in ("A1", "C1")
 
 
+@pytest.mark.parametrize(("player", "value"), [(0, -1), (1, 1)])
+def test_it_values_a_seki_as_a_win_for_the_side_ahead(player, value):
+    env = stone_position("go", SEKI, player=player, komi=3.5)
+    found = make_agent("strong", playouts=2000, seed=0).search(env)
+    assert found.value == pytest.approx(value, abs=0.1)
+    assert player == 0 or found.visits.argmax() == found.action == env.text_to_action("pass")
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_result_speaks_of_the_move_that_ends_a_decided_game(seed, threads):
-    rows = ".XO.XO. XXO.XOO .XOOXO." + " XXXOXOO" * 4
-    env = stone_position("go", rows, player=1, komi=3.5)
+    env = stone_position("go", SEKI, player=1, komi=3.5)
     found = make_agent("strong", playouts=2000, seed=seed, threads=threads).search(env)
     action, proof = found.action, found.proven_values[found.action]
     assert found.principal_variation[0] == action and found.policy[action] == found.policy.max()

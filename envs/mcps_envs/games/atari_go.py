@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcps_envs.games import chains
+from mcps_envs.games import chains, tunings
 from mcps_envs.games.chains import beside, capturing_moves, non_suicides, place
 from mcps_envs.games.placement import PlacementEnv, placement_rules
 from mcps_envs.games.stones import NO_POINT, win
@@ -80,5 +80,5 @@ def rate_moves(state: State, ratings: np.ndarray) -> None:
 
 class AtariGoEnv(PlacementEnv):
     name = "atari_go"
-    _RULES = placement_rules(play, informed_move, rate_moves)
+    _RULES = placement_rules(play, informed_move, rate_moves, tunings.ATARI_GO)
     _hand_over = staticmethod(entry(hand_over.py_func))  # type: ignore[attr-defined]

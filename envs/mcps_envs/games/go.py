@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mcps_envs import checks
+from mcps_envs.games import tunings
 from mcps_envs.games.chains import reach_at
 from mcps_envs.games.go_endgame import wind_down
 from mcps_envs.games.go_features import FEATURES
@@ -19,7 +20,7 @@ from mcps_envs.games.go_rules import (
     resume,
     set_up,
 )
-from mcps_envs.games.stones import NO_POINT, TUNING, StoneEnv, check_size, draw_planes, stone_planes
+from mcps_envs.games.stones import NO_POINT, StoneEnv, check_size, draw_planes, stone_planes
 from mcps_envs.native.bitboards import count, nth_point, read, single, some
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.vectors import store, where
@@ -67,7 +68,7 @@ RULES = Rules(
         random_move=informed_move,
         rate_moves=rate_moves,
         wind_down=wind_down,
-        tuning=TUNING,
+        tuning=tunings.GO,
         _features=FEATURES,
     ),
 )

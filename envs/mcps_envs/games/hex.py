@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from mcps_envs import checks
+from mcps_envs.games import tunings
 from mcps_envs.games.hex_features import FEATURES
 from mcps_envs.games.hex_grid import joined_to
 from mcps_envs.games.hex_knowledge import answers, informed_point, rate_moves, share_bridges
 from mcps_envs.games.stones import (
-    TUNING,
     StoneEnv,
     check_size,
     empty_points,
@@ -139,7 +139,7 @@ RULES = Rules(
         random_move=informed_point,
         finish=informed_finish,
         rate_moves=rate_moves,
-        tuning=TUNING,
+        tuning=tunings.HEX,
         _features=FEATURES,
     ),
 )

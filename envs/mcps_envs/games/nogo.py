@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcps_envs.games import chains
+from mcps_envs.games import chains, tunings
 from mcps_envs.games.chains import breathing_moves, capturing_moves, place
 from mcps_envs.games.placement import PlacementEnv, placement_rules
 from mcps_envs.native.bitboards import Bitboard, add_at, random_point, read, some
@@ -43,5 +43,5 @@ def rate_moves(state: State, ratings: np.ndarray) -> None:
 
 class NoGoEnv(PlacementEnv):
     name = "nogo"
-    _RULES = placement_rules(play, informed_move, rate_moves)
+    _RULES = placement_rules(play, informed_move, rate_moves, tunings.NOGO)
     _hand_over = staticmethod(entry(hand_over.py_func))  # type: ignore[attr-defined]

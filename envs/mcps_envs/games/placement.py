@@ -6,11 +6,11 @@ import numpy as np
 
 from mcps_envs.games import chains
 from mcps_envs.games.go_features import PLACEMENT_FEATURES
-from mcps_envs.games.stones import TUNING, StoneEnv, check_size, observe
+from mcps_envs.games.stones import StoneEnv, check_size, observe
 from mcps_envs.rules import Knowledge, Rules, State
 
 
-def placement_rules(play: Any, informed_move: Any, rate_moves: Any) -> Rules:
+def placement_rules(play: Any, informed_move: Any, rate_moves: Any, tuning: Any) -> Rules:
     return Rules(
         legal_moves=chains.legal_points,
         play=play,
@@ -20,7 +20,7 @@ def placement_rules(play: Any, informed_move: Any, rate_moves: Any) -> Rules:
         knowledge=Knowledge(
             random_move=informed_move,
             rate_moves=rate_moves,
-            tuning=TUNING,
+            tuning=tuning,
             _features=PLACEMENT_FEATURES,
         ),
     )

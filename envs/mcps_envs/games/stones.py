@@ -29,9 +29,6 @@ if TYPE_CHECKING:
 NO_POINT = -1
 OWN, OPPONENT, IS_WHITE = range(3)  # the observation's first planes
 
-# A stone is worth much the same whenever it is played, so shared statistics deserve full trust.
-TUNING = {"trust": None, "exploration": 0.0, "first_play_margin": 0.0}
-
 
 def check_size(board_size: int) -> int:
     return checks.integer("board_size", board_size, 2, 19)

@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from mcps_envs import checks
 from mcps_envs.env import GameEnv
+from mcps_envs.games import tunings
 from mcps_envs.games.battlefield import (
     HIT_POINTS,
     STEPS,
@@ -217,9 +218,7 @@ RULES = Rules(
     random_move=random_move,
     observe=observe,
     max_return=1,
-    knowledge=Knowledge(
-        random_move=informed_move, tuning={"trust": 20.0, "playout_policy": "mast"}
-    ),
+    knowledge=Knowledge(random_move=informed_move, tuning=tunings.WARGAME),
 )
 
 

@@ -10,12 +10,14 @@ import numpy as np
 from mcps_adapters.boards import NO_MOVE, Boards, generator_of
 from mcps_adapters.compiled import CompiledGame, load_root
 from mcps_agents.agents import RandomAgent, SearchAgent, _limits
+from mcps_agents.network.patterns import Chooser, choose
+from mcps_agents.policy import PatternAgent
 from mcps_agents.rl.policies import BatchPolicy
 from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.core.tree import ROOT
-from mcps_envs.native.compiler import entry
+from mcps_envs.native.compiler import copy_bytes, entry
 from mcps_envs.native.random import next_word, random_flag, uniform
 from mcps_envs.native.structs import bind
 from mcps_envs.rules import Position
@@ -37,7 +39,7 @@ def needs_env(agent: Any, route: str) -> bool:
     if act is SearchAgent.act:
         return not agent._router.takes(route)
     is_batched = isinstance(agent, BatchPolicy) and act is BatchPolicy.act
-    return not (is_batched or act is RandomAgent.act)
+    return not (is_batched or act in (RandomAgent.act, PatternAgent.act))
 
 
 def seat(agent: Any, boards: Boards, threads: int) -> Seated:
@@ -48,6 +50,8 @@ def seat(agent: Any, boards: Boards, threads: int) -> Seated:
         return Seated(agent, [IN_PYTHON] * threads, functools.partial(_ask_policy, agent, boards))
     sample = Boards(boards.first, boards.deal, 1)
     sample.reset(0, 0)
+    if isinstance(agent, PatternAgent):
+        return Seated(agent, [Patterned(agent, boards, sample.position(0)) for _ in range(threads)])
     position = agent._router.open(sample.position(0))[1]
     playouts, seconds = _limits(agent._options)
     games = 0 if agent.evaluator is None else len(boards)  # that it searches in step
@@ -64,6 +68,23 @@ def _ask_policy(policy: BatchPolicy, boards: Boards, slots: np.ndarray) -> np.nd
 
 def _ask_search(agent: Any, boards: Boards, slots: np.ndarray) -> Any:
     return agent.act_many([boards.position(slot) for slot in slots.tolist()])
+
+
+class Patterned(Replier):
+    boards: Boards
+    chooser: Chooser
+
+    def __init__(self, agent: PatternAgent, boards: Boards, position: Position) -> None:
+        super().__init__(boards=boards, chooser=agent.chooser(position))
+        self.reply = bind(_reply_by_pattern, self, Thread())
+
+
+@entry
+def _reply_by_pattern(replier: Patterned, thread: Thread) -> None:
+    boards, chooser, slot = replier.boards, replier.chooser, thread.slot
+    copy_bytes(chooser.sight.state, boards.states[slot])
+    choose(chooser, boards.players[slot], boards.masks[slot], generator_of(boards, slot))
+    thread.action = chooser.action
 
 
 class Searcher(Replier):

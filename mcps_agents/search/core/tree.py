@@ -105,7 +105,7 @@ class Tree(Struct):
         self.window = new_window(window, players, codes)
 
     def new_pool(self) -> Pool:
-        """For an extension's tables that have a row for other things. It resets the count itself."""
+        """For an extension's tables of other things. The extension resets its count."""
         self._pools.append(Pool(self.memory))
         return self._pools[-1]
 

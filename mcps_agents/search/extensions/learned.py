@@ -16,7 +16,7 @@ from mcps_agents.network.predictor import Predictor
 from mcps_agents.search.core.memory import NONE, Pool, new_row
 from mcps_agents.search.core.moves import Moves, by_action, by_edge, single
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import ROOT, edge_of
+from mcps_agents.search.core.tree import ROOT, at_root, edge_of
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import OptionSet, option
@@ -26,7 +26,6 @@ from mcps_envs.native.structs import Struct, array_at
 from mcps_envs.native.vectors import LANES, Vector, padded, sqrt, where
 
 _NOT_YET = -1  # the depth of the node that this playout had evaluated
-_WEIGHTS = "weights", lambda options, setup: bool(options.weights)
 
 
 def _weights(name: str, value: Any) -> Any:
@@ -38,11 +37,13 @@ def _weights(name: str, value: Any) -> Any:
 
 
 class Options(OptionSet):
-    weights: str | os.PathLike[str] | bool | None = option(None, _weights)
-    evaluate_after: int | None = option(8, checks.integer, 1, 10**9)
+    weights: str | os.PathLike[str] | bool | None = option(
+        None, _weights, needs=("evaluator=None", lambda options, _: options.evaluator is None)
+    )
+    evaluate_after: int | None = option(2, checks.integer, 1, 10**9)
     policy_weight: float | None = option(0.3, checks.number, 0, 1e6)
     log_weight: float | None = option(0.02, checks.number, 0, 1e6)
-    value_weight: float | None = option(0.5, checks.number, 0, 1e6)
+    value_weight: float | None = option(0.9, checks.number, 0, 1e6)
 
 
 class Memo(Struct):
@@ -76,6 +77,7 @@ def start(state: State) -> None:
     if state.search.tree.playouts == 0:
         state.memo.pool.count = 1
     state.memo.rows[ROOT] = NONE  # it may be another position by now
+    state.depth = _NOT_YET
     state.inner.start()
 
 
@@ -85,8 +87,6 @@ def select(state: State) -> None:
     frame, depth = search.frame, search.path.depth
     node = search.path.nodes[depth]
     row, state.priors = memo.rows[node], 0
-    if depth == 0:
-        state.depth = _NOT_YET
     if row != NONE:
         state.priors = memo.priors[row].ctypes.data
         state.mean_value = memo.node_values[row, 0] / memo.node_values[row, 1]
@@ -107,7 +107,11 @@ def _is_due(state: State, node: int) -> bool:
 
 @kernel
 def term(state: State, moves: Moves) -> Vector:
-    """c P sqrt(N) / (1 + n) as in PUCT, and w (V(move) - V(node)) from the values below each."""
+    """c P sqrt(N) / (1 + n) + b ln P / sqrt(1 + n) + w (V(move) - V(node)).
+
+    The first is PUCT's, and draws visits to likely moves. The second keeps them from unlikely ones
+    whose shared statistics happen to look good. Each V is the mean of the values below.
+    """
     if state.priors == 0:
         return moves.value
     memo = state.memo
@@ -126,33 +130,33 @@ def back_up(state: State) -> None:
     """All writing waits until here, where threads take turns."""
     state.inner.back_up()
     memo, tree, path = state.memo, state.search.tree, state.search.path
-    if state.depth == _NOT_YET or state.depth >= path.depth:
+    below, state.depth = state.depth, _NOT_YET
+    if below == _NOT_YET:
         return
-    evaluated = path.nodes[state.depth]
+    evaluated = path.nodes[below]
     row = new_row(memo.pool) if memo.rows[evaluated] == NONE else NONE
     if row != NONE:
         copy_bytes(memo.priors[row, 0], state.predictor.priors)
         copy_bytes(memo.priors[row, 1], state.predictor.log_priors)
         memo.node_values[row, 0], memo.node_values[row, 1] = state.value, 1
         memo.rows[evaluated] = row
-    for depth in range(state.depth):
+    for depth in range(below):
         node = path.nodes[depth]
-        is_same = tree.nodes[node].player == tree.nodes[evaluated].player
-        value, edge = (
-            state.value if is_same else -state.value,
-            edge_of(tree, node, path.actions[depth]),
+        value = (
+            state.value if tree.nodes[node].player == tree.nodes[evaluated].player else -state.value
         )
+        edge = edge_of(tree, node, path.actions[depth])  # it has one, as it has that child
         memo.value_sums[edge] += value
         memo.value_counts[edge] += 1
-        memo.node_values[memo.rows[node], 0] += value
-        memo.node_values[memo.rows[node], 1] += 1
-    state.depth = _NOT_YET
+        if memo.rows[node] != NONE:
+            memo.node_values[memo.rows[node], 0] += value
+            memo.node_values[memo.rows[node], 1] += 1
 
 
 class Learned(Extension, options=Options):
     @staticmethod
-    def is_wanted(options: Options, setup: Setup) -> bool:
-        return bool(options.weights) and not setup.has_priors
+    def is_wanted(options: Any, setup: Setup) -> bool:
+        return bool(options.weights) and options.evaluator is None
 
     def __init__(self, options: Any, setup: Setup) -> None:
         if not setup.compiled or setup.hides:
@@ -182,17 +186,21 @@ class Learned(Extension, options=Options):
             evaluate_after=options.evaluate_after,
             policy_weight=options.policy_weight,
             log_weight=options.log_weight,
+            value_weight=options.value_weight,
             max_return=options.weights.max_return,
         )
         worker.wrap(state, start=start, select=select, back_up=back_up)
         worker.after.append(Term(term, state))
 
+    def value_of(self, planner: Any, action: int) -> float:
+        """The mean of the network's values below one of the root's moves, or NaN."""
+        memo = self._memos[planner.tree]
+        total, count = (
+            at_root(t, planner.frame)[action] for t in (memo.value_sums, memo.value_counts)
+        )
+        return float(total / count) if count else math.nan
+
     def load(self, planner: Any, inner: Any, env: Any, position: Any, afresh: bool) -> None:
-        """Priors carry over to another board size or komi, but values do not."""
-        weights, is_known = self.options.weights, not (env is None or is_compiled(env))
-        if is_known and "weights" in self.options.given:
-            weights.check_game(env)
-        is_same = is_known and files.settings_of(env) == weights.settings
-        for worker in planner.workers:
-            worker.find(State).value_weight = self.options.value_weight * is_same
+        if "weights" in self.options.given and not (env is None or is_compiled(env)):
+            self.options.weights.check_game(env)
         inner(env, position, afresh)

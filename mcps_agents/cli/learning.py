@@ -1,0 +1,44 @@
+"""The command that learns a game."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mcps_agents.arena.results import MatchResult, match_report
+from mcps_agents.cli.common import AsJson, Game, show, show_json
+from mcps_agents.cli.matches import Scheduler, Workers, running
+from mcps_agents.learning import run
+
+
+def learn(
+    game: Game,
+    out: Annotated[Path, Option(help="The .npz file of weights. If it exists, learning goes on.")],
+    minutes: Annotated[float, Option(help="How long to have learned in all.")] = run.MINUTES,
+    games: Annotated[int, Option(help="Of the closing match, or 0 for none.")] = run.GAMES,
+    seed: Annotated[int, Option(help="Varies the games and the first weights.")] = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn a game by self-play, for strong:weights=FILE."""
+    with running(out, workers, scheduler) as how:
+        result = run.learn(game, minutes=minutes, games=games, seed=seed, **how)
+    if as_json:
+        show_json({"version": 1, "out": str(out), "match": result and result.to_dict()})
+        return
+    if result:
+        show(match_report(result))
+    print(_verdict(result, out))
+
+
+def _verdict(result: MatchResult | None, out: Path) -> str:
+    if result is None:
+        return f"The weights are in {out}."
+    if result.score_interval[0] > 0.5:
+        return (
+            f"Learning paid: at equal time it scores {result.score:.0%}. Play strong:weights={out}"
+        )
+    if result.score_interval[1] < 0.5:
+        return f"Nothing was gained: strong plays better without {out}. More --minutes may help."
+    return f"This match shows no clear gain from {out}. Try more --minutes, or more --games."
