@@ -11,7 +11,7 @@ from typing import Annotated
 import gymnasium
 import typer
 
-from mcps_agents.cli import boards, evaluation, matches
+from mcps_agents.cli import boards, evaluation, learning, matches
 
 USER_ERRORS = (
     *(ValueError, TypeError, OSError, ImportError, MemoryError),
@@ -28,6 +28,7 @@ for command in (matches.match, matches.tournament, matches.report, evaluation.ra
     app.command(short_help=command.__doc__)(command)
 for viewer in (evaluation.review, boards.replay, boards.analyze, boards.play, boards.gtp):
     app.command(short_help=viewer.__doc__)(viewer)
+app.command(short_help=learning.learn.__doc__)(learning.learn)
 
 
 def _print_version(wanted: bool) -> None:
