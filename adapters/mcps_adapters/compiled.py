@@ -13,7 +13,12 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from mcps_adapters.compiled_moves import compile_moves, compile_playout, compile_rating
+from mcps_adapters.compiled_moves import (
+    compile_cut_off,
+    compile_moves,
+    compile_playout,
+    compile_rating,
+)
 from mcps_adapters.frame import MAX_MARKS, Explored, Frame, Line, code_column, new_frame
 from mcps_adapters.settings import Settings
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
@@ -42,6 +47,9 @@ class CompiledGame(Struct):
     marked_progress: Annotated[np.ndarray, np.float64, 2]  # [slot] -> moves, weight, certain
     narrows: bool  # whether there is a `narrow`
     narrow: Method  # clears the root's moves that the planner is not to return
+    cuts_off: bool  # whether there is a `cut_off`
+    cut_off: Method  # ends a simulation, with `Knowledge.evaluate` for the rest of the game
+    values: Annotated[np.ndarray, np.float64, 1]  # [player], which that fills
     restart: Method
     play: Method
     playout: Method
@@ -62,6 +70,7 @@ class CompiledGame(Struct):
             state=aligned((state.itemsize,), np.uint8),
             planes=np.zeros(-(-view_bytes // 8), np.uint64),
             offered=new_flags(len(mask)),
+            values=np.zeros(players),
             marked_states=aligned((slots, state.itemsize), np.uint8),
             marked_returns=np.zeros((slots, players)),
             marked_progress=np.zeros((slots, 3)),
@@ -139,6 +148,8 @@ class CompiledGame(Struct):
     def _compile(self, rules: Rules, coding: Any, dtype: np.dtype, settings: Settings) -> None:
         how = settings.informed, settings.policy, settings.chooser
         self.playout = bind(compile_playout(rules, coding, dtype, *how), self)
+        if settings.informed and rules.knowledge.evaluate:
+            self.cut_off, self.cuts_off = bind(compile_cut_off(rules, dtype), self), True
         if rules.narrow:
             self.narrow, self.narrows = bind(_narrow(rules, dtype), self), True
         if settings.rates and rules.knowledge.rate_moves:

@@ -69,7 +69,8 @@ def compile_playout(
     """The entry `playout`. `Settings` explains the last three arguments."""
     move, code, known = _mover(rules), _coder(coding), rules.knowledge
     source: Any = known if informed and (known.random_move or known.finish) else rules
-    skips = source.finish and not (coding or chooser or policy)
+    cuts_off, cutoff = informed and known.evaluate is not None, int(known.cutoff)
+    skips = source.finish and not (coding or chooser or policy or cuts_off)
     finish = checked(source.finish) if skips else _decline
     draw = _asker(rules, policy) if policy else _drawer(rules, source.random_move)
     if chooser:
@@ -81,7 +82,11 @@ def compile_playout(
     def playout(game: Game) -> None:
         frame, state = game.frame, as_record(game.state, dtype)
         may_finish = frame.discount == 1.0 and frame.horizon >= DEFAULT_HORIZON
+        last = game.moves + cutoff
         while state.player != GAME_OVER:
+            if cuts_off and game.moves == last:
+                game.cut_off()
+                return
             if may_finish and finish(state, frame.rng, frame.played):
                 _collect(frame, state)
                 return
@@ -90,6 +95,31 @@ def compile_playout(
             move(game, state, action)
 
     return playout
+
+
+@functools.cache
+def compile_cut_off(rules: Rules, dtype: np.dtype) -> Any:
+    """The entry `cut_off`, which ends a simulation with the game's estimate of the rest."""
+    evaluate: Any = checked(rules.knowledge.evaluate)  # type: ignore[type-var]
+    most = rules.max_return or 1e18
+
+    @entry
+    def cut_off(game: Game) -> None:
+        frame, state, players = game.frame, as_record(game.state, dtype), game.frame.num_players
+        values = array_at(game.values.ctypes.data, (players,), np.float64)
+        for player in range(players):
+            values[player] = 0.0
+        evaluate(state, values)
+        for player in range(players):
+            if not abs(values[player]) <= most:
+                raise ValueError("The game's evaluate() must give numbers within max_return.")
+            earned, bound = frame.returns[player], frame.max_return
+            total = earned + frame.weight * values[player]
+            # An estimate may overshoot. Only real rewards may show that `max_return` is wrong.
+            frame.returns[player] = max(min(earned, -bound), min(total, max(earned, bound)))
+        frame.certain, state.player = False, GAME_OVER
+
+    return cut_off
 
 
 @functools.cache
@@ -142,7 +172,7 @@ def _no_secret(game: Game, state: State) -> int:
 
 @functools.cache
 def _mover(rules: Rules) -> Any:
-    step = rules.step
+    step, can_evaluate = rules.step, rules.knowledge.evaluate is not None
 
     @kernel
     def move(game: Game, state: State, action: int) -> None:
@@ -152,6 +182,8 @@ def _mover(rules: Rules) -> Any:
         game.moves += 1
         frame.weight *= frame.discount
         if game.moves >= frame.horizon:
+            if can_evaluate and game.cuts_off and state.player != GAME_OVER:
+                game.cut_off()
             frame.certain &= state.player == GAME_OVER
             state.player = GAME_OVER
 

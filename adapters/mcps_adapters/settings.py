@@ -17,7 +17,7 @@ class Settings:
     proves: bool = False  # whether `Frame.certain`, `mark` and `rewind` are needed
     observes: bool = False  # whether `observe` is needed
     rates: bool = False  # whether moves are to be rated, where the game knows how
-    informed: bool = False  # whether playouts use what the game knows
+    informed: bool = False  # whether playouts use what the game knows, and stop where it says
     policy: Callable[..., int] | None = None  # the user's, which draws a playout's moves
     chooser: Callable[..., Any] | None = None
     """`(draw, code, compiled)`: makes the function that picks a playout's move among drawn ones.

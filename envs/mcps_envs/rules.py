@@ -72,6 +72,16 @@ class Knowledge:
     finish: Callable[..., bool] | None = None
     """A shortcut for all the rest of such a playout, as in `Rules`."""
 
+    evaluate: Callable[..., None] | None = None
+    """`(state, values)`: set `values[player]` to what each can expect to earn from here on.
+
+    They come zeroed, and must stay within `max_return`. A playout then stops after `cutoff` moves,
+    or at the horizon, and counts these for the rest of the game. No proof rests on them.
+    """
+
+    cutoff: int = 0
+    """The moves that a playout makes beyond the tree, before `evaluate` ends it."""
+
     rate_moves: Callable[..., None] | None = None
     """`(state, ratings)`: raise `ratings[action]` for a promising move, and lower it for a bad one.
 
@@ -92,8 +102,10 @@ class Knowledge:
     _features: Features | None = None
 
     def __post_init__(self) -> None:
+        if checks.integer("Knowledge's cutoff", self.cutoff, 0, 10**6) and self.evaluate is None:
+            raise ValueError("Knowledge's cutoff needs evaluate, to value where a playout stops.")
         for name, part in vars(self).items():
-            if name == "_features":
+            if name in ("cutoff", "_features"):
                 continue
             kind, word = (Mapping, "dict") if name == "tuning" else (Callable, "function")
             if part is not None and not isinstance(part, kind):  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ from typing import Any
 import pettingzoo
 
 from mcps_adapters.layers import peel, stock_gymnasium
-from mcps_adapters.twins import blackjack, connect_four, go, leduc, tictactoe
+from mcps_adapters.twins import blackjack, chess, connect_four, go, leduc, tictactoe
 from mcps_envs.rules import Position
 
 # The releases whose sources the twins were compared with. A later one gets a snapshot.
@@ -16,25 +16,34 @@ _TWINS: dict[tuple[str, str], Any] = {
     ("pettingzoo.classic.tictactoe.tictactoe", "tictactoe_v3"): tictactoe,
     ("pettingzoo.classic.go.go", "go_v5"): go,
     ("pettingzoo.classic.go.go", "go_v6"): go,
+    ("pettingzoo.classic.chess.chess", "chess_v6"): chess,
     ("pettingzoo.classic.rlcard_envs.leduc_holdem", "leduc_holdem_v4"): leduc,
     ("gymnasium.envs.toy_text.blackjack", "BlackjackEnv"): blackjack,
 }
 _LEAVE_OUT_CARDS = leduc, blackjack
+# The first release searched these games on a snapshot, and a twin draws other playouts from a seed.
+_CHANGE_SEEDED_MOVES = (chess,)
 
 
 def read(
-    env: Any, forced: bool = False, observes: bool = False, redraws: bool = True
+    env: Any,
+    forced: bool = False,
+    observes: bool = False,
+    redraws: bool = True,
+    newest: bool = False,
 ) -> Position | None:
     """The position of an env as shipped, if it has a twin. `forced` trusts any release.
 
-    Without `observes`, a twin may leave out what only its observations need.
+    Without `observes`, a twin may leave out what only its observations need. `newest` is for an
+    agent whose moves for a seed may change between releases.
     """
     core, as_shipped = peel(env)
     stock = core if as_shipped else stock_gymnasium(env)
     twin = _twin_of(stock, forced)
-    position = (
-        twin.read(stock, observes) if twin and (redraws or twin not in _LEAVE_OUT_CARDS) else None
+    unfit = (() if redraws else _LEAVE_OUT_CARDS) + (
+        () if forced or newest else _CHANGE_SEEDED_MOVES
     )
+    position = twin.read(stock, observes) if twin and twin not in unfit else None
     if forced and position is None:
         raise ValueError(
             f"route='twin' needs one of {', '.join(name for _, name in _TWINS)}, with no "
