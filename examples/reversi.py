@@ -1,11 +1,11 @@
 """A new compiled game, env included: Reversi. Run it to watch `strong` play against chance.
 
-The rules are plain functions of one record. The env and the search both run them as machine code.
+The rules are plain functions of one record. The env and the search both run them as machine code,
+along with the functions that they call.
 """
 
 import numpy as np
 from gymnasium import spaces
-from numba import njit
 
 from mcps_envs import GAME_OVER, GameEnv, Rules, new_state
 from mcps_envs.render import Piece, Scene
@@ -14,7 +14,6 @@ SIZE, EMPTY = 8, -1
 DIRECTIONS = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1))
 
 
-@njit(boundscheck=True)  # a helper needs this; the functions given to Rules do not
 def flips(board, player, square, down, right):
     """How many discs a disc on `square` would turn over in one direction."""
     row, column, count = square // SIZE + down, square % SIZE + right, 0
@@ -25,7 +24,6 @@ def flips(board, player, square, down, right):
     return 0
 
 
-@njit(boundscheck=True)
 def is_legal(board, player, square):
     if board[square // SIZE, square % SIZE] == EMPTY:
         for down, right in DIRECTIONS:

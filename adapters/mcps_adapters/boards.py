@@ -13,6 +13,7 @@ import numpy as np
 
 from mcps_adapters import twins
 from mcps_adapters.layers import HOMES, home_of, layers, peel
+from mcps_adapters.twins import ports
 from mcps_envs import GameEnv, checks
 from mcps_envs.native.bitboards import words_for
 from mcps_envs.native.compiler import as_record, copy_bytes, entry, fixed_entry, kernel
@@ -128,6 +129,8 @@ class Boards(Struct):
 
 def compiled_form(env: Any) -> tuple[Position, Deal | None] | None:
     """An env's first position and its `deal`, if compiled code can play whole games as it does."""
+    if port := ports.registered(env):
+        return port.start(env)
     core, as_shipped = peel(env)
     # A search never resets an env, so `peel` lets a changed `reset` pass.
     if not as_shipped or any(home_of(layer.reset) not in HOMES for layer in layers(env)):

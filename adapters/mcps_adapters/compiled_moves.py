@@ -125,7 +125,7 @@ def compile_cut_off(rules: Rules, dtype: np.dtype) -> Any:
 @functools.cache
 def compile_rating(rules: Rules, dtype: np.dtype) -> Any:
     rate_moves: Any = checked(rules.knowledge.rate_moves)  # type: ignore[type-var]
-    writes_vectors = rate_moves is rules.knowledge.rate_moves  # only our own may touch the padding
+    writes_vectors = hasattr(rate_moves, "trusted")  # only our own may touch the padding
 
     @entry
     def rate(game: Game) -> None:

@@ -70,6 +70,7 @@ class GameEnv(AECEnv):
         | {"_window"}
     )
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    _has_observed = False
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         env = super().__new__(cls)
@@ -198,7 +199,11 @@ class GameEnv(AECEnv):
         if agent not in self.action_spaces:
             raise checks.unknown("agent", agent, self.possible_agents)
         player = self.possible_agents.index(agent)
-        return {"observation": self.planes(self._state, player), "action_mask": self._seen(player)}
+        planes = self.planes(self._state, player)
+        if not self._has_observed:
+            self._has_observed = True
+            self._warn_of_shape(planes, agent)
+        return {"observation": planes, "action_mask": self._seen(player)}
 
     def render(self) -> np.ndarray | str | None:
         from mcps_envs import render
@@ -323,6 +328,18 @@ class GameEnv(AECEnv):
         observer = self._observer if getattr(planes, "__func__", None) is GameEnv.planes else None
         coding, referee = self._codes.coding, self._referee(turn)
         return Position(self._rules, coding, state, mask, planes, observer, referee)
+
+    def _warn_of_shape(self, planes: Any, agent: str) -> None:
+        """It is no error, as a search needs no observations."""
+        space = getattr(self.observation_spaces[agent], "spaces", {}).get("observation")
+        if (
+            isinstance(space, spaces.Box)
+            and (shape := getattr(planes, "shape", None)) != space.shape
+        ):
+            found = f"a {type(planes).__name__}" if shape is None else f"the shape {shape}"
+            cause = f"planes() returned {found}, but its space has the shape {space.shape}."
+            code = getattr(self.planes, "__code__", GameEnv.planes.__code__)
+            warnings.warn_explicit(cause, UserWarning, code.co_filename, code.co_firstlineno)
 
     def _referee(self, turn: int) -> Referee | None:
         return None

@@ -168,6 +168,10 @@ class Rules:
         if not isinstance(self.knowledge, Knowledge):
             raise TypeError(f"knowledge must be an mcps_envs.Knowledge, not {self.knowledge!r}.")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what was compiled, as numba would rebuild that with other options."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     @functools.cached_property
     def in_the_open(self) -> "Rules":
         """The same game for a planner that may peek."""
@@ -204,7 +208,7 @@ class Rules:
     def list_moves(self) -> Callable[[State, np.ndarray, int], None]:
         """`legal_moves`, into a mask from `new_flags` that need not be clean."""
         legal_moves = checked(self.legal_moves)
-        writes_vectors = legal_moves is self.legal_moves  # only our own may touch the padding
+        writes_vectors = hasattr(legal_moves, "trusted")  # only our own may touch the padding
 
         @kernel
         def list_moves(state: State, mask: np.ndarray, num_actions: int) -> None:

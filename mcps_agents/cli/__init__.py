@@ -11,11 +11,12 @@ from typing import Annotated
 import gymnasium
 import typer
 
-from mcps_agents.cli import boards, evaluation, matches
+from mcps_agents.cli import boards, checking, evaluation, matches
+from mcps_envs.native.slips import BadIndex
 
 USER_ERRORS = (
     *(ValueError, TypeError, OSError, ImportError, MemoryError),
-    *(BrokenExecutor, gymnasium.error.Error),
+    *(BrokenExecutor, gymnasium.error.Error, BadIndex),
 )
 
 app = typer.Typer(
@@ -28,6 +29,7 @@ for command in (matches.match, matches.tournament, matches.report, evaluation.ra
     app.command(short_help=command.__doc__)(command)
 for viewer in (evaluation.review, boards.replay, boards.analyze, boards.play, boards.gtp):
     app.command(short_help=viewer.__doc__)(viewer)
+app.command(short_help=checking.check.__doc__)(checking.check)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,11 +1,14 @@
-"""Compiled twins of other libraries' games, which take up the position of the stock env."""
+"""Compiled twins of other libraries' games, which take up the position of the stock env.
+
+`ports.py` has those that users register for their own envs.
+"""
 
 from typing import Any
 
 import pettingzoo
 
 from mcps_adapters.layers import peel, stock_gymnasium
-from mcps_adapters.twins import blackjack, chess, connect_four, go, leduc, tictactoe
+from mcps_adapters.twins import blackjack, chess, connect_four, go, leduc, ports, tictactoe
 from mcps_envs.rules import Position
 
 # The releases whose sources the twins were compared with. A later one gets a snapshot.
@@ -37,6 +40,11 @@ def read(
     Without `observes`, a twin may leave out what only its observations need. `newest` is for an
     agent whose moves for a seed may change between releases.
     """
+    if port := ports.registered(env):
+        obstacle = port.obstacle(env, observes, redraws)
+        if forced and obstacle:
+            raise ValueError(f"route='twin' cannot be taken: {obstacle}.")
+        return None if obstacle else port.position(env)
     core, as_shipped = peel(env)
     stock = core if as_shipped else stock_gymnasium(env)
     twin = _twin_of(stock, forced)
@@ -46,8 +54,9 @@ def read(
     position = twin.read(stock, observes) if twin and twin not in unfit else None
     if forced and position is None:
         raise ValueError(
-            f"route='twin' needs one of {', '.join(name for _, name in _TWINS)}, with no "
-            "wrapper, subclass or patch that could change its rules."
+            f"route='twin' needs one of {', '.join(name for _, name in _TWINS)}, or a class "
+            "given to register_twin, with no wrapper, subclass or patch that could change its "
+            "rules. Those of chess and Blackjack have no observations for an evaluator."
         )
     return position
 
@@ -57,6 +66,11 @@ def start(env: Any) -> tuple[Position, Any] | None:
     twin = _twin_of(env, forced=False)
     first = twin and twin.start(env)
     return first and (first, getattr(twin, "deal", None))
+
+
+def exists_for(env: Any) -> bool:
+    """Whether this env's class, or one that it inherits from, has a twin of ours."""
+    return not {module for module, _ in _TWINS}.isdisjoint(k.__module__ for k in type(env).__mro__)
 
 
 def _twin_of(env: Any, forced: bool) -> Any:

@@ -37,6 +37,15 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("mcps-agents")
 
 
+def is_of_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def fingerprint(function: Any) -> str:
+    """It changes whenever the function would compile differently."""
+    return _digest(repr(_describe(function, {})).encode())
+
+
 class ContentCache(caching.NullCache):
     """One file per compiled function, written whole, so that processes cannot race."""
 
@@ -48,7 +57,7 @@ class ContentCache(caching.NullCache):
         context.refresh()
         machine = (context.codegen().magic_tuple(), config.BOUNDSCHECK, str(config.OPT))
         versions = (sys.version, numba.__version__, np.__version__, _toolkit())
-        content = _describe(self._function, {})
+        content = fingerprint(self._function)
         key = _digest(repr((str(signature), machine, versions, content)).encode())
         name = f"{self._function.__name__}_{key[:32]}"
         path = self._paths[str(signature)] = cache_folder() / f"{name}.nbc"
@@ -113,7 +122,7 @@ def _describe(value: Any, seen: dict[int, int], names: tuple[str, ...] = ()) -> 
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, _describe(value.co_consts, seen)
     if isinstance(value, ModuleType):
-        if value.__name__.partition(".")[0] in _LIBRARIES:
+        if is_of_library(value.__name__):
             return value.__name__
         used = [name for name in names if name in vars(value)]
         rest = tuple(name for name in names if name not in used)
@@ -124,7 +133,7 @@ def _describe(value: Any, seen: dict[int, int], names: tuple[str, ...] = ()) -> 
     function = getattr(value, "py_func", None) or getattr(value, "_defn", value)
     if not isinstance(function, FunctionType):
         return repr(value)
-    if function.__module__ and function.__module__.partition(".")[0] in _LIBRARIES:
+    if is_of_library(function.__module__):
         return function.__module__, function.__name__
     if id(function) in seen:
         return seen[id(function)]
@@ -137,7 +146,10 @@ def _describe(value: Any, seen: dict[int, int], names: tuple[str, ...] = ()) -> 
     source = _source(function) if function is value else None
     options = repr(getattr(value, "targetoptions", None))
     module = function.__module__  # which loading imports
-    return module, options, _describe(parts, seen, names), source
+    code = function.__code__  # a user's machine code holds its lines, to name them in errors
+    lines = None if hasattr(value, "trusted") else (code.co_filename, list(code.co_lines()))
+    watch = repr(getattr(value, "watch", None))
+    return module, options, _describe(parts, seen, names), source, lines, watch
 
 
 def _names(code: CodeType) -> Iterator[str]:

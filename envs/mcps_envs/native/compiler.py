@@ -1,6 +1,7 @@
 """The three ways a function becomes machine code, with every compiler option in one place."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -8,8 +9,10 @@ import numba
 from numba import types
 from numba.extending import intrinsic
 
+from mcps_envs.native import slips
 from mcps_envs.native.cache import ContentCache
-from mcps_envs.native.internals import CPUDispatcher, cgutils
+from mcps_envs.native.internals import CPUDispatcher, cgutils, global_compiler_lock
+from mcps_envs.native.user_code import UsersFunction, Watch, pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +27,21 @@ class _Inner(CPUDispatcher):
         raise TypeError(f"Only compiled code can call {self.py_func.__name__}.")
 
 
+class _Checked(_Inner, UsersFunction):
+    pass
+
+
+class _Entry(CPUDispatcher):
+    def compile(self, signature: Any) -> Any:
+        with global_compiler_lock, slips.collecting() as causes:
+            try:
+                return super().compile(signature)
+            except Exception:
+                if not causes or os.environ.get("MCPS_TRACEBACK"):
+                    raise
+        raise TypeError(next(iter(causes.values())))  # out here, it has none of numba's traceback
+
+
 def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
     raise RuntimeError("NUMBA_DISABLE_JIT is set, but this code runs only when compiled: unset it.")
 
@@ -31,17 +49,17 @@ def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
 vars(_refuse).update(py_func=_refuse, trusted=True)  # it stands in for every compiled function
 
 
-def _inner(function: Any, **options: Any) -> Any:
+def _inner(function: Any, kind: type, **options: Any) -> Any:
     if numba.config.DISABLE_JIT:
         return _refuse
     compiled = numba.njit(**options, **_INNER)(function)
-    compiled.__class__ = _Inner
+    compiled.__class__ = kind
     return compiled
 
 
 def kernel(function: Function) -> Function:
     """Compile for use by other compiled code only. It may not allocate, and checks no index."""
-    compiled = _inner(function, **_FAST)
+    compiled = _inner(function, _Inner, **_FAST)
     compiled.trusted = True
     return compiled
 
@@ -51,16 +69,22 @@ def entry(function: Function) -> Function:
     if numba.config.DISABLE_JIT:
         return _refuse  # type: ignore[return-value]
     compiled = numba.njit(**_FAST, nogil=True)(function)
-    compiled.trusted = True
+    compiled.__class__, compiled.trusted = _Entry, True
     compiled._cache = ContentCache(function)
     return compiled
 
 
-def checked(function: Function) -> Function:
-    """Compile a user's function, jitted already or not, so that a bad index raises."""
-    if getattr(function, "trusted", False):
+def checked(function: Function, watch: Watch | None = None) -> Function:
+    """Compile a user's function, jitted already or not, so that a bad index raises.
+
+    With a `watch`, that goes for all its helpers too, and negative indices are noted.
+    """
+    if getattr(function, "trusted", False) or getattr(function, "watch", None):
         return function
-    return _inner(getattr(function, "py_func", function), boundscheck=True, _nrt=True)
+    source, options = getattr(function, "py_func", function), {"boundscheck": True, "_nrt": True}
+    compiled = _inner(source, _Checked, **options, pipeline_class=pipeline(watch))
+    compiled.watch = watch
+    return compiled
 
 
 class Native(NamedTuple):

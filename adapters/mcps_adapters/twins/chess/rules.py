@@ -1,6 +1,7 @@
 """The rules of chess, with every draw claimed as soon as it can be, as PettingZoo does.
 
 A move must list the replies, to see whether it ended the game, so the state keeps that list.
+The unused ends of its lists stay zero, as `reuse` knows a position by its bytes.
 The large functions are entries: a kernel would be compiled again into each of its callers.
 """
 
@@ -132,6 +133,8 @@ def _move_pieces(state: State, action: int) -> None:
     piece, victim = int64(state.board[source]), _victim(state, source, target)
     state.clock += 1
     if piece == PAWN or state.board[victim] != EMPTY:
+        for place in range(state.num_positions):
+            state.history[place] = 0
         state.clock, state.num_positions, state.has_repeated = 0, 0, False
     if state.board[victim] != EMPTY:
         toggle(state, 1 - mover, int64(state.board[victim]), victim)
@@ -170,6 +173,8 @@ def _list_moves(state: State) -> None:
     # Out of check, only the king and the pieces that it looks at along a line can expose it.
     is_checked, left, can_pass = is_in_check(state), own, False
     doubtful = own if is_checked else bishop_reach(king, occupied) | rook_reach(king, occupied)
+    for place in range(state.num_moves):
+        state.moves[place] = 0
     state.num_moves = 0
     while left:
         source = lowest_bit(left)

@@ -1,0 +1,160 @@
+"""A user's compiled port, as the twin of their own env class."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from mcps_adapters import stock
+from mcps_adapters.hidden import own_redraw, refuse_hidden_information
+from mcps_adapters.layers import _INERT, layers
+from mcps_adapters.reading import MASKED_KEYS, RememberMask, legal_actions, mask_source
+from mcps_envs import GameEnv, checks
+from mcps_envs.native.compiler import compile_for
+from mcps_envs.native.random import Random
+from mcps_envs.rules import Position, State, copy_state, new_flags
+
+_HARMLESS = (
+    *_INERT,
+    RememberMask,
+    gymnasium.wrappers.OrderEnforcing,
+    gymnasium.wrappers.PassiveEnvChecker,
+    gymnasium.wrappers.RecordEpisodeStatistics,
+)
+_PORTS: dict[type, "Port"] = {}
+
+
+def register_twin(
+    env_class: type, port: Callable[..., GameEnv], *, read: Callable[[Any, State], object]
+) -> None:
+    """Have agents search envs of exactly this class in a compiled port. See docs/porting.md.
+
+    Args:
+        env_class: A PettingZoo AEC env's class, or a Gymnasium env's.
+        port: A `GameEnv` subclass, or a function `(env)` that makes a port to suit that env.
+        read: `(env, state)`: copy the unwrapped env's position into the port's first state, whose
+            `player` is already set.
+    """
+    if not (isinstance(env_class, type) and issubclass(env_class, AECEnv | gymnasium.Env)):
+        raise TypeError(f"Expected the class of an AEC env or a Gymnasium env, not {env_class!r}.")
+    checks.function("read", read)
+    make = checks.function("port", port)
+    if isinstance(port, type):
+        if not issubclass(port, GameEnv):
+            raise TypeError(f"port must be a subclass of GameEnv, and {port.__name__} is not.")
+        game = make()
+        make = lambda env: game  # noqa: E731
+    _PORTS[env_class] = Port(make, read)
+
+
+def registered(env: Any) -> "Port | None":
+    return _PORTS.get(type([*layers(env)][-1])) if _PORTS else None
+
+
+class Port(NamedTuple):
+    make: Callable[[Any], GameEnv]
+    read: Callable[[Any, State], object]
+
+    def obstacle(self, env: Any, observes: bool, redraws: bool) -> str | None:
+        """Why the port cannot stand in for this env, if it cannot."""
+        for layer in (stack := list(layers(env))):
+            if layer is not stack[-1] and type(layer) not in _HARMLESS:
+                return f"the wrapper {type(layer).__name__} could change the rules"
+            for name in vars(layer):
+                if inspect.isfunction(getattr(type(layer), name, None)):
+                    return f"the method {name} of its {type(layer).__name__} has been replaced"
+        game = self.game(env)
+        first = game.compiled_start()
+        if not first.coding.compiled:
+            return "the port's move_coding is not compiled"
+        if first.rules.resample_hidden and not (redraws and first.observer):
+            return "the port hides information, and this search cannot redraw it"
+        if not first.rules.resample_hidden and _hides(env):
+            return "the env hides information, and the port has no resample_hidden"
+        if observes and _plane_spaces(game) != _plane_spaces(env):
+            return "the port has another observation space"
+        return None
+
+    def game(self, env: Any) -> GameEnv:
+        """The port for an env, whose players and actions it must have."""
+        game = self.make(env.unwrapped)
+        if not isinstance(game, GameEnv):
+            raise TypeError(f"register_twin's port must make a GameEnv, not {game!r}.")
+        check_same_actions(game, env)
+        return game
+
+    def state(self, env: Any, first: Position) -> State:
+        state = copy_state(first.state)
+        mover = env.possible_agents.index(env.agent_selection) if isinstance(env, AECEnv) else 0
+        state["player"] = mover
+        if self.read(env.unwrapped, state) is not None or state["player"] != mover:
+            raise ValueError(
+                "register_twin's read must fill the state, but for its player, and return nothing."
+            )
+        return state
+
+    def position(self, env: Any) -> Position:
+        """The env's position in the port. It raises if the two differ in their legal moves."""
+        game = self.game(env)
+        first = game.compiled_start()
+        state, size = self.state(env, first), len(first.mask)
+        arguments = state.base, -1, Random(), (flags := new_flags(size)), size
+        compile_for(first.rules.advance, *arguments).call(*arguments)
+        if isinstance(env, AECEnv) or mask_source(env):
+            own, theirs = np.flatnonzero(flags[:size]), legal_actions(env)
+            if not np.array_equal(own, theirs):
+                raise ValueError(
+                    f"{type(env.unwrapped).__name__} and its twin {type(game).__name__} differ on "
+                    f"whether action {np.setxor1d(own, theirs)[0]} is legal. To find the cause, "
+                    "run: mcps check PORT --against ENV"
+                )
+        return first._replace(state=state, mask=flags[:size])
+
+    def start(self, env: Any) -> tuple[Position, Any] | None:
+        """A first position and a `deal`, which resets the env: only that knows how it begins."""
+        if not isinstance(env, AECEnv) or self.obstacle(env, observes=True, redraws=True):
+            return None
+        first = self.game(env).compiled_start()
+
+        def deal(state: State, rng: np.random.Generator) -> None:
+            stock.reset(env, int(rng.integers(2**32)))
+            state.base[0] = self.state(env, first)
+
+        return first, deal
+
+
+def check_same_actions(game: Any, env: Any) -> None:
+    own, theirs = _action_spaces(game), _action_spaces(env)
+    if own != theirs:
+        raise ValueError(
+            f"{type(game.unwrapped).__name__} and {type(env.unwrapped).__name__} must have the "
+            f"same players and actions, but their action spaces are {own} and {theirs}."
+        )
+
+
+def _action_spaces(env: Any) -> list[Any]:
+    is_aec = isinstance(env, AECEnv)
+    return list(map(env.action_space, env.possible_agents)) if is_aec else [env.action_space]
+
+
+def _plane_spaces(env: Any) -> list[Any]:
+    """The shape and type of what each player observes, besides the mask."""
+    space, is_aec = env.observation_space, isinstance(env, AECEnv)
+    found = []
+    for each in map(space, env.possible_agents) if is_aec else [space]:
+        has_mask = isinstance(each, spaces.Dict) and each.keys() == MASKED_KEYS
+        planes = each["observation"] if has_mask else each
+        found.append((planes.shape, planes.dtype))
+    return found
+
+
+def _hides(env: Any) -> bool:
+    try:
+        refuse_hidden_information([env], None, False)
+    except ValueError:
+        return True
+    return own_redraw(env, None) is not None

@@ -1,0 +1,192 @@
+"""numba's compiler, with three additions for a user's functions.
+
+It compiles the plain functions that they call. A bad index names its line. And under a `Watch`,
+each line at which an index counts from the end is noted.
+"""
+
+import functools
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from mcps_envs.native import slips
+from mcps_envs.native.cache import fingerprint, is_of_library
+from mcps_envs.native.internals import (
+    CPUDispatcher,
+    callconv,
+    cgutils,
+    compiler,
+    compiler_machinery,
+    cpu,
+    cpu_target,
+    ir,
+    ir_utils,
+    lowering,
+    typed_passes,
+)
+
+
+class Watch:
+    """The negative indices that compiled code has used. It must outlive that code."""
+
+    def __init__(self) -> None:
+        self._cells: dict[slips.Place, np.ndarray] = {}
+
+    def address(self, place: slips.Place) -> int:
+        return self._cells.setdefault(place, np.zeros(1, np.int64)).ctypes.data
+
+    def seen(self) -> dict[slips.Place, int]:
+        """The latest one at each line."""
+        return {place: int(cell[0]) for place, cell in self._cells.items() if cell[0]}
+
+
+class UsersFunction(CPUDispatcher):
+    is_helper = False
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        given = [*arguments, *dict(keywords).values()]
+        if self.is_helper and not slips.takes(self.py_func, given):  # the slip is its caller's
+            return super().get_call_template(arguments, keywords)
+        with slips.noting(self.py_func, given):
+            return super().get_call_template(arguments, keywords)
+
+
+@functools.cache  # which also keeps each watch alive
+def pipeline(watch: Watch | None) -> type:
+    class Pipeline(compiler.CompilerBase):
+        def define_pipelines(self) -> list[Any]:
+            self.state.metadata["watch"] = watch
+            manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+            kinds = [kind for kind, _ in manager.passes]
+            manager.passes[kinds.index(typed_passes.NativeLowering)] = _Lowering, "lowering"
+            typing = kinds.index(typed_passes.NopythonTypeInference)
+            manager.passes.insert(typing, (_CompileHelpers, "compile helpers"))
+            manager.finalize()
+            return [manager]
+
+    return Pipeline
+
+
+# Helpers
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _CompileHelpers(compiler_machinery.FunctionPass):
+    _name = "mcps_compile_helpers"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for assignment in block.find_insts(ir.Assign):
+                if isinstance(named := assignment.value, ir.Global | ir.FreeVar):
+                    named.value = _stand_in(named.value, state.metadata["watch"])
+        return True
+
+
+def _stand_in(value: Any, watch: Watch | None) -> Any:
+    """What compiled code gets for a name from outside its function."""
+    if isinstance(value, ModuleType):
+        return value if is_of_library(value.__name__) else _module(value, watch)
+    if type(value) is CPUDispatcher:  # declared types and threads are left to numba
+        is_plain = value._can_compile and not value.targetoptions.get("parallel")
+        is_plain &= value._compiler.pipeline_class is compiler.Compiler
+    else:
+        is_plain = isinstance(value, FunctionType) and not _is_known_to_numba(value)
+    if not is_plain or hasattr(value, "trusted") or is_of_library(value.__module__):
+        return value
+    return _helper(value, watch, fingerprint(value))
+
+
+@functools.cache
+def _module(module: ModuleType, watch: Watch | None) -> ModuleType:
+    view = ModuleType(module.__name__)
+    vars(view)["__getattr__"] = lambda name: _stand_in(getattr(module, name), watch)
+    return view
+
+
+def _is_known_to_numba(function: Callable[..., Any]) -> bool:
+    """As it is after `@overload` or `@register_jitable`."""
+    try:
+        return cpu_target.typing_context.resolve_value_type(function) is not None
+    except ValueError:
+        return False
+
+
+@functools.cache
+def _helper(function: Any, watch: Watch | None, _content: str) -> Any:
+    """A jitted one keeps its options. The last argument keys the cache."""
+    options = dict(getattr(function, "targetoptions", {"boundscheck": True, "forceinline": True}))
+    options |= {"nopython": True, "locals": getattr(function, "locals", {})}
+    options |= {"boundscheck": True} if watch else {}
+    source = getattr(function, "py_func", function)
+    compiled = numba.jit(**options, pipeline_class=pipeline(watch))(source)
+    compiled.__class__, compiled.is_helper = UsersFunction, True
+    return compiled
+
+
+# Indices
+
+
+class _Convention(callconv.CPUCallConv):
+    def return_user_exc(
+        self, builder: Any, exc: Any, exc_args: Any = None, loc: Any = None, func_name: Any = None
+    ) -> None:
+        if exc is IndexError and loc is None and (lower := getattr(builder, "lower", None)):
+            exc, exc_args, loc = slips.BadIndex, tuple(lower.place), lower.loc
+            func_name = lower.place.function
+        super().return_user_exc(builder, exc, exc_args, loc, func_name)
+
+
+class _Context(cpu.CPUContext):
+    call_conv = property(_Convention)
+
+
+class _Lower(lowering.Lower):
+    def init(self) -> None:
+        super().init()
+        self.context.__class__ = _Context  # this function's own copy
+
+    @property
+    def place(self) -> slips.Place:
+        return slips.Place(self.loc.filename, self.loc.line, self.func_ir.func_id.func_name)
+
+    def lower_inst(self, instruction: Any) -> None:
+        self.builder.lower = self
+        if watch := self.metadata["watch"]:
+            value = instruction.value if isinstance(instruction, ir.Assign) else None
+            if isinstance(instruction, ir.SetItem):
+                self._note_negative(watch, instruction.target, instruction.index)
+            elif isinstance(value, ir.Expr) and value.op == "getitem":
+                self._note_negative(watch, value.value, value.index)
+        super().lower_inst(instruction)
+
+    def _note_negative(self, watch: Watch, container: Any, index: Any) -> None:
+        if not isinstance(self.typeof(container.name), types.Array | types.BaseTuple):
+            return
+        builder, kind, value = self.builder, self.typeof(index.name), self.loadvar(index.name)
+        axes = [(kind, value, index)]
+        if isinstance(kind, types.BaseTuple):
+            made = ir_utils.guard(ir_utils.get_definition, self.func_ir, index)
+            items = made.items if getattr(made, "op", "") == "build_tuple" else [index] * len(kind)
+            axes = list(zip(kind, cgutils.unpack_tuple(builder, value), items, strict=True))
+        for kind, value, variable in axes:
+            is_written_out = ir_utils.guard(ir_utils.find_const, self.func_ir, variable) is not None
+            if isinstance(kind, types.Integer) and kind.signed and not is_written_out:
+                word = self.context.cast(builder, value, kind, types.int64)
+                with cgutils.if_unlikely(builder, cgutils.is_neg_int(builder, word)):
+                    cell = self.context.add_dynamic_addr(
+                        builder, watch.address(self.place), "watch"
+                    )
+                    builder.store(word, builder.bitcast(cell, word.type.as_pointer()))
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "mcps_lowering"
+    lowering_class = _Lower
