@@ -27,7 +27,7 @@ def describe_route(env: Any, agent: SearchAgent, seed: int) -> str:
         playouts, seconds = playouts + found.playouts, seconds + found.seconds
     rate = playouts / max(seconds, 1e-6)
     words = [
-        f"{type(env.unwrapped).__name__} takes the route {route!r}, at "
+        f"{ports.name_of(env)} takes the route {route!r}, at "
         f"{rate:,.{0 if rate >= 10 else 1}f} playouts a second from its start.",
         _WHAT.get(route),
         None if found.compiled else f"It is not compiled, as {_obstacle(env, agent)}.",
@@ -37,13 +37,13 @@ def describe_route(env: Any, agent: SearchAgent, seed: int) -> str:
 
 def _obstacle(env: Any, agent: SearchAgent) -> str:
     options, (core, as_shipped), base = agent._router.options, peel(env), [*layers(env)][-1]
-    by_options = "the agent's options or its promise of the same moves for a seed need Python"
+    by_options = "the agent's options need Python"
     if port := ports.registered(env):
         return port.obstacle(env, options.observes, not options.allow_peeking) or by_options
     if not (isinstance(base, GameEnv) or twins.exists_for(base)):
         return "it is no GameEnv and has no twin (see docs/porting.md)"
     if not isinstance(base, GameEnv) and twins.read(env, newest=True):
-        return by_options
+        return "this agent takes its twin only with route=twin"
     if core is not base:
         return f"a wrapper could change its rules, from {type(core).__name__} inwards"
     if not as_shipped:

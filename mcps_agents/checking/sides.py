@@ -9,6 +9,7 @@ import numpy as np
 
 from mcps_adapters import stock, turns
 from mcps_adapters.reading import allowed, discrete, find_mask, mask_source, without_mask
+from mcps_adapters.twins.ports import name_of
 from mcps_envs import GAME_OVER, GameEnv
 from mcps_envs.native.compiler import checked, compile_for, fixed_entry
 from mcps_envs.native.random import Random
@@ -47,7 +48,7 @@ class EnvSide:
 
     def __init__(self, env: Any, observes: bool, name: str | None = None) -> None:
         self.env, self._observes = env, observes
-        self.name = name or type(env.unwrapped).__name__
+        self.name = name or name_of(env)
         self._is_aec = not isinstance(env, gymnasium.Env)
 
     def reset(self, seed: int, like: Moment | None) -> Moment:

@@ -108,7 +108,7 @@ class Port(NamedTuple):
             own, theirs = np.flatnonzero(flags[:size]), legal_actions(env)
             if not np.array_equal(own, theirs):
                 raise ValueError(
-                    f"{type(env.unwrapped).__name__} and its twin {type(game).__name__} differ on "
+                    f"{name_of(env)} and its twin {name_of(game)} differ on "
                     f"whether action {np.setxor1d(own, theirs)[0]} is legal. To find the cause, "
                     "run: mcps check PORT --against ENV"
                 )
@@ -127,12 +127,18 @@ class Port(NamedTuple):
         return first, deal
 
 
+def name_of(env: Any) -> str:
+    """Its class's, unless that is the one that PettingZoo gives to all."""
+    name = type(env.unwrapped).__name__
+    return getattr(env, "metadata", {}).get("name", name) if name == "raw_env" else name
+
+
 def check_same_actions(game: Any, env: Any) -> None:
     own, theirs = _action_spaces(game), _action_spaces(env)
     if own != theirs:
         raise ValueError(
-            f"{type(game.unwrapped).__name__} and {type(env.unwrapped).__name__} must have the "
-            f"same players and actions, but their action spaces are {own} and {theirs}."
+            f"{name_of(game)} and {name_of(env)} must have the same players and actions, but "
+            f"their action spaces are {own} and {theirs}."
         )
 
 
