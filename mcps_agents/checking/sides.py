@@ -68,7 +68,8 @@ class EnvSide:
         seen = {seats.index(a): _shown(env.observe(a), env.observation_space(a)) for a in watchers}
         if turns.is_over(env):
             return Moment(GAME_OVER, [], rewards, seen)
-        observation, *_, info = env.last()
+        is_enough = not self._observes and "action_mask" in env.infos[env.agent_selection]
+        observation, *_, info = env.last(observe=not is_enough)
         legal = _listed(find_mask(observation, info), env.action_space(env.agent_selection))
         return Moment(seats.index(env.agent_selection), legal, rewards, seen)
 

@@ -1,0 +1,97 @@
+"""The chess twin, against the published counts and against PettingZoo."""
+
+import chess
+import numpy as np
+import pytest
+
+from mcps_adapters import twins
+from mcps_agents import StrongAgent
+from tests.adapters.chess_tools import PERFT, action_of, compare_a_game, perft, set_up
+from tests.adapters.toys import is_over
+
+
+@pytest.mark.parametrize("fen", PERFT)
+def test_it_counts_as_published(fen):
+    assert perft(chess.Board(fen), 3) == PERFT[fen][2]
+
+
+@pytest.mark.parametrize(
+    ("fen", "undoing", "games", "endings"),
+    [
+        ("r3k2r/1p4p1/8/2P2P2/2p2p2/8/1P4P1/R3K2R w KQkq - 0 1", 0.8, 8, {"THREEFOLD_REPETITION"}),
+        ("6k1/8/5K2/8/8/8/1Q6/8 w - - 88 1", 0, 6, {"FIFTY_MOVES"}),
+        ("7k/5K2/8/6Q1/8/8/8/8 w - - 98 1", 0, 30, {"CHECKMATE", "STALEMATE", "FIFTY_MOVES"}),
+        ("8/8/2b5/3kn3/8/3KB3/8/8 w - - 90 1", 0, 6, {"INSUFFICIENT_MATERIAL"}),
+        ("2r1k3/1P1P4/8/8/8/8/1p1p4/2R2K2 b - - 0 1", 0.3, 1, set()),
+    ],
+)
+def test_it_plays_and_ends_as_pettingzoo_does(fen, undoing, games, endings):
+    rng = np.random.default_rng(0)
+    assert {compare_a_game(set_up(fen), rng, undoing) for _ in range(games)} >= endings
+
+
+@pytest.mark.parametrize(
+    ("fen", "moves"),
+    [
+        (chess.STARTING_FEN, "g1f3 g8f6 f3g1 f6g8 g1f3 g8f6 f3g1"),
+        # The same squares are another position once castling, or taking en passant, is lost.
+        ("r3k3/8/8/8/8/8/8/4K2R w Kq - 0 1", "h1h2 a8a7 h2h1 a7a8 " * 2 + "h1h2"),
+        ("4k3/8/8/8/3p4/8/4P3/4K3 w - - 0 1", "e2e4 " + "e8d8 e1d1 d8e8 d1e1 " * 2),
+        # But a capture that a pin forbids makes no difference.
+        ("3k4/8/8/8/3p4/8/4P3/3RK3 w - - 0 1", "e2e4 d8c8 e1f1 c8d8 f1e1 d8c8 e1f1 c8d8"),
+        ("4k3/8/8/8/2b5/8/3n4/4KB2 w - - 0 1", "e1d2"),  # which leaves bishops of one colour
+    ],
+)
+def test_a_draw_comes_with_the_last_of_these_moves(fen, moves):
+    env = set_up(fen)
+    position = twins.read(env, forced=True)
+    for move in moves.split():
+        assert not is_over(env) and position.state.player == (not env.unwrapped.board.turn)
+        read = twins.read(env, forced=True).state
+        assert read.tobytes() == position.state.tobytes()  # so that a tree can be reused
+        env.step(action := action_of(env.unwrapped.board, move))
+        position.rules.play(position.state, action)
+    assert is_over(env) and (position.state.player, *position.state.rewards) == (-1, 0, 0)
+
+
+def test_only_an_agent_whose_moves_may_change_gets_it_unasked():
+    env = set_up()
+    assert twins.read(env) is None
+    assert twins.read(env, newest=True) and twins.read(env, forced=True)
+    assert twins.read(env, observes=True, newest=True) is None
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda board: board.remove_piece_at(chess.E8),
+        lambda board: board.push_uci("e2e4"),  # behind the env's back, so the turn is wrong
+        lambda board: [board.push(chess.Move.null()) for _ in range(2)],
+        lambda board: setattr(board, "chess960", True),
+        lambda board: setattr(board, "halfmove_clock", 500),
+    ],
+)
+def test_an_odd_board_is_left_to_a_snapshot(spoil):
+    env = set_up()
+    spoil(env.unwrapped.board)
+    assert twins.read(env, newest=True) is None
+
+
+def search(env, playouts):
+    return StrongAgent(playouts=playouts, route="twin", seed=0).search(env)
+
+
+def test_strong_wins_a_queen_by_a_fork_and_proves_nothing():
+    env = set_up("q3k3/pp4pp/8/3N4/8/8/PP3PPP/5RK1 w - - 0 1")
+    result = search(env, 3_000)
+    assert result.action == action_of(env.unwrapped.board, "d5c7")
+    assert 0.2 < result.value < 1 and np.isnan(result.proven_values).all()
+
+
+def test_strong_proves_a_mate_in_two():
+    env = set_up("k7/8/2K5/8/8/8/8/7R w - - 0 1")
+    result, board = search(env, 20_000), env.unwrapped.board
+    assert result.proven and result.value == 1
+    for action in result.principal_variation:
+        env.step(action)
+    assert board.is_checkmate() and len(board.move_stack) == 3
