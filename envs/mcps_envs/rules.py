@@ -168,10 +168,6 @@ class Rules:
         if not isinstance(self.knowledge, Knowledge):
             raise TypeError(f"knowledge must be an mcps_envs.Knowledge, not {self.knowledge!r}.")
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what was compiled, as numba would rebuild that with other options."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
     @functools.cached_property
     def in_the_open(self) -> "Rules":
         """The same game for a planner that may peek."""

@@ -9,8 +9,9 @@ import cloudpickle
 import numpy as np
 import pytest
 
-from mcps_envs import Rules, new_state
+from mcps_envs import new_state
 from mcps_envs.native.compiler import checked, compile_for, entry
+from mcps_envs.native.internals import CPUDispatcher
 from mcps_envs.native.user_code import Watch
 
 SOURCE = """\
@@ -111,6 +112,11 @@ def test_planes_of_the_wrong_shape_warn_once():
     ]
 
 
-def test_rules_that_were_used_go_to_another_process_without_their_machine_code():
-    rules = Rules(legal_moves=lambda state, mask: None, play=lambda state, action: None)
-    assert rules.advance and b"numba" not in cloudpickle.dumps(rules)
+def test_a_rule_that_went_to_another_process_still_compiles_its_helpers(monkeypatch):
+    def double(number):
+        return 2 * number
+
+    sent = cloudpickle.dumps(checked(lambda number: double(number)))
+    monkeypatch.setattr(CPUDispatcher, "_memo", {})  # by which numba knows one of this process
+    rule = pickle.loads(sent)
+    assert entry(lambda number: rule(number))(4) == 8

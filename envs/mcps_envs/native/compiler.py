@@ -28,7 +28,9 @@ class _Inner(CPUDispatcher):
 
 
 class _Checked(_Inner, UsersFunction):
-    pass
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        """Only unpickling calls this, in another process, and a pickle holds no pipeline."""
+        super().__init__(*arguments, **options | {"pipeline_class": pipeline(None)})
 
 
 class _Entry(CPUDispatcher):
