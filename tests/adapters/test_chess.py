@@ -21,7 +21,8 @@ def test_it_counts_as_published(fen):
         ("r3k2r/1p4p1/8/2P2P2/2p2p2/8/1P4P1/R3K2R w KQkq - 0 1", 0.8, 8, {"THREEFOLD_REPETITION"}),
         ("6k1/8/5K2/8/8/8/1Q6/8 w - - 88 1", 0, 6, {"FIFTY_MOVES"}),
         ("7k/5K2/8/6Q1/8/8/8/8 w - - 98 1", 0, 30, {"CHECKMATE", "STALEMATE", "FIFTY_MOVES"}),
-        ("8/8/2b5/3kn3/8/3KB3/8/8 w - - 90 1", 0, 6, {"INSUFFICIENT_MATERIAL"}),
+        ("8/8/2b5/3kn3/8/3KB3/8/8 w - - 90 1", 0, 2, {"FIFTY_MOVES"}),  # bishops of two colours
+        ("7k/8/8/8/8/8/1q6/K1N5 w - - 0 1", 0, 1, {"INSUFFICIENT_MATERIAL"}),
         ("2r1k3/1P1P4/8/8/8/8/1p1p4/2R2K2 b - - 0 1", 0.3, 1, set()),
     ],
 )
