@@ -11,11 +11,12 @@ from typing import Annotated
 import gymnasium
 import typer
 
-from mcps_agents.cli import boards, evaluation, learning, matches
+from mcps_agents.cli import boards, checking, evaluation, learning, matches
+from mcps_envs.native.slips import BadIndex
 
 USER_ERRORS = (
     *(ValueError, TypeError, OSError, ImportError, MemoryError),
-    *(BrokenExecutor, gymnasium.error.Error),
+    *(BrokenExecutor, gymnasium.error.Error, BadIndex),
 )
 
 app = typer.Typer(
@@ -24,11 +25,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Typer's boxed help shows flags as if they took a value
 )
-for command in (matches.match, matches.tournament, matches.report, evaluation.rate):
+for command in (
+    *(matches.match, matches.tournament, matches.report, evaluation.rate, evaluation.review),
+    *(boards.replay, boards.analyze, boards.play, boards.gtp, learning.learn, checking.check),
+):
     app.command(short_help=command.__doc__)(command)
-for viewer in (evaluation.review, boards.replay, boards.analyze, boards.play, boards.gtp):
-    app.command(short_help=viewer.__doc__)(viewer)
-app.command(short_help=learning.learn.__doc__)(learning.learn)
 
 
 def _print_version(wanted: bool) -> None:
