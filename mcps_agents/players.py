@@ -5,9 +5,11 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from mcps_adapters.openspiel.states import is_spiel
 from mcps_agents.gtp.client import GTPAgent
+from mcps_agents.openspiel_bots import OwnBotAgent, named_bot
 from mcps_agents.registry import AGENTS, make_agent
-from mcps_agents.specs import is_import_path, load, read_move, split_moves
+from mcps_agents.specs import is_import_path, load, openspiel_part, read_move, split_moves
 
 ENGINE_TIMEOUT: float = 60
 
@@ -39,6 +41,8 @@ def agent_or_policy(player: Any, engine_timeout: float) -> Any:
             return GTPAgent(rest, timeout=engine_timeout)
         if kind.lower() == "script":
             return ScriptedAgent(split_moves(rest))
+        if (bot := openspiel_part(text)) is not None:
+            return named_bot(bot)
         if kind.lower() in AGENTS or not is_import_path(text):
             return make_agent(text)
         player, options = load(text)
@@ -48,6 +52,8 @@ def agent_or_policy(player: Any, engine_timeout: float) -> Any:
         player = player(**options)
     elif options:
         player = functools.partial(player, **options)
+    if is_spiel(player, "Bot"):
+        return OwnBotAgent(player)
     if hasattr(player, "act") or callable(player):
         return player
     raise TypeError(f"A player needs act(env), or is a policy(observation, mask), not {player!r}.")

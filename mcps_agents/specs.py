@@ -42,8 +42,16 @@ def with_options(text: str, options: str) -> str:
     return f"{text}{',' if '=' in text else ':'}{options}"
 
 
+def openspiel_part(text: str) -> str | None:
+    """What follows `openspiel:` in the name of one of its games or bots."""
+    kind, _, rest = text.partition(":")
+    return rest.strip() if kind.strip().lower() == "openspiel" else None
+
+
 def is_import_path(text: str) -> bool:
     """Whether `load` would import a module for this text."""
+    if openspiel_part(text) is not None:
+        return False
     return bool(_MODULE_AND_ID.fullmatch(text) or _IMPORT_PATH.fullmatch(text))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.simulator import Simulator
+from mcps_adapters.simulator import PlayedOut, Simulator
 
 _MOST_CODES = 1_024  # a large action space has few repeats, and codes cost memory
 _MOST_COUNTS = 64  # later occurrences share the last code
@@ -26,6 +26,8 @@ class Counted(Simulator):
         self.num_move_codes = counts * self.num_actions
         self._last_codes = self.num_move_codes - self.num_actions
         self._first_codes = list(range(self.num_actions))
+        if inner._play_out is None:
+            self._play_out = None  # type: ignore[assignment]
 
     def restart(self, rng: np.random.Generator) -> None:
         self._inner.restart(rng)
@@ -57,6 +59,14 @@ class Counted(Simulator):
         self.player = self._inner.player
         self._count(action)
         return rewards
+
+    def _play_out(self, uniform: Callable[[], float], most: int) -> PlayedOut:  # type: ignore[override]
+        moves, rewards = self._inner._play_out(uniform, most)  # type: ignore[misc]
+        self.player, coded = self._inner.player, []
+        for player, action in moves:
+            coded.append((player, self._codes[action]))
+            self._count(action)
+        return coded, rewards
 
     def move_code(self, action: int) -> int:
         return self._codes[action]

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from mcps_adapters.layers import definer, layers
+from mcps_adapters.openspiel.states import checked_mover, is_spiel
 from mcps_adapters.stock import facts
 from mcps_adapters.turns import is_out
 from mcps_envs import checks
@@ -37,7 +38,9 @@ class Seat(NamedTuple):
 
 
 def seated(env: Any, player: Any) -> Any:
-    """A `Seat` in a parallel env. Any other env says itself whose turn it is."""
+    """A `Seat` in a parallel env or an OpenSpiel state. Any other env says whose turn it is."""
+    if is_spiel(env, "State"):
+        return Seat(env, checked_mover(env, player))
     if not isinstance(env, ParallelEnv):
         if player is not None and player != (mover := getattr(env, "agent_selection", None)):
             raise ValueError(f"player={player!r} is not to move: agent_selection is {mover!r}.")
@@ -55,6 +58,10 @@ def seated(env: Any, player: Any) -> Any:
 
 def legal_actions(env: Any) -> np.ndarray:
     """The actions open to whoever is to move in an AEC or Gymnasium env, as `step` takes them."""
+    if is_spiel(env, "State"):
+        env = seated(env, None)
+    if isinstance(env, Seat) and is_spiel(env.env, "State"):
+        return np.array(env.env.legal_actions(env.player))
     if isinstance(env, Seat):
         space, mask = discrete(mover_space(env)), None
     elif isinstance(env, gymnasium.Env):

@@ -25,6 +25,7 @@ from mcps_adapters.hidden import (
 )
 from mcps_adapters.instances import SecondInstance
 from mcps_adapters.layers import peel
+from mcps_adapters.openspiel.route import open_state
 from mcps_adapters.reading import Seat, discrete, mover_space
 from mcps_adapters.rehearsal import rehearse
 from mcps_adapters.rounds import CycleSimulator, ParallelSimulator
@@ -92,6 +93,10 @@ class Router:
         """The route's name, and the env's present position in the form that route searches."""
         if isinstance(env, Position):
             return "compiled", self._recoded(env)
+        if spiel := open_state(env, self.options):
+            if self._compiled_policy:
+                raise ValueError("A jitted playout_policy needs a GameEnv, not an OpenSpiel game.")
+            return spiel.route, self._counted(spiel)
         if isinstance(env, Seat):
             discrete(mover_space(env))
             return self._on_copies(env.env, env.env, None, env.player)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
 from mcps_adapters.settings import Settings
-from mcps_adapters.simulator import Simulator
+from mcps_adapters.simulator import PlayedOut, Simulator
 from mcps_envs import checks
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
 
@@ -96,6 +96,8 @@ class SteppedGame:
         simulator, player, played = self.simulator, self.frame.player, self._played
         uniform, step, actions, codes = self._uniform, self._step, self._actions, self._codes
         policy = self._policy()
+        if simulator._play_out and player != GAME_OVER and not policy and self._discount == 1:
+            player = self._play_out_at_once(simulator._play_out)
         while player != GAME_OVER:
             legal = simulator.legal_actions()
             if not len(legal):
@@ -110,6 +112,20 @@ class SteppedGame:
             played[player, code] = 1
             player = step(action)
         self.publish()
+
+    def _play_out_at_once(self, play_out: Callable[..., PlayedOut]) -> int:
+        if self._is_late is not None and self._is_late():
+            raise OutOfTime
+        played, (moves, rewards) = (
+            self._played,
+            play_out(self._uniform, self._horizon - self._moves),
+        )
+        for move in moves:
+            played[move] = 1
+        self._moves += len(moves)
+        if rewards is not None:
+            self._earn(rewards)
+        return GAME_OVER if self._moves >= self._horizon else self.simulator.player
 
     def mark(self, slot: int) -> None:
         self._marks[slot], self._marked = self._moves, self._line[:]
@@ -183,19 +199,22 @@ class SteppedGame:
             raise OutOfTime
         rewards = self.simulator.step(action)
         if rewards is not None:
-            try:
-                for player, reward in zip(range(self._players), rewards, strict=True):
-                    self._returns[player] += self._weight * float(reward)
-            except (TypeError, ValueError):
-                raise ValueError(
-                    f"Expected {self._players} rewards, a number for each player, not {rewards!r}."
-                ) from None
+            self._earn(rewards)
         self._moves += 1
         self._weight *= self._discount
         player = GAME_OVER if self._moves >= self._horizon else self.simulator.player
         if type(player) is int and GAME_OVER <= player < self._players:
             return player
         return _index("The player", player, GAME_OVER, self._players)
+
+    def _earn(self, rewards: Any) -> None:
+        try:
+            for player, reward in zip(range(self._players), rewards, strict=True):
+                self._returns[player] += self._weight * float(reward)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Expected {self._players} rewards, a number for each player, not {rewards!r}."
+            ) from None
 
     def _describe(self, player: int) -> None:
         self.frame.player = player

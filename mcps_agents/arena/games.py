@@ -16,16 +16,21 @@ from pettingzoo.utils.conversions import parallel_to_aec
 
 import mcps_envs
 from mcps_adapters import stock, turns
+from mcps_adapters.openspiel.env import SpielEnv
+from mcps_adapters.openspiel.loading import load_game
+from mcps_adapters.openspiel.states import is_spiel
 from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
 from mcps_agents.rl.env import GYMNASIUM_IDS
 from mcps_agents.rl.observations import view
-from mcps_agents.specs import is_import_path, load, parse_spec, read_move
+from mcps_agents.specs import is_import_path, load, openspiel_part, parse_spec, read_move
 from mcps_envs import checks
 
 
 def make_game(game: Any, **overrides: Any) -> Any:
     """An env from its name or import path with options, from a factory, or the env itself."""
     env = _make(game, overrides)
+    if is_spiel(env, "Game"):  # from a factory
+        return SpielEnv(env)
     if isinstance(env, pettingzoo.ParallelEnv):
         return parallel_to_aec(env)
     if isinstance(env, gymnasium.Env) and mask_source(env) is None:
@@ -47,11 +52,15 @@ def _make(game: Any, overrides: dict[str, Any]) -> Any:
                 f"In {part} each player would face the env's own opponent. "
                 f"To play each other, use {GYMNASIUM_IDS[part]}."
             )
+        if (spiel := openspiel_part(text)) is not None:
+            return SpielEnv(load_game(*parse_spec(spiel)), **overrides)
         if name.lower() in mcps_envs.GAMES or not is_import_path(text):
             return _make_named(name, parse_spec(text)[1] | overrides)
         game, options = load(text)
     if isinstance(game, pettingzoo.AECEnv | pettingzoo.ParallelEnv | gymnasium.Env):
         return game
+    if is_spiel(game, "Game"):
+        return SpielEnv(game, **overrides)
     factory = game if callable(game) else getattr(game, "env", None)  # a PettingZoo module
     if factory is None:
         raise TypeError(f"A game is a name, an env or a function that makes one, not {game!r}.")
@@ -119,6 +128,8 @@ class Table:
         """Something that changes if a player steps the env that it was only to look at."""
         game = self.env.unwrapped
         moves = game.moves if isinstance(game, mcps_envs.GameEnv) else None
+        if isinstance(game, SpielEnv):
+            moves = game.game_state.move_number()
         return moves, self.env.agent_selection if self.aec else None
 
     def action_space(self) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
+from mcps_adapters.openspiel.states import is_spiel
 from mcps_agents.arena import naming, seeding
 from mcps_agents.arena.entrants import freeze, thaw
 from mcps_agents.arena.games import full_name, make_game
@@ -215,6 +216,8 @@ def _describe_game(game: Any, env: Any) -> str:
     """The text that makes the game again, where there is one."""
     if not isinstance(game, str) and type(env) in GAMES.values():
         return full_name(env)
+    if is_spiel(game, "Game"):
+        return f"openspiel:{game}"
     if isinstance(game, str) or callable(game):
         return naming.describe(game)
     core = env.unwrapped

@@ -14,8 +14,16 @@ from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
 from mcps_agents.arena.naming import short_name
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import TournamentResult
+from mcps_agents.openspiel_bots import BOTS
 from mcps_agents.registry import AGENTS
-from mcps_agents.specs import is_import_path, load, parse_options, parse_spec, with_options
+from mcps_agents.specs import (
+    is_import_path,
+    load,
+    openspiel_part,
+    parse_options,
+    parse_spec,
+    with_options,
+)
 from mcps_envs import checks
 
 MATCH_KEYS = tuple(inspect.signature(MatchOptions).parameters)
@@ -143,6 +151,9 @@ def _with_budget(player: Any, budget: str) -> Any:
     kind = player.partition(":")[0].strip().lower()
     if kind in AGENTS:
         factory, own = AGENTS[kind], parse_spec(player)[1]
+    elif (bot := openspiel_part(player)) is not None:
+        name, own = parse_spec(bot)
+        factory = BOTS.get(name.lower())
     elif kind not in ("gtp", "script") and is_import_path(player):
         factory, own = load(player)
     else:

@@ -1,0 +1,148 @@
+"""Reading an OpenSpiel state and its game."""
+
+import itertools
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mcps_envs import checks
+
+CHANCE, SIMULTANEOUS, TERMINAL = -1, -2, -4  # what `current_player` is when it is nobody
+NO_MOVE = 0  # fills the place, in a joint move, of a player who has no legal action
+
+Move = int | list[int]  # an action, or one for each player
+Uniform = Callable[[], float]
+View = Callable[[Any, int], Hashable]
+
+
+def is_spiel(thing: object, kind: str) -> bool:
+    """Whether this is of that class of `pyspiel`, which it cannot be unless that is imported."""
+    return (spiel := sys.modules.get("pyspiel")) is not None and isinstance(
+        thing, getattr(spiel, kind)
+    )
+
+
+def name_of(game: Any) -> str:
+    return game.get_type().short_name
+
+
+def hides(game: Any) -> bool:
+    return game.get_type().information.name == "IMPERFECT_INFORMATION"
+
+
+def moves_at_once(game: Any) -> bool:
+    return game.get_type().dynamics.name == "SIMULTANEOUS" and game.num_players() > 1
+
+
+def check_playable(game: Any) -> None:
+    if game.get_type().dynamics.name == "MEAN_FIELD":
+        raise ValueError(
+            f"{name_of(game)} is a mean-field game: its moves depend on a distribution over a "
+            "whole population, which a state does not determine."
+        )
+    if game.num_distinct_actions() < 1:
+        raise ValueError(f"{name_of(game)} does not number its actions, so it cannot list them.")
+
+
+def movers(state: Any) -> list[int]:
+    """The players who have a move to make."""
+    if (player := state.current_player()) == SIMULTANEOUS:
+        return [each for each in range(state.num_players()) if state.legal_actions(each)]
+    return [player] if player >= 0 else []
+
+
+def checked_mover(state: Any, player: Any) -> int:
+    """Whom to plan for: `player`, which may be `None` where only one is to move."""
+    check_playable(state.get_game())
+    if state.is_chance_node():
+        raise ValueError("Chance is to move: apply one of the state's chance_outcomes() first.")
+    if not (found := movers(state)):
+        raise ValueError("The game is over, so there is no move to make.")
+    if player is None and len(found) > 1:
+        raise TypeError(f"In this state players move at once: give player=, one of {found}.")
+    if player is not None and checks.integer("player", player, 0, 2**31) not in found:
+        raise ValueError(f"player={player} is not to move. It must be one of {found}.")
+    return found[0] if player is None else int(player)
+
+
+def draw_chance(state: Any, uniform: Uniform) -> int:
+    """Apply an outcome at a chance node, and return it."""
+    left = uniform()
+    for outcome, probability in state.chance_outcomes():  # noqa: B007
+        left -= probability
+        if left < 0:
+            break
+    state.apply_action(outcome)
+    return outcome
+
+
+def skip_chance(state: Any, uniform: Uniform) -> None:
+    while state.current_player() == CHANCE:
+        draw_chance(state, uniform)
+
+
+def after(state: Any, move: Move) -> Any:
+    if not isinstance(move, list):
+        return state.child(move)
+    child = state.clone()
+    child.apply_actions(move)
+    return child
+
+
+def replay(state: Any) -> Iterator[tuple[Any, Move, Any]]:
+    """Each move of the state's history, between the state before it and the state after it."""
+    game, history = state.get_game(), iter(state.history())
+    before = game.new_initial_state()
+    for action in history:
+        move: Move = action
+        if before.current_player() == SIMULTANEOUS:
+            move = [action, *itertools.islice(history, game.num_players() - 1)]
+        if not _is_legal(before, move):  # OpenSpiel does not check, and may crash
+            raise strange_history(game)
+        yield before, move, (before := after(before, move))
+
+
+def strange_history(game: Any) -> ValueError:
+    return ValueError(f"This state of {name_of(game)} does not follow from its history.")
+
+
+def _is_legal(state: Any, move: Move) -> bool:
+    if isinstance(move, list):
+        legal = (state.legal_actions(player) for player in range(len(move)))
+        return all(not own or action in own for action, own in zip(move, legal, strict=True))
+    return move in state.legal_actions()
+
+
+def view_of(game: Any) -> View:
+    """A function `(state, player)` for all that the game says that the player knows."""
+    declared = game.get_type()
+    if declared.provides_information_state_string:
+        return lambda state, player: state.information_state_string(player)
+    if declared.provides_observation_string:
+        return lambda state, player: state.observation_string(player)
+    if tensor_shape(game) is None:
+        raise ValueError(f"{name_of(game)} does not say what its players see.")
+    return lambda state, player: observation(state, player).tobytes()
+
+
+def tensor_shape(game: Any) -> tuple[int, ...] | None:
+    declared = game.get_type()
+    if declared.provides_observation_tensor:
+        return tuple(game.observation_tensor_shape())
+    if declared.provides_information_state_tensor:
+        return tuple(game.information_state_tensor_shape())
+    return None
+
+
+def observation(state: Any, player: int) -> Any:
+    """What a policy or an evaluator is shown: an array if the game has one, and else text."""
+    declared = (game := state.get_game()).get_type()
+    if declared.provides_observation_tensor:
+        return np.reshape(state.observation_tensor(player), tensor_shape(game) or ())
+    if declared.provides_information_state_tensor:
+        return np.reshape(state.information_state_tensor(player), tensor_shape(game) or ())
+    if declared.provides_observation_string:
+        return state.observation_string(player)
+    return view_of(game)(state, player)

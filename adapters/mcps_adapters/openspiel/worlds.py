@@ -1,0 +1,167 @@
+"""Worlds: states that the mover cannot tell from the real one. Each playout begins in another."""
+
+import bisect
+import inspect
+import itertools
+import random
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mcps_adapters.openspiel import histories
+from mcps_adapters.openspiel.states import (
+    NO_MOVE,
+    Uniform,
+    after,
+    is_spiel,
+    movers,
+    name_of,
+    skip_chance,
+    view_of,
+)
+
+Worlds = Callable[[np.random.Generator], Any]
+"""Draws a world, which the caller may change."""
+
+_MOST_MOVES = 2_000_000  # that the particle filter may try for one search
+_MOST_MOVES_ON_TRIAL = 100_000  # far fewer, so that a game that passes seldom fails later
+_TRIAL_GAMES, _TRIAL_LENGTH = 4, 1_000
+_REMEDY = (
+    "Give a search agent resample=, a function (state, rng) that returns a state which looks the "
+    "same to the mover, or allow_peeking=True."
+)
+
+# The games whose `resample_from_infostate` forgets the real deal, and the settings at which it is
+# sound. That of `blackjack`, `colored_trails`, `euchre` and `oh_hell` keeps a part of the deal.
+_RESAMPLES: dict[str, Callable[[Any], bool]] = {
+    "bargaining": lambda game: game.get_parameters()["prob_end"] == 0,
+    "bridge": lambda game: True,
+    "gin_rummy": lambda game: True,
+    "hearts": lambda game: True,
+    "kuhn_poker": lambda game: True,
+    "leduc_poker": lambda game: not game.get_parameters()["suit_isomorphism"],
+    "universal_poker": lambda game: game.num_players() == 2,  # with more it crashes
+}
+# Gin rummy shuffles the unseen cards from their real order, so the same seed gives another deal if
+# that order differs. Two states that are redrawn again and again from one seed become the same.
+_BURN_IN = {"gin_rummy": 200}
+
+_verdicts: dict[str, str | None] = {}  # why the filter is too slow for each game that was tried
+
+
+def refuse_unseen_chance(game: Any) -> None:
+    """Some games draw from a generator of their own, which a clone shares or foresees."""
+    if game.get_type().chance_mode.name == "SAMPLED_STOCHASTIC" or name_of(game) == "deep_sea":
+        raise ValueError(
+            f"{name_of(game)} draws from its own random generator, which a planner could neither "
+            f"redraw nor leave as it was. {_REMEDY}"
+        )
+
+
+def resamples_soundly(game: Any) -> bool:
+    return name_of(game) in _RESAMPLES and _RESAMPLES[name_of(game)](game)
+
+
+def worlds_of(state: Any, player: int) -> Worlds:
+    """By the game's own `resample_from_infostate` if that is sound, and else by histories."""
+    game = state.get_game()
+    is_users = inspect.isfunction(getattr(type(state), "resample_from_infostate", None))
+    if is_users or resamples_soundly(game):
+        return _Resampled(state, player)
+    if str(game) not in _verdicts:
+        _verdicts[str(game)] = _try_filter(game)
+    if reason := _verdicts[str(game)]:
+        raise _too_slow(game, reason)
+    return _Filtered(state, player)
+
+
+def users_worlds(state: Any, player: int, resample: Callable[[Any, Any], Any]) -> Worlds:
+    check = _checker(state, player, "resample")
+    return lambda rng: check(resample(state.clone(), rng)).clone()
+
+
+class _Resampled:
+    def __init__(self, state: Any, player: int) -> None:
+        self._state, self._player = state.clone(), player
+        self._check = _checker(state, player, "resample_from_infostate")
+        self._burn_in = _BURN_IN.get(name_of(state.get_game()), 0)
+
+    def __call__(self, rng: np.random.Generator) -> Any:
+        while self._burn_in:
+            self._state = self._state.resample_from_infostate(self._player, rng.random)
+            self._burn_in -= 1
+        return self._check(self._state.resample_from_infostate(self._player, rng.random))
+
+
+class _Filtered:
+    def __init__(self, state: Any, player: int) -> None:
+        self._game, self._player = state.get_game(), player
+        self._sights = histories.sights_of(state, player)
+        self._states: tuple[Any, ...] = ()
+
+    def __call__(self, rng: np.random.Generator) -> Any:
+        if not self._states:  # only now is there a seed
+            sampler = histories.Filter(self._game, self._player, rng.random, _MOST_MOVES)
+            try:
+                self._states, weights = zip(*sampler.run(self._sights), strict=True)
+            except histories.TooSlow as error:
+                raise _too_slow(self._game, f"in this position {error}") from None
+            self._ends = list(itertools.accumulate(weights))
+        place = bisect.bisect(self._ends, rng.random() * self._ends[-1], hi=len(self._ends) - 1)
+        return self._states[place].clone()
+
+
+def _checker(state: Any, player: int, name: str) -> Callable[[Any], Any]:
+    view, game = view_of(state.get_game()), str(state.get_game())
+
+    def seen(world: Any) -> tuple[Any, ...]:
+        return world.current_player(), view(world, player), world.legal_actions(player)
+
+    def check(world: Any) -> Any:
+        if not is_spiel(world, "State") or str(world.get_game()) != game:
+            raise TypeError(f"{name} must return a state of {game}, not {world!r}.")
+        if world.current_player() != real[0] or seen(world) != real:
+            raise ValueError(f"{name} changed what the mover sees. It may redraw only the rest.")
+        return world
+
+    real = seen(state)
+    return check
+
+
+def _try_filter(game: Any) -> str | None:
+    """Run it at the end of a few random games, so as to refuse now and not in the midst of one."""
+    for seed in range(_TRIAL_GAMES):
+        uniform = random.Random(seed).random
+        state = _last_decision(game, uniform)
+        try:
+            for player in movers(state)[:1]:
+                sights = histories.sights_of(state, player)
+                histories.Filter(game, player, uniform, _MOST_MOVES_ON_TRIAL).run(sights)
+        except ValueError as error:
+            return f"in a trial game, {error}"
+    return None
+
+
+def _last_decision(game: Any, uniform: Uniform) -> Any:
+    skip_chance(state := game.new_initial_state(), uniform)
+    for _ in range(_TRIAL_LENGTH):
+        if not (players := movers(state)):
+            break
+        joint = [NO_MOVE] * game.num_players()
+        for player in players:
+            legal = state.legal_actions(player)
+            joint[player] = legal[int(uniform() * len(legal))]
+        child = after(state, joint if state.is_simultaneous_node() else joint[player])
+        skip_chance(child, uniform)
+        if child.is_terminal():
+            break
+        state = child
+    return state
+
+
+def _too_slow(game: Any, reason: str) -> ValueError:
+    return ValueError(
+        f"{name_of(game)} has hidden information and no resample_from_infostate that is known to "
+        f"forget it all, and {reason.rstrip('.')}. {_REMEDY}"
+    )
