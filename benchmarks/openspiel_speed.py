@@ -29,7 +29,9 @@ def bare_rate(root: Any, playouts: int) -> float:
     return playouts / (time.thread_time() - began)
 
 
-def main(playouts: int = 1000, rounds: int = 3, agents: str = "mcps strong", only: str = "") -> None:
+def main(
+    playouts: int = 1000, rounds: int = 3, agents: str = "mcps strong", only: str = ""
+) -> None:
     shares: dict[str, list[float]] = {name: [] for name in agents.split()}
     for game in only.split() or (*GAMES, *LARGE):
         env = make_game(f"openspiel:{game}")

@@ -7,9 +7,6 @@ from typing import Any
 
 import numpy as np
 
-PlayedOut = tuple[list[tuple[int, int]], Sequence[float] | None]
-"""Each move of a playout as its player and its code, and what each player gained by them all."""
-
 
 class Simulator(ABC):
     """A private copy of a game, which can be sent back to the position to plan from.
@@ -39,10 +36,7 @@ class Simulator(ABC):
     moves_at_once: bool = False  # whether the players go in rounds, each blind to the others' moves
 
     _sensible: Callable[[Any], Any] | None = None  # narrows the moves of an informed playout
-
-    # `(uniform, most)` makes up to so many random moves in one call, which is quicker than `step`.
-    # What it returns is not checked.
-    _play_out: Callable[[Callable[[], float], int], PlayedOut] | None = None
+    _quick_game: Any = None  # a subclass of `SteppedGame` that knows how to drive this simulator
 
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""

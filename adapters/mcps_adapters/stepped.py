@@ -11,12 +11,12 @@ import numpy as np
 
 from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
 from mcps_adapters.settings import Settings
-from mcps_adapters.simulator import PlayedOut, Simulator
+from mcps_adapters.simulator import Simulator
 from mcps_envs import checks
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
 
 _ACTION, _CODE = "A legal action", "A move code (see num_move_codes)"
-_STUCK = "The game is not over, but the player to move has no legal move."
+STUCK = "The game is not over, but the player to move has no legal move."
 
 
 class OutOfTime(Exception):
@@ -96,12 +96,10 @@ class SteppedGame:
         simulator, player, played = self.simulator, self.frame.player, self._played
         uniform, step, actions, codes = self._uniform, self._step, self._actions, self._codes
         policy = self._policy()
-        if simulator._play_out and player != GAME_OVER and not policy and self._discount == 1:
-            player = self._play_out_at_once(simulator._play_out)
         while player != GAME_OVER:
             legal = simulator.legal_actions()
             if not len(legal):
-                raise ValueError(_STUCK)
+                raise ValueError(STUCK)
             code = action = policy(legal) if policy else legal[int(uniform() * len(legal))]
             if type(action) is not int or not 0 <= action < actions:
                 code = action = _index(_ACTION, action, 0, actions)
@@ -112,20 +110,6 @@ class SteppedGame:
             played[player, code] = 1
             player = step(action)
         self.publish()
-
-    def _play_out_at_once(self, play_out: Callable[..., PlayedOut]) -> int:
-        if self._is_late is not None and self._is_late():
-            raise OutOfTime
-        played, (moves, rewards) = (
-            self._played,
-            play_out(self._uniform, self._horizon - self._moves),
-        )
-        for move in moves:
-            played[move] = 1
-        self._moves += len(moves)
-        if rewards is not None:
-            self._earn(rewards)
-        return GAME_OVER if self._moves >= self._horizon else self.simulator.player
 
     def mark(self, slot: int) -> None:
         self._marks[slot], self._marked = self._moves, self._line[:]
@@ -223,7 +207,7 @@ class SteppedGame:
         simulator, actions, codes = self.simulator, self._actions, self._codes
         legal = simulator.legal_actions()
         if not len(legal):
-            raise ValueError(_STUCK)
+            raise ValueError(STUCK)
         self._legal[:], count = self._none_legal, 0
         for action in legal.tolist() if isinstance(legal, np.ndarray) else legal:
             if type(action) is not int or not 0 <= action < actions:
@@ -236,6 +220,11 @@ class SteppedGame:
                 count += 1
             self._legal[action] = 1
         self.frame.num_listed = count
+
+
+def stepped_game(simulator: Simulator, settings: Settings) -> SteppedGame:
+    has_plain_playouts = settings.discount == 1 and not (settings.chooser or settings.policy)
+    return ((has_plain_playouts and simulator._quick_game) or SteppedGame)(simulator, settings)
 
 
 def _draw(game: SteppedGame, legal: Any) -> int:
@@ -254,4 +243,4 @@ def _index(name: str, value: object, low: int, stop: int) -> int:
 
 def _kind(simulator: Simulator) -> tuple[Any, ...]:
     sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
-    return *sizes, simulator.hides_information, simulator.moves_at_once
+    return *sizes, simulator.hides_information, simulator.moves_at_once, simulator._quick_game

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.openspiel import states
-from mcps_adapters.openspiel.states import CHANCE, NO_MOVE, SIMULTANEOUS, TERMINAL, Uniform
+from mcps_adapters.openspiel.game import SpielGame
+from mcps_adapters.openspiel.states import CHANCE, NO_MOVE, SIMULTANEOUS, TERMINAL
 from mcps_adapters.openspiel.worlds import Worlds
-from mcps_adapters.simulator import PlayedOut, Simulator
+from mcps_adapters.simulator import Simulator
 from mcps_envs import GAME_OVER
 
 _PRIME, _32_BITS = 1_000_003, 0xFFFFFFFF
@@ -20,6 +21,7 @@ class SpielSimulator(Simulator):
     """A game in turns. With `worlds`, each playout begins in one of those and not in `root`."""
 
     route = "openspiel"
+    _quick_game: Any = SpielGame
 
     def __init__(self, root: Any, mover: int, worlds: Worlds | None) -> None:
         game = root.get_game()
@@ -36,21 +38,21 @@ class SpielSimulator(Simulator):
         self._coding: Any = None
 
     def code_by(self, coding: Callable[[Any, int], int], num_codes: int | None) -> None:
-        self._coding, self._play_out = coding, None
+        self._coding, self._quick_game = coding, None
         self.num_move_codes = num_codes or self.num_players * self.num_actions
 
     def restart(self, rng: np.random.Generator) -> None:
         if rng is not self._rng:  # a new search. Python's generator is the quicker for one number.
-            self._rng, self._uniform = rng, random.Random(rng.bit_generator.random_raw()).random  # type: ignore[assignment]
+            self._rng, self.uniform = rng, random.Random(rng.bit_generator.random_raw()).random  # type: ignore[assignment]
         self.state = state = self._worlds(rng) if self._worlds else self._root.clone()
-        self.player, self._key, self._drew = self._mover, self._root_key, self._worlds is not None
+        self.player, self.key, self._drew = self._mover, self._root_key, self._worlds is not None
         self._paid = state.returns() if self._pays_on_the_way else self._nothing
 
     def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         self.restart(rng)
-        return self._has_drawn
+        return self.has_drawn
 
-    def _has_drawn(self) -> bool:
+    def has_drawn(self) -> bool:
         return self._drew
 
     def legal_actions(self) -> Sequence[int]:
@@ -58,30 +60,13 @@ class SpielSimulator(Simulator):
 
     def step(self, action: int) -> Sequence[float] | None:
         self.state.apply_action(action)
-        self._key = (self._key * _PRIME + action + 1) & _32_BITS
+        self.key = (self.key * _PRIME + action + 1) & _32_BITS
         self.player = player = self.state.current_player()
         if player < 0:
             self._find_mover()
         elif not self._pays_on_the_way:
             return None
-        return self._gains()
-
-    def _play_out(self, uniform: Uniform, most: int) -> PlayedOut:  # type: ignore[override]
-        state, player, moves = self.state, self.player, list[tuple[int, int]]()
-        list_actions, apply = state.legal_actions, state.apply_action
-        ask_player = state.current_player
-        for _ in range(most):
-            if not (legal := list_actions()):
-                break
-            apply(action := legal[int(uniform() * len(legal))])
-            moves.append((player, action))
-            while (player := ask_player()) == CHANCE:
-                states.draw_chance(state, self._uniform)
-            if player == TERMINAL:
-                player = GAME_OVER
-                break
-        self.player = player
-        return moves, self._gains()
+        return self.gains()
 
     def move_code(self, action: int) -> int:
         return self._coding(self.state, action)
@@ -89,7 +74,7 @@ class SpielSimulator(Simulator):
     def outcome(self) -> int:
         """What the mover sees, or where nothing is hidden a hash of the history."""
         if self._view is None:
-            return self._key
+            return self.key
         seen = self._view(self.state, self.player)
         return zlib.crc32(seen.encode() if isinstance(seen, str) else seen)  # type: ignore[arg-type]
 
@@ -101,11 +86,11 @@ class SpielSimulator(Simulator):
 
     def _find_mover(self) -> None:
         while (player := self.state.current_player()) == CHANCE:
-            outcome, self._drew = states.draw_chance(self.state, self._uniform), True
-            self._key = (self._key * _PRIME + outcome + 1) & _32_BITS
+            outcome, self._drew = states.draw_chance(self.state, self.uniform), True
+            self.key = (self.key * _PRIME + outcome + 1) & _32_BITS
         self.player = GAME_OVER if player == TERMINAL else player
 
-    def _gains(self) -> list[float] | None:
+    def gains(self) -> list[float] | None:
         """By the returns, since `rewards` loses what was paid before a move of chance."""
         if not self._pays_on_the_way:
             return self.state.returns() if self.player == GAME_OVER else None
@@ -116,7 +101,7 @@ class SpielSimulator(Simulator):
 class SpielRoundSimulator(SpielSimulator):
     """A game with joint moves, which are handed in one by one. The searching player is first."""
 
-    _play_out = None  # type: ignore[assignment]
+    _quick_game = None
 
     def __init__(self, root: Any, mover: int, worlds: Worlds | None) -> None:
         super().__init__(root, mover, worlds)
@@ -142,9 +127,9 @@ class SpielRoundSimulator(SpielSimulator):
                 return None
             self.state.apply_actions(self._joint)
         for each in self._joint or [action]:
-            self._key = (self._key * _PRIME + each + 1) & _32_BITS
+            self.key = (self.key * _PRIME + each + 1) & _32_BITS
         self._find_mover()
-        return self._gains()
+        return self.gains()
 
     def _find_mover(self) -> None:
         super()._find_mover()
