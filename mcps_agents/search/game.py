@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from mcps_adapters.compiled import CompiledGame
 from mcps_adapters.frame import Explored, Frame, Line
 from mcps_adapters.settings import Settings
-from mcps_adapters.stepped import SteppedGame
+from mcps_adapters.stepped import stepped_game
 from mcps_envs.rules import Position
 
 
@@ -82,4 +82,4 @@ def traits_of(position: Any) -> Traits:
 def new_game(position: Any, settings: Settings) -> Game:
     if is_compiled(position):
         return CompiledGame(position, settings)
-    return SteppedGame(position, settings)
+    return stepped_game(position, settings)

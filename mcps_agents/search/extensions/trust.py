@@ -3,6 +3,9 @@
 Each search compares two means for the root's moves: the direct one, and AMAF without the direct
 playouts. Where they differ by more than chance explains, the order of moves matters. If that excess
 has a variance of 1/k of one playout's, shared statistics are worth k playouts at the most.
+
+That test is also passed by statistics that say nothing, wherever the root's moves are about as good
+as each other. So `strong` also asks whether the two means go together: see `Evidence.ceiling`.
 """
 
 import math
@@ -26,6 +29,8 @@ _MOST_WEIGHT = 1_000  # of one search, in playouts, so that a long one does not 
 _GUESS_WEIGHT = 500
 _MEMORY = 0.9  # what each search leaves of the earlier ones' weight
 _LEAST_VARIANCE = 0.05  # of returns from 0 to 1. Below it the game is decided, and shows nothing.
+_CONTRARY = -1.5  # standard errors of a correlation, below which AMAF is taken to say nothing
+_NARROW = 4  # moves, among which such statistics count for one playout
 
 
 def _trust(name: str, value: Any) -> Any:
@@ -65,7 +70,10 @@ class Trust(Extension, options=Options):
         trust = self._given
         if trust == "auto":
             planner.game.restart()
-            trust = self._evidence.trust(int(np.count_nonzero(planner.frame.legal)))
+            legal_moves = int(np.count_nonzero(planner.frame.legal))
+            trust = self._evidence.trust(legal_moves)
+            if ("trust", "auto") in planner.kind._preset:  # `mcps` keeps its moves for a seed
+                trust = min(trust, self._evidence.ceiling(legal_moves))
         for worker in planner.workers:
             worker.formula.state.bias = 1 / trust
             if term := worker.find(exploration.Parameters):
@@ -85,11 +93,26 @@ class Evidence:
 
     def __init__(self) -> None:
         self._total = self._weight = 0.0
+        self._scatter = np.zeros((2, 2))  # sums of products of the direct and the shared means
+        self._freedom = 0.0  # its degrees of freedom
 
     def trust(self, legal_moves: int) -> float:
         guess = 1 / (3 * legal_moves)  # the fewer the moves, the more their order tends to matter
         excess = (self._total + guess * _GUESS_WEIGHT) / (self._weight + _GUESS_WEIGHT)
         return max(1 / (excess - _HARMLESS), 1.0) if excess > _HARMLESS else math.inf
+
+    def ceiling(self, legal_moves: int) -> float:
+        """The most trust for shared means that tell nothing about their moves.
+
+        In Mancala nearly every playout holds every code. So each shared mean is that of the whole
+        search, which drowns the direct means and stifles exploration. The sign of this is that a
+        good move's other playouts, which began with worse moves, look bad. Among many moves the
+        ceiling is high, as there is then little else to go by.
+        """
+        (direct, together), (_, shared) = self._scatter
+        if together * math.sqrt(self._freedom) >= _CONTRARY * math.sqrt(direct * shared):
+            return math.inf
+        return max((legal_moves / _NARROW) ** 2, 1.0)
 
     def add(self, direct: Estimate, amaf: Estimate, lowest: float, highest: float) -> None:
         others = amaf.count - direct.count
@@ -102,6 +125,8 @@ class Evidence:
         variance = (highest - mean) * (mean - lowest)  # exact for wins and losses, and else a bound
         if variance < _LEAST_VARIANCE * (highest - lowest) ** 2:
             return
+        self._scatter = _MEMORY * self._scatter + np.cov(means, shared) * (len(means) - 1)
+        self._freedom = _MEMORY * self._freedom + len(means) - 1
         # DerSimonian and Laird's estimate. An offset that all moves share misleads no choice.
         weights, errors = 1 / (1 / visits + 1 / others), means - shared
         errors -= weights @ errors / weights.sum()
