@@ -36,6 +36,7 @@ class Simulator(ABC):
     moves_at_once: bool = False  # whether the players go in rounds, each blind to the others' moves
 
     _sensible: Callable[[Any], Any] | None = None  # narrows the moves of an informed playout
+    _quick_game: Any = None  # a subclass of `SteppedGame` that knows how to drive this simulator
 
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""

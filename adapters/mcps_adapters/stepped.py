@@ -16,7 +16,7 @@ from mcps_envs import checks
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
 
 _ACTION, _CODE = "A legal action", "A move code (see num_move_codes)"
-_STUCK = "The game is not over, but the player to move has no legal move."
+STUCK = "The game is not over, but the player to move has no legal move."
 
 
 class OutOfTime(Exception):
@@ -99,7 +99,7 @@ class SteppedGame:
         while player != GAME_OVER:
             legal = simulator.legal_actions()
             if not len(legal):
-                raise ValueError(_STUCK)
+                raise ValueError(STUCK)
             code = action = policy(legal) if policy else legal[int(uniform() * len(legal))]
             if type(action) is not int or not 0 <= action < actions:
                 code = action = _index(_ACTION, action, 0, actions)
@@ -183,19 +183,22 @@ class SteppedGame:
             raise OutOfTime
         rewards = self.simulator.step(action)
         if rewards is not None:
-            try:
-                for player, reward in zip(range(self._players), rewards, strict=True):
-                    self._returns[player] += self._weight * float(reward)
-            except (TypeError, ValueError):
-                raise ValueError(
-                    f"Expected {self._players} rewards, a number for each player, not {rewards!r}."
-                ) from None
+            self._earn(rewards)
         self._moves += 1
         self._weight *= self._discount
         player = GAME_OVER if self._moves >= self._horizon else self.simulator.player
         if type(player) is int and GAME_OVER <= player < self._players:
             return player
         return _index("The player", player, GAME_OVER, self._players)
+
+    def _earn(self, rewards: Any) -> None:
+        try:
+            for player, reward in zip(range(self._players), rewards, strict=True):
+                self._returns[player] += self._weight * float(reward)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Expected {self._players} rewards, a number for each player, not {rewards!r}."
+            ) from None
 
     def _describe(self, player: int) -> None:
         self.frame.player = player
@@ -204,7 +207,7 @@ class SteppedGame:
         simulator, actions, codes = self.simulator, self._actions, self._codes
         legal = simulator.legal_actions()
         if not len(legal):
-            raise ValueError(_STUCK)
+            raise ValueError(STUCK)
         self._legal[:], count = self._none_legal, 0
         for action in legal.tolist() if isinstance(legal, np.ndarray) else legal:
             if type(action) is not int or not 0 <= action < actions:
@@ -217,6 +220,11 @@ class SteppedGame:
                 count += 1
             self._legal[action] = 1
         self.frame.num_listed = count
+
+
+def stepped_game(simulator: Simulator, settings: Settings) -> SteppedGame:
+    has_plain_playouts = settings.discount == 1 and not (settings.chooser or settings.policy)
+    return ((has_plain_playouts and simulator._quick_game) or SteppedGame)(simulator, settings)
 
 
 def _draw(game: SteppedGame, legal: Any) -> int:
@@ -235,4 +243,4 @@ def _index(name: str, value: object, low: int, stop: int) -> int:
 
 def _kind(simulator: Simulator) -> tuple[Any, ...]:
     sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
-    return *sizes, simulator.hides_information, simulator.moves_at_once
+    return *sizes, simulator.hides_information, simulator.moves_at_once, simulator._quick_game
