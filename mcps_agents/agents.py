@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 import numpy as np
 
 from mcps_adapters.frame import DEFAULT_HORIZON
-from mcps_adapters.reading import legal_actions, seated
+from mcps_adapters.reading import open_actions, seated
 from mcps_adapters.routes import RouteOptions
 from mcps_agents.base import PlanningAgent, new_generator, one_at_a_time
 from mcps_agents.search.budget import CLOCKS, MAX_PLAYOUTS, Budget, most_playouts
 from mcps_agents.search.extension import Setup, set_up
 from mcps_agents.search.extensions import EveryAgentsOptions
 from mcps_agents.search.forest import Forest
-from mcps_agents.search.game import is_compiled
+from mcps_agents.search.game import env_action, is_compiled
 from mcps_agents.search.options import option, resolve, unused, warn_unused
 from mcps_agents.search.planner import Planner
 from mcps_agents.search.result import SearchResult
@@ -41,8 +41,8 @@ class RandomAgent:
         self._generator = new_generator(seed)
 
     def act(self, env: Any, *, player: Any = None) -> int:
-        legal = legal_actions(seated(env, player))
-        return int(legal[self._generator.integers(len(legal))])
+        actions, legal = open_actions(seated(env, player))
+        return actions.action(legal[self._generator.integers(len(legal))])
 
 
 class _Decision(NamedTuple):
@@ -55,7 +55,7 @@ class _Decision(NamedTuple):
 
     def result(self) -> SearchResult:
         found, position = self.planner.report(self.best), self.position
-        line = [a + _first_action(position, p) for p, a in found.pop("principal_variation")]
+        line = [env_action(position, p, a) for p, a in found.pop("principal_variation")]
         if getattr(position, "referee", None):  # whose rule the tree does not know
             del line[position.legal_length(line) :]
         found |= {"action": self.action, "seconds": self.seconds, "route": self.route}
@@ -77,6 +77,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     resample: Callable[..., None] | None = option(None)
 
     _is_in_snapshot = False
+    _newest_twins = False  # which would change its moves for a seed
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         agent = super().__new__(cls)
@@ -156,6 +157,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
             "information_sets",
         )
         routing = {name: getattr(options, name) for name in names}
+        routing["newest_twins"] = self._newest_twins
         policy, observes = setup.game.policy, setup.game.observes
         return setup, RouteOptions(
             **routing, playout_policy=policy, observes=observes, redraws=True
@@ -237,7 +239,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
             pick = functools.partial(draw, temperature=options.temperature, generator=generator)
             action = int(planner.draw(best, planner.visits, pick))
         planner.note_move(env, action)
-        return action + _first_action(position, planner.frame.player)
+        return env_action(position, planner.frame.player, action)
 
 
 class _Built(NamedTuple):
@@ -250,12 +252,6 @@ def draw(visits: np.ndarray, temperature: float, generator: np.random.Generator)
     """An action for each row, with odds of its visits to the power of 1 / temperature."""
     odds = np.cumsum((visits / visits.max(-1, keepdims=True)) ** (1 / temperature), -1)
     return (odds <= generator.random((*odds.shape[:-1], 1)) * odds[..., -1:]).sum(-1)
-
-
-def _first_action(position: Any, player: int) -> int:
-    """Where a player's action space starts."""
-    starts = getattr(position, "first_actions", None)
-    return 0 if starts is None else int(starts[player])
 
 
 def _limits(options: Any) -> tuple[int, float]:

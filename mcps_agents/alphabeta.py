@@ -15,7 +15,7 @@ from mcps_agents.search import alphabeta
 from mcps_agents.search.alphabeta import WIN
 from mcps_agents.search.budget import CLOCKS, Budget
 from mcps_agents.search.core.tree import NO_MOVE
-from mcps_agents.search.game import Game, new_game
+from mcps_agents.search.game import Game, env_action, new_game
 from mcps_agents.search.options import defaults, option
 from mcps_envs import checks
 
@@ -80,8 +80,7 @@ class AlphaBetaAgent(PlanningAgent):
             self._deepen(game, minimax, budget, found)
         if found["action"] == NO_MOVE:  # not even the first round was completed
             found["action"] = max(minimax.action, int(np.flatnonzero(game.frame.legal)[0]))
-        if (starts := getattr(position, "first_actions", None)) is not None:
-            found["action"] += int(starts[game.frame.player])
+        found["action"] = env_action(position, game.frame.player, found["action"])
         return AlphaBetaResult(**found, seconds=clock() - start)
 
     def __repr__(self) -> str:

@@ -20,6 +20,7 @@ class StrongAgent(
     Its settings, and so its moves for a seed, may improve between releases. See docs/strong.md.
     """
 
+    _newest_twins = True
     _preset = (
         ("trust", "auto"),
         ("exploration", 0.4),

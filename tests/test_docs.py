@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 CORE = "start", "agents", "options", "strong", "algorithm", "architecture", "self-play", "hidden"
-CORE += ("learning",)
+CORE += ("learning", "porting", "chess", "openspiel")
 RUNNABLE = ["README.md", *(f"docs/{name}.md" for name in CORE)]
 
 

@@ -1,7 +1,9 @@
 """What lets the search simulate any PettingZoo or Gymnasium env. See docs/your-env.md."""
 
 from mcps_adapters.reading import RememberMask, legal_actions
+from mcps_adapters.replaying import Replayable
 from mcps_adapters.simulator import Simulator
 from mcps_adapters.snapshot import CopyError
+from mcps_adapters.twins.ports import register_twin
 
-__all__ = ["CopyError", "RememberMask", "Simulator", "legal_actions"]
+__all__ = ["CopyError", "RememberMask", "Replayable", "Simulator", "legal_actions", "register_twin"]

@@ -28,7 +28,7 @@ class Counted(Simulator):
     num_move_codes: int
 
     def __init__(self, inner: Simulator) -> None:
-        self.inner, self.route, self.first_actions = inner, inner.route, inner.first_actions
+        self.inner, self.route = inner, inner.route
         self.num_players, self.num_actions = inner.num_players, inner.num_actions
         self.max_return, self._sensible = inner.max_return, inner._sensible
         self.hides_information, self.moves_at_once = inner.hides_information, inner.moves_at_once
@@ -72,6 +72,9 @@ class Counted(Simulator):
 
     def observe(self) -> Any:
         return self.inner.observe()
+
+    def _action(self, player: int, index: int) -> Any:
+        return self.inner._action(player, index)
 
     def _subject(self) -> Any:
         return self.inner._subject()

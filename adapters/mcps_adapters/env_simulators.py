@@ -14,14 +14,13 @@ import gymnasium
 import numpy as np
 
 from mcps_adapters import turns
+from mcps_adapters.actions import numbering
 from mcps_adapters.chance import global_generators
 from mcps_adapters.copies import Copies
 from mcps_adapters.hidden import Redraw
 from mcps_adapters.layers import HOMES, definer, home_of
 from mcps_adapters.reading import (
     KEEP_THE_MASK,
-    allowed,
-    discrete,
     find_mask,
     mask_source,
     mover_space,
@@ -47,10 +46,9 @@ class EnvSimulator(Simulator):
         num_codes: int | None,
         redraw: Redraw | None,
     ) -> None:
-        spaces = [discrete(space) for space in self._meet(env)]
-        self._sizes, self._starts = [int(s.n) for s in spaces], [int(s.start) for s in spaces]
-        self.route, self.num_players, self.num_actions = copies.route, len(spaces), max(self._sizes)
-        self.first_actions = self._starts
+        self._numberings = spaces = [numbering(space) for space in self._meet(env)]
+        self.route, self.num_players = copies.route, len(spaces)
+        self.num_actions = max(space.size for space in spaces)
         coder = None if coding == "action" or self.moves_at_once else definer(env, "move_code")
         if callable(coding):
             self.num_move_codes = num_codes or self.num_players * self.num_actions
@@ -60,7 +58,7 @@ class EnvSimulator(Simulator):
         copies.dice.borrow_from_modules(copies.envs)
         self.copies, self.redraw, self._coding = copies, redraw, coding
         self.hides_information = redraw is not None
-        self.pending: dict[Any, int] = {}  # moves that are made, and that the env has yet to get
+        self.pending: dict[Any, Any] = {}  # moves that are made, and that the env has yet to get
         self._root: tuple[int, Sequence[int], Any] | None = None
         self.observation: Any = None
         if redraw and (sensible := facts(type(env.unwrapped)).sensible):
@@ -105,13 +103,16 @@ class EnvSimulator(Simulator):
         return self._legal
 
     def move_code(self, action: int) -> int:
-        return self._code(self._starts[self.player] + action)
+        return self._code(self._action(self.player, action))
 
     def outcome(self) -> int:
         return digest(self.observation, hash(tuple(self._legal)) & 0xFFFFFFFF)
 
     def observe(self) -> Any:
         return without_mask(self.observation)
+
+    def _action(self, player: int, index: int) -> Any:
+        return self._numberings[player].action(index)
 
     def _subject(self) -> Any:
         return self.env
@@ -132,7 +133,7 @@ class EnvSimulator(Simulator):
         """Find who moves in the copy, and what they may do."""
 
     def _see(self, observation: Any, mask: Any) -> None:
-        self.observation, self._legal = observation, allowed(mask, self._sizes[self.player])
+        self.observation, self._legal = observation, self._numberings[self.player].allowed(mask)
 
 
 class AECSimulator(EnvSimulator):
@@ -151,7 +152,7 @@ class AECSimulator(EnvSimulator):
             raise CopyError(f"In a copy of the env, {self._mover} is not to move as in the env.")
 
     def step(self, action: int) -> list[float] | None:
-        env, action = self.env, self._starts[self.player] + action
+        env, action = self.env, self._action(self.player, action)
         if self._pays_by_last:
             env.step(action)
             gains = {agent: env.last()[1] for agent in turns.departures(env)}
@@ -182,7 +183,7 @@ class GymSimulator(EnvSimulator):
         return [env.action_space]
 
     def step(self, action: int) -> tuple[float]:
-        observation, reward, terminated, truncated, info = self.env.step(self._starts[0] + action)
+        observation, reward, terminated, truncated, info = self.env.step(self._action(0, action))
         mask = find_mask(observation, info)
         if mask is not None and not self._has_mask_source:
             raise CopyError(f"This env has action masks. {KEEP_THE_MASK}")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from mcps_adapters.actions import Combinations, Numbering, numbering
 from mcps_adapters.layers import definer, layers
 from mcps_adapters.openspiel.states import checked_mover, is_spiel
 from mcps_adapters.stock import facts
@@ -58,20 +58,28 @@ def seated(env: Any, player: Any) -> Any:
 
 def legal_actions(env: Any) -> np.ndarray:
     """The actions open to whoever is to move in an AEC or Gymnasium env, as `step` takes them."""
+    actions, indices = open_actions(env)
+    if isinstance(actions, Combinations):
+        return np.array([actions.action(index) for index in indices])
+    return np.add(indices, actions.start)
+
+
+def open_actions(env: Any) -> tuple[Numbering, Sequence[int]]:
+    """The mover's actions, and the indices of the legal ones."""
     if is_spiel(env, "State"):
         env = seated(env, None)
-    if isinstance(env, Seat) and is_spiel(env.env, "State"):
-        return np.array(env.env.legal_actions(env.player))
+    if isinstance(env, Seat) and is_spiel(state := env.env, "State"):
+        return Numbering(state.num_distinct_actions(), 0), state.legal_actions(env.player)
     if isinstance(env, Seat):
-        space, mask = discrete(mover_space(env)), None
+        actions, mask = numbering(mover_space(env)), None
     elif isinstance(env, gymnasium.Env):
-        space, source = discrete(env.action_space), mask_source(env)
+        actions, source = numbering(env.action_space), mask_source(env)
         mask = source and source()
     else:
-        space = discrete(mover_space(env))
+        actions = numbering(mover_space(env))
         observation, *_, info = env.last()
         mask = find_mask(observation, info)
-    return np.add(allowed(mask, int(space.n)), int(space.start))
+    return actions, actions.allowed(mask)
 
 
 def mover_space(env: Any) -> Any:
@@ -96,16 +104,6 @@ def mover_space(env: Any) -> Any:
     return env.action_space(agent)
 
 
-def discrete(space: Any) -> spaces.Discrete:
-    if isinstance(space, spaces.Discrete):
-        return space
-    continuous = isinstance(space, spaces.Box) and space.dtype.kind == "f"
-    raise TypeError(
-        f"Planning needs a Discrete action space, and {space} is "
-        f"{'continuous' if continuous else 'not one'}. Wrap the env to number the actions to try."
-    )
-
-
 def find_mask(observation: Any, info: Any) -> Any:
     for holder in observation, info:
         if isinstance(holder, (dict, Mapping)) and "action_mask" in holder:  # dict is the quicker
@@ -118,20 +116,6 @@ def without_mask(observation: Any) -> Any:
     if isinstance(observation, (dict, Mapping)) and observation.keys() == MASKED_KEYS:
         observation = observation["observation"]
     return observation.copy() if type(observation) is np.ndarray else deepcopy(observation)
-
-
-def allowed(mask: Any, size: int) -> Sequence[int]:
-    """The indices that a mask allows, in a space of `size` actions. No mask allows all."""
-    if mask is None:
-        return range(size)
-    if type(mask) is not np.ndarray:
-        mask = np.asarray(mask)
-    if mask.shape != (size,):
-        raise ValueError(f"The action mask has shape {mask.shape}, but there are {size} actions.")
-    legal = mask.nonzero()[0].tolist()
-    if not legal:
-        raise ValueError("The action mask is all zero, so the agent to move has no legal move.")
-    return legal
 
 
 def mask_source(env: gymnasium.Env) -> Callable[[], Any] | None:
@@ -177,4 +161,6 @@ class RememberMask(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def action_masks(self) -> np.ndarray:
         if self._mask is None:
             raise ValueError("RememberMask has seen no action_mask. Call reset() after wrapping.")
-        return np.array(self._mask, bool)
+        if isinstance(self.action_space, gymnasium.spaces.Discrete):
+            return np.array(self._mask, bool)
+        return deepcopy(self._mask)

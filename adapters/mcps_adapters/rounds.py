@@ -32,7 +32,7 @@ class RoundSimulator(EnvSimulator):
         self.take_up(self.env)
 
     def step(self, action: int) -> list[float] | None:
-        self.pending[self._agents[self.player]] = self._starts[self.player] + action
+        self.pending[self._agents[self.player]] = self._action(self.player, action)
         if self._waiting:
             self._next()
             return None

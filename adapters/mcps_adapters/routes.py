@@ -11,6 +11,7 @@ from numba.extending import is_jitted
 from pettingzoo import ParallelEnv
 
 from mcps_adapters import twins
+from mcps_adapters.actions import numbering
 from mcps_adapters.chance import Dice
 from mcps_adapters.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.counted import Counted
@@ -26,7 +27,7 @@ from mcps_adapters.hidden import (
 from mcps_adapters.instances import SecondInstance
 from mcps_adapters.layers import peel
 from mcps_adapters.openspiel.route import open_state
-from mcps_adapters.reading import Seat, discrete, mover_space
+from mcps_adapters.reading import Seat, mover_space
 from mcps_adapters.rehearsal import rehearse
 from mcps_adapters.rounds import CycleSimulator, ParallelSimulator
 from mcps_adapters.simulator import Simulator
@@ -52,6 +53,7 @@ class RouteOptions:
     observes: bool = False  # whether a function of the user's reads observations
     redraws: bool = False  # whether the agent can plan over many deals, and in rounds
     information_sets: bool = False
+    newest_twins: bool = False  # whether its moves for a seed may change between releases
 
     def __post_init__(self) -> None:
         route, coding, resample = self.route, self.move_coding, self.resample
@@ -98,7 +100,7 @@ class Router:
                 raise ValueError("A jitted playout_policy needs a GameEnv, not an OpenSpiel game.")
             return spiel.route, self._counted(spiel)
         if isinstance(env, Seat):
-            discrete(mover_space(env))
+            numbering(mover_space(env))
             return self._on_copies(env.env, env.env, None, env.player)
         if isinstance(env, Simulator) and not self._compiled_policy:
             return env.route, self._custom(env)
@@ -106,14 +108,15 @@ class Router:
         stock = core if as_shipped else None
         checks_itself = env is stock and isinstance(env, GameEnv)
         if not (checks_itself or isinstance(env, Simulator)):
-            discrete(mover_space(env))
+            numbering(mover_space(env))
         own = stock.compiled_position() if isinstance(stock, GameEnv) else None
         if own and not (self.options.allow_peeking or self.options.resample):
             warn_of_secret_deal(core)
         if self._may_compile and own and own.coding.compiled and self._may_search(own):
             return "compiled", self._recoded(own)
         if self.takes("twin") and route != "compiled":
-            found = twins.read(env, route == "twin", self.options.observes, self._redraws)
+            wants = self.options.observes, self._redraws, self.options.newest_twins
+            found = twins.read(env, route == "twin", *wants)
             if found:
                 return "twin", self._recoded(found)
         most = own.rules.max_return if own else facts(type(stock)).max_return

@@ -76,6 +76,10 @@ class Simulator(ABC):
     def _follow(self, earlier: "Simulator", line: Sequence[int]) -> None:  # noqa: B027
         """Code moves as `earlier` did after `line`, which leads from its root to this one."""
 
+    def _action(self, player: int, index: int) -> Any:
+        """What a player's action of this number stands for."""
+        return index if self.first_actions is None else int(self.first_actions[player]) + index
+
     def _subject(self) -> Any:
         """What a user's playout policy is shown."""
         return self

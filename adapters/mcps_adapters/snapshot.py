@@ -26,7 +26,8 @@ from mcps_envs import Rules
 
 WRITE_HOOKS = (
     "Give {}, or a wrapper around it, a clone_state() that returns its state as plain data "
-    "and a restore_state(state) that brings it back, if need be by replaying the episode."
+    "and a restore_state(state) that brings it back. For a Gymnasium env, the wrapper "
+    "mcps_adapters.Replayable does so by replaying the episode."
 )
 
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)

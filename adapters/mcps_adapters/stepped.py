@@ -171,12 +171,13 @@ class SteppedGame:
 
     def _ask_user(self, legal: Any) -> int:
         simulator, policy = self.simulator, self._settings.policy
-        start = int(simulator.first_actions[simulator.player]) if simulator.first_actions else 0
-        offered = [start + int(action) for action in legal]
+        offered = [simulator._action(simulator.player, int(index)) for index in legal]
         action = policy(simulator._subject(), offered[:], self._rng)  # type: ignore[misc]
-        if not isinstance(action, int | np.integer) or action not in offered:
+        if isinstance(offered[0], np.ndarray):
+            offered, action = [each.tolist() for each in offered], np.asarray(action).tolist()
+        if not isinstance(action, int | np.integer | list) or action not in offered:
             raise ValueError(f"playout_policy returned {action!r}, which is no legal action.")
-        return int(action) - start
+        return int(legal[offered.index(action)])
 
     def _step(self, action: int) -> int:
         if self._is_late is not None and self._is_late():

@@ -5,6 +5,7 @@ import pkgutil
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -16,12 +17,14 @@ from pettingzoo.utils.conversions import parallel_to_aec
 
 import mcps_envs
 from mcps_adapters import stock, turns
+from mcps_adapters.actions import Combinations, Numbering, numbering
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.openspiel.loading import load_game
 from mcps_adapters.openspiel.states import is_spiel
-from mcps_adapters.reading import RememberMask, find_mask, legal_actions, mask_source
+from mcps_adapters.reading import RememberMask, find_mask, mask_source, open_actions
 from mcps_agents.rl.env import GYMNASIUM_IDS
 from mcps_agents.rl.observations import view
+from mcps_agents.search.result import SearchResult
 from mcps_agents.specs import is_import_path, load, openspiel_part, parse_spec, read_move
 from mcps_envs import checks
 
@@ -112,8 +115,10 @@ class Table:
         start = stock.reset(self.env, self.seed)
         if not self.aec:
             self.observation = start[0]
-        if not isinstance(space := self.action_space(), gymnasium.spaces.Discrete):
-            raise ValueError(f"A match needs discrete actions, but this game has {space}.")
+        try:
+            self.numbering()
+        except TypeError as error:
+            raise ValueError(error) from None
 
     def take_up(self, state: mcps_envs.GameState) -> None:
         """Go on from another position of one of our games."""
@@ -132,19 +137,29 @@ class Table:
             moves = game.game_state.move_number()
         return moves, self.env.agent_selection if self.aec else None
 
-    def action_space(self) -> Any:
+    def numbering(self) -> Numbering:
+        """The mover's. A table knows a `MultiDiscrete` or `MultiBinary` action by its index."""
         space = self.env.action_space
-        return space(self.env.agent_selection) if self.aec else space
+        return numbering(space(self.env.agent_selection) if self.aec else space)
+
+    def numbered(self, result: SearchResult) -> SearchResult:
+        """A search here, with its actions as the table knows them."""
+        if not isinstance(actions := self.numbering(), Combinations):
+            return result
+        line = result.principal_variation[: None if self.solo else 1]  # others' spaces may differ
+        numbers = tuple(map(actions.index, line))
+        return replace(result, action=actions.index(result.action), principal_variation=numbers)
 
     def legal_actions(self) -> np.ndarray:
-        return legal_actions(self.env)
+        actions, indices = open_actions(self.env)
+        return np.add(indices, actions.start)
 
     def view(self) -> tuple[Any, np.ndarray]:
         """The observation and the mask that a policy is given."""
         if self.aec:
             return view(self.env)[:2]
-        space = self.action_space()
-        return self.observation, np.isin(space.start + np.arange(space.n), self.legal_actions())
+        actions, indices = open_actions(self.env)
+        return self.observation, np.isin(np.arange(actions.size), indices)
 
     def to_text(self, action: int) -> str:
         return getattr(self.env.unwrapped, "action_to_text", str)(action)
@@ -153,6 +168,8 @@ class Table:
         """The legal action that `move` stands for, as a number or in the game's notation."""
         if self.over:
             raise ValueError(f"The game is over before the move {move!r}.")
+        if not np.isscalar(move) and isinstance(actions := self.numbering(), Combinations):
+            move = actions.index(move)
         action = checks.integer("A move", read_move(self.env, move), -(2**63), 2**63)
         if action not in self.legal_actions():
             with suppress(ValueError):  # an action outside the space has no name
@@ -168,19 +185,21 @@ class Table:
         self.actions.append(action)
         self.moves.append(self.to_text(action))
         self._moves_left -= 1
-        ended = self._step_aec(action) if self.aec else self._step_gymnasium(action)
+        actions = self.numbering()
+        move = actions.action(action - actions.start)
+        ended = self._step_aec(move) if self.aec else self._step_gymnasium(move)
         if ended or self._moves_left <= 0:
             self.cut_short |= not ended
             self.over = True
             if self.solo and self._episode == 0:
                 self._start_episode(1)
 
-    def _step_gymnasium(self, action: int) -> bool:
+    def _step_gymnasium(self, action: Any) -> bool:
         self.observation, reward, terminated, truncated, _ = self.env.step(action)
         self.returns[self._episode] += float(reward)
         return terminated or truncated
 
-    def _step_aec(self, action: int) -> bool:
+    def _step_aec(self, action: Any) -> bool:
         for seat, reward in turns.play(self.env, action).items():
             side = self._seats.index(seat) % 2
             self.returns[side + self._episode] += float(reward) / len(self._seats[side::2])

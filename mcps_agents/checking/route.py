@@ -5,6 +5,7 @@ from typing import Any
 
 from mcps_adapters import stock, twins
 from mcps_adapters.layers import layers, peel
+from mcps_adapters.openspiel.route import seat_in
 from mcps_adapters.twins import ports
 from mcps_agents.agents import SearchAgent
 from mcps_envs import GameEnv
@@ -13,6 +14,7 @@ _SECONDS = 0.5
 _WHAT = {
     "compiled": "Its rules run as machine code.",
     "twin": "A compiled twin stands in for it.",
+    "openspiel": "Playouts step clones of its state from Python.",
     "hooks": "Playouts step it in Python, and go back by its clone_state and restore_state.",
     "snapshot": "Playouts step copies of it in Python.",
 }
@@ -38,6 +40,8 @@ def describe_route(env: Any, agent: SearchAgent, seed: int) -> str:
 def _obstacle(env: Any, agent: SearchAgent) -> str:
     options, (core, as_shipped), base = agent._router.options, peel(env), [*layers(env)][-1]
     by_options = "the agent's options need Python"
+    if seat_in(env):
+        return "its rules are OpenSpiel's"
     if port := ports.registered(env):
         return port.obstacle(env, options.observes, not options.allow_peeking) or by_options
     if not (isinstance(base, GameEnv) or twins.exists_for(base)):

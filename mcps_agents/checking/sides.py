@@ -8,7 +8,8 @@ import gymnasium
 import numpy as np
 
 from mcps_adapters import stock, turns
-from mcps_adapters.reading import allowed, discrete, find_mask, mask_source, without_mask
+from mcps_adapters.actions import numbering
+from mcps_adapters.reading import find_mask, mask_source, mover_space, without_mask
 from mcps_adapters.twins.ports import name_of
 from mcps_envs import GAME_OVER, GameEnv
 from mcps_envs.native.compiler import checked, compile_for, fixed_entry
@@ -56,6 +57,8 @@ class EnvSide:
         return self._of_aec({}) if self._is_aec else self._of_gym(start[0], 0, False, start[1])
 
     def step(self, action: int, like: Moment | None) -> Moment:
+        actions = numbering(mover_space(self.env))
+        action = actions.action(action - actions.start)
         if self._is_aec:
             return self._of_aec(turns.play(self.env, action))
         observation, reward, terminated, truncated, info = self.env.step(action)
@@ -83,7 +86,8 @@ class EnvSide:
 
 
 def _listed(mask: Any, space: Any) -> list[int]:
-    return [int(space.start) + index for index in allowed(mask, int(discrete(space).n))]
+    actions = numbering(space)
+    return [actions.start + index for index in actions.allowed(mask)]
 
 
 def _shown(observation: Any, space: Any) -> Any:

@@ -43,7 +43,7 @@ def policy_choice(
 
 
 def summary(table: Table, result: SearchResult, top: int, choice: Choice | None) -> dict[str, Any]:
-    start = table.action_space().start
+    start = table.numbering().start
 
     def candidate(action: int) -> dict[str, Any]:
         row: dict[str, Any] = {"move": table.to_text(action), "action": action}

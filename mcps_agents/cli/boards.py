@@ -113,7 +113,7 @@ def analyze(
     if table.over and length:
         raise ValueError(f"The game is over. Choose a position with --before 1 to {length}.")
     planner.reseed(seed)
-    result = planner.search(table.env)
+    result = table.numbered(planner.search(table.env))
     choice = None
     if policy is not None:
         with redirect_stdout(sys.stderr):  # what it prints is not the report

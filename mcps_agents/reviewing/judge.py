@@ -70,7 +70,7 @@ def _has_ended(table: Table, mover: int) -> bool:
 
 def _search(agent: SearchAgent, table: Table, seed: int) -> SearchResult:
     agent.reseed(seed)
-    return agent.search(table.env)
+    return table.numbered(agent.search(table.env))
 
 
 def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -> Iterator[Verdict]:
@@ -137,13 +137,13 @@ class _WinsInOne:
         if not (found.proven and found.value > 0):
             return None
         mover, after = table.mover, self._transcript.position(self._spare, played)
-        after.play(found.action)
+        after.play(action := after.to_action(found.action))
         has_won = _has_ended(after, mover) and after.returns[mover] > after.returns[1 - mover]
-        return found.action if has_won else None
+        return action if has_won else None
 
 
 def _shares(table: Table, root: SearchResult) -> tuple[tuple[int, str, float], ...]:
-    shares, start = root.visits / max(root.visits.sum(), 1), int(table.action_space().start)
+    shares, start = root.visits / max(root.visits.sum(), 1), table.numbering().start
     order = [int(index) for index in np.argsort(-shares, kind="stable")]
     return tuple(
         (start + index, table.to_text(start + index), float(shares[index]))

@@ -8,8 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
+from mcps_adapters.actions import numbering
 from mcps_adapters.hidden import Converted
-from mcps_adapters.reading import MASKED_KEYS, discrete, find_mask, without_mask
+from mcps_adapters.reading import MASKED_KEYS, find_mask, without_mask
 
 
 class View(NamedTuple):
@@ -21,13 +22,22 @@ class View(NamedTuple):
     info: dict[str, Any]
 
 
+def discrete(space: Any) -> spaces.Discrete:
+    if not isinstance(space, spaces.Discrete):
+        numbering(space)  # which says what to do about continuous actions
+        raise TypeError(f"A learner or a policy needs a Discrete action space here, not {space}.")
+    return space
+
+
 def view(env: Any) -> View:
     """What the selected agent sees, sharing no array with the env."""
     observation, _, terminated, truncated, info = env.last()
     given = find_mask(observation, info)
     info = {key: deepcopy(value) for key, value in info.items() if key != "action_mask"}
     if given is None or terminated or truncated:
-        mask = np.full(env.action_space(env.agent_selection).n, not (terminated or truncated))
+        mask = np.full(
+            discrete(env.action_space(env.agent_selection)).n, not (terminated or truncated)
+        )
     else:
         mask = np.array(given, bool)
     return View(without_mask(observation), mask, bool(terminated), bool(truncated), info)

@@ -16,7 +16,7 @@ from mcps_agents.agents import Agent, RandomAgent, SearchAgent
 from mcps_agents.alphabeta import AlphaBetaAgent
 from mcps_agents.players import ENGINE_TIMEOUT, agent_or_policy
 from mcps_agents.policy import PatternAgent
-from mcps_agents.rl.observations import view
+from mcps_agents.rl.observations import discrete, view
 from mcps_envs import GameEnv, checks
 
 BUILT_IN = (SearchAgent, AlphaBetaAgent, PatternAgent, RandomAgent)
@@ -40,7 +40,7 @@ class PolicyAgent:
     def act(self, env: Any) -> int:
         if not isinstance(env, AECEnv):
             raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
-        space, seen = mover_space(env), view(env)
+        space, seen = discrete(mover_space(env)), view(env)
         choice = self._choose(seen.observation, seen.mask.copy())
         try:
             action = operator.index(choice)

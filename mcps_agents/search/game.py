@@ -79,6 +79,11 @@ def traits_of(position: Any) -> Traits:
     return Traits(False, bool(position.hides_information), position.moves_at_once)
 
 
+def env_action(position: Any, player: int, index: int) -> Any:
+    """The action that the search knows by this index, as the env takes it."""
+    return index if is_compiled(position) else position._action(player, index)
+
+
 def new_game(position: Any, settings: Settings) -> Game:
     if is_compiled(position):
         return CompiledGame(position, settings)

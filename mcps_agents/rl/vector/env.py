@@ -14,10 +14,10 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space, create_empty_array, iterate
 
 from mcps_adapters.boards import Boards, bytes_for_a_game, compiled_form
-from mcps_adapters.reading import discrete
 from mcps_adapters.views import arrays_of
 from mcps_agents.base import one_at_a_time
 from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv
+from mcps_agents.rl.observations import discrete
 from mcps_agents.rl.opposition import Opponent, make_pool
 from mcps_agents.rl.vector.compiled import CompiledEpisodes
 from mcps_agents.rl.vector.looped import LoopedEpisodes

@@ -1,0 +1,150 @@
+"""OpenSpiel's states, games and bots."""
+
+import itertools
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from mcps_adapters.openspiel import histories
+from mcps_adapters.openspiel.simulator import SpielSimulator
+from mcps_agents import make_agent, play_match
+from mcps_agents.arena.games import make_game
+from tests.adapters.lookalikes import lookalike, movers, play, random_state, settle
+
+pyspiel = pytest.importorskip("pyspiel")
+QUICK = {"games": 2, "workers": 0, "progress": False}
+
+
+def state_of(name, *actions):
+    state = pyspiel.load_game(name).new_initial_state()
+    for action in actions:
+        state.apply_action(action)
+    return state
+
+
+def test_it_proves_nim_as_bouton_does():
+    state = state_of("nim(pile_sizes=1;2;4,is_misere=false)")
+    result = make_agent("strong", playouts=20_000, seed=0).search(state)
+    assert (result.route, result.proven, result.value) == ("openspiel", True, 1)
+    assert state.history() == [] and str(state.child(result.action)).endswith("1 2 3")
+
+
+@pytest.mark.parametrize("name", ["mancala", "pig(winscore=10)", "cliff_walking(horizon=8)"])
+def test_the_quick_driver_searches_as_the_plain_one(name, monkeypatch):
+    state = random_state(pyspiel.load_game(name), 2, 0)
+    quick = make_agent("strong", playouts=200, seed=0).search(state)
+    monkeypatch.setattr(SpielSimulator, "_quick_game", None)
+    plain = make_agent("strong", playouts=200, seed=0).search(state)
+    for part in "direct", "amaf", "permutation":
+        own, other = getattr(quick, part), getattr(plain, part)
+        np.testing.assert_array_equal([own.count, own.mean], [other.count, other.mean])
+
+
+@pytest.mark.parametrize(
+    "name", ["kuhn_poker(players=3)", "goofspiel(num_cards=3)", "catch", "matrix_pd", "sheriff"]
+)
+def test_it_plays_legally_to_the_end(name):
+    agent, rng = make_agent("strong", playouts=10, seed=0), random.Random(0)
+    state = settle(state_of(name), rng)
+    while not state.is_terminal():
+        play(state, lambda player: agent.act(state, player=player), rng)
+    assert state.history()
+
+
+@pytest.mark.parametrize("name", ["leduc_poker", "liars_dice", "phantom_ttt"])
+def test_states_that_look_the_same_get_the_same_search(name):
+    state = random_state(pyspiel.load_game(name), 3, 1)
+    other = lookalike(state, movers(state)[0], 0)
+    honest = [make_agent("strong:playouts=60,seed=0").search(s).direct for s in (state, other)]
+    assert other.history() != state.history()
+    np.testing.assert_array_equal(*([each.count, each.mean] for each in honest))
+
+
+def test_the_filter_weighs_the_deals_that_are_possible():
+    state = state_of("kuhn_poker(players=3)", 2, 0, 3, 0)  # three cards, and a pass
+    sampler = histories.Filter(state.get_game(), 1, random.Random(0).random, 10_000)
+    weights = Counter()
+    for world, weight in sampler.run(histories.sights_of(state, 1)):
+        weights[tuple(world.history())] += weight
+    expected = {(a, 0, b, 0): 1 / 6 for a, b in itertools.permutations([1, 2, 3], 2)}
+    assert weights == pytest.approx(expected)
+
+
+def test_it_defects_in_the_prisoners_dilemma():
+    state = state_of("matrix_pd")
+    action = make_agent("strong:playouts=300,seed=0").search(state, player=1).visits.argmax()
+    assert state.action_to_string(1, action) == "Defect"
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        (lambda: state_of("kuhn_poker"), "Chance is to move"),
+        (lambda: state_of("tic_tac_toe", 0, 3, 1, 4, 2), "game is over"),
+        (lambda: state_of("matrix_rps"), "give player="),
+        (lambda: state_of("mfg_garnet"), "mean-field"),
+        (lambda: random_state(pyspiel.load_game("negotiation"), 0, 0), "own random generator"),
+        (lambda: random_state(pyspiel.load_game("skat"), 0, 0), "trial moves"),
+    ],
+)
+def test_refusals_give_their_reason(state, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        make_agent("strong").act(state())
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("openspiel:breakthru", "Did you mean 'breakthrough'"),
+        ("openspiel:breakthrough:row=6", "Did you mean 'rows'"),
+        ("openspiel:breakthrough:rows=-1", "cannot play"),
+    ],
+)
+def test_a_bad_name_or_parameter_is_named(name, message):
+    with pytest.raises(ValueError, match=message):
+        make_game(name)
+
+
+def test_shimmys_wrapper_is_searched_through_its_state():
+    shimmy = pytest.importorskip("shimmy")
+    env = shimmy.OpenSpielCompatibilityV0(game_name="tic_tac_toe")
+    env.reset(seed=0)
+    for action in 0, 3, 1, 4:
+        env.step(action)
+    result = make_agent("strong", playouts=100).search(env)
+    assert (result.route, result.action) == ("openspiel", 2)
+
+
+@pytest.mark.parametrize(
+    ("game", "bot"),
+    [("connect_four", "mcts:playouts=5"), ("kuhn_poker", "ismcts:playouts=5"), ("nim", "random")],
+)
+def test_its_bots_play_matches(game, bot):
+    result = play_match(f"openspiel:{game}", "strong:playouts=200", f"openspiel:{bot}", **QUICK)
+    assert not any(player.forfeits for player in result.players)
+    assert result.score == 1 or game == "kuhn_poker"
+
+
+class Follower(pyspiel.Bot):
+    """Keeps its own count of the moves, as a bot with a tree would."""
+
+    def __init__(self):
+        pyspiel.Bot.__init__(self)
+
+    def restart(self):
+        self.moves = []
+
+    def inform_action(self, state, player, action):
+        self.moves.append(action)
+
+    def step(self, state):
+        assert self.moves == state.history()
+        self.moves.append(state.legal_actions()[0])
+        return self.moves[-1]
+
+
+def test_a_users_bot_hears_of_every_move():
+    result = play_match("openspiel:pig:winscore=8", Follower, "random", **QUICK)
+    assert not any(player.forfeits for player in result.players)
