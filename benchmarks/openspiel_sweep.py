@@ -38,8 +38,7 @@ def play_to_the_end(game: Any, seed: int) -> None:
 
 def compare_pairs(game: Any, seed: int) -> Counter[str]:
     """How many pairs got the same search, and how many did not."""
-    is_slow = game.get_type().short_name == "bridge"  # its last move solves the play of the hand
-    agent, counts = make_agent("strong", playouts=1 if is_slow else 30), Counter[str]()
+    agent, counts = make_agent("strong", playouts=30), Counter[str]()
     for moves in MOVES_BEFORE_PAIRS:
         state = random_state(game, moves, seed + moves)
         player = movers(state)[-1]

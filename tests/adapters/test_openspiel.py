@@ -53,9 +53,11 @@ def test_it_plays_legally_to_the_end(name):
     assert state.history()
 
 
-@pytest.mark.parametrize("name", ["leduc_poker", "liars_dice", "phantom_ttt"])
-def test_states_that_look_the_same_get_the_same_search(name):
-    state = random_state(pyspiel.load_game(name), 3, 1)
+@pytest.mark.parametrize(
+    ("name", "moves"), [("leduc_poker", 3), ("liars_dice", 2), ("phantom_ttt", 3), ("hearts", 13)]
+)
+def test_states_that_look_the_same_get_the_same_search(name, moves):
+    state = random_state(pyspiel.load_game(name), moves, moves)
     other = lookalike(state, movers(state)[0], 0)
     honest = [make_agent("strong:playouts=60,seed=0").search(s).direct for s in (state, other)]
     assert other.history() != state.history()
@@ -86,6 +88,7 @@ def test_it_defects_in_the_prisoners_dilemma():
         (lambda: state_of("matrix_rps"), "give player="),
         (lambda: state_of("mfg_garnet"), "mean-field"),
         (lambda: random_state(pyspiel.load_game("negotiation"), 0, 0), "own random generator"),
+        (lambda: random_state(pyspiel.load_game("bridge"), 0, 0), "use_double_dummy_result"),
         (lambda: random_state(pyspiel.load_game("skat"), 0, 0), "trial moves"),
     ],
 )

@@ -41,12 +41,21 @@ def open_state(env: Any, options: "RouteOptions") -> SpielSimulator | None:
     if is_shimmy and (options.allow_peeking or any(map(callable, functions))):
         return None
     state, player = seat
+    _refuse_slow_endings(state.get_game())
     in_rounds = state.get_game().get_type().dynamics.name == "SIMULTANEOUS"
     kind = SpielRoundSimulator if in_rounds else SpielSimulator
     simulator = kind(state, player, _worlds(state, player, options))
     if callable(options.move_coding):
         simulator.code_by(options.move_coding, options.num_move_codes)
     return simulator
+
+
+def _refuse_slow_endings(game: Any) -> None:
+    if states.name_of(game) == "bridge" and game.get_parameters()["use_double_dummy_result"]:
+        raise ValueError(
+            "bridge solves the play of each hand, which takes seconds in every playout. Load it "
+            "with use_double_dummy_result=false."
+        )
 
 
 def _worlds(state: Any, player: int, options: "RouteOptions") -> worlds.Worlds | None:

@@ -43,9 +43,8 @@ _RESAMPLES: dict[str, Callable[[Any], bool]] = {
     "leduc_poker": lambda game: not game.get_parameters()["suit_isomorphism"],
     "universal_poker": lambda game: game.num_players() == 2,  # with more it crashes
 }
-# Gin rummy shuffles the unseen cards from their real order, so the same seed gives another deal if
-# that order differs. Two states that are redrawn again and again from one seed become the same.
-_BURN_IN = {"gin_rummy": 200}
+_BURN_IN = 200
+_FIRST_PASS, _PASSED = 53, 3  # in a history of hearts, after the direction and the deal
 
 _verdicts: dict[str, str | None] = {}  # why the filter is too slow for each game that was tried
 
@@ -85,13 +84,36 @@ class _Resampled:
     def __init__(self, state: Any, player: int) -> None:
         self._state, self._player = state.clone(), player
         self._check = _checker(state, player, "resample_from_infostate")
-        self._burn_in = _BURN_IN.get(name_of(state.get_game()), 0)
+        self._forget = _FORGETS.get(name_of(state.get_game()))
 
     def __call__(self, rng: np.random.Generator) -> Any:
-        while self._burn_in:
-            self._state = self._state.resample_from_infostate(self._player, rng.random)
-            self._burn_in -= 1
+        if self._forget:  # only now is there a seed
+            self._state, self._forget = self._forget(self._state, self._player, rng.random), None
         return self._check(self._state.resample_from_infostate(self._player, rng.random))
+
+
+def _burn_in(state: Any, player: int, uniform: Uniform) -> Any:
+    """Gin rummy shuffles the unseen cards from their real order, so a seed's deal depends on that.
+
+    Two states that are redrawn again and again from one seed become the same.
+    """
+    for _ in range(_BURN_IN):
+        state = state.resample_from_infostate(player, uniform)
+    return state
+
+
+def _sort_passes(state: Any, player: int, uniform: Uniform) -> Any:
+    """Hearts keeps the order in which the others chose the cards to pass, which nobody saw."""
+    history, sorted_state = state.history(), state.get_game().new_initial_state()
+    for other in set(range(state.num_players())) - {player} if history[0] else ():
+        passes = slice(first := _FIRST_PASS + _PASSED * other, first + _PASSED)
+        history[passes] = sorted(history[passes])
+    for action in history:
+        sorted_state.apply_action(action)
+    return sorted_state
+
+
+_FORGETS = {"gin_rummy": _burn_in, "hearts": _sort_passes}  # what their own resampling would keep
 
 
 class _Filtered:
