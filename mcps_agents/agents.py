@@ -42,7 +42,7 @@ class RandomAgent:
 
     def act(self, env: Any, *, player: Any = None) -> int:
         actions, legal = open_actions(seated(env, player))
-        return actions.action(legal[self._generator.integers(len(legal))])
+        return actions.action(legal[int(self._generator.integers(len(legal)))])
 
 
 class _Decision(NamedTuple):

@@ -104,9 +104,9 @@ def _generators_in(root: Any) -> list[Any]:
         for value in filter(gc.is_tracked, level):
             if id(value) not in seen:
                 seen.add(id(value))
-                if isinstance(value, GENERATORS):
+                if issubclass(kind := type(value), GENERATORS):  # `isinstance` follows proxies
                     found.append(value)
-                elif not isinstance(value, _NOT_STATE):
+                elif not issubclass(kind, _NOT_STATE):
                     holders.append(value)
         level = gc.get_referents(*holders)
     return found

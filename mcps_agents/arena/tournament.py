@@ -149,6 +149,7 @@ def _with_budget(player: Any, budget: str) -> Any:
     if not isinstance(player, str):
         return player
     kind = player.partition(":")[0].strip().lower()
+    factory: Any
     if kind in AGENTS:
         factory, own = AGENTS[kind], parse_spec(player)[1]
     elif (bot := openspiel_part(player)) is not None:

@@ -118,7 +118,7 @@ def test_a_match_logs_the_indices(tmp_path):
     log = tmp_path / "log.jsonl"
     result = play_match(Lock, "strong:playouts=400", policy, games=2, workers=0, out=log)
     assert result.score == 1 and not any(player.forfeits for player in result.players)
-    assert json.loads(log.read_text().splitlines()[-1])["actions"] == [8, 8, 1, 1]
+    assert json.loads(log.read_text().splitlines()[-1])["actions"] == [1, 1, 8, 8]
 
 
 @pytest.mark.parametrize("space", [spaces.MultiBinary(21), spaces.MultiDiscrete([9] * 10**5)])

@@ -179,7 +179,7 @@ def open_spiel(name, moves=()):
 def test_hidden_information_is_refused_unless_peeking_is_allowed(make, reason):
     env = make()
     with pytest.raises(ValueError, match=f"{reason}.*resample=.*allow_peeking"):
-        MCPSAgent().act(env)
+        MCPSAgent(route="snapshot").act(env)  # OpenSpiel's own route can hide what copies cannot
     assert MCPSAgent(playouts=3, horizon=9, allow_peeking=True).search(env).playouts == 3
 
 

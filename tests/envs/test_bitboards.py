@@ -7,7 +7,7 @@ import pytest
 
 from mcps_envs.games import go_rules
 from mcps_envs.games.chains import beside
-from mcps_envs.games.hex import grow
+from mcps_envs.games.hex_grid import grow
 from mcps_envs.games.stones import empty_points
 from mcps_envs.native import bitboards as bits
 from mcps_envs.native.bitboards import pack, read, unpack

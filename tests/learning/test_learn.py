@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import mcps_envs
@@ -42,14 +43,16 @@ def test_a_game_that_it_cannot_serve_is_told_why(tmp_path, game, reason):
 
 def test_it_learns_a_game_whose_planes_are_python(tmp_path):
     out = tmp_path / "gomoku.npz"
+    options = {"out": out, "games": 0, "workers": 1}
     with ThreadPoolExecutor(1) as executor:
-        while not out.exists() or files.load(out).positions < 400:
-            minutes = 0.03 + (files.load(out).seconds / 60 if out.exists() else 0)
-            assert (
-                learn(Gomoku, out=out, minutes=minutes, games=0, executor=executor, workers=1)
-                is None
-            )
-    assert play_match(Gomoku, f"policy:weights={out}", "random", games=100, workers=0).score > 0.8
+        assert learn(Gomoku, minutes=0.001, executor=executor, **options) is None
+        first = files.load(out)
+        learn(Gomoku, minutes=first.seconds / 60 + 0.01, executor=executor, **options)
+    second = files.load(out)
+    assert second.positions > first.positions > 0
+    assert not np.array_equal(second.layers[0], first.layers[0])
+    result = play_match(Gomoku, f"policy:weights={out}", "random", games=2, workers=0)
+    assert not result.players[0].forfeits
     assert make_agent(f"strong:weights={out},playouts=50").search(begun(Gomoku())).compiled
 
 

@@ -98,7 +98,7 @@ def test_it_values_a_seki_as_a_win_for_the_side_ahead(player, value):
     env = stone_position("go", SEKI, player=player, komi=3.5)
     found = make_agent("strong", playouts=2000, seed=0).search(env)
     assert found.value == pytest.approx(value, abs=0.1)
-    assert player == 0 or found.visits.argmax() == found.action == env.text_to_action("pass")
+    assert player == 0 or found.action == env.text_to_action("pass")
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -16,7 +16,8 @@ _LONGEST_TEXT = 2**20
 class SpielEnv(AECEnv):
     """Chance moves by itself. A joint move is handed in by one agent after another."""
 
-    metadata: ClassVar = {"name": "openspiel", "render_modes": ["ansi"]}  # type: ignore[misc]
+    metadata: ClassVar = {"name": "openspiel", "render_modes": ["ansi"]}
+    agent_selection: str
 
     def __init__(self, game: Any, render_mode: str | None = None) -> None:
         states.check_playable(game)
@@ -47,7 +48,7 @@ class SpielEnv(AECEnv):
         self.game_state, self._paid = self.game.new_initial_state(), [0.0] * len(self.agents)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {agent: {} for agent in self.agents}
+        self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
         self._begin_turn()
         self.rewards = dict.fromkeys(self.agents, 0.0)
 

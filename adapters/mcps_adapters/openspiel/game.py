@@ -139,8 +139,8 @@ class SpielGame(SteppedGame):
         self._bytes[: len(position)] = position
         self._describe_position()
 
-    def _play_anew(self, action: int) -> bytes | None:
-        """The position that the move leads to, or `None` at the end."""
+    def _play_anew(self, action: int) -> bytes:
+        """The position that the move leads to, which is empty at the end."""
         spiel, known, self._known = self._spiel, self._known, {}
         if (rewards := spiel.step(action)) is not None:
             self._earn(rewards)
@@ -149,7 +149,7 @@ class SpielGame(SteppedGame):
             self.frame.player = GAME_OVER
             self.frame.certain = spiel.player == GAME_OVER and not self._drew()
             self.publish()
-            return None
+            return b""
         position = self._position(action)
         if rewards is None and self._room > 0 and not self._drew():
             known[action] = position, spiel.player, spiel.key, self._known

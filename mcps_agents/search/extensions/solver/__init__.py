@@ -99,6 +99,7 @@ class Solver(Extension, options=Options):
         policy[best] = found["policy"][best] or 1
         if self.proofs.solved:  # which ended the search before the visits could show it
             policy = values == values[best]
+            policy[best] = True  # it may be a pass that concedes, and was never searched
         found |= {"proven": self.proofs.solved, "proven_values": values}
         found |= {} if np.isnan(values[best]) else {"value": float(values[best])}
         return found | {"policy": policy / policy.sum()}
