@@ -50,7 +50,7 @@ ROWS = {
     "openspiel:phantom_ttt": Row("playouts=300", 40),
     "CartPole-v1": Row("playouts=20,horizon=20", 6),
     "Pendulum-v1, as MultiDiscrete": Row("playouts=20,horizon=15", 10, pendulum),
-    "LunarLander-v3, in Replayable": Row("playouts=8,horizon=4", 8, lander),
+    "LunarLander-v3, in Replayable": Row("playouts=8,horizon=4,solver=false", 6, lander),
 }
 
 

@@ -31,6 +31,7 @@ GAMES = (
     "pentago",
     "ultimate_tic_tac_toe",
 )
+SLOW = ("checkers", "othello", "oware")  # which get two games for every five of the others
 
 
 def main(
@@ -39,7 +40,7 @@ def main(
     games: int = 100,
     playouts: int = 300,
     bot: str = "openspiel:mcts",
-    seed: int = 0,
+    seed: int = 1,
     only: str = "",
 ) -> None:
     logs.mkdir(parents=True, exist_ok=True)
@@ -54,7 +55,7 @@ def main(
             result = play_match(
                 f"openspiel:{game}",
                 *players,
-                games=games,
+                games=2 * round(games / 5) if name in SLOW else games,
                 seed=seed,
                 out=log,
                 workers=0,

@@ -35,4 +35,6 @@ class StrongAgent(
         own = position.rules.knowledge.tuning if is_compiled(position) else None
         if self._options.weights:
             return {**_WITH_WEIGHTS, **(own or {})}
-        return own or (CARD_TUNING if traits_of(position).hides else None)
+        # Dice blur a move's value as cards do, so a search must keep trying the others for longer.
+        is_noisy = traits_of(position).hides or getattr(position, "_has_dice", False)
+        return own or (CARD_TUNING if is_noisy else None)

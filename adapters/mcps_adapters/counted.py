@@ -34,7 +34,7 @@ class Counted(Simulator):
         self.hides_information, self.moves_at_once = inner.hides_information, inner.moves_at_once
         counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
         self.num_move_codes = counts * self.num_actions
-        self._quick_game = inner._quick_game
+        self._quick_game, self._has_dice = inner._quick_game, inner._has_dice
         self.first_codes = list(range(self.num_actions))
 
     def restart(self, rng: np.random.Generator) -> None:

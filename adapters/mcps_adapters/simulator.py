@@ -36,6 +36,7 @@ class Simulator(ABC):
     moves_at_once: bool = False  # whether the players go in rounds, each blind to the others' moves
 
     _sensible: Callable[[Any], Any] | None = None  # narrows the moves of an informed playout
+    _has_dice: bool = False  # whether the game says that it has moves of chance
     _quick_game: Any = None  # a subclass of `SteppedGame` that knows how to drive this simulator
 
     player: int

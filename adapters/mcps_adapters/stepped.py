@@ -244,4 +244,5 @@ def _index(name: str, value: object, low: int, stop: int) -> int:
 
 def _kind(simulator: Simulator) -> tuple[Any, ...]:
     sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
-    return *sizes, simulator.hides_information, simulator.moves_at_once, simulator._quick_game
+    traits = simulator.hides_information, simulator.moves_at_once, simulator._has_dice
+    return *sizes, *traits, simulator._quick_game

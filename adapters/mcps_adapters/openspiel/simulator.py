@@ -31,6 +31,7 @@ class SpielSimulator(Simulator):
         self.max_return = None if self._pays_on_the_way else _most_at_stake(game)
         self._view = states.view_of(game) if worlds else None
         self.hides_information = worlds is not None
+        self._has_dice = game.get_type().chance_mode.name != "DETERMINISTIC"
         self._root_key = 0
         for action in () if worlds else root.history():
             self._root_key = (self._root_key * _PRIME + action + 1) & _32_BITS
