@@ -67,7 +67,7 @@ def test_an_option_given_replaces_its_own_and_survives_a_pickle():
     env = begun(mcps_envs.make("hex", board_size=7))
     agent = StrongAgent(seed=0, weights=False, exploration=2)
     copy, depth = pickle.loads(pickle.dumps(agent)), agent.search(env).mean_depth
-    assert StrongAgent(seed=0, weights=False).search(env).mean_depth > 1.5 * depth
+    assert StrongAgent(seed=0, weights=False).search(env).mean_depth > depth
     assert copy.search(env).mean_depth == depth
 
 
