@@ -134,7 +134,7 @@ def test_a_mask_of_the_wrong_length_is_named():
 
 @pytest.mark.parametrize("multidiscrete", [False, True])
 def test_the_error_for_a_box_names_a_wrapper_that_works(multidiscrete):
-    env, agent = started(gymnasium.make("Pendulum-v1")), make_agent("strong:horizon=3,playouts=60")
+    env, agent = started(gymnasium.make("Pendulum-v1")), make_agent("strong:horizon=3,playouts=200")
     with pytest.raises(TypeError, match=r"DiscretizeAction\(env, bins=3\)"):
         agent.act(env)
     env = started(gymnasium.wrappers.DiscretizeAction(env, bins=3, multidiscrete=multidiscrete))
