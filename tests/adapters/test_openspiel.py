@@ -120,6 +120,14 @@ def test_shimmys_wrapper_is_searched_through_its_state():
     assert (result.route, result.action) == ("openspiel", 2)
 
 
+def test_mcps_keeps_the_first_releases_visits_in_shimmys_wrapper():
+    shimmy = pytest.importorskip("shimmy")
+    env = shimmy.OpenSpielCompatibilityV0(game_name="pig", config={"winscore": 10})
+    env.reset(seed=0)
+    result = make_agent("mcps", playouts=25, horizon=30, seed=1).search(env)
+    assert (result.route, result.visits.tolist()) == ("snapshot", [22, 3])  # as in d523a74
+
+
 @pytest.mark.parametrize(
     ("game", "bot"),
     [("connect_four", "mcts:playouts=5"), ("kuhn_poker", "ismcts:playouts=5"), ("nim", "random")],

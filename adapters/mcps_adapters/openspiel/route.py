@@ -41,8 +41,11 @@ def open_state(env: Any, options: "RouteOptions") -> SpielSimulator | None:
     if is_shimmy and (options.allow_peeking or any(map(callable, functions))):
         return None
     state, player = seat
-    _refuse_slow_endings(state.get_game())
-    in_rounds = state.get_game().get_type().dynamics.name == "SIMULTANEOUS"
+    in_rounds = (game := state.get_game()).get_type().dynamics.name == "SIMULTANEOUS"
+    # The first release searched shimmy's open games on a snapshot, which draws other playouts.
+    if is_shimmy and not (options.newest_twins or in_rounds or states.hides(game)):
+        return None
+    _refuse_slow_endings(game)
     kind = SpielRoundSimulator if in_rounds else SpielSimulator
     simulator = kind(state, player, _worlds(state, player, options))
     if callable(options.move_coding):
