@@ -65,9 +65,9 @@ def test_it_takes_the_best_ending_with_one_playout_and_still_reports_every_move(
 
 def test_an_option_given_replaces_its_own_and_survives_a_pickle():
     env = begun(mcps_envs.make("hex", board_size=7))
-    agent = StrongAgent(seed=0, weights=False, exploration=2)
+    agent = StrongAgent(seed=0, weights=False, exploration=50)
     copy, depth = pickle.loads(pickle.dumps(agent)), agent.search(env).mean_depth
-    assert StrongAgent(seed=0, weights=False).search(env).mean_depth > depth
+    assert StrongAgent(seed=0, weights=False).search(env).mean_depth > 1.5 * depth
     assert copy.search(env).mean_depth == depth
 
 

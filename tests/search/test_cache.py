@@ -65,8 +65,8 @@ def test_importing_compiles_nothing_and_prints_nothing(tmp_path):
     )
 
 
-def test_three_processes_share_an_empty_cache_and_a_later_one_compiles_nothing(tmp_path):
-    outputs = [lines(p) for p in [start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path) for _ in range(3)]]
+def test_six_processes_share_an_empty_cache_and_a_later_one_compiles_nothing(tmp_path):
+    outputs = [lines(p) for p in [start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path) for _ in range(6)]]
     assert all(output[-1] == "8" for output in outputs)
     assert any("Compiling advance" in output for output in outputs)
     assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path)) == ["8"]
