@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import DEFAULT_HORIZON, Frame
+from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
 from mcps_envs.native.random import below, mix
 from mcps_envs.native.structs import array_at
@@ -254,7 +255,7 @@ def _list_legal(frame: Frame) -> int:
             listed[count] = first + lowest_bit(legal)
             count, legal = count + 1, legal & (legal - 1)
     if count == 0:
-        raise ValueError("The game is not over, but the player to move has no legal move.")
+        raise ValueError(STUCK)
     frame.num_listed = count
     return count
 

@@ -13,10 +13,10 @@ from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
 from mcps_adapters.settings import Settings
 from mcps_adapters.simulator import Simulator
 from mcps_envs import checks
+from mcps_envs.checks import STUCK
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
 
 _ACTION, _CODE = "A legal action", "A move code (see num_move_codes)"
-STUCK = "The game is not over, but the player to move has no legal move."
 
 
 class OutOfTime(Exception):

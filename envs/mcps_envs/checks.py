@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+STUCK = "The game is not over, but the player to move has no legal move."
+
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     """The error for a name that does not exist, suggesting the nearest one that does."""

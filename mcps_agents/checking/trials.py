@@ -12,6 +12,7 @@ import numpy as np
 
 from mcps_agents.checking.sides import Flaw, Moment, RulesSide, Side, difference
 from mcps_envs import GAME_OVER
+from mcps_envs.checks import STUCK
 from mcps_envs.native.cache import is_of_library
 from mcps_envs.native.slips import BadIndex, Place
 
@@ -74,7 +75,7 @@ class Trial:
 
     def _compare(self, led: Moment, followed: Moment | None) -> None:
         if led.mover != GAME_OVER and not led.legal:
-            raise Flaw("The game is not over, but the player to move has no legal move.")
+            raise Flaw(STUCK)
         names = getattr(self.follower, "name", ""), self.leader.name
         if followed and (found := difference(followed, led, names)):
             raise Flaw(found)

@@ -14,6 +14,7 @@ from mcps_agents.network.layers import Grid
 from mcps_agents.network.layout import Board
 from mcps_agents.network.sight import Sight
 from mcps_agents.network.weights import Patterns, Weights
+from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.structs import Method, Struct, array_at, bind
@@ -122,5 +123,5 @@ def choose(chooser: Chooser, player: int, legal: np.ndarray, rng: Random) -> Non
                 row += chooser.line
             best, chosen = max(best, logit), action if logit > best else chosen
     if chosen < 0:
-        raise ValueError("The game is not over, but the player to move has no legal move.")
+        raise ValueError(STUCK)
     chooser.action = chosen

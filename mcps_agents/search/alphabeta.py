@@ -12,6 +12,7 @@ import numpy as np
 from mcps_adapters.frame import Frame, check_returns
 from mcps_agents.search.core.tree import NO_MOVE
 from mcps_agents.search.game import Game
+from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import compile_for, entry, kernel
 from mcps_envs.native.structs import Method, Struct
 from mcps_envs.native.vectors import LANES, aligned, load, lowest_bit, to_bits
@@ -207,5 +208,5 @@ def _list_moves(minimax: Minimax, frame: Frame, ply: int) -> None:
             moves[count] = first + lowest_bit(legal)
             count, legal = count + 1, legal & (legal - 1)
     if count == 0:
-        raise ValueError("The game is not over, but the player to move has no legal move.")
+        raise ValueError(STUCK)
     here.player, here.width, here.untried = frame.player, count, count

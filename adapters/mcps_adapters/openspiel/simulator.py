@@ -1,5 +1,6 @@
 """An OpenSpiel state as a simulator. Chance moves at once, so the search sees only players."""
 
+import functools
 import random
 import zlib
 from collections.abc import Callable, Sequence
@@ -32,9 +33,7 @@ class SpielSimulator(Simulator):
         self._view = states.view_of(game) if worlds else None
         self.hides_information = worlds is not None
         self._has_dice = game.get_type().chance_mode.name != "DETERMINISTIC"
-        self._root_key = 0
-        for action in () if worlds else root.history():
-            self._root_key = (self._root_key * _PRIME + action + 1) & _32_BITS
+        self._root_key = functools.reduce(_key_after, () if worlds else root.history(), 0)
         self._nothing, self._rng = [0.0] * self.num_players, None
         self._coding: Any = None
 
@@ -61,7 +60,7 @@ class SpielSimulator(Simulator):
 
     def step(self, action: int) -> Sequence[float] | None:
         self.state.apply_action(action)
-        self.key = (self.key * _PRIME + action + 1) & _32_BITS
+        self.key = _key_after(self.key, action)
         self.player = player = self.state.current_player()
         if player < 0:
             self._find_mover()
@@ -88,7 +87,7 @@ class SpielSimulator(Simulator):
     def _find_mover(self) -> None:
         while (player := self.state.current_player()) == CHANCE:
             outcome, self._drew = states.draw_chance(self.state, self.uniform), True
-            self.key = (self.key * _PRIME + outcome + 1) & _32_BITS
+            self.key = _key_after(self.key, outcome)
         self.player = GAME_OVER if player == TERMINAL else player
 
     def gains(self) -> list[float] | None:
@@ -127,8 +126,7 @@ class SpielRoundSimulator(SpielSimulator):
                 self.player, self._legal = self._waiting.pop()
                 return None
             self.state.apply_actions(self._joint)
-        for each in self._joint or [action]:
-            self.key = (self.key * _PRIME + each + 1) & _32_BITS
+        self.key = functools.reduce(_key_after, self._joint or [action], self.key)
         self._find_mover()
         return self.gains()
 
@@ -141,6 +139,11 @@ class SpielRoundSimulator(SpielSimulator):
             self.player, self._legal = self._waiting.pop()
         elif self.player != GAME_OVER:
             self._legal = self.state.legal_actions()
+
+
+def _key_after(key: int, action: int) -> int:
+    """A history's hash, from that of the history without its last action."""
+    return (key * _PRIME + action + 1) & _32_BITS
 
 
 def _most_at_stake(game: Any) -> float | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import flag_bits, nth_bit, popcount
@@ -44,7 +45,7 @@ def random_flag(flags: np.ndarray, size: int, rng: Random) -> int:
     for first in range(0, size, 64):
         count += popcount(flag_bits(flags, first))
     if count == 0:
-        raise ValueError("The game is not over, but the player to move has no legal move.")
+        raise ValueError(STUCK)
     left, start, holder, rank = below(rng, count), 0, np.uint64(0), 0
     for first in range(0, size, 64):  # to its end, as a branch here would often be mispredicted
         bits = flag_bits(flags, first)

@@ -262,12 +262,6 @@ def store(array: Any, index: Any, value: Any) -> Any:
 
 
 @operation
-def unlikely(condition: Any) -> Any:
-    """The condition, with a hint that keeps the compiler from doing its branch's work anyway."""
-    return types.boolean, lambda out, c: out.llvm("expect.i1", c.type, c, cgutils.false_bit)
-
-
-@operation
 def where(condition: Any, yes: Any, no: Any) -> Any:
     """`yes` where the condition holds and `no` elsewhere, without a branch."""
     vectors = [kind for kind in (yes, no) if isinstance(kind, VectorType)]

@@ -10,6 +10,7 @@ from mcps_adapters.frame import code_column
 from mcps_agents.search.core.moves import Moves, by_code, by_edge
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.core.tree import Tree, edge_of
+from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.structs import on_stack, struct_at
@@ -124,7 +125,7 @@ def _codes_among(moves: Moves, codes: np.ndarray, start: int) -> int:
 def _break_tie(scores: np.ndarray, best: float, rng: Random) -> int:
     """One of the actions that score `best`, each as likely as the others."""
     if best == -math.inf:
-        raise ValueError("The game is not over, but the player to move has no legal move.")
+        raise ValueError(STUCK)
     ties, action, first = 0, 0, 0
     while first < len(scores):
         tied = to_bits(load(scores, first) == best)

@@ -17,6 +17,7 @@ from mcps_agents.search.extension import Extension, Rule, Setup
 from mcps_agents.search.extensions import priors
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
+from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, uniform
 from mcps_envs.native.structs import Struct
@@ -237,7 +238,7 @@ def _best(state: State, legal: np.ndarray, due: int, strictness: int) -> int:
                     chosen, best = action, rank
         if chosen != NO_MOVE:
             return chosen
-    raise ValueError("The game is not over, but the player to move has no legal move.")
+    raise ValueError(STUCK)
 
 
 class Gumbel(OptionSet):
