@@ -22,7 +22,7 @@ from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.openspiel.loading import load_game
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_adapters.reading import RememberMask, find_mask, mask_source, open_actions
-from mcps_agents.rl.env import GYMNASIUM_IDS
+from mcps_agents.gymnasium_ids import GYMNASIUM_IDS
 from mcps_agents.rl.observations import view
 from mcps_agents.search.result import SearchResult
 from mcps_agents.specs import is_import_path, load, openspiel_part, parse_spec, read_move

@@ -5,7 +5,7 @@ to PettingZoo, `vector` plays many such games at once, `policies` turns policies
 back, and `teacher` records self-play.
 """
 
-from mcps_agents.rl.env import OpponentEnv, register_envs
+from mcps_agents.rl.env import OpponentEnv
 from mcps_agents.rl.policies import AgentPolicy, BatchPolicy, PolicyAgent
 from mcps_agents.rl.teacher import SelfPlayData, iter_self_play, self_play
 from mcps_agents.rl.vector.env import OpponentVectorEnv
@@ -23,5 +23,3 @@ __all__ = [
     "iter_self_play",
     "self_play",
 ]
-
-register_envs()

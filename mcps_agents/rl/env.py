@@ -11,9 +11,6 @@ from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
 from mcps_envs import checks
 
 DEFAULT_OPPONENT = "level3"
-GYMNASIUM_IDS = {
-    f"mcps/{game.__name__.removesuffix('Env')}-v0": name for name, game in mcps_envs.GAMES.items()
-}
 
 
 class OpponentEnv(Opposed, gymnasium.Env):
@@ -102,15 +99,3 @@ def make_env(
 
 # `gymnasium.make` looks here to learn that it can add modes such as "rgb_array_list".
 make_env.metadata = mcps_envs.GameEnv.metadata  # type: ignore[attr-defined]
-
-
-def register_envs() -> None:
-    for name, game in GYMNASIUM_IDS.items():
-        gymnasium.register(
-            name,
-            f"{__name__}:make_env",
-            kwargs={"game": game},
-            # The env checks for itself, and these two wrappers would hide its methods.
-            order_enforce=False,
-            disable_env_checker=True,
-        )

@@ -13,7 +13,9 @@ from mcps_adapters.boards import Boards
 from mcps_adapters.compiled import load_root
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core import loop
-from mcps_agents.search.core.tree import ROOT, edge_of
+from mcps_agents.search.core.edges import edge_of
+from mcps_agents.search.core.statistics import total_at
+from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extensions.evaluator import Evaluator
 from mcps_agents.search.extensions.evaluator.batching import Batcher
 from mcps_agents.search.extensions.evaluator.leaves import LEAF, Batch
@@ -141,4 +143,6 @@ def _finish(batch: Batch, every: Any, best: Any, values: Any, visits: Any, polic
             visits[row, action] = direct.visits[edge_of(search.tree, ROOT, action)]
             policies[row, action] = search.policy[action] / total
         best[row] = search.path.action
-        values[row] = direct.totals[edge_of(search.tree, ROOT, best[row])] / visits[row, best[row]]
+        values[row] = (
+            total_at(direct, edge_of(search.tree, ROOT, best[row])) / visits[row, best[row]]
+        )

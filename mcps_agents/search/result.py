@@ -8,7 +8,7 @@ import numpy as np
 
 from mcps_adapters.frame import Frame
 from mcps_agents.search.core.memory import NONE
-from mcps_agents.search.core.statistics import Statistics
+from mcps_agents.search.core.statistics import Statistics, one_row
 from mcps_agents.search.core.tree import MAX_DEPTH, NO_MOVE, ROOT, Tree, at_root
 from mcps_agents.search.core.window import Window, freeze
 from mcps_envs.native.compiler import fixed_entry
@@ -102,9 +102,8 @@ def estimates(trees: Sequence[Tree], frame: Frame) -> tuple[Estimate, Estimate, 
     for tree in trees if trees[0].rho else ():
         shared += tree.shared.visits[ROOT, columns], tree.shared.totals[ROOT, columns]
         if tree.window.size:
-            shape = 1, tree.shared.visits.shape[1]
-            whole = Statistics(visits=np.zeros(shape, np.int32), totals=np.zeros(shape))
-            _count_window(tree.window, np.zeros(0, np.uint32), whole)
+            whole = one_row(tree.shared.visits.shape[1])
+            _count_window(tree.window, whole)
             window += whole.visits[0, columns], whole.totals[0, columns]
     return (
         _estimate(at_root(direct.visits, frame), at_root(direct.totals, frame)),
@@ -114,8 +113,8 @@ def estimates(trees: Sequence[Tree], frame: Frame) -> tuple[Estimate, Estimate, 
 
 
 @fixed_entry
-def _count_window(window: Window, path: np.ndarray, table: Statistics) -> None:
-    freeze(window, path, table, 0)
+def _count_window(window: Window, table: Statistics) -> None:
+    freeze(window, window.words[:0], table, ROOT)  # with an empty path
 
 
 def _estimate(count: np.ndarray, total: np.ndarray) -> Estimate:

@@ -1,5 +1,4 @@
 import io
-import logging
 import shlex
 from pathlib import Path
 
@@ -19,5 +18,4 @@ def mcps(capsys, monkeypatch, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    yield run
-    logging.getLogger("mcps_envs.compile").handlers.clear()
+    return run

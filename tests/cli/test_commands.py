@@ -1,10 +1,10 @@
 import json
-import logging
 import os
 import pty
 import re
 import shutil
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 from sgfmill import sgf, sgf_moves
 
+from mcps_agents.cli import app
 from tests.arena.players import Bids
 from tests.arena.test_tournament import ROUND_ROBIN
 from tests.arena.tools import HEX, MCPS_COMMAND, logged_games, play
@@ -48,11 +49,11 @@ def test_a_terminal_is_shown_the_progress():
     assert b"4/4" in shown
 
 
-def test_compiling_is_announced_once(mcps, capsys):
-    mcps("--version")
-    for name in ("select", "backup"):
-        logging.getLogger("mcps_envs.compile").info("Compiling %s", name)
-    assert capsys.readouterr().err.count("Compiling") == 1
+def test_help_lists_every_command_and_imports_no_numba():
+    command = [sys.executable, "-Ximporttime", "-c", "import mcps_cli; mcps_cli.main()", "--help"]
+    ran = subprocess.run(command, text=True, capture_output=True, check=True)
+    assert {each.name for each in app.registered_commands} <= set(ran.stdout.split())
+    assert "typer" in ran.stderr and "numba" not in ran.stderr
 
 
 @pytest.mark.parametrize(

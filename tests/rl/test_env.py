@@ -11,7 +11,7 @@ from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
 from mcps_agents import LEVELS, MCPSAgent, OpponentEnv, PolicyAgent
-from mcps_agents.rl.env import GYMNASIUM_IDS
+from mcps_agents.gymnasium_ids import GYMNASIUM_IDS
 from tests.rl.toys import Gifts, episode, first_legal
 
 

@@ -17,8 +17,7 @@ def assert_same_tree(planner, slow, node=0, twin=None):
     tree, twin = planner.tree, twin or slow.root
     record, references = tree.nodes[node], 0
     assert record["visits"] == twin.visits
-    blocks = tree.directories[record["directory"]]
-    visits, totals = tree.direct.visits[blocks].ravel(), tree.direct.totals[blocks].ravel()
+    visits, totals = (tree.by_action(t, node) for t in (tree.direct.visits, tree.direct.totals))
     assert visits.tolist() == [len(twin.direct.get(a, ())) for a in range(len(visits))]
     assert np.allclose(totals, [sum(twin.direct.get(a, ())) for a in range(len(visits))])
 
@@ -32,7 +31,7 @@ def assert_same_tree(planner, slow, node=0, twin=None):
             assert abs(tree.shared.totals[row, column] - sum(rewards)) < 1e-9
 
     for (action, player, outcome), twin_child in twin.children.items():
-        child = tree.children[blocks].ravel()[action]
+        child = tree.by_action(tree.children, node)[action]
         while child and tuple(tree.nodes[child][["player", "outcome"]]) != (player, outcome):
             child = tree.nodes[child]["sibling"]
         assert child

@@ -73,7 +73,22 @@ def test_six_processes_share_an_empty_cache_and_a_later_one_compiles_nothing(tmp
 
     for file in tmp_path.rglob("*.nbc"):
         file.write_bytes(file.read_bytes()[:-100])
-    assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path))[::2] == ["Compiling advance", "8"]
+    notice, *rest = lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path))
+    assert notice.startswith("Compiling for this machine") and notice not in rest
+    assert rest[::2] == ["Compiling advance", "8"]
+
+
+def test_after_the_compile_command_a_match_compiles_nothing():
+    command = "from mcps_agents.cli import main; main('{}'.split())"
+    assert "Compiled nogo" in lines(start(command.format("compile nogo --vector")))
+    match = "match nogo:board_size=4 strong:playouts=300 level5 --games 2 --workers 0"
+    vector = "import mcps_agents as m; m.OpponentVectorEnv('nogo', 3, opponent='level1').reset();"
+    assert "Compiling" not in "".join(lines(start(vector + command.format(match))))
+
+
+def test_every_public_name_can_be_imported():
+    code = "from mcps_agents import *; import mcps_agents as m; print(m.rl.self_play is self_play)"
+    assert lines(start(code)) == ["True"]
 
 
 def test_it_runs_with_nowhere_to_write(tmp_path):

@@ -25,8 +25,9 @@ def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
         assert not planner.workers[0].find(virtual_loss.State).waiting.any()
         reached = 1
         for node in range(tree.node_pool.count):
-            blocks = tree.directories[tree.nodes["directory"][node]]
-            visits, totals = tree.direct.visits[blocks].ravel(), tree.direct.totals[blocks].ravel()
+            visits, totals = (
+                tree.by_action(t, node) for t in (tree.direct.visits, tree.direct.totals)
+            )
             children = tree.by_action(tree.children, node)
             grown = children != NONE
             reached += np.count_nonzero(grown)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from mcps_agents.search.core import statistics
 from mcps_agents.search.core import window as bitsets
-from mcps_agents.search.core.statistics import Statistics, count_playout
+from mcps_agents.search.core.statistics import count_playout
 from mcps_envs.native.compiler import entry
 
 pytestmark = pytest.mark.kernels
@@ -18,8 +19,7 @@ REWARDS = {
 
 
 def one_row(columns, players):
-    visits, totals = np.zeros((1, columns), np.int32), np.zeros((1, columns))
-    return Statistics(visits=visits, totals=totals, blocks_per_player=columns // 16 // players)
+    return statistics.one_row(columns, blocks_per_player=columns // 16 // players)
 
 
 @entry

@@ -1,4 +1,4 @@
-"""Counters that threads share without the GIL. Each is an item of an `int64` array."""
+"""What threads need to share memory without the GIL. A counter is an item of an `int64` array."""
 
 import sys
 from typing import Any
@@ -38,6 +38,18 @@ def atomic_add(counters: Any, index: Any, value: Any) -> Any:
 def atomic_swap(counters: Any, index: Any, value: Any) -> Any:
     """Store `value`, and return what was there."""
     return _change("xchg", counters, index, value)
+
+
+@operation
+def publish() -> Any:
+    """Let other threads see all writes so far before any later one. It is free on x86."""
+    return types.none, lambda out: out.builder.fence("release")
+
+
+@operation
+def subscribe() -> Any:
+    """Make all reads so far before any later one, to see what was published. It is free on x86."""
+    return types.none, lambda out: out.builder.fence("acquire")
 
 
 @operation

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import logging
+import multiprocessing
 import os
 import pickle
 import sys
@@ -21,6 +22,7 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
+from llvmlite import binding as llvm
 from numba import config
 
 from mcps_envs.native.internals import caching, compiler, serialize
@@ -54,7 +56,6 @@ class ContentCache(caching.NullCache):
         self._paths: dict[str, Path] = {}
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         machine = (context.codegen().magic_tuple(), config.BOUNDSCHECK, str(config.OPT))
         versions = (sys.version, numba.__version__, np.__version__, _toolkit())
         content = fingerprint(self._function)
@@ -70,7 +71,11 @@ class ContentCache(caching.NullCache):
             with contextlib.suppress(OSError):
                 os.utime(path)
             with contextlib.suppress(ImportError):  # of the module of code that came from `exec`
-                return compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+                needed, parts = pickle.loads(payload)
+                if not all(map(llvm.address_of_symbol, needed)):
+                    context.refresh()  # loads all of numba's library, which takes long
+                return compiler.CompileResult._rebuild(context, *parts)
+        _announce()
         logger.info("Compiling %s", self._function.__name__)
         # The linker knows a function by this name, and two games' closures must not share one.
         self._function.__qualname__ = name
@@ -79,7 +84,8 @@ class ContentCache(caching.NullCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # it holds addresses that die with this process
             return
-        path, payload = self._paths[str(signature)], serialize.dumps(result._reduce())
+        path = self._paths[str(signature)]
+        payload = serialize.dumps((_symbols_needed(result.library), result._reduce()))
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
         with contextlib.suppress(OSError):  # with nowhere to write, each process compiles
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -89,6 +95,20 @@ class ContentCache(caching.NullCache):
             finally:
                 draft.unlink(missing_ok=True)
             _drop_unused(path.parent)
+
+
+@functools.cache  # once in a process is enough
+def _announce() -> None:
+    """Say why the first move takes long. The process that started a worker has said so."""
+    if multiprocessing.parent_process() is None:
+        logger.warning("Compiling for this machine; later runs use the cache...")
+
+
+def _symbols_needed(library: Any) -> list[str]:
+    module = library._final_module
+    symbols = (*module.functions, *module.global_variables)
+    outside = [symbol.name for symbol in symbols if symbol.is_declaration]
+    return [name for name in outside if not name.startswith("llvm.")]
 
 
 @functools.cache  # once in a process is enough
@@ -161,4 +181,9 @@ def _names(code: CodeType) -> Iterator[str]:
 
 def _source(definition: Any) -> str | None:
     file = getattr(sys.modules.get(definition.__module__), "__file__", None)
-    return _digest(Path(file).read_bytes()) if file and Path(file).is_file() else None
+    return _content(file, os.stat(file).st_mtime_ns) if file and os.path.isfile(file) else None
+
+
+@functools.cache
+def _content(file: str, changed: int) -> str:
+    return _digest(Path(file).read_bytes())

@@ -1,15 +1,17 @@
 """The three ways a function becomes machine code, with every compiler option in one place."""
 
+import contextlib
 import functools
+import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numba
 from numba import types
 from numba.extending import intrinsic
 
-from mcps_envs.native import slips
+from mcps_envs.native import inlining, slips
 from mcps_envs.native.cache import ContentCache
 from mcps_envs.native.internals import CPUDispatcher, cgutils, global_compiler_lock
 from mcps_envs.native.user_code import UsersFunction, Watch, pipeline
@@ -20,11 +22,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Always inlining also keeps symbols from separately cached libraries from colliding.
 _INNER = {"forceinline": True, "no_cpython_wrapper": True}
+_SHORT = {types.int8, types.int16, types.int32, types.uint8, types.uint16, types.uint32}
 
 
 class _Inner(CPUDispatcher):
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:  # numba's own call would crash
         raise TypeError(f"Only compiled code can call {self.py_func.__name__}.")
+
+
+class _Kernel(_Inner):
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """numba would compile it again for each constant, and for each width of an integer."""
+        kinds = [types.unliteral(kind) for kind in arguments]
+        kinds = [types.int64 if kind in _SHORT else kind for kind in kinds]
+        return super().get_call_template(kinds, keywords)
+
+    def add_overload(self, result: Any) -> None:
+        self.overloads[tuple(result.signature.args)] = result  # with no machine code to register
 
 
 class _Checked(_Inner, UsersFunction):
@@ -35,13 +49,25 @@ class _Checked(_Inner, UsersFunction):
 
 class _Entry(CPUDispatcher):
     def compile(self, signature: Any) -> Any:
-        with global_compiler_lock, slips.collecting() as causes:
+        with global_compiler_lock, _no_collection(), slips.collecting() as causes:
             try:
                 return super().compile(signature)
             except Exception:
                 if not causes or os.environ.get("MCPS_TRACEBACK"):
                     raise
         raise TypeError(next(iter(causes.values())))  # out here, it has none of numba's traceback
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """The compiler makes so many objects that looking for garbage takes a fifth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
@@ -61,7 +87,7 @@ def _inner(function: Any, kind: type, **options: Any) -> Any:
 
 def kernel(function: Function) -> Function:
     """Compile for use by other compiled code only. It may not allocate, and checks no index."""
-    compiled = _inner(function, _Inner, **_FAST)
+    compiled = _inner(function, _Kernel, **_FAST, pipeline_class=inlining.Pipeline)
     compiled.trusted = True
     return compiled
 

@@ -4,6 +4,7 @@ from numba.core import (  # noqa: F401
     caching,
     callconv,
     cgutils,
+    codegen,
     compiler,
     compiler_machinery,
     cpu,

@@ -178,6 +178,15 @@ def _index_unsigned(function: Any, *rest: Any) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, index, *others = signature.args
+        axes = list(index) if isinstance(index, types.BaseTuple) else [index]
+        if len(axes) == array.ndim and not context.enable_boundscheck:  # less for LLVM to tidy up
+            out = Emitter(context, builder)
+            given = [values[1]] if axes == [index] else cgutils.unpack_tuple(builder, values[1])
+            item = out.item(array, values[0], list(map(out.widen, given, axes)))
+            if not others:
+                return context.unpack_value(builder, array.dtype, item)
+            new = context.cast(builder, values[2], others[0], array.dtype)
+            return context.pack_value(builder, array.dtype, new, item)
         unsigned = (
             types.UniTuple(types.uintp, len(index))
             if isinstance(index, types.BaseTuple)
@@ -243,16 +252,18 @@ def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -
     strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for extent in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], extent))
-    array = context.make_array(kind)(context, builder)
-    context.populate_array(
-        array,
-        data=builder.bitcast(data, array.data.type),
-        shape=cgutils.pack_array(builder, shape, _WORD),
-        strides=cgutils.pack_array(builder, strides[: len(shape)], _WORD),
-        itemsize=strides[-1],
-        meminfo=None,
-    )
-    return array._getvalue()
+    model = context.data_model_manager[kind]
+    parts = {
+        "data": builder.bitcast(data, context.get_data_type(kind.dtype).as_pointer()),
+        "shape": cgutils.pack_array(builder, shape, _WORD),
+        "strides": cgutils.pack_array(builder, strides[: len(shape)], _WORD),
+        "itemsize": strides[-1],
+        "nitems": functools.reduce(builder.mul, shape) if shape else _WORD(1),
+    }
+    array = model.get_value_type()(None)
+    for name, part in parts.items():
+        array = model.set(builder, array, part, name)
+    return array
 
 
 @imputils.lower_setattr_generic(StructType)

@@ -100,6 +100,15 @@ class Emitter:
         first = self.builder.insert_element(blank, lane, INT32(0))
         return self.shuffle(first, blank, [0] * kind.lanes)
 
+    def item(self, kind: Any, array: Any, indices: list[Any]) -> Any:
+        """A pointer into a contiguous array. numba's way takes many more instructions to say."""
+        builder, model, place = self.builder, self.context.data_model_manager[kind], indices[0]
+        assert kind.layout == "C"
+        for axis in range(1, len(indices)):
+            extent = builder.extract_value(array, [model.get_field_position("shape"), axis])
+            place = builder.add(builder.mul(place, extent), indices[axis])
+        return builder.gep(model.get(builder, array, "data"), [place])
+
     def locate(self, kind: Any, array: Any, given: Any, index: Any, lanes: int) -> Any:
         """A pointer to `lanes` items from `array[index]` on. Indices left out are zero."""
         context, builder = self.context, self.builder
@@ -108,11 +117,11 @@ class Emitter:
             pairs = list(zip(cgutils.unpack_tuple(builder, index), given, strict=True))
         indices = [self.widen(value, of) for value, of in pairs]
         indices += [INT64(0)] * (kind.ndim - len(indices))
-        view = context.make_array(kind)(context, builder, array)
         if config.BOUNDSCHECK:
-            last = builder.add(indices[-1], indices[-1].type(lanes - 1))
-            cgutils.get_item_pointer(context, builder, kind, view, [*indices[:-1], last])
-        first = cgutils.get_item_pointer(context, builder, kind, view, indices)
+            view = context.make_array(kind)(context, builder, array)
+            for last in (indices[-1], builder.add(indices[-1], INT64(lanes - 1))):
+                cgutils.get_item_pointer(context, builder, kind, view, [*indices[:-1], last])
+        first = self.item(kind, array, indices)
         lane = context.get_data_type(kind.dtype)
         return builder.bitcast(first, ir.VectorType(lane, lanes).as_pointer())
 
@@ -253,6 +262,15 @@ def zero_bytes(address: Any, size: Any) -> Any:
 
 
 @operation
+def move_bytes(target: Any, source: Any, size: Any) -> Any:
+    def emit(out: Emitter, t: Any, s: Any, count: Any) -> None:
+        ends = (out.builder.inttoptr(address, cgutils.voidptr_t) for address in (t, s))
+        cgutils.raw_memcpy(out.builder, *ends, count, 1)
+
+    return types.none, emit
+
+
+@operation
 def store(array: Any, index: Any, value: Any) -> Any:
     kind = value if isinstance(value, VectorType) else VectorType(array.dtype)
     assert kind.dtype == array.dtype
@@ -279,8 +297,10 @@ def repeat(value: Any) -> Any:
 
 @operation
 def convert(vector: Any, dtype: Any) -> Any:
-    """The same numbers as `np.float32`, `np.float64` or, from floats, `np.int32`."""
+    """The same numbers as `np.float32`, `np.float64`, `np.int32`, or like another vector's."""
     kind = VectorType(dtype.dtype, vector.lanes)
+    if kind == vector:
+        return kind, lambda out, v, _: v
     if vector.is_float != kind.is_float:
         instruction = "sitofp" if kind.is_float else "fptosi"
     else:

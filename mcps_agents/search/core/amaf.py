@@ -3,6 +3,7 @@
 A node becomes a reference at its `rho`-th visit, and most never do. So until then it only logs its
 visits, to count them later. A playout's random part is stored once. The nodes on its path log the
 codes that they played from the leaf up, so all that followed a node lies just before its entry.
+The first entry is the leaf's, and holds the playout's row, as `~row`, in place of a code.
 """
 
 from typing import Any
@@ -10,17 +11,16 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.search.budget import MAX_PLAYOUTS
-from mcps_agents.search.core.memory import NONE, new_row
+from mcps_agents.search.core.memory import NONE, new_row, take_row
 from mcps_agents.search.core.state import Hook, Search
 from mcps_agents.search.core.statistics import count_playout
 from mcps_agents.search.core.tree import ROOT, Tree
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
+from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.vectors import LANES, block_of, lane_of, load, store, to_bits
-
-_NO_CODE = -1  # that a leaf played in the tree
 
 
 class Options(OptionSet):
@@ -43,19 +43,21 @@ def back_up(hook: Hook) -> None:
     playout = _store_playout(tree, later, returns)
     hook.inner.back_up()
     due = 0  # each node on a path has fewer visits than the last, so at most one has `rho`
+    if playout != NONE and (path.leaf == NONE or tree.nodes[path.leaf].reference != NONE):
+        tree.visit_log[take_row(tree.visit_pool)].code = ~playout  # as no leaf will log it
     for depth in range(path.depth - (path.leaf == NONE), -1, -1):
-        code = _NO_CODE
+        code = ~playout
         if depth < path.depth:
             code = path.codes[depth]
             _add_code(later, code)
-        _count_visit(search, path.nodes[depth], playout, code)
+        _count_visit(search, path.nodes[depth], code)
         due = due or depth * (tree.nodes[path.nodes[depth]].visits == tree.rho)
     has_row = due and make_reference(tree, path.nodes[due], search.logged_codes) != NONE
     path.new_reference = due if has_row else 0
 
 
 @kernel
-def _count_visit(search: Search, node: int, playout: int, code: int) -> None:
+def _count_visit(search: Search, node: int, code: int) -> None:
     tree, visited = search.tree, search.tree.nodes[node]
     if node == ROOT or visited.reference != NONE:
         # Every playout in the window counts for the root's permutation estimate too.
@@ -65,25 +67,28 @@ def _count_visit(search: Search, node: int, playout: int, code: int) -> None:
     row = new_row(tree.visit_pool)
     if row != NONE:
         visit = tree.visit_log[row]
-        visit.playout, visit.code, visit.earlier = playout, code, visited.last_visit
+        visit.code, visit.earlier = code, visited.last_visit
         visited.last_visit = row
 
 
 @kernel
 def make_reference(tree: Tree, node: int, codes: np.ndarray) -> int:
     """Give a node its row, counted from its logged visits. `codes` is scratch space."""
-    reference = tree.nodes[node].reference = new_row(tree.reference_pool)
+    reference = new_row(tree.reference_pool)
     log, visit = tree.visit_log, tree.nodes[node].last_visit
     while visit != NONE and reference != NONE:
-        playout, row = log[visit].playout, np.int64(visit)
+        leaf = np.int64(visit)
+        while log[leaf].code >= 0:
+            leaf -= 1
+        playout = ~log[leaf].code
         for first in range(0, len(codes), LANES):
             store(codes, first, load(tree.playout_codes, (playout, first)))
-        while log[row].playout == playout:
-            if log[row].code != _NO_CODE:
-                _add_code(codes, log[row].code)
-            row -= 1
+        for row in range(leaf + 1, visit + 1):
+            _add_code(codes, log[row].code)
         _count_amaf(tree, reference, codes, tree.playout_returns[playout], 1)
         visit = log[visit].earlier
+    publish()
+    tree.nodes[node].reference = reference
     return reference
 
 

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from mcps_agents.search.core.edges import edge_of
 from mcps_agents.search.core.state import Search
-from mcps_agents.search.core.tree import NO_MOVE, edge_of
+from mcps_agents.search.core.statistics import total_at
+from mcps_agents.search.core.tree import NO_MOVE
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 
@@ -30,7 +32,7 @@ def _best(search: Search, node: int, allowed: np.ndarray, rng: Random, by_visits
         visits = search.policy[action] = np.int64(tree.direct.visits[edge]) * allowed[action]
         if visits == 0:
             continue
-        rank = (visits * by_visits, tree.direct.totals[edge] / visits)
+        rank = (visits * by_visits, total_at(tree.direct, edge) / visits)
         if rank >= best:
             ties = ties + 1 if rank == best else 1
             best = rank

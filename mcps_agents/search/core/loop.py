@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import code_column, forget_played
+from mcps_agents.search.core.edges import ensure_edge
 from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import LEAVE_TREE, Search
+from mcps_agents.search.core.statistics import count_return
 from mcps_agents.search.core.tree import (
     MAX_DEPTH,
     ROOT,
     Tree,
     add_child,
-    ensure_edge,
     find_child,
+    keep_exact,
     plant,
 )
 from mcps_envs.native.compiler import entry, kernel
@@ -108,8 +110,7 @@ def back_up(search: Search) -> None:
         node, action = tree.nodes[path.nodes[depth]], path.actions[depth]
         block = ensure_edge(tree, path.nodes[depth], action)
         if block != NONE:
-            tree.direct.visits[block, lane_of(action)] += 1
-            tree.direct.totals[block, lane_of(action)] += returns[node.player]
+            count_return(tree.direct, (block, lane_of(action)), returns[node.player])
         node.visits += 1
     tree.playouts += 1
     search.total_depth += path.depth
@@ -137,5 +138,6 @@ def _note_range(tree: Tree, returns: np.ndarray) -> None:
     for player in range(len(returns)):
         if not abs(returns[player]) <= MAX_RETURN:
             raise ValueError("A player's rewards must sum to a finite number within 1e18 of zero.")
+        keep_exact(tree, returns[player])
         tree.lowest[player] = min(tree.lowest[player], returns[player])
         tree.highest[player] = max(tree.highest[player], returns[player])

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from mcps_agents.search.core.edges import load_edges
 from mcps_agents.search.core.state import Search
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
@@ -34,7 +35,14 @@ class Moves(Struct):
     search: Search
     is_listed: bool
     first: int  # the place of lane 0
-    edge_block: int
+    slot: int  # of the node's directory
+
+
+class NarrowMoves(Moves):
+    """The same while sums are narrow. Converting them would take a third of selection's time."""
+
+    total: Annotated[Vector, np.float32]
+    shared_total: Annotated[Vector, np.float32]
 
 
 @kernel
@@ -50,7 +58,7 @@ def by_edge(moves: Moves, table: np.ndarray) -> Vector:
     """The moves' items in a table of the tree's `edge_pool`."""
     if moves.is_listed:
         return gather(table, load(moves.search.edges, moves.first))
-    return load(table, moves.edge_block)
+    return load_edges(table, moves.slot)
 
 
 @kernel

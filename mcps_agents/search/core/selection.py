@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import code_column
-from mcps_agents.search.core.moves import Moves, by_code, by_edge
+from mcps_agents.search.core.edges import edge_of
+from mcps_agents.search.core.memory import WIDE
+from mcps_agents.search.core.moves import Moves, NarrowMoves, by_code, by_edge
 from mcps_agents.search.core.state import Search
-from mcps_agents.search.core.tree import Tree, edge_of
+from mcps_agents.search.core.tree import Tree
 from mcps_envs.checks import STUCK
+from mcps_envs.native.atomics import subscribe
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.structs import on_stack, struct_at
@@ -30,7 +33,7 @@ from mcps_envs.native.vectors import (
     where,
 )
 
-_MOVES = Moves._numba_type_
+_WIDE, _NARROW = Moves._numba_type_, NarrowMoves._numba_type_
 
 
 @functools.cache
@@ -38,25 +41,25 @@ def selector(terms: tuple[tuple[Any, Any], ...], has_amaf: bool, is_listed: bool
     """The step `select`. Each term is a kernel that gives `moves.value`, and its struct's type."""
     evaluate = _in_turn(terms)
 
-    @entry
-    def select(search: Search) -> None:
-        tree, frame, path, moves = search.tree, search.frame, search.path, on_stack(_MOVES)
+    @kernel
+    def score(search: Search, moves: Moves, direct_totals: Any, shared_totals: Any) -> Any:
+        """Fill `search.scores`. Return how many places that took, and the highest."""
+        tree, frame, path = search.tree, search.frame, search.path
         node, start = path.nodes[path.depth], frame.player * frame.columns
         moves.search, moves.is_listed, moves.first_play = search, is_listed, search.first_play
         moves.parent_visits, moves.scale = tree.nodes[node].visits, scale_of(tree, frame.player)
 
-        edge_blocks, legal = tree.directories[tree.nodes[node].directory], frame.legal
-        blocks, scores = len(edge_blocks), search.scores
+        slots, legal = tree.directories[tree.nodes[node].directory], frame.legal
+        blocks, scores = len(slots), search.scores
         if is_listed:
             blocks, legal = _list_moves(search, node), search.is_legal
-        direct_visits, direct_totals = tree.direct.visits, tree.direct.totals
-        shared_visits = tree.shared.visits[path.reference]
-        shared_totals = tree.shared.totals[path.reference]
+        direct_visits, shared_visits = tree.direct.visits, tree.shared.visits[path.reference]
         amaf_codes, best = tree.amaf_codes[path.reference], repeat(np.float32(-math.inf))
 
         for block in range(blocks):
-            moves.first, moves.edge_block = block * LANES, edge_blocks[block]
-            moves.visits, moves.total = by_edge(moves, direct_visits), by_edge(moves, direct_totals)
+            moves.first, moves.slot = block * LANES, slots[block]
+            moves.visits = by_edge(moves, direct_visits)
+            moves.total = by_edge(moves, direct_totals)
             moves.untried = moves.visits == 0
             if has_amaf:
                 moves.shared_visits = by_code(moves, shared_visits, start)
@@ -66,7 +69,18 @@ def selector(terms: tuple[tuple[Any, Any], ...], has_amaf: bool, is_listed: bool
             value = where(load(legal, moves.first) != 0, moves.value, -math.inf)
             store(scores, moves.first, value)
             best = where(value > best, value, best)
-        place = _break_tie(scores[: blocks * LANES], highest(best), frame.rng)
+        return blocks * LANES, highest(best)
+
+    @entry
+    def select(search: Search) -> None:
+        tree, frame, path = search.tree, search.frame, search.path
+        direct, shared, row = tree.direct, tree.shared, path.reference
+        if tree.memory.form == WIDE:
+            subscribe()
+            places, best = score(search, on_stack(_WIDE), direct.wide, shared.wide[row])
+        else:
+            places, best = score(search, on_stack(_NARROW), direct.narrow, shared.narrow[row])
+        place = _break_tie(search.scores, places, best, frame.rng)
         path.action = frame.listed[place] if is_listed else place
 
     return select
@@ -122,22 +136,30 @@ def _codes_among(moves: Moves, codes: np.ndarray, start: int) -> int:
 
 
 @kernel
-def _break_tie(scores: np.ndarray, best: float, rng: Random) -> int:
-    """One of the actions that score `best`, each as likely as the others."""
+def _break_tie(scores: np.ndarray, places: int, best: float, rng: Random) -> int:
+    """One of the places that score `best`, each as likely as the others."""
     if best == -math.inf:
         raise ValueError(STUCK)
-    ties, action, first = 0, 0, 0
-    while first < len(scores):
-        tied = to_bits(load(scores, first) == best)
+    ties, place = 0, 0
+    for first in range(0, places, 64):
+        tied = _tied(scores, first, places, best)
         ties += popcount(tied)
-        action = first + lowest_bit(tied) if tied else action
-        first += LANES
+        place = first + lowest_bit(tied) if tied else place
     if ties == 1:
-        return action
+        return place
     skip = below(rng, ties)
-    for first in range(0, len(scores), LANES):
-        tied = to_bits(load(scores, first) == best)
+    for first in range(0, places, 64):
+        tied = _tied(scores, first, places, best)
         if skip < popcount(tied):
             return first + nth_bit(tied, skip)
         skip -= popcount(tied)
-    return action
+    return place
+
+
+@kernel
+def _tied(scores: np.ndarray, first: int, places: int, best: float) -> int:
+    """A bit for each of 64 places."""
+    tied: Any = 0
+    for part in range(0, 64, LANES):
+        tied |= np.int64(to_bits(load(scores, first + part) == best)) << part
+    return tied if places - first >= 64 else tied & (1 << places - first) - 1

@@ -8,6 +8,7 @@ from mcps_adapters.frame import Frame
 from mcps_agents.search.core.tree import MAX_DEPTH, Tree
 from mcps_envs.native.structs import Method, Struct
 from mcps_envs.native.vectors import LANES, aligned, padded
+from mcps_envs.rules import new_flags
 
 LEAVE_TREE = -1  # what `Path.action` can be besides a move
 
@@ -85,7 +86,7 @@ def new_search(tree: Tree, frame: Frame) -> Search:
         policy=np.zeros(frame.num_actions),
         later_codes=aligned(code_set, np.uint16),
         logged_codes=aligned(code_set, np.uint16),
-        scores=aligned(places, np.float32),
+        scores=new_flags(frame.num_actions, dtype=np.float32),
         edges=aligned(places, np.int32),
         columns=aligned(places, np.int32),
         is_legal=aligned(places, np.int8),

@@ -1,8 +1,7 @@
 """The search tree: named arrays, from which rows are handed out as late as possible.
 
-Most nodes are visited once and few moves of a node are ever tried. So a node gets edges in blocks
-of `LANES` actions, when it first tries one of them, and a row of shared statistics only when it
-becomes a reference. Edge block 0 stays all zero, and answers for every block that a node lacks.
+Most nodes are visited once. So a node gets a directory of `edges.py` when it first tries a move,
+and a row of shared statistics only when it becomes a reference.
 """
 
 from typing import Annotated
@@ -10,12 +9,21 @@ from typing import Annotated
 import numpy as np
 
 from mcps_adapters.frame import Frame
-from mcps_agents.search.core.memory import NONE, Memory, Pool, new_row, take_row
-from mcps_agents.search.core.statistics import Statistics
+from mcps_agents.search.core.edges import (
+    ALL_LANES,
+    MOST_BLOCKS,
+    SLOT_BITS,
+    edge_of,
+    edges_of,
+    ensure_edge,
+)
+from mcps_agents.search.core.memory import NONE, WIDE, Memory, Pool, new_row, take_row
+from mcps_agents.search.core.statistics import EXACT_IN_SINGLE, Statistics, widen
 from mcps_agents.search.core.window import Window, new_window, window_bytes
-from mcps_envs.native.compiler import kernel
+from mcps_envs.native.atomics import publish
+from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct
-from mcps_envs.native.vectors import LANES, block_of, lane_of, padded
+from mcps_envs.native.vectors import LANES, lane_of, padded
 
 ROOT, NO_MOVE = 0, -1
 MAX_DEPTH = 2_048  # playouts go on from there
@@ -34,18 +42,26 @@ NODE = np.dtype(
     ],
     align=True,
 )
-VISIT = np.dtype([("playout", np.uint32), ("code", np.int32), ("earlier", np.uint32)], align=True)
+VISIT = np.dtype([("code", np.int32), ("earlier", np.uint32)], align=True)
+_VISIT_CHARGE = 12  # more than it takes, but a seed's moves depend on when the tree is full
 
 
 class Tree(Struct):
     nodes: Annotated[np.ndarray, NODE, 1]
-    directories: Annotated[np.ndarray, np.uint32, 2]  # [directory, action // LANES] -> edge block
+    directories: Annotated[np.ndarray, np.uint32, 2]  # [directory, action // LANES] -> a `Slot`
     children: Annotated[np.ndarray, np.uint32, 2]  # [edge block, action % LANES] -> node
     direct: Statistics  # [edge block, action % LANES]
     lowest: Annotated[np.ndarray, np.float64, 1]  # [player], of the returns so far
     highest: Annotated[np.ndarray, np.float64, 1]
     playouts: int  # since the tree was bare
     finished: bool  # whether more playouts would be wasted
+    largest: float  # the size of the largest return so far, while sums are narrow
+    narrow_limit: float  # of a sum
+
+    # The blocks that lone edges share
+    next_shared: Annotated[np.ndarray, np.uint32, 1]  # [edge block]
+    last_shared: int
+    last_lent: Annotated[np.ndarray, np.int64, 1]  # [lane]
 
     # See `amaf.py` and `permutation.py`.
     rho: int
@@ -68,31 +84,29 @@ class Tree(Struct):
         players, blocks = frame.num_players, padded(frame.num_actions) // LANES
         codes = players * frame.columns
         super().__init__(rho=rho, lowest=np.zeros(players), highest=np.zeros(players))
+        self.narrow_limit, self.last_lent = EXACT_IN_SINGLE, np.zeros(LANES, np.int64)
         fixed = window_bytes(window, players, codes)
-        most = min(max_memory - fixed, 2**31 * VISIT.itemsize)  # so that indices fit 31 bits
+        most = min(max_memory - fixed, 2**31 * _VISIT_CHARGE)  # so that indices fit 31 bits
         self.memory = memory = Memory(max_bytes=most)
         self.node_pool, self.directory_pool, self.reference_pool = (Pool(memory) for _ in range(3))
-        self.edge_pool = Pool(memory, spare=blocks)
-        self.visit_pool = Pool(memory, min(rho, MAX_DEPTH + 1))
+        self.edge_pool = Pool(memory, spare=blocks, per_charge=min(blocks, 2), most=MOST_BLOCKS)
+        self.visit_pool = Pool(memory, min(2 * rho, rho + 1, MAX_DEPTH + 2))
         self.playout_pool = Pool(memory, min(rho, 1))
         self._pools = [pool for pool in vars(self).values() if isinstance(pool, Pool)]
         self._capacity = 0
 
-        self.direct, self.shared = (
-            Statistics(),
-            Statistics(blocks_per_player=frame.columns // LANES),
-        )
+        self.direct, self.shared = Statistics(), Statistics()
+        self.shared.blocks_per_player = frame.columns // LANES
         columns = codes if rho else 0
         code_set = padded(columns // LANES)
         self.node_pool.add(self, "nodes", NODE)
         self.directory_pool.add(self, "directories", np.uint32, blocks)
         self.edge_pool.add(self, "children", np.uint32, LANES)
-        self.edge_pool.add(self.direct, "visits", np.int32, LANES)
-        self.edge_pool.add(self.direct, "totals", np.float64, LANES)
-        self.reference_pool.add(self.shared, "visits", np.int32, columns)
-        self.reference_pool.add(self.shared, "totals", np.float64, columns)
+        self.edge_pool.add(self, "next_shared", np.uint32, zeroed=False, charged=0)
+        self.direct.join(self.edge_pool, LANES)
+        self.shared.join(self.reference_pool, columns)
         self.reference_pool.add(self, "amaf_codes", np.uint16, code_set)
-        self.visit_pool.add(self, "visit_log", VISIT, zeroed=False)
+        self.visit_pool.add(self, "visit_log", VISIT, zeroed=False, charged=_VISIT_CHARGE)
         self.playout_pool.add(self, "playout_codes", np.uint16, code_set, zeroed=False)
         self.playout_pool.add(self, "playout_returns", np.float64, players, zeroed=False)
 
@@ -121,10 +135,12 @@ class Tree(Struct):
     def reserved_bytes(self) -> int:
         return sum(pool.rows * pool.row_bytes for pool in self._pools)
 
+    def edge_tables(self) -> list[np.ndarray]:
+        return [table for table in self.edge_pool.tables() if table is not self.next_shared]
+
     def by_action(self, edges: np.ndarray, node: int) -> np.ndarray:
         """A copy of one node's part of a table of edges."""
-        blocks = edges[self.directories[self.nodes["directory"][node]]]
-        return blocks.reshape(-1, *edges.shape[2:])
+        return edges[edges_of(self, node)].reshape(-1, *edges.shape[2:])
 
 
 def at_root(edges: np.ndarray, frame: Frame) -> np.ndarray:
@@ -142,7 +158,9 @@ def plant(tree: Tree) -> None:
         take_row(pool)
     directory = tree.nodes[ROOT].directory = take_row(tree.directory_pool)
     for block in range(tree.directories.shape[1]):
-        tree.directories[directory, block] = take_row(tree.edge_pool)
+        tree.directories[directory, block] = take_row(tree.edge_pool) << SLOT_BITS | ALL_LANES
+    for lane in range(LANES):
+        tree.last_shared = tree.last_lent[lane] = NONE
     edge_bytes = tree.edge_pool.count * tree.edge_pool.row_bytes
     tree.memory.used_bytes = edge_bytes + tree.reference_pool.row_bytes
     for player in range(len(tree.lowest)):
@@ -151,10 +169,27 @@ def plant(tree: Tree) -> None:
 
 
 @kernel
-def edge_of(tree: Tree, node: int, action: int) -> tuple[int, int]:
-    """Where a node's move stands in the tables of edges."""
-    block = tree.directories[tree.nodes[node].directory, block_of(action)]
-    return np.int64(block), lane_of(action)  # type: ignore[return-value]
+def keep_exact(tree: Tree, value: float) -> None:
+    """Widen all sums, for good, unless they can take this return too without rounding."""
+    if tree.memory.form != WIDE:
+        tree.largest = max(tree.largest, abs(value))
+        terms = 4 * (tree.playouts + tree.window.size + 1)  # the root counts a playout many times
+        if terms * tree.largest > tree.narrow_limit or value != np.int64(value):
+            _widen(tree)
+
+
+@kernel
+def _widen(tree: Tree) -> None:
+    if tree.memory.form != WIDE:
+        widen(tree.direct, tree.edge_pool.count)
+        widen(tree.shared, tree.reference_pool.count)
+        publish()
+        tree.memory.form = WIDE
+
+
+@entry
+def make_wide(tree: Tree) -> None:
+    _widen(tree)
 
 
 @kernel
@@ -169,19 +204,6 @@ def find_child(tree: Tree, node: int, action: int, player: int, outcome: int) ->
 
 
 @kernel
-def ensure_edge(tree: Tree, node: int, action: int) -> int:
-    """The action's edge block, made if need be, or NONE if the tree is full."""
-    block, owner = edge_of(tree, node, action)[0], tree.nodes[node]
-    if block == NONE:
-        block = new_row(tree.edge_pool)
-        owner.directory = owner.directory or new_row(tree.directory_pool)
-        if owner.directory == NONE:
-            return NONE
-        tree.directories[owner.directory, block_of(action)] = block
-    return block
-
-
-@kernel
 def add_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> int:
     """A new node for this outcome of the move, or NONE if the tree is full."""
     block, child = ensure_edge(tree, node, action), new_row(tree.node_pool)
@@ -192,6 +214,7 @@ def add_child(tree: Tree, node: int, action: int, player: int, outcome: int) -> 
         last, outcomes = tree.nodes[last].sibling, outcomes + 1
     tree.nodes[child].player = player
     tree.nodes[child].outcome = outcome if outcomes < MAX_OUTCOMES else OTHER_OUTCOMES
+    publish()
     if last == NONE:
         tree.children[block, lane_of(action)] = child
     else:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from mcps_agents.search.core.statistics import Statistics, count_playout
+from mcps_agents.search.core.statistics import Statistics, count_playout, load_totals, store_totals
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import (
@@ -30,6 +30,7 @@ from mcps_envs.native.vectors import (
 
 WORD = 32  # playouts in a word
 GROUP = 4  # words that share a popcount
+Tally = tuple[Vector, Vector, Vector]  # bits worth 1, bits worth 2, and a count of fours
 
 
 class Window(Struct):
@@ -161,32 +162,36 @@ def _match(window: Window, path: np.ndarray) -> int:
 @kernel
 def _count_decided(window: Window, live: int, block: int, table: Statistics, row: int) -> None:
     """Wins and losses need no scan: their rewards sum to twice the wins, less the count."""
-    bits, words = window.bits[block], window.words[:live]
-    count = _count_holders(bits, words, window.matches_decided)
-    wins = _count_holders(bits, words, window.matches_won)
-    at = (row, block * LANES)
-    store(table.visits, at, load(table.visits, at) + count)
-    store(table.totals, at, load(table.totals, at) + convert(wins + wins - count, np.float64))
+    bits, words, at = window.bits[block], window.words, (row, block * LANES)
+    zeros = repeat(np.int32(0))
+    count = wins = zeros, zeros, zeros
+    for i in range(0, live, GROUP):
+        a, b = load(bits, words[i]), load(bits, words[i + 1])
+        group = a, b, load(bits, words[i + 2]), load(bits, words[i + 3])
+        count = _tally(count, group, window.matches_decided, i)
+        wins = _tally(wins, group, window.matches_won, i)
+    lead = convert(2 * _sum(wins) - _sum(count), np.float64)
+    store(table.visits, at, load(table.visits, at) + _sum(count))
+    store_totals(table, at, load_totals(table, at) + lead)
 
 
 @kernel
-def _count_holders(bits: np.ndarray, words: np.ndarray, chosen: np.ndarray) -> Vector:
-    """For each of `LANES` codes, how many of the chosen playouts hold it.
+def _tally(tally: Tally, group: tuple[Vector, ...], chosen: np.ndarray, i: int) -> Tally:
+    """For each of `LANES` codes, add the chosen playouts of a group of words that hold it.
 
     Most CPUs have no vector popcount. So words are first added bit by bit, as in Harley and Seal's
     method, and only the carries of a whole group are counted.
     """
-    ones = twos = fours = repeat(np.int32(0))
-    for i in range(0, len(words), GROUP):
-        ones, first = _add_bits(
-            ones, load(bits, words[i]) & chosen[i], load(bits, words[i + 1]) & chosen[i + 1]
-        )
-        ones, second = _add_bits(
-            ones, load(bits, words[i + 2]) & chosen[i + 2], load(bits, words[i + 3]) & chosen[i + 3]
-        )
-        twos, carries = _add_bits(twos, first, second)
-        fours += popcount(carries)
-    return 4 * fours + 2 * popcount(twos) + popcount(ones)
+    ones, twos, fours = tally
+    ones, first = _add_bits(ones, group[0] & chosen[i], group[1] & chosen[i + 1])
+    ones, second = _add_bits(ones, group[2] & chosen[i + 2], group[3] & chosen[i + 3])
+    twos, carries = _add_bits(twos, first, second)
+    return ones, twos, fours + popcount(carries)
+
+
+@kernel
+def _sum(tally: Tally) -> Vector:
+    return popcount(tally[0]) + 2 * popcount(tally[1]) + 4 * tally[2]
 
 
 @kernel
@@ -200,7 +205,7 @@ def _scan_undecided(
     window: Window, live: int, block: int, player: int, table: Statistics, row: int
 ) -> None:
     at = (row, block * LANES)
-    count, total = load(table.visits, at), load(table.totals, at)
+    count, total = load(table.visits, at), load_totals(table, at)
     for i in range(live):
         word = window.words[i]
         holders = load(window.bits, (block, word))
@@ -211,4 +216,4 @@ def _scan_undecided(
             count, total = where(present, count + 1, count), where(present, total + reward, total)
             rest &= rest - 1
     store(table.visits, at, count)
-    store(table.totals, at, total)
+    store_totals(table, at, total)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from mcps_agents.search.budget import MAX_PLAYOUTS
+from mcps_agents.search.core.edges import edge_of
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import edge_of
 from mcps_agents.search.extension import SELECTIVE, Extension, Setup
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks

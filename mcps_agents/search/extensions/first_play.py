@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from mcps_agents.search.core.edges import block_in, load_edges, own_lanes
 from mcps_agents.search.core.loop import MAX_RETURN
 from mcps_agents.search.core.selection import scale_of
 from mcps_agents.search.core.state import Hook
+from mcps_agents.search.core.statistics import load_totals
 from mcps_agents.search.extension import SELECTIVE, Extension, Setup
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
-from mcps_envs.native.vectors import lane_sum, load, repeat
+from mcps_envs.native.vectors import lane_sum, repeat
 
 
 class Options(OptionSet):
@@ -30,9 +32,9 @@ def select(state: Margin) -> None:
     """Value an untried move as the mean return of the node's tried moves, less the margin."""
     search, tree, path = state.search, state.search.tree, state.search.path
     visits, total = repeat(np.int32(0)), repeat(0.0)
-    for block in tree.directories[tree.nodes[path.nodes[path.depth]].directory]:
-        visits += load(tree.direct.visits, block)
-        total += load(tree.direct.totals, block)
+    for slot in tree.directories[tree.nodes[path.nodes[path.depth]].directory]:
+        visits += load_edges(tree.direct.visits, slot)
+        total += own_lanes(slot, load_totals(tree.direct, (block_in(slot), 0)))
     mean = lane_sum(total) / max(lane_sum(visits), 1)
     search.first_play = mean - state.margin * scale_of(tree, search.frame.player)
     state.inner.select()

@@ -13,14 +13,16 @@ import numpy as np
 
 from mcps_agents.network import weights as files
 from mcps_agents.network.predictor import Predictor
+from mcps_agents.search.core.edges import edge_of
 from mcps_agents.search.core.memory import NONE, Pool, new_row
 from mcps_agents.search.core.moves import Moves, by_action, by_edge, single
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import ROOT, at_root, edge_of
+from mcps_agents.search.core.tree import ROOT, at_root
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
+from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Struct, array_at
 from mcps_envs.native.vectors import LANES, Vector, padded, sqrt, where
@@ -139,6 +141,7 @@ def back_up(state: State) -> None:
         copy_bytes(memo.priors[row, 0], state.predictor.priors)
         copy_bytes(memo.priors[row, 1], state.predictor.log_priors)
         memo.node_values[row, 0], memo.node_values[row, 1] = state.value, 1
+        publish()
         memo.rows[evaluated] = row
     for depth in range(below):
         node = path.nodes[depth]

@@ -14,8 +14,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from mcps_adapters.frame import count_legal
+from mcps_agents.search.core.edges import edge_of
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import NO_MOVE, ROOT, edge_of
+from mcps_agents.search.core.statistics import total_at
+from mcps_agents.search.core.tree import NO_MOVE, ROOT
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import OptionSet
 from mcps_envs.native.compiler import entry, kernel
@@ -118,7 +120,7 @@ def _regret(state: State, depth: int, first: int, end: int) -> None:
             values[action] = joint.total / joint.visits
         else:
             visits = tree.direct.visits[edge]
-            values[action] = tree.direct.totals[edge] / visits if visits else gain
+            values[action] = total_at(tree.direct, edge) / visits if visits else gain
         expected += moves[action].share * values[action]
     for action in range(len(values)):
         if moves[action].share != _ILLEGAL:

@@ -112,10 +112,10 @@ def _reroot(search: Search, frame: Any, actions: tuple[int, ...]) -> bool:
             table[ROOT] = table[row]
 
     # The env's rules may forbid a move that the search's allowed, as with Go's superko.
-    blocks, illegal = tree.directories[tree.nodes["directory"][node]], frame.legal == 0
-    for table in tree.edge_pool.tables():
-        table[1 : 1 + len(blocks)] = table[blocks]
-        at_root(table, frame)[illegal[: frame.num_actions]] = 0
+    size = frame.num_actions
+    for table in tree.edge_tables():
+        at_root(table, frame)[:] = tree.by_action(table, node)[:size]
+        at_root(table, frame)[frame.legal[:size] == 0] = 0
     tree.nodes["visits"][ROOT] = at_root(tree.direct.visits, frame).sum()
     tree.finished, tree.window.added = False, 0
     return True

@@ -14,7 +14,8 @@ import numpy as np
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.moves import Moves
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import ROOT, at_root
+from mcps_agents.search.core.statistics import EXACT_IN_SINGLE
+from mcps_agents.search.core.tree import ROOT, at_root, make_wide
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.together import run_together
@@ -104,11 +105,12 @@ class Threads(Extension, options=Options):
         setup.threads, setup.in_step = options.threads, options.parallel == "leaf"
         setup.trees = setup.threads if options.parallel == "root" else 1
         setup.workers = setup.threads // setup.trees
-        self._workers, self._in_step = setup.workers, setup.in_step
+        self._trees, self._workers, self._in_step = setup.trees, setup.workers, setup.in_step
         self._counters = aligned((SEED + 8,), np.int64)
 
     def attach(self, worker: Any) -> None:
         state = State(worker=worker.number, workers=self._workers, counters=self._counters)
+        worker.tree.narrow_limit = EXACT_IN_SINGLE / self._trees  # their roots are added up
         if self._in_step:
             worker.wrap(state, walk=walk_then_part, back_up=back_up_in_order)
         elif self._workers > 1:
@@ -133,6 +135,8 @@ class Threads(Extension, options=Options):
         """Move what the other trees know of the root's moves to the first."""
         tree, frame = planner.tree, planner.frame
         for other in planner.trees[1:]:
+            if other.memory.form != tree.memory.form:
+                make_wide(tree)
             tree.nodes["visits"][ROOT] += other.nodes["visits"][ROOT]
             other.nodes["visits"][ROOT] = 0
             for name in ("visits", "totals"):

@@ -76,7 +76,7 @@ def term(state: State, moves: Moves) -> Vector:
     tree, losses = moves.search.tree, by_action(moves, state.losses)
     worst = tree.lowest[moves.search.frame.player]
     moves.visits, moves.parent_pending = moves.visits + losses, state.total
-    moves.total += convert(losses, np.float64) * (worst if worst < np.inf else 0.0)
+    moves.total += convert(losses, moves.total) * (worst if worst < np.inf else 0.0)
     if not tree.rho:
         moves.untried = moves.visits == 0
     return moves.value

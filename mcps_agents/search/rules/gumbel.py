@@ -10,8 +10,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from mcps_agents.search.core.edges import block_in, load_edges
 from mcps_agents.search.core.moves import Moves, by_action, single
 from mcps_agents.search.core.state import Hook
+from mcps_agents.search.core.statistics import total_at
 from mcps_agents.search.core.tree import NO_MOVE, ROOT
 from mcps_agents.search.extension import Extension, Rule, Setup
 from mcps_agents.search.extensions import priors
@@ -132,16 +134,16 @@ def _complete(state: State, node: int) -> None:
     An unvisited move's q is the mixed value: the evaluator's for the node, with the visited moves'.
     """
     tree, sigma, actions = state.search.tree, state.sigma, state.search.frame.num_actions
-    blocks, known = tree.directories[tree.nodes[node].directory], state.table.values[node]
+    slots, known = tree.directories[tree.nodes[node].directory], state.table.values[node]
     visits, most, tried, weight, weighted, low, high = 0, 0, 0, 0.0, 0.0, np.inf, -np.inf
     for first in range(0, actions, LANES):
         store(sigma, first, np.nan)
-    for index, block in enumerate(blocks):
-        lanes = np.int64(to_bits(load(tree.direct.visits, block) != 0))
+    for index, slot in enumerate(slots):
+        block, lanes = block_in(slot), np.int64(to_bits(load_edges(tree.direct.visits, slot) != 0))
         while lanes:
             lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
             count, action = tree.direct.visits[block, lane], index * LANES + lane
-            q = sigma[action] = tree.direct.totals[block, lane] / count
+            q = sigma[action] = total_at(tree.direct, (block, lane)) / count
             prior = _prior(state, node, action)
             visits, most, tried = visits + count, max(most, count), tried + 1
             weight, weighted = weight + prior, weighted + prior * q

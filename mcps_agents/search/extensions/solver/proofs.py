@@ -10,9 +10,12 @@ from typing import Annotated, Any
 import numpy as np
 
 from mcps_adapters.frame import check_returns
+from mcps_agents.search.core.edges import block_in, edge_of, ensure_edge, load_edges
 from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
-from mcps_agents.search.core.tree import NO_MOVE, ROOT, Tree, edge_of, ensure_edge
+from mcps_agents.search.core.statistics import total_at
+from mcps_agents.search.core.tree import NO_MOVE, ROOT, Tree
+from mcps_envs.native.atomics import publish, subscribe
 from mcps_envs.native.compiler import entry, fixed_entry, kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import LANES, load, lowest_bit, popcount, to_bits
@@ -48,6 +51,7 @@ def descend(state: State) -> None:
         return
     block, lane = edge_of(state.search.tree, path.nodes[depth], path.action)
     if state.proofs.lengths[block, lane]:
+        subscribe()
         for player in range(frame.num_players):
             frame.returns[player] = state.proofs.returns[block, lane, player]
         path.action, path.leaf_player, path.has_returns = LEAVE_TREE, GAME_OVER, True
@@ -63,10 +67,10 @@ def select(state: State) -> None:
         state.proofs,
     )
     node, width, proven, lost = path.nodes[path.depth], 0, 0, 0
-    blocks = tree.directories[tree.nodes[node].directory]
-    for block in range(len(blocks)):
+    slots = tree.directories[tree.nodes[node].directory]
+    for block in range(len(slots)):
         legal = to_bits(load(frame.legal, block * LANES) != 0)
-        lengths = load(proofs.lengths, blocks[block])
+        lengths = load_edges(proofs.lengths, slots[block])
         width += popcount(legal)
         proven += popcount(legal & to_bits(lengths != 0))
         lost += popcount(legal & to_bits(lengths < 0))
@@ -77,8 +81,8 @@ def select(state: State) -> None:
         for action in range(frame.num_actions):
             frame.legal[action] &= action == best
     elif proven if only_open else 0 < lost < width:
-        for block in range(len(blocks)):
-            lengths = load(proofs.lengths, blocks[block])
+        for block in range(len(slots)):
+            lengths = load_edges(proofs.lengths, slots[block])
             dropped = np.int64(to_bits(lengths != 0 if only_open else lengths < 0))
             while dropped and width > 1:  # another thread may have proven more meanwhile
                 action = block * LANES + lowest_bit(dropped)
@@ -130,6 +134,7 @@ def _prove(state: State, node: int, action: int, length: int, returns: np.ndarra
     for player in range(len(returns)):
         state.proofs.returns[block, lane, player] = returns[player]
     is_lost = returns[tree.nodes[node].player] <= -state.search.frame.max_return
+    publish()
     state.proofs.lengths[block, lane] = -length if is_lost else length
 
 
@@ -138,8 +143,8 @@ def _conclusion(state: State, node: int, width: int) -> int:
     """The move that proves a node with `width` legal moves, or NO_MOVE."""
     tree, proofs, win = state.search.tree, state.proofs, state.search.frame.max_return
     best, proven = _best_proven(proofs, tree, node), 0
-    for block in tree.directories[tree.nodes[node].directory]:
-        proven += popcount(to_bits(load(proofs.lengths, block) != 0))
+    for slot in tree.directories[tree.nodes[node].directory]:
+        proven += popcount(to_bits(load_edges(proofs.lengths, slot) != 0))
     if best == NO_MOVE or proven == width or _value(proofs, tree, node, best) >= win:
         return best
     return NO_MOVE
@@ -155,10 +160,8 @@ def _best_proven(proofs: Proofs, tree: Tree, node: int) -> int:
     """The proven move of highest value: the quickest if that is a gain, and else the slowest."""
     chosen = NO_MOVE
     best: Any = (-np.inf, 0, 0)
-    blocks = tree.directories[tree.nodes[node].directory]
-    for index in range(len(blocks)):
-        block = blocks[index]
-        proven = np.int64(to_bits(load(proofs.lengths, block) != 0))
+    for index, slot in enumerate(tree.directories[tree.nodes[node].directory]):
+        block, proven = block_in(slot), np.int64(to_bits(load_edges(proofs.lengths, slot) != 0))
         while proven:
             lane, proven = lowest_bit(proven), proven & (proven - 1)
             value = proofs.returns[block, lane, tree.nodes[node].player]
@@ -183,7 +186,7 @@ def prefer_proven(proofs: Proofs, tree: Tree, node: int, chosen: int, by_visits:
     if value <= tree.lowest[mover] < tree.highest[mover] or proofs.lengths[proven_edge] < 0:
         return chosen
     visits = tree.direct.visits[edge]
-    is_better = value >= tree.direct.totals[edge] / visits
+    is_better = value >= total_at(tree.direct, edge) / visits
     return (
         proven if is_better or (by_visits and tree.direct.visits[proven_edge] > visits) else chosen
     )
