@@ -35,6 +35,8 @@ class StrongAgent(
         own = position.rules.knowledge.tuning if is_compiled(position) else None
         if self._options.weights:
             return {**_WITH_WEIGHTS, **(own or {})}
+        if getattr(position, "_shows_all", False):
+            return {"transpositions": True}
         # Dice blur a move's value as cards do, so a search must keep trying the others for longer.
         is_noisy = traits_of(position).hides or getattr(position, "_has_dice", False)
         return own or (CARD_TUNING if is_noisy else None)

@@ -15,11 +15,13 @@ import numpy as np
 
 from mcps_adapters.compiled_moves import (
     compile_cut_off,
+    compile_key,
     compile_moves,
+    compile_must_play,
     compile_playout,
     compile_rating,
 )
-from mcps_adapters.frame import MAX_MARKS, Explored, Frame, Line, code_column, new_frame
+from mcps_adapters.frame import MAX_MARKS, Explored, Frame, Line, code_column, is_duel, new_frame
 from mcps_adapters.settings import Settings
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, Struct, bind
@@ -55,6 +57,7 @@ class CompiledGame(Struct):
     playout: Method
     mark: Method
     rewind: Method
+    find_key: Method
 
     def __init__(self, position: Position, settings: Settings) -> None:
         rules, coding, state, mask = position[:4]
@@ -154,6 +157,12 @@ class CompiledGame(Struct):
             self.narrow, self.narrows = bind(_narrow(rules, dtype), self), True
         if settings.rates and rules.knowledge.rate_moves:
             self.frame.rate, self.frame.rated = bind(compile_rating(rules, dtype), self), True
+        if settings.keys:
+            self.find_key = bind(compile_key(rules, dtype), self)
+        frame = self.frame
+        if settings.must_play and rules.knowledge.must_play and is_duel(frame):
+            frame.must_play = bind(compile_must_play(rules, dtype), self)
+            frame.knows_must_play = frame.discount == 1
         if settings.proves:
             self.mark, self.rewind = bind(_mark, self, 0), bind(_rewind, self, 0)
 

@@ -11,7 +11,7 @@ import numpy as np
 from mcps_adapters.frame import DEFAULT_HORIZON, Frame
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
-from mcps_envs.native.random import below, mix
+from mcps_envs.native.random import below, hash_of, mix
 from mcps_envs.native.structs import array_at
 from mcps_envs.native.vectors import LANES, load, lowest_bit, store, to_bits, zero_bytes
 from mcps_envs.rules import GAME_OVER, Observer, Rules, State
@@ -143,6 +143,37 @@ def compile_rating(rules: Rules, dtype: np.dtype) -> Any:
     return rate
 
 
+@functools.cache
+def compile_key(rules: Rules, dtype: np.dtype) -> Any:
+    """The entry `find_key`. By default a key is of all the game's own fields."""
+    own_key: Any = rules.key and checked(rules.key)
+    words = dtype.fields["rewards"][1] // 8  # type: ignore[index]
+
+    @entry
+    def by_rule(game: Game) -> None:
+        game.frame.key = mix(np.uint64(own_key(as_record(game.state, dtype)))) | np.uint64(1)
+
+    @entry
+    def by_fields(game: Game) -> None:
+        game.frame.key = hash_of(array_at(game.state.ctypes.data, (words,), np.uint64))
+
+    return by_rule if own_key else by_fields
+
+
+@functools.cache
+def compile_must_play(rules: Rules, dtype: np.dtype) -> Any:
+    rule: Any = checked(rules.knowledge.must_play)  # type: ignore[type-var]
+    writes_vectors = hasattr(rule, "trusted")
+
+    @entry
+    def must_play(game: Game) -> None:
+        needed, actions = game.frame.needed, game.frame.num_actions
+        copy_bytes(needed, game.frame.legal)
+        rule(as_record(game.state, dtype), needed[: len(needed) if writes_vectors else actions])
+
+    return must_play
+
+
 def _secrets(rules: Rules, observer: Observer | None) -> tuple[Any, Any]:
     """Kernels that redraw what the mover cannot see, and that give a number for what it can."""
     if observer is None:
@@ -262,10 +293,7 @@ def _list_legal(frame: Frame) -> int:
 
 @kernel
 def _digest(memory: np.ndarray) -> int:
-    digest = np.uint64(0)
-    for byte in memory:
-        digest = mix(digest + byte + np.uint64(1))
-    return np.int64(digest >> np.uint64(32))  # type: ignore[return-value]
+    return np.int64(hash_of(memory) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @kernel

@@ -160,6 +160,17 @@ def hook_copies(env: Any, instance: SecondInstance) -> HookCopies | InstanceCopi
     return HookCopies(env, Dice(), state)
 
 
+def state_key(copy: Any, copies: Copies) -> bytes | None:
+    """Bytes for the whole state of one of the copies, wrappers included, if it can be pickled."""
+    try:
+        if copies.route == "snapshot":
+            return Snapshot(copy, copies.dice).key()
+        hooked = dict.fromkeys(map(id, layers(definer(copy, *HOOKS))))
+        return Snapshot((copy, _clone(copy)), copies.dice, hooked).key()
+    except CopyError:
+        return None
+
+
 def _clone(env: Any) -> Any:
     return definer(env, *HOOKS).clone_state()
 

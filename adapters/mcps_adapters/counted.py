@@ -35,6 +35,7 @@ class Counted(Simulator):
         counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
         self.num_move_codes = counts * self.num_actions
         self._quick_game, self._has_dice = inner._quick_game, inner._has_dice
+        self._shows_all = inner._shows_all
         self.first_codes = list(range(self.num_actions))
 
     def restart(self, rng: np.random.Generator) -> None:
@@ -69,6 +70,9 @@ class Counted(Simulator):
 
     def outcome(self) -> int:
         return self.inner.outcome()
+
+    def position_key(self) -> bytes | None:
+        return self.inner.position_key()
 
     def observe(self) -> Any:
         return self.inner.observe()

@@ -16,9 +16,9 @@ import numpy as np
 from mcps_adapters import turns
 from mcps_adapters.actions import numbering
 from mcps_adapters.chance import global_generators
-from mcps_adapters.copies import Copies
+from mcps_adapters.copies import Copies, state_key
 from mcps_adapters.hidden import Redraw
-from mcps_adapters.layers import HOMES, definer, home_of
+from mcps_adapters.layers import HOMES, definer, home_of, stock_gymnasium
 from mcps_adapters.reading import (
     KEEP_THE_MASK,
     find_mask,
@@ -108,6 +108,9 @@ class EnvSimulator(Simulator):
     def outcome(self) -> int:
         return digest(self.observation, hash(tuple(self._legal)) & 0xFFFFFFFF)
 
+    def position_key(self) -> bytes | None:
+        return state_key(self.env, self.copies)
+
     def observe(self) -> Any:
         return without_mask(self.observation)
 
@@ -180,6 +183,9 @@ class AECSimulator(EnvSimulator):
 class GymSimulator(EnvSimulator):
     def _meet(self, env: Any) -> list[gymnasium.Space]:
         self._has_mask_source = mask_source(env) is not None
+        stock = stock_gymnasium(env, gymnasium.wrappers.TimeLimit)
+        self._whole_state = facts(type(stock)).whole_state
+        self._shows_all = self._whole_state(stock) is not None
         return [env.action_space]
 
     def step(self, action: int) -> tuple[float]:
@@ -187,8 +193,9 @@ class GymSimulator(EnvSimulator):
         mask = find_mask(observation, info)
         if mask is not None and not self._has_mask_source:
             raise CopyError(f"This env has action masks. {KEEP_THE_MASK}")
+        self.is_terminal = terminated
         if terminated or truncated:
-            self.player = GAME_OVER
+            self.player, self.observation = GAME_OVER, observation
         else:
             self._see(observation, self._current_mask() if mask is None else mask)
         return (reward,)
@@ -199,7 +206,8 @@ class GymSimulator(EnvSimulator):
 
     def _look(self) -> None:
         self.player = 0
-        self._see(None, self._current_mask())
+        observation = self._whole_state(self.env.unwrapped) if self._shows_all else None
+        self._see(observation, self._current_mask())
 
     def _current_mask(self) -> Any:
         return mask_source(self.env)() if self._has_mask_source else None  # type: ignore[misc]

@@ -28,10 +28,13 @@ class Frame(Struct):
     max_return: float  # infinite where it is not known
     rated: bool  # whether there is a `rate`
     rate: Method  # fills `ratings`
+    knows_must_play: bool  # whether there is a `must_play`
+    must_play: Method  # fills `needed`
     rng: Random
 
     player: int  # who moves, or GAME_OVER
     outcome: int  # 32 bits that tell apart the positions that chance could have led to
+    key: np.uint64  # after `find_key`: a hash of the position, or 0 if the game has none
     certain: bool  # no chance and no horizon so far; kept after `mark` and at the end of the game
     weight: float  # what discounting leaves of the next reward
     legal: Annotated[np.ndarray, np.int8, 1]  # [action]
@@ -39,6 +42,7 @@ class Frame(Struct):
     listed: Annotated[np.ndarray, np.int32, 1]  # the legal actions, if `coded`
     num_listed: int
     ratings: Annotated[np.ndarray, np.float32, 1]  # [action]
+    needed: Annotated[np.ndarray, np.int8, 1]  # [action]: the legal moves not known to lose
     played: Annotated[np.ndarray, np.int8, 2]  # [player, code], set by `playout`
     returns: Annotated[np.ndarray, np.float64, 1]  # [player], discounted, since the root
 
@@ -100,6 +104,7 @@ def new_frame(num_players: int, num_actions: int, num_codes: int | None) -> Fram
         codes=aligned((padded(num_actions),), np.int32),
         listed=aligned((padded(num_actions),), np.int32),
         ratings=new_flags(num_actions, dtype=np.float32),
+        needed=new_flags(num_actions),
         played=new_flags(num_players, num_codes or num_actions),
         returns=np.zeros(num_players),
     )

@@ -55,10 +55,10 @@ def peel(env: Any) -> tuple[Any, bool]:
     return env, False
 
 
-def stock_gymnasium(env: Any) -> Any:
-    """The env itself, if only Gymnasium's checks wrap it and no instance has a patched `step`."""
+def stock_gymnasium(env: Any, *allowed: type) -> Any:
+    """The env itself, if only Gymnasium's checks or `allowed` wrap it, and no `step` is patched."""
     *outer, base = stack = list(layers(env))
-    checks = gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker
+    checks = gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker, *allowed
     if not isinstance(base, gymnasium.Env) or any(type(layer) not in checks for layer in outer):
         return None
     return base if all(home_of(layer.step) == "gymnasium" for layer in stack) else None

@@ -37,6 +37,7 @@ class Simulator(ABC):
 
     _sensible: Callable[[Any], Any] | None = None  # narrows the moves of an informed playout
     _has_dice: bool = False  # whether the game says that it has moves of chance
+    _shows_all: bool = False  # whether an observation is known to be the whole state
     _quick_game: Any = None  # a subclass of `SteppedGame` that knows how to drive this simulator
 
     player: int
@@ -65,6 +66,10 @@ class Simulator(ABC):
         `reuse` knows a position by it, and keeps nothing while it stays the same.
         """
         return 0
+
+    def position_key(self) -> bytes | None:
+        """Bytes that are the same only in equal positions, for `transpositions`, or `None`."""
+        return None
 
     def observe(self) -> Any:
         """What `player` sees here, for an evaluation function. It must not change afterwards."""

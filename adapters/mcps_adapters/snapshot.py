@@ -65,6 +65,11 @@ class Snapshot:
         self.handles = freezer.handles
         """What `lenient` has shared with the original."""
 
+    def key(self) -> bytes:
+        """The same only in snapshots of equal objects, though not always in those."""
+        shared = [id(each) for each in self._shared if not isinstance(each, dict)]
+        return self.frozen + repr(shared).encode()
+
     def thaw(self) -> Any:
         thawer = pickle.Unpickler(io.BytesIO(self.frozen))
         thawer.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]

@@ -1,7 +1,9 @@
 """Simulation of a game that runs in Python, one step at a time."""
 
 import contextlib
+import hashlib
 import math
+import pickle
 import random
 import weakref
 from collections.abc import Callable, Iterator
@@ -124,6 +126,17 @@ class SteppedGame:
         for action in line:
             self.play(action)
 
+    def find_key(self) -> None:
+        simulator, self.frame.key = self.simulator, np.uint64(0)
+        by_sight = self._settings.keys == "observation"
+        key = pickle.dumps(simulator.observe()) if by_sight else simulator.position_key()
+        if key is not None:
+            if not isinstance(key, bytes):
+                raise TypeError(f"position_key() must return bytes or None, not {key!r}.")
+            digest = hashlib.blake2b(self._legal.tobytes() + key, digest_size=8).digest()
+            self.frame.key = np.frombuffer(digest, np.uint64)[0]
+        self.publish()
+
     def publish(self) -> None:
         for player, total in enumerate(self._returns):
             if not math.isfinite(total):
@@ -245,4 +258,4 @@ def _index(name: str, value: object, low: int, stop: int) -> int:
 def _kind(simulator: Simulator) -> tuple[Any, ...]:
     sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
     traits = simulator.hides_information, simulator.moves_at_once, simulator._has_dice
-    return *sizes, *traits, simulator._quick_game
+    return *sizes, *traits, simulator._shows_all, simulator._quick_game

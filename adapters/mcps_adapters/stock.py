@@ -17,6 +17,7 @@ class Facts(NamedTuple):
     redraw: Callable[[Any, Any], None] | None = None  # of what it hides from the mover
     in_rounds: bool = False  # whether it collects a move from each agent, by `_agent_selector`
     sensible: Callable[[Any, Any], Any] | None = None  # picks the legal moves for informed playouts
+    whole_state: Callable[[Any], Any] = lambda env: None  # the observation, if it is all there is
     seeds: int | None = None  # how many it takes, if that is fewer than 2**32
 
 
@@ -24,6 +25,7 @@ PENDING_MOVES = "the moves of those who went first, as its agents move at once"
 _CLASSIC, _TOY_TEXT = "pettingzoo.classic", "gymnasium.envs.toy_text"
 _AT_ONCE = Facts(PENDING_MOVES, in_rounds=True)
 _MPE, _MPE_SECRET = ("mpe2", "pettingzoo.mpe"), "a goal or a place that only some agents can see"
+_TABLE = Facts(constant="P", whole_state=lambda env: env.s)
 _HOLE_CARD = "the dealer's face-down card"
 _POKER = Facts("the others' cards and the deck", redraw=cards.redeal_poker)
 # The classes are named and not imported, as most of them need an optional package.
@@ -50,9 +52,12 @@ FACTS = {
     },
     f"{_CLASSIC}.rps.rps.raw_env": _AT_ONCE,
     f"{_TOY_TEXT}.blackjack.BlackjackEnv": Facts(_HOLE_CARD, redraw=cards.redeal_blackjack),
-    f"{_TOY_TEXT}.cliffwalking.CliffWalkingEnv": Facts(constant="P"),
-    f"{_TOY_TEXT}.frozen_lake.FrozenLakeEnv": Facts(constant="P"),
-    f"{_TOY_TEXT}.taxi.TaxiEnv": Facts(mask=lambda env: env.action_mask(env.s), constant="P"),
+    f"{_TOY_TEXT}.cliffwalking.CliffWalkingEnv": _TABLE,
+    f"{_TOY_TEXT}.frozen_lake.FrozenLakeEnv": _TABLE,
+    f"{_TOY_TEXT}.taxi.TaxiEnv": _TABLE._replace(
+        mask=lambda env: env.action_mask(env.s),
+        whole_state=lambda env: None if getattr(env, "fickle_passenger", False) else env.s,
+    ),
     "gymnasium.envs.tabular.blackjack.BlackJackJaxEnv": Facts(_HOLE_CARD),
     "ale_py.env.AtariEnv": Facts(start=start_atari),
     "highway_env.envs.common.abstract.AbstractEnv": Facts(
@@ -73,5 +78,6 @@ def facts(kind: type) -> Facts:
         if found := FACTS.get(f"{base.__module__}.{base.__qualname__}"):
             if base is kind:
                 return found
-            return found._replace(max_return=None, constant=None, redraw=None, sensible=None)
+            unsure = "max_return", "constant", "redraw", "sensible", "whole_state"
+            return found._replace(**{name: getattr(Facts(), name) for name in unsure})
     return Facts()

@@ -89,6 +89,12 @@ class Knowledge:
     move is tried.
     """
 
+    must_play: Callable[..., None] | None = None
+    """`(state, mask)`: clear legal moves, even all, after which the opponent can force a win.
+
+    Proofs rest on it, so it must never be wrong. It needs two players and `max_return`.
+    """
+
     wind_down: Callable[..., None] | None = None
     """`(state, mask, rng)`, in plain Python: set `strong` a new goal once the game is decided.
 
@@ -154,6 +160,13 @@ class Rules:
     """`(state, player, rng)`: draw afresh all that `player` cannot see, as `observe` shows it.
 
     The result must not depend on what it replaces. A game that has this hides information.
+    """
+
+    key: Callable[..., Any] | None = None
+    """`(state)`: an integer of up to 64 bits that is the same only in equal positions.
+
+    `transpositions` goes by it, or else by all the fields. So give it if some of those only record
+    the past. It may leave out the player and the number of moves made.
     """
 
     max_return: float | None = None

@@ -33,6 +33,9 @@ class Game(Protocol):
     def rewind(self, slot: int) -> None:
         """Go back to a mark, without listing its moves again."""
 
+    def find_key(self) -> None:
+        """Set `frame.key`, and publish. It needs `Settings.keys`."""
+
     def suits(self, position: Any) -> bool:
         """Whether this is a position of the same game."""
 

@@ -43,7 +43,7 @@ class Planner:
     def __init__(self, kind: type, options: Any, position: Any, capacity: int, rng: Random) -> None:
         self.kind, self.options, self.capacity, self.rng = kind, options, capacity, rng
         self.setup = setup = set_up(kind, options, traits_of(position))
-        self.follows_on = False  # whether this search takes anything over from the last
+        self.follows_on = 0  # the moves since the last search, if this one takes anything over
         self.hooks = {s: [getattr(e, s) for e in setup.extensions if hasattr(e, s)] for s in _STEPS}
         self.build(position)
 

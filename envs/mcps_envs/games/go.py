@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mcps_envs import checks
-from mcps_envs.games import tunings
+from mcps_envs.games import stones, tunings
 from mcps_envs.games.chains import reach_at
 from mcps_envs.games.go_endgame import wind_down
 from mcps_envs.games.go_features import FEATURES
@@ -57,12 +57,18 @@ def observe(state: State, player: int, planes: np.ndarray) -> None:
     draw_planes((own, opponent, is_white, single(own, state.ko), passed), planes)
 
 
+@kernel
+def key(state: State) -> np.uint64:
+    return stones.key(state) + np.uint64(4 * state.ko + state.passes)
+
+
 RULES = Rules(
     legal_moves=legal_moves,
     play=play,
     random_move=random_move,
     narrow=narrow,
     observe=observe,
+    key=key,
     max_return=1,
     knowledge=Knowledge(
         random_move=informed_move,

@@ -7,6 +7,7 @@ import numpy as np
 
 from mcps_envs import checks
 from mcps_envs.games import tunings
+from mcps_envs.games.hex_connections import must_play
 from mcps_envs.games.hex_features import FEATURES
 from mcps_envs.games.hex_grid import joined_to
 from mcps_envs.games.hex_knowledge import answers, informed_point, rate_moves, share_bridges
@@ -14,6 +15,7 @@ from mcps_envs.games.stones import (
     StoneEnv,
     check_size,
     empty_points,
+    key,
     new_board,
     observe,
     win,
@@ -134,11 +136,13 @@ RULES = Rules(
     random_move=random_move,
     finish=finish,
     observe=observe,
+    key=key,
     max_return=1,
     knowledge=Knowledge(
         random_move=informed_point,
         finish=informed_finish,
         rate_moves=rate_moves,
+        must_play=must_play,
         tuning=tunings.HEX,
         _features=FEATURES,
     ),

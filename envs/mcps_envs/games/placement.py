@@ -6,7 +6,7 @@ import numpy as np
 
 from mcps_envs.games import chains
 from mcps_envs.games.go_features import PLACEMENT_FEATURES
-from mcps_envs.games.stones import StoneEnv, check_size, observe
+from mcps_envs.games.stones import StoneEnv, check_size, key, observe
 from mcps_envs.rules import Knowledge, Rules, State
 
 
@@ -16,6 +16,7 @@ def placement_rules(play: Any, informed_move: Any, rate_moves: Any, tuning: Any)
         play=play,
         random_move=chains.random_legal_point,
         observe=observe,
+        key=key,
         max_return=1,
         knowledge=Knowledge(
             random_move=informed_move,

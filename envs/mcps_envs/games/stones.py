@@ -20,6 +20,7 @@ from mcps_envs.native.bitboards import (
     words_for,
 )
 from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import hash_of, mix
 from mcps_envs.native.vectors import where
 from mcps_envs.rules import GAME_OVER, Rules, State, copy_state, new_state
 
@@ -69,6 +70,11 @@ def empty_points(state: State) -> Bitboard:
 def win(state: State, winner: int) -> None:
     state.rewards[winner], state.rewards[1 - winner] = 1.0, -1.0
     state.player = GAME_OVER
+
+
+@kernel
+def key(state: State) -> np.uint64:
+    return mix(hash_of(state.stones[0])) + hash_of(state.stones[1])
 
 
 @kernel

@@ -7,7 +7,14 @@ _FOLDER = Path(__file__).with_name("weights")
 # A stone is worth much the same whenever it is played, so shared statistics deserve much trust.
 _STONES = {"trust": 300.0, "exploration": 0.0, "first_play_margin": 0.0}
 
-HEX = {**_STONES, "weights": _FOLDER / "hex.npz", "evaluate_after": 4, "policy_weight": 0.8}
+HEX = {
+    **_STONES,
+    "weights": _FOLDER / "hex.npz",
+    "evaluate_after": 4,
+    "policy_weight": 0.8,
+    "transpositions": True,
+    "must_play_after": 8,
+}
 GO = {**_STONES, "weights": _FOLDER / "go.npz"}
 ATARI_GO = {**_STONES, "weights": _FOLDER / "atari_go.npz"}
 NOGO = {**_STONES, "weights": _FOLDER / "nogo.npz", "evaluate_after": 4}

@@ -19,6 +19,7 @@ from mcps_envs.native.vectors import (
     Emitter,
     VectorType,
     load,
+    lowest_bit,
     nth_bit,
     operation,
     popcount,
@@ -52,6 +53,14 @@ def read(field: Any, index: Any) -> Any:
     kind = VectorType(types.uint64, field.shape[-1])
     return kind, lambda out, f, i: out.builder.load(
         out.locate(field, f, index, i, kind.lanes), align=8
+    )
+
+
+@operation
+def read_like(like: Any, array: Any, index: Any) -> Any:
+    """The same from any array whose last axis is as wide as `like`."""
+    return like, lambda out, _, a, i: out.builder.load(
+        out.locate(array, a, index, i, like.lanes), align=8
     )
 
 
@@ -228,6 +237,15 @@ def nth_point(board: Bitboard, n: int) -> int:
         if n >= 0:
             holder, first, rank = word(board, index), 64 * index, n
     return first + nth_bit(holder, rank)
+
+
+@kernel
+def first_point(board: Bitboard) -> int:
+    """The lowest point of a set that is not empty."""
+    point = 0
+    for index in range(width(board) - 1, -1, -1):
+        point = 64 * index + lowest_bit(word(board, index)) if word(board, index) else point
+    return point
 
 
 @kernel

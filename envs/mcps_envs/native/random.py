@@ -21,6 +21,15 @@ def mix(word: np.uint64) -> np.uint64:
 
 
 @kernel
+def hash_of(items: np.ndarray) -> np.uint64:
+    """64 bits for an array of unsigned integers."""
+    digest = np.uint64(0)
+    for item in items:
+        digest = mix(digest + item + np.uint64(1))
+    return digest
+
+
+@kernel
 def next_word(rng: Random) -> np.uint64:
     rng.state += np.uint64(0x9E3779B97F4A7C15)
     return mix(rng.state)

@@ -143,6 +143,14 @@ def on_stack(kind: Any) -> Any:
     return kind.instance_type, emit
 
 
+@operation
+def stack_bytes(size: Any) -> Any:
+    """The address of so much uncleared memory. It lasts until the kernel that asks returns."""
+    return types.int64, lambda out, count: out.builder.ptrtoint(
+        out.builder.alloca(_WORD, out.builder.udiv(count, _WORD(8))), _WORD
+    )
+
+
 def _scalar(word: int, code: str) -> property:
     index = word * 8 // np.dtype(code).itemsize
 

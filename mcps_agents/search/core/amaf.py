@@ -42,8 +42,9 @@ def back_up(hook: Hook) -> None:
     _take_played(search)
     playout = _store_playout(tree, later, returns)
     hook.inner.back_up()
-    due = 0  # each node on a path has fewer visits than the last, so at most one has `rho`
-    if playout != NONE and (path.leaf == NONE or tree.nodes[path.leaf].reference != NONE):
+    due = 0  # in a tree only one node on the path can have just reached `rho` visits
+    has_room = playout != NONE and tree.visit_pool.count < tree.visit_pool.rows
+    if has_room and (path.leaf == NONE or tree.nodes[path.leaf].reference != NONE):
         tree.visit_log[take_row(tree.visit_pool)].code = ~playout  # as no leaf will log it
     for depth in range(path.depth - (path.leaf == NONE), -1, -1):
         code = ~playout
@@ -51,7 +52,8 @@ def back_up(hook: Hook) -> None:
             code = path.codes[depth]
             _add_code(later, code)
         _count_visit(search, path.nodes[depth], code)
-        due = due or depth * (tree.nodes[path.nodes[depth]].visits == tree.rho)
+        node = tree.nodes[path.nodes[depth]]
+        due = due or depth * ((node.visits >= tree.rho) & (node.reference == NONE))
     has_row = due and make_reference(tree, path.nodes[due], search.logged_codes) != NONE
     path.new_reference = due if has_row else 0
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
-from mcps_envs.native.vectors import aligned, zero_bytes
+from mcps_envs.native.vectors import aligned, move_bytes, zero_bytes
 
 NONE = 0  # row 0 of every table is the root's, or else stands for no row
 NARROW, WIDE = 0, 1  # the two forms of sums: see `statistics.py`
@@ -127,6 +127,14 @@ def charge(pool: Pool) -> bool:
     if memory.used_bytes <= memory.max_bytes:
         memory.used_bytes += pool.row_bytes if pool.count < pool.rows else memory.max_bytes + 1
     return memory.used_bytes <= memory.max_bytes
+
+
+@kernel
+def copy_row(pool: Pool, source: int, target: int, first_table: int) -> None:
+    for table in range(first_table, len(pool.places)):
+        place = pool.places[table]
+        size = place.bytes[pool.memory.form]
+        move_bytes(place.address + target * size, place.address + source * size, size)
 
 
 @kernel

@@ -13,6 +13,7 @@ from mcps_agents.search.extensions import (
     reuse,
     solver,
     threads,
+    transpositions,
     virtual_loss,
 )
 
@@ -27,6 +28,7 @@ class EveryAgentsOptions(
     virtual_loss.Options,
     evaluator.Options,
     solver.Options,
+    transpositions.Options,
     minimax.Options,
     reuse.Options,
     threads.Options,

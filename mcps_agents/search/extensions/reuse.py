@@ -63,7 +63,8 @@ class Reuse(Extension, options=Options):
         if last and last[0]() is env and is_same_scale and (keeps_tree or keeps_window):
             explored = functools.partial(_lines, planner.tree, last[1])
             line = planner.game.line_to(position, last[1], explored)
-        self._age, planner.follows_on = self._age + 1 if line and keeps_tree else 1, bool(line)
+        self._age = self._age + 1 if line and keeps_tree else 1
+        planner.follows_on = len(line.actions) if line else 0
         inner(env, position, not line)
         if not line:
             return

@@ -1,6 +1,7 @@
 """MCTS-Solver (Winands, Björnsson and Saito, 2008), for any number of players and any rewards.
 
-`proofs.py` has its part of the loop, and `tactics.py` what it tries at the root move by move.
+`proofs.py` has its part of the loop, `tactics.py` what it tries at the root move by move, and
+`must_play.py` the shortcuts that a game knows.
 """
 
 from collections.abc import Callable
@@ -8,20 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.search.budget import Budget
+from mcps_agents.search.budget import MAX_PLAYOUTS, Budget
 from mcps_agents.search.core.tree import MAX_DEPTH, at_root
 from mcps_agents.search.extension import OPEN, Extension, Setup
-from mcps_agents.search.extensions.solver import proofs
+from mcps_agents.search.extensions.solver import must_play, proofs
 from mcps_agents.search.extensions.solver.tactics import Tactics
 from mcps_agents.search.options import OptionSet, option
 from mcps_envs import checks
-from mcps_envs.native.vectors import LANES
+from mcps_envs.native.vectors import LANES, aligned
 
 _MOVES_PER_PLAYOUT = 20  # that minimax may make for each playout that a proof leaves unspent
 
 
 class Options(OptionSet):
     solver: bool | None = option(False, checks.flag, needs=OPEN)
+    must_play_after: int | None = option(
+        0, checks.integer, 0, MAX_PLAYOUTS, needs=("the solver", lambda _, setup: setup.game.proves)
+    )
 
 
 class Solver(Extension, options=Options):
@@ -32,6 +36,9 @@ class Solver(Extension, options=Options):
     def __init__(self, options: Options, setup: Setup) -> None:
         setup.game.proves = True
         self._proofs: dict[Any, proofs.Proofs] = {}  # of each tree
+        self._regions: dict[Any, must_play.Regions] = {}
+        self._after = options.must_play_after
+        setup.game.must_play = bool(self._after)
 
     def attach(self, worker: Any) -> None:
         tree, players, is_first = worker.tree, worker.game.frame.num_players, not self._proofs
@@ -39,11 +46,23 @@ class Solver(Extension, options=Options):
             found = self._proofs[tree] = proofs.Proofs()
             tree.edge_pool.add(found, "lengths", np.int32, LANES)
             tree.edge_pool.add(found, "returns", np.float64, LANES, players, zeroed=False)
-        state = proofs.State(proofs=self._proofs[tree], widths=np.zeros(MAX_DEPTH + 1, np.uint32))
+        choices = aligned((MAX_DEPTH + 1, tree.directories.shape[1]), np.uint16)
+        state = proofs.State(proofs=self._proofs[tree], choices=choices)
         worker.wrap(state, descend=proofs.descend, select=proofs.select, back_up=proofs.back_up)
+        if worker.game.frame.knows_must_play:
+            self._add_must_play(worker, state)
         if is_first:
             state.search, self.proofs = worker.search, state.proofs
             self.tactics = Tactics(state, worker.game)
+
+    def _add_must_play(self, worker: Any, solver: proofs.State) -> None:
+        tree = worker.tree
+        if tree not in self._regions:
+            regions = self._regions[tree] = must_play.Regions()
+            tree.node_pool.add(regions, "is_known", np.bool_)
+            tree.node_pool.add(regions, "moves", np.uint16, solver.choices.shape[1], zeroed=False)
+        state = must_play.State(solver=solver, regions=self._regions[tree], after=self._after)
+        worker.wrap(state, start=must_play.start, descend=must_play.descend)
 
     def start(self, planner: Any, inner: Any) -> None:
         for each in self._proofs.values():

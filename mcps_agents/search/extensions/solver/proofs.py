@@ -21,7 +21,7 @@ from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import LANES, load, lowest_bit, popcount, to_bits
 from mcps_envs.rules import GAME_OVER
 
-_UNPROVEN = -1
+UNPROVEN = -1
 _OPEN_TURN = 4  # one playout in so many takes unproven moves alone, or a draw would stall the proof
 
 
@@ -35,7 +35,8 @@ class Proofs(Struct):
 
 class State(Hook):
     proofs: Proofs
-    widths: Annotated[np.ndarray, np.uint32, 1]  # [depth]: how many moves are legal
+    choices: Annotated[np.ndarray, np.uint16, 2]  # [depth] -> the set of moves to be proven
+    is_concluded: bool  # whether the last node under selection was proven
     length: int  # the moves from this playout's leaf to the end, if that is newly proven
 
 
@@ -43,7 +44,7 @@ class State(Hook):
 def descend(state: State) -> None:
     """The walk ends with its returns at the end of the game, and at a proven move."""
     frame, path, depth = state.search.frame, state.search.path, state.search.path.depth
-    state.length = _UNPROVEN
+    state.length = UNPROVEN
     state.inner.descend()
     if path.action == LEAVE_TREE:
         if frame.player == GAME_OVER and frame.certain:
@@ -55,6 +56,8 @@ def descend(state: State) -> None:
         for player in range(frame.num_players):
             frame.returns[player] = state.proofs.returns[block, lane, player]
         path.action, path.leaf_player, path.has_returns = LEAVE_TREE, GAME_OVER, True
+        if state.is_concluded and depth > 0:  # by another way to the same position
+            state.length = abs(state.proofs.lengths[block, lane]) - 1
 
 
 @entry
@@ -71,15 +74,16 @@ def select(state: State) -> None:
     for block in range(len(slots)):
         legal = to_bits(load(frame.legal, block * LANES) != 0)
         lengths = load_edges(proofs.lengths, slots[block])
+        state.choices[path.depth, block] = legal
         width += popcount(legal)
         proven += popcount(legal & to_bits(lengths != 0))
         lost += popcount(legal & to_bits(lengths < 0))
-    state.widths[path.depth] = width
+    best = _conclusion(state, node, path.depth) if proven > lost or proven == width else NO_MOVE
+    state.is_concluded = best != NO_MOVE
     only_open = proven < width and tree.nodes[ROOT].visits % _OPEN_TURN == 0
-    if node == ROOT and proofs.solved:  # before the first playout, which must take the best move
-        best = _best_proven(proofs, tree, ROOT)
+    if state.is_concluded:
         for action in range(frame.num_actions):
-            frame.legal[action] &= action == best
+            frame.legal[action] = action == best
     elif proven if only_open else 0 < lost < width:
         for block in range(len(slots)):
             lengths = load_edges(proofs.lengths, slots[block])
@@ -94,7 +98,7 @@ def select(state: State) -> None:
 @entry
 def back_up(state: State) -> None:
     check_returns(state.search.frame)
-    if state.length != _UNPROVEN:
+    if state.length != UNPROVEN:
         _prove_path(state)
     state.inner.back_up()
 
@@ -109,7 +113,7 @@ def _prove_path(state: State) -> None:
         if ensure_edge(tree, node, action) == NONE:
             return
         _prove(state, node, action, length + 1, returns)
-        best = _conclusion(state, node, state.widths[depth])
+        best = _conclusion(state, node, depth)
         if best == NO_MOVE:
             return
         block, lane = edge_of(tree, node, best)
@@ -123,7 +127,7 @@ def prove_at_root(state: State, action: int, length: int) -> None:
     if action != NO_MOVE:
         check_returns(state.search.frame)
         _prove(state, ROOT, action, length, state.search.frame.returns)
-    is_solved = _conclusion(state, ROOT, state.widths[0]) != NO_MOVE
+    is_solved = _conclusion(state, ROOT, 0) != NO_MOVE
     state.search.tree.finished = state.proofs.solved = is_solved
 
 
@@ -139,13 +143,13 @@ def _prove(state: State, node: int, action: int, length: int, returns: np.ndarra
 
 
 @kernel
-def _conclusion(state: State, node: int, width: int) -> int:
-    """The move that proves a node with `width` legal moves, or NO_MOVE."""
+def _conclusion(state: State, node: int, depth: int) -> int:
+    """The move that proves the node at this depth of the path, or NO_MOVE."""
     tree, proofs, win = state.search.tree, state.proofs, state.search.frame.max_return
-    best, proven = _best_proven(proofs, tree, node), 0
-    for slot in tree.directories[tree.nodes[node].directory]:
-        proven += popcount(to_bits(load_edges(proofs.lengths, slot) != 0))
-    if best == NO_MOVE or proven == width or _value(proofs, tree, node, best) >= win:
+    best, unproven = _best_proven(proofs, tree, node), 0
+    for block, slot in enumerate(tree.directories[tree.nodes[node].directory]):
+        unproven |= state.choices[depth, block] & to_bits(load_edges(proofs.lengths, slot) == 0)
+    if best == NO_MOVE or not unproven or _value(proofs, tree, node, best) >= win:
         return best
     return NO_MOVE
 

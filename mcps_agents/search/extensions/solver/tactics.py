@@ -52,7 +52,8 @@ class Tactics:
         """Prove every move at the root that ends the game."""
         self._game.restart()
         self._tree.nodes["player"][ROOT] = self._frame.player
-        self._state.widths[0] = np.count_nonzero(self._frame.legal)
+        legal = np.packbits(self._frame.legal != 0, bitorder="little").view(np.uint16)
+        self._state.choices[0] = legal[: self._state.choices.shape[1]]
         self.conclude()
         for action in self._endings():
             self._prove(action, 1)

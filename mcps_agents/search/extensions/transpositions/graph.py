@@ -1,0 +1,101 @@
+"""Equal positions share their edges, as in Childs, Brodeur and Kocsis (2008), and so their proofs.
+
+A new node whose position the tree already has becomes a copy of that node, with the same directory.
+An edge sums returns since the root, so positions are equal only after as many moves and the same
+rewards. Hence there are no cycles, and a limit on moves is as far from one as from the other.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from mcps_agents.search.core.memory import NONE, copy_row, new_row
+from mcps_agents.search.core.state import Hook
+from mcps_agents.search.core.tree import ROOT, Tree
+from mcps_agents.search.extensions.solver import proofs
+from mcps_envs.native.atomics import publish
+from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.random import mix
+from mcps_envs.native.structs import Method, Struct, array_at
+from mcps_envs.rules import GAME_OVER
+
+BRANCHES = 4
+
+
+class Index(Struct):
+    """A digital search tree over the nodes, which needs no clearing and no rehashing."""
+
+    keys: Annotated[np.ndarray, np.uint64, 1]  # [node]
+    branches: Annotated[np.ndarray, np.uint32, 2]  # [node, the next digit of a key] -> node
+    root_ply: int  # the moves by which a reused tree's root has moved on
+
+
+class State(Hook):
+    index: Index
+    leaf_key: np.uint64  # of the game's position, or 0 if it has none
+    note_key: Method
+
+
+class Doubt(Hook):
+    solver: proofs.State
+
+
+@entry
+def walk(state: State, game: Any) -> None:
+    state.inner.walk(game)
+    if not state.search.path.has_returns and game.frame.player != GAME_OVER:
+        game.find_key()
+        state.note_key()
+
+
+@entry
+def note_key(state: State) -> None:
+    frame, ply = state.search.frame, state.index.root_ply + state.search.path.depth
+    key = mix(mix(frame.key + np.uint64(ply)) + np.uint64(frame.player))
+    for earned in array_at(frame.returns.ctypes.data, (frame.num_players,), np.uint64):
+        key = mix(key + earned)
+    state.leaf_key = key if frame.key else np.uint64(0)
+
+
+@entry
+def expand(state: State) -> None:
+    tree, path = state.search.tree, state.search.path
+    state.inner.expand()
+    if path.leaf != NONE and tree.nodes[path.leaf].visits == 0 and state.leaf_key:
+        equal = _find_or_add(state.index, path.leaf, state.leaf_key)
+        if equal != path.leaf:
+            _share(tree, equal, path.leaf)
+
+
+@kernel
+def _find_or_add(index: Index, new: int, key: np.uint64) -> int:
+    node, digits = ROOT, key
+    while index.keys[node] != key:
+        digit, digits = digits % np.uint64(BRANCHES), digits // np.uint64(BRANCHES)
+        if index.branches[node, digit] == NONE:
+            index.branches[node, digit], index.keys[new] = new, key
+        node = index.branches[node, digit]
+    return node
+
+
+@kernel
+def _share(tree: Tree, old: int, new: int) -> None:
+    """Give the new node all that the old one has, but its place among the outcomes of a move."""
+    source, target = tree.nodes[old], tree.nodes[new]
+    directory = source.directory or new_row(tree.directory_pool)
+    if directory != NONE and target.directory == NONE:
+        copy_row(tree.node_pool, old, new, 1)  # the extensions' tables
+        publish()
+        target.directory = source.directory = directory
+        target.visits, target.last_visit = source.visits, source.last_visit
+        target.reference = source.reference
+
+
+@entry
+def doubt_after_chance(doubt: Doubt, game: Any) -> None:
+    """A proven position may also be reached by luck, which proves nothing of the moves before."""
+    doubt.inner.walk(game)
+    if doubt.solver.length != proofs.UNPROVEN and game.frame.player != GAME_OVER:
+        game.mark(0)
+        if not game.frame.certain:
+            doubt.solver.length = proofs.UNPROVEN
