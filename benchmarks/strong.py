@@ -4,6 +4,7 @@ python benchmarks/strong.py [--only tictactoe] [--scale 0.1]
 """
 
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -37,16 +38,17 @@ def match(label: str, game: Any, first: Any, second: Any, games: int) -> None:
     )
 
 
-def returns(env: gymnasium.Env, spec: str, episodes: int) -> list[float]:
-    agent, totals = make_agent(spec, seed=1), []
-    for episode in range(episodes):
+def episodes(env: gymnasium.Env, spec: str, count: int) -> list[tuple[float, float, bool]]:
+    """Each one's return, its last reward, and whether it ended in time. No agent plays two."""
+    found = []
+    for episode in range(count):
         env.reset(seed=episode)
-        total, over = 0.0, False
+        agent, total, over = make_agent(spec, seed=episode), 0.0, False
         while not over:
             _, reward, terminated, truncated, _ = env.step(agent.act(env))
             total, over = total + float(reward), terminated or truncated
-        totals.append(total)
-    return totals
+        found.append((total, float(reward), terminated))
+    return found
 
 
 def perfect_tictactoe(count: Count) -> None:
@@ -84,17 +86,33 @@ def _mates(board: chess.Board, move: chess.Move) -> bool:
     return after.is_checkmate()
 
 
+def reach_goal(env: gymnasium.Env, count: int, reward: float) -> None:
+    """The goal ends an episode with that reward."""
+    began, found = time.process_time(), episodes(env, "strong:playouts=100", count)
+    wins = sum(in_time and last == reward for _, last, in_time in found)
+    low, high = binomtest(wins, count).proportion_ci()
+    print(
+        f"{env.unwrapped.spec.id}: the goal in {wins} of {count} ({low:.1%} to {high:.1%}), mean "
+        f"return {np.mean(found, 0)[0]:.2f}, {(time.process_time() - began) / count:.1f} s each",
+        flush=True,
+    )
+
+
 def frozen_lake(count: Count) -> None:
-    env = gymnasium.make("FrozenLake-v1", is_slippery=True)
-    for spec, episodes in ("random", count(2000)), ("strong:playouts=1000", count(60)):
-        wins = int(sum(returns(env, spec, episodes)))
-        low, high = binomtest(wins, episodes).proportion_ci()
-        print(f"FrozenLake: {spec} wins {wins} of {episodes} ({low:.1%} to {high:.1%})", flush=True)
+    reach_goal(gymnasium.make("FrozenLake-v1", is_slippery=True), count(200), reward=1)
+
+
+def taxi(count: Count) -> None:
+    reach_goal(gymnasium.make("Taxi"), count(40), reward=20)
+
+
+def cliff(count: Count) -> None:
+    reach_goal(gymnasium.make("CliffWalking-v1", max_episode_steps=200), count(40), reward=-1)
 
 
 def cart_pole(count: Count) -> None:
     for spec in "strong:playouts=30", "mcps:playouts=30":
-        steps = returns(gymnasium.make("CartPole-v1"), spec, count(12))
+        steps = [total for total, *_ in episodes(gymnasium.make("CartPole-v1"), spec, count(12))]
         print(f"CartPole: {spec} lasts {steps} of at most 500 steps", flush=True)
 
 
@@ -104,6 +122,8 @@ PARTS = {
     "go": stock_go,
     "chess": mate_in_one,
     "frozen_lake": frozen_lake,
+    "taxi": taxi,
+    "cliff": cliff,
     "cart_pole": cart_pole,
 }
 
