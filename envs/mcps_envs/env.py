@@ -66,8 +66,8 @@ class GameEnv(AECEnv):
 
     # Pickles leave these out and build them again, as they hold machine code or its layout.
     _NATIVE = frozenset(
-        {"_rules", "_observer", "_codes", "_start", "_state", "_flags", "_mask", "_rng", "_calls"}
-        | {"_window"}
+        {"_rules", "_observer", "_codes", "_start", "_state", "_flags", "_mask", "_rng"}
+        | {"_no_moves", "_no_planes", "_step", "_draw_planes", "_window"}
     )
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
     _has_observed = False
@@ -116,7 +116,9 @@ class GameEnv(AECEnv):
         self._flags = new_flags(num_actions)
         self._mask = self._flags[:num_actions]
         self._rng = Random()
-        self._calls: dict[Any, Callable[..., Any]] = {}
+        # A step copies these, which is quicker than to make them.
+        self._no_moves = np.zeros(num_actions, np.int8)
+        self._no_planes: Any = rules.draw and np.zeros(plane_space.shape, plane_space.dtype)
         self._window: Any = None
         self._moves: list[int] | None = None  # None until the first reset
         self._player = GAME_OVER
@@ -133,7 +135,11 @@ class GameEnv(AECEnv):
             raise NotImplementedError(
                 f"{type(self).__name__} must define planes(state, player), or its rules observe."
             )
-        return self._observer.planes(state, player)
+        if state is not self._state:
+            return self._observer.planes(state, player)
+        planes = self._no_planes.copy()
+        self._draw_planes(player, planes)
+        return planes
 
     def deal(self, state: State, rng: np.random.Generator) -> None:
         """Vary the first state for a new episode, drawing from `rng` alone."""
@@ -195,15 +201,16 @@ class GameEnv(AECEnv):
         return super().agent_iter(max_iter)
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
-        self._require_reset()
-        if agent not in self.action_spaces:
+        if self._moves is None or agent not in self.action_spaces:
+            self._require_reset()
             raise checks.unknown("agent", agent, self.possible_agents)
         player = self.possible_agents.index(agent)
         planes = self.planes(self._state, player)
         if not self._has_observed:
             self._has_observed = True
             self._warn_of_shape(planes, agent)
-        return {"observation": planes, "action_mask": self._seen(player)}
+        mask = self._mask if player == self._player else self._no_moves
+        return {"observation": planes, "action_mask": mask.copy()}
 
     def render(self) -> np.ndarray | str | None:
         from mcps_envs import render
@@ -310,7 +317,7 @@ class GameEnv(AECEnv):
         """Draw afresh what `agent` cannot see, by the rules. It is for a planner's copies only."""
         if self._rules.resample_hidden:
             self._rng.state = np.uint64(rng.integers(2**63))
-            self._call(self._rules.redraw, self.possible_agents.index(agent), self._rng)
+            self._rules.redraw(self._state.base, self.possible_agents.index(agent), self._rng)
 
     def compiled_position(self) -> Position:
         """Internal: the compiled game as it stands, valid until the env next changes."""
@@ -375,7 +382,7 @@ class GameEnv(AECEnv):
         self.truncations = dict.fromkeys(self.agents, False)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
-        self._advance(-1)
+        self._player, _ = self._step(-1)
         if origin is None and not self._mask.any():
             raise ValueError("The game starts with no legal move: legal_moves must fill its mask.")
         if origin is not None:
@@ -384,27 +391,26 @@ class GameEnv(AECEnv):
                 raise ValueError("The observation has no legal move: it is not the mover's.")
         self.agent_selection = self.possible_agents[self._player]
 
-    def _call(self, entry: Any, *arguments: Any) -> Any:
-        """Call an entry on the state, quickly: the arguments must have the same types each time."""
-        if entry not in self._calls:
-            base = self._state.base
-            self._calls[entry] = functools.partial(compile_for(entry, base, *arguments).call, base)
-        return self._calls[entry](*arguments)
+    # Each step and observation calls one of these two, so all that stays the same is bound to them.
 
-    def _advance(self, action: int) -> bool:
-        """Play `action`, unless it is negative, and list the moves. Was there any reward?"""
-        self._player, earned = self._call(
-            self._rules.advance, action, self._rng, self._flags, len(self._mask)
-        )
-        return earned
+    @functools.cached_property
+    def _step(self) -> Callable[[int], tuple[int, bool]]:
+        """Play an action, unless it is negative, and list the moves: see `Rules.advance`."""
+        fixed = self._state.base, self._rng, self._flags, len(self._mask)
+        return functools.partial(compile_for(self._rules.advance, *fixed, 0).call, *fixed)
+
+    @functools.cached_property
+    def _draw_planes(self) -> Callable[[int, np.ndarray], None]:
+        observer: Any = self._observer
+        return functools.partial(observer.drawer(self._state.dtype), self._state.base)
 
     def _play(self, action: int, draw: int | None) -> None:
         mover = self._player
         if draw is not None:
             self._rng.state = np.uint64(draw)
             self._draws.append(draw)
-        earned = self._advance(action)
-        self._require_reset().append(action)
+        self._player, earned = self._step(action)
+        self._moves.append(action)  # type: ignore[union-attr]
         self._settle(mover, self._state["rewards"].tolist() if earned else None)
 
     def _forfeit(self) -> None:
@@ -427,14 +433,13 @@ class GameEnv(AECEnv):
         else:
             self.agent_selection = agents[self._player]
 
-    def _seen(self, player: int) -> np.ndarray:
-        """A new copy of the mask as `player` sees it: empty unless it is their turn."""
-        return self._mask.copy() if player == self._player else np.zeros(len(self._mask), np.int8)
-
     def _publish(self) -> None:
-        self.infos = {}
+        """Each agent gets a new mask, which is empty unless it is their turn."""
+        infos: dict[str, Any] = {}
         for player, agent in enumerate(self.agents):
-            self.infos[agent] = {"action_mask": self._seen(player)}
+            mask = self._mask if player == self._player else self._no_moves
+            infos[agent] = {"action_mask": mask.copy()}
+        self.infos = infos
 
     def _replay(self, state: GameState) -> None:
         self._begin(state.origin, state.deal)

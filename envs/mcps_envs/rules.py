@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from mcps_envs import checks
-from mcps_envs.native.compiler import checked, entry, fixed_entry, kernel
+from mcps_envs.native.compiler import checked, compile_for, entry, kernel
 from mcps_envs.native.random import Random
 from mcps_envs.native.vectors import LANES, aligned, store
 
@@ -234,7 +234,7 @@ class Rules:
         return self.observe and checked(self.observe)
 
     @functools.cached_property
-    def advance(self) -> Callable[[np.ndarray, int, Random, np.ndarray, int], tuple[int, bool]]:
+    def advance(self) -> Callable[[np.ndarray, Random, np.ndarray, int, int], tuple[int, bool]]:
         """For envs: play `action` unless it is negative, and list the moves.
 
         It returns who is next, and whether the move earned anyone anything.
@@ -243,7 +243,7 @@ class Rules:
 
         @entry
         def advance(
-            base: np.ndarray, action: int, rng: Random, mask: np.ndarray, size: int
+            base: np.ndarray, rng: Random, mask: np.ndarray, size: int, action: int
         ) -> tuple[int, bool]:
             state, earned = base[0], False
             if action >= 0:
@@ -277,19 +277,21 @@ class Observer(NamedTuple):
     def planes(self, state: State, player: int) -> np.ndarray:
         """For Python: a new array of what `player` sees."""
         planes = np.zeros(self.shape, self.dtype)
-        _drawer(self.draw, state.dtype, self.dtype, planes.ndim)(state.base, int(player), planes)
+        self.drawer(state.dtype)(state.base, int(player), planes)
         return planes
+
+    def drawer(self, dtype: np.dtype) -> Callable[[np.ndarray, int, np.ndarray], None]:
+        """`draw` for Python to call, on the `base` of a state of this dtype."""
+        return _drawer(self.draw, dtype, self.dtype, len(self.shape))
 
 
 @functools.cache
-def _drawer(draw: Any, *_types: object) -> Callable[[np.ndarray, int, np.ndarray], None]:
-    """`draw` for Python to call. The last arguments key the cache."""
-
-    @fixed_entry
+def _drawer(draw: Any, state: np.dtype, cell: np.dtype, ndim: int) -> Callable[..., None]:
+    @entry
     def draw_planes(base: np.ndarray, player: int, planes: np.ndarray) -> None:
         draw(base[0], player, planes)
 
-    return draw_planes
+    return compile_for(draw_planes, np.zeros(1, state), 0, np.zeros((1,) * ndim, cell)).call
 
 
 class Referee(NamedTuple):
@@ -323,6 +325,6 @@ class Position(NamedTuple):
         mask[:size] = self.mask
         for action in itertools.takewhile(mask.__getitem__, actions):
             length += 1
-            self.rules.advance(base, action, rng, mask, size)
+            self.rules.advance(base, rng, mask, size, action)
             forbid(base, history, turn + length, mask)
         return length

@@ -121,7 +121,7 @@ class RulesSide:
             self._planes = Observer(watched["observe"], *first.observer[1:]).planes
         self._first, self._state, self._rng = first, copy_state(first.state), Random()
         self._mask, self._dice = new_flags(len(first.mask)), Random()
-        example = self._state.base, 0, self._rng, self._mask, 0
+        example = self._state.base, self._rng, self._mask, 0, 0
         self._advance = compile_for(rules.advance, *example).call
         policies = dict.fromkeys((rules.random_move, rules.knowledge.random_move))
         self._policies = [_callable(checked(each, self.watch)) for each in policies if each]
@@ -162,7 +162,7 @@ class RulesSide:
 
     def _play(self, action: int) -> Moment:
         state, size, referee = self._state, len(self._first.mask), self._first.referee
-        mover, _ = self._advance(state.base, action, self._rng, self._mask, size)
+        mover, _ = self._advance(state.base, self._rng, self._mask, size, action)
         for policy in self._policies if mover != GAME_OVER and self._mask.any() else ():
             self._dice.state = self._seed()
             drawn = policy(copy_state(state).base, self._dice)

@@ -27,7 +27,7 @@ def count_boards(env):
         saved, actions = queue.popleft()
         for action in actions.tolist():
             memory[:] = saved
-            player, _ = rules.advance(state.base, action, rng, flags, len(mask))
+            player, _ = rules.advance(state.base, rng, flags, len(mask), action)
             if (stones.tobytes(), player) not in seen:
                 seen.add((stones.tobytes(), player))
                 queue.append((bytes(memory), flags.nonzero()[0]))

@@ -102,7 +102,7 @@ class Port(NamedTuple):
         game = self.game(env)
         first = game.compiled_start()
         state, size = self.state(env, first), len(first.mask)
-        arguments = state.base, -1, Random(), (flags := new_flags(size)), size
+        arguments = state.base, Random(), (flags := new_flags(size)), size, -1
         compile_for(first.rules.advance, *arguments).call(*arguments)
         if isinstance(env, AECEnv) or mask_source(env):
             own, theirs = np.flatnonzero(flags[:size]), legal_actions(env)

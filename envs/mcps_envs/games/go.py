@@ -1,5 +1,7 @@
 """Go as an env, which adds positional superko to the rules."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,9 @@ from mcps_envs.games.go_rules import (
 )
 from mcps_envs.games.stones import NO_POINT, StoneEnv, check_size, draw_planes, stone_planes
 from mcps_envs.native.bitboards import count, nth_point, read, single, some
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import compile_for, entry, kernel
+from mcps_envs.native.random import Random
+from mcps_envs.native.structs import on_stack
 from mcps_envs.native.vectors import store, where
 from mcps_envs.rules import GAME_OVER, Knowledge, Referee, Rules, State
 
@@ -78,6 +82,18 @@ RULES = Rules(
         _features=FEATURES,
     ),
 )
+_advance, _RANDOM = RULES.advance, Random._numba_type_
+
+
+@entry
+def _advance_with_superko(
+    base: np.ndarray, history: np.ndarray, turn: np.ndarray, mask: np.ndarray, action: int
+) -> tuple[int, bool]:
+    """`turn[0]` counts the moves since the last negative action, with which a game begins."""
+    outcome = _advance(base, on_stack(_RANDOM), mask, base[0].board_size ** 2 + 1, action)
+    turn[0] = turn[0] + 1 if action >= 0 else 0
+    _forbid_repeats(base, history, turn[0], mask)
+    return outcome
 
 
 class GoEnv(StoneEnv):
@@ -122,9 +138,9 @@ class GoEnv(StoneEnv):
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
         set_up(state, black, white, player, NO_POINT)
 
-    def _advance(self, action: int) -> bool:
-        earned = super()._advance(action)
-        if self.settings["ko"] == "positional":
-            turn = len(self._require_reset()) + (action >= 0)
-            self._call(_forbid_repeats, self._history, turn, self._flags)
-        return earned
+    @functools.cached_property
+    def _step(self) -> Callable[[int], tuple[int, bool]]:
+        if self.settings["ko"] != "positional":
+            return super()._step
+        fixed = self._state.base, self._history, np.zeros(1, np.int64), self._flags
+        return functools.partial(compile_for(_advance_with_superko, *fixed, 0).call, *fixed)
