@@ -13,7 +13,7 @@ from mcps_envs.native import bitboards as bits
 from mcps_envs.native.bitboards import pack, read, unpack
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random
-from mcps_envs.native.vectors import store
+from mcps_envs.native.vectors import store, where
 from mcps_envs.rules import copy_state, new_flags, new_state
 from tests.envs import referees
 from tests.envs.playing import SIZES, start
@@ -59,6 +59,13 @@ def apply_all(state, distance, point, flags):
 
 
 @entry
+def place_and_test(state, shape, point):
+    board = read(state.given, 0)
+    store(state.out, 0, bits.placed(board, shape, point))
+    store(state.out, 1, where(bits.is_thin(board), ~(board ^ board), 0))
+
+
+@entry
 def list_points(state, points):
     for n in range(len(points)):
         points[n] = bits.nth_point(read(state.given, 0), n)
@@ -86,6 +93,18 @@ def find_eyes(state, player, out):
 
 def test_a_bitboard_is_the_narrowest_that_fits():
     assert [bits.words_for(size**2) for size in SIZES] == [2, 2, 2, 2, 4, 4, 8, 8]
+
+
+@every_width
+def test_shapes_are_placed_and_thin_sets_are_told(words):
+    everything, generator = set(range(64 * words)), random.Random(0)
+    twins = [{5 + 64 * a, 5 + 64 * b} for a in range(words) for b in range(a)]
+    for points in point_sets(64 * words) + twins:
+        state, point = scratch(points, words), generator.randrange(64 * words)
+        shape = generator.sample(range(64), 9)
+        place_and_test(state, np.uint64(sum(1 << bit for bit in shape)), point)
+        assert as_set(state.out[0]) == {point + bit - bits.MIDDLE for bit in shape} & everything
+        assert as_set(state.out[1]) == (everything if len(points) <= 1 else set())
 
 
 @every_width

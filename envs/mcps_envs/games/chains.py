@@ -3,7 +3,7 @@
 The state keeps each chain's reach, its stones with the points beside them, as a bitboard. The
 stones of its colour in there are the chain, and the empty points are its liberties. One more
 bitboard has all the stones in atari. From that the legal moves follow in a few shifts, and a move
-branches only if it captures.
+branches only if it captures or merges chains.
 """
 
 from typing import Any
@@ -12,12 +12,14 @@ import numpy as np
 
 from mcps_envs.games.stones import east, empty_points, new_board, west, win
 from mcps_envs.native.bitboards import (
+    MIDDLE,
     Bitboard,
     backward,
     forward,
-    is_single,
+    is_thin,
     label,
     nth_point,
+    placed,
     random_point,
     read,
     single,
@@ -30,7 +32,8 @@ from mcps_envs.native.random import Random
 from mcps_envs.native.vectors import store, where
 from mcps_envs.rules import State
 
-NO_CHAIN = 0  # a player's label of a point that is not theirs; a chain's is 1 + its newest point
+NO_CHAIN = 0  # a player's label of a point that is not theirs; a chain's is 1 + one of its points
+_ALL_BITS = 0xFFFF  # of a label
 
 
 def new_chain_board(size: int, bitboards: tuple[str, ...] = (), **fields: Any) -> State:
@@ -40,12 +43,15 @@ def new_chain_board(size: int, bitboards: tuple[str, ...] = (), **fields: Any) -
         {"atari": (), "legal": (), **dict.fromkeys(bitboards, ()), "reach": (capacity + 8,)},
         chain_at=(np.uint16, (2, capacity)),
         neighbours=(np.uint16, (capacity, 4)),
+        crosses=(np.uint64, (capacity,)),  # each point's `cross`, as a shape for `placed`
         **fields,
     )
     # Beyond the edge a point is its own neighbour, which is harmless: it is empty when played.
     grid = np.pad(np.arange(size * size).reshape(size, size), 1, mode="edge")
     sides = [grid[:-2, 1:-1], grid[2:, 1:-1], grid[1:-1, :-2], grid[1:-1, 2:]]
-    state.neighbours[: size * size] = np.stack(sides, axis=-1).reshape(-1, 4)
+    state.neighbours[: size * size] = neighbours = np.stack(sides, axis=-1).reshape(-1, 4)
+    offsets = neighbours - np.arange(size * size)[:, None] + MIDDLE
+    state.crosses[: size * size] = np.bitwise_or.reduce(1 << offsets, axis=1) | 1 << MIDDLE
     state.legal = state.points
     return state
 
@@ -55,6 +61,12 @@ def beside(state: State, board: Bitboard) -> Bitboard:
     """The points next to any of these, and some bits beyond the board."""
     rows = forward(board, state.board_size) | backward(board, state.board_size)
     return rows | east(state, board) | west(state, board)
+
+
+@kernel
+def cross(state: State, point: int) -> Bitboard:
+    """The point and those next to it."""
+    return placed(read(state.points, 0), state.crosses[np.uint32(point)], point)
 
 
 @kernel
@@ -70,22 +82,27 @@ def place(state: State, player: int, point: int) -> Bitboard:
     stone = single(theirs, point)
     mine = read(state.stones, player) | stone
     empty = read(state.points, 0) & ~(mine | theirs)
-    reach, touched = stone | beside(state, stone), stone
+    reach, touched = cross(state, point), stone
+    lowest, highest = _ALL_BITS, NO_CHAIN  # labels of the chains that it joins, the first less 1
     for side in range(4):
         neighbour = state.neighbours[np.uint32(point), side]
+        own = np.int64(state.chain_at[player & 1, neighbour])
+        lowest, highest = min(lowest, (own - 1) & _ALL_BITS), max(highest, own)
         reach |= reach_at(state, player, neighbour)
         enemy = reach_at(state, 1 - player, neighbour)
         touched |= enemy
-        atari |= where(is_single(enemy & empty), enemy & theirs, 0)
+        atari |= where(is_thin(enemy & empty), enemy & theirs, 0)
     captured = touched & theirs & read(state.atari, 0)  # their last liberty was this point
-    chain = reach & mine
+    chain, name = reach & mine, highest or point + 1
     store(state.stones, player, mine)
-    store(state.reach, point + 1, reach)
-    label(state.chain_at, player, chain, point + 1)
+    store(state.reach, name, reach)
+    state.chain_at[player & 1, np.uint32(point)] = name
+    if lowest + 1 < highest:  # only where chains merge do other stones need a new label
+        label(state.chain_at, player, chain, name)
     if some(captured):
         atari = _take_off(state, 1 - player, captured, atari)
         empty |= captured
-    store(state.atari, 0, where(is_single(reach & empty), atari | chain, atari & ~chain))
+    store(state.atari, 0, where(is_thin(reach & empty), atari | chain, atari & ~chain))
     return captured
 
 

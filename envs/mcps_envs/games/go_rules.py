@@ -108,12 +108,13 @@ def play(state: State, action: int) -> None:
 def true_eyes(state: State, player: int) -> Bitboard:
     """Points walled in by the player, with at most one enemy diagonal, or none on the border."""
     theirs, size = read(state.stones, 1 - player), state.board_size
-    gaps = beside(state, read(state.points, 0) & ~read(state.stones, player))
+    gaps = read(state.points, 0) & ~read(state.stones, player)
     right, left = east(state, theirs), west(state, theirs)
     above, below = forward(right | left, size), backward(right | left, size)
-    in_one_row = forward(right & left, size) | backward(right & left, size)
-    spoiled = in_one_row | (above & below) | ((above | below) & read(state.border, 0))
-    return ~(gaps | spoiled)
+    in_one_row = gaps | right & left  # a gap, or a point between two enemies
+    is_open = east(state, gaps) | west(state, gaps)
+    is_open |= forward(in_one_row, size) | backward(in_one_row, size)
+    return ~(is_open | (above & below) | ((above | below) & read(state.border, 0)))
 
 
 @kernel

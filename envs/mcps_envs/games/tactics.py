@@ -1,6 +1,6 @@
 """Captures, escapes and self-atari on the board of `chains.py`."""
 
-from mcps_envs.games.chains import beside, capturing_moves, reach_at
+from mcps_envs.games.chains import beside, capturing_moves, cross, reach_at
 from mcps_envs.games.stones import east, empty_points, west
 from mcps_envs.native.bitboards import (
     Bitboard,
@@ -19,8 +19,7 @@ from mcps_envs.rules import State
 @kernel
 def joined_reach(state: State, player: int, point: int) -> Bitboard:
     """The reach that the player's chain would have after a stone on `point`."""
-    stone = single(read(state.points, 0), point)
-    reach = stone | beside(state, stone)
+    reach = cross(state, point)
     for side in range(4):
         reach |= reach_at(state, player, state.neighbours[point, side])
     return reach

@@ -30,6 +30,7 @@ from mcps_envs.native.vectors import (
 
 Bitboard = Any  # for annotations; such a value exists only in compiled code
 _WORD = ir.IntType(64)
+MIDDLE = 32  # of a word
 
 
 def words_for(points: int) -> int:
@@ -91,22 +92,19 @@ def _reduce(out: Emitter, name: str, board: Any, value: Any) -> Any:
 
 
 @operation
-def count(board: Any) -> Any:
-    return types.int64, lambda out, b: _reduce(
-        out, "add", board, out.llvm(f"ctpop.{board.suffix}", b.type, b)
-    )
-
-
-@operation
-def is_single(board: Any) -> Any:
-    """Whether the set has exactly one point, as a condition for `where` that never branches."""
+def is_thin(board: Any) -> Any:
+    """Whether the set has at most one point, as a condition for `where` that never branches."""
 
     def emit(out: Emitter, b: Any) -> Any:
-        total, half = out.llvm(f"ctpop.{board.suffix}", b.type, b), board.lanes
+        # Fold the words onto one another, and note each bit that two of them have.
+        builder, twice, half = out.builder, b.type(None), board.lanes
         while half := half // 2:
-            other = out.shuffle(total, total, [lane ^ half for lane in range(board.lanes)])
-            total = out.builder.add(total, other)
-        return out.builder.icmp_unsigned("==", total, b.type([1] * board.lanes))
+            swap = [lane ^ half for lane in range(board.lanes)]
+            other = out.shuffle(b, b, swap)
+            twice = builder.or_(twice, out.shuffle(twice, twice, swap))
+            twice, b = builder.or_(twice, builder.and_(b, other)), builder.or_(b, other)
+        rest = builder.and_(b, builder.sub(b, b.type([1] * board.lanes)))
+        return builder.icmp_unsigned("==", builder.or_(twice, rest), b.type(None))
 
     return VectorType(types.boolean, board.lanes), emit
 
@@ -128,6 +126,24 @@ def single(like: Any, point: Any) -> Any:
         offsets = builder.sub(out.spread(p, point, like), starts)
         inside = builder.icmp_unsigned("<", offsets, b.type([64] * like.lanes))
         return builder.select(inside, builder.shl(b.type([1] * like.lanes), offsets), b.type(None))
+
+    return like, emit
+
+
+@operation
+def placed(like: Any, shape: Any, point: Any) -> Any:
+    """The bits of the word `shape`, laid on the board with bit `MIDDLE` at `point`."""
+
+    def emit(out: Emitter, b: Any, s: Any, p: Any) -> Any:
+        builder, zero = out.builder, b.type(None)
+        starts = b.type([64 * lane + MIDDLE for lane in range(like.lanes)])
+        up, s = builder.sub(out.spread(p, point, like), starts), out.spread(s, shape, like)
+
+        def shifted(shift: Any, by: Any) -> Any:
+            inside = builder.icmp_unsigned("<", by, b.type([64] * like.lanes))
+            return builder.select(inside, shift(s, by), zero)
+
+        return builder.or_(shifted(builder.shl, up), shifted(builder.lshr, builder.sub(zero, up)))
 
     return like, emit
 
@@ -226,6 +242,15 @@ def add_at(values: np.ndarray, board: Bitboard, amount: float) -> None:
             old = load(values, 64 * index + part)
             inside = to_mask(word(board, index) >> np.uint64(part))
             store(values, 64 * index + part, where(inside, old + amount, old))
+
+
+@kernel
+def count(board: Bitboard) -> int:
+    """Word by word, as few CPUs count the bits of a vector quickly."""
+    total = 0
+    for index in range(width(board)):
+        total += popcount(word(board, index))
+    return total
 
 
 @kernel
