@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from mcps_agents import MCPSAgent, make_agent
+from mcps_agents.search import race
+from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extensions import virtual_loss
@@ -16,7 +18,8 @@ KINDS = ["tree", "root", "leaf"]
 
 @pytest.mark.parametrize("name", ["mcps", "uct"])
 @pytest.mark.parametrize(("threads", "size"), [(2, 3), (3, 11), (8, 4)])
-def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
+def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size, monkeypatch):
+    monkeypatch.setattr(race, "_LAP", np.inf)  # so that all the threads run all the time
     env, options = start("hex", board_size=size), {"parallel": "tree", "virtual_loss": 3}
     for seed in range(3):
         planner = planned(name, env, 6_000, seed, threads=threads, **options)
@@ -37,6 +40,20 @@ def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
             assert stopped == 0 if node == ROOT else 1 <= stopped <= threads
             assert (abs(totals) <= visits).all() and not ((totals + visits) % 2).any()
         assert reached == tree.node_pool.count
+
+
+@pytest.mark.parametrize("gain", [0.4, 1.6])
+def test_a_race_makes_nearly_as_many_playouts_as_the_faster_count_of_threads(gain):
+    now, made, contest = [0.0], [], race.Race(2, 1)
+
+    def run(count, budget):
+        made.append(int((budget.deadline - now[0]) * 1e6 * (gain if count == 2 else 1)))
+        now[0] = budget.deadline
+        return made[-1]
+
+    for _ in range(100):
+        contest.spend(Budget(10**9, lambda: now[0], now[0] + 0.02), run)
+    assert now[0] == pytest.approx(2) and sum(made) > 0.99 * 2e6 * max(gain, 1)
 
 
 @pytest.mark.parametrize("parallel", KINDS)

@@ -1,8 +1,9 @@
 """Root, tree and leaf parallelism (Chaslot, Winands and van den Herik, 2008).
 
 In a shared tree a worker descends without a lock, since the tree only grows and links a row after
-filling it. Only back-up, which does all the writing, takes turns. With leaf parallelism the workers
-go in rounds: all take the same path, each plays out, and they back up in their order.
+filling it. Only back-up, which does all the writing, takes turns. Where playouts are cheap,
+that is slower than one thread alone, so the two race. With leaf parallelism the workers go in
+rounds: all take the same path, each plays out, and they back up in their order.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ from mcps_agents.search.core.statistics import EXACT_IN_SINGLE
 from mcps_agents.search.core.tree import ROOT, at_root, make_wide
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.race import Race
 from mcps_agents.together import run_together
 from mcps_envs import checks
 from mcps_envs.native.atomics import atomic_add, atomic_read, atomic_swap, give_way
@@ -107,6 +109,7 @@ class Threads(Extension, options=Options):
         setup.workers = setup.threads // setup.trees
         self._trees, self._workers, self._in_step = setup.trees, setup.workers, setup.in_step
         self._counters = aligned((SEED + 8,), np.int64)
+        self._race = Race(setup.threads, 1) if options.parallel == "tree" else None
 
     def attach(self, worker: Any) -> None:
         state = State(worker=worker.number, workers=self._workers, counters=self._counters)
@@ -129,7 +132,16 @@ class Threads(Extension, options=Options):
         counters[PLAYOUTS], counters.view(np.uint64)[SEED] = playouts, planner.rng.state
         for game in planner.games if self._in_step else ():
             game.frame.rng.state = planner.rng.state
-        self._run(planner.workers[:playouts], budget.at_most(playouts))
+
+        def run(count: int, part: Budget) -> int | None:
+            before = planner.tree.playouts
+            self._run(planner.workers[: min(count, part.playouts)], part)
+            return None if planner.tree.finished else planner.tree.playouts - before
+
+        if self._race:
+            self._race.spend(budget.at_most(playouts), run)
+        else:
+            run(len(planner.workers), budget.at_most(playouts))
 
     def finish(self, planner: Any, inner: Any) -> int:
         """Move what the other trees know of the root's moves to the first."""
