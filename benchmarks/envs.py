@@ -40,7 +40,7 @@ def shimmy_breakthrough() -> Any:
 ROWS = {
     "tictactoe_v3": Row("playouts=1000", 100),
     "connect_four_v3": Row("playouts=1000", 100),
-    "go_v5:board_size=9": Row("playouts=1000", 20),
+    "go_v6:board_size=9": Row("playouts=1000", 20),
     "chess_v6": Row("playouts=1000", 20),
     "openspiel:breakthrough": Row("playouts=100", 20),
     "shimmy's breakthrough": Row("playouts=100", 20, shimmy_breakthrough),

@@ -162,7 +162,7 @@ class CompiledGame(Struct):
         frame = self.frame
         if settings.must_play and rules.knowledge.must_play and is_duel(frame):
             frame.must_play = bind(compile_must_play(rules, dtype), self)
-            frame.knows_must_play = frame.discount == 1
+            frame.knows_must_play = frame.discount == 1 and frame.max_return == rules.max_return
         if settings.proves:
             self.mark, self.rewind = bind(_mark, self, 0), bind(_rewind, self, 0)
 

@@ -110,10 +110,13 @@ def compile_cut_off(rules: Rules, dtype: np.dtype) -> Any:
         values = array_at(game.values.ctypes.data, (players,), np.float64)
         for player in range(players):
             values[player] = 0.0
-        evaluate(state, values)
+        if evaluate(state, values) is not None:
+            raise ValueError("The game's evaluate() must fill its values, and return nothing.")
         for player in range(players):
             if not abs(values[player]) <= most:
-                raise ValueError("The game's evaluate() must give numbers within max_return.")
+                raise ValueError(
+                    "The game's evaluate() must give finite numbers within max_return."
+                )
             earned, bound = frame.returns[player], frame.max_return
             total = earned + frame.weight * values[player]
             # An estimate may overshoot. Only real rewards may show that `max_return` is wrong.

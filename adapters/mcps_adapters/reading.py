@@ -93,8 +93,9 @@ def mover_space(env: Any) -> Any:
     if isinstance(env, ParallelEnv):
         raise TypeError("In a parallel env all agents move at once, so no one agent is to move.")
     if not hasattr(type(env), "last"):
+        hint = " Pass a state, such as new_initial_state()." * hasattr(env, "new_initial_state")
         raise TypeError(
-            f"Expected a PettingZoo AEC env or one Gymnasium env, not {type(env).__name__}."
+            f"Expected a PettingZoo AEC env or one Gymnasium env, not {type(env).__name__}.{hint}"
         )
     agent = getattr(env, "agent_selection", None)
     if agent is None or not hasattr(env, "terminations"):

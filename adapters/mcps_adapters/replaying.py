@@ -53,6 +53,6 @@ class Replayable(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             raise CopyError(
                 "The same seed and actions led to another observation, so Replayable cannot serve "
                 "this env. It must draw all its chance from np_random, and keep nothing from "
-                "earlier episodes."
+                "earlier episodes. Put wrappers that do, such as NormalizeObservation, outside it."
             )
         self._start, self._steps, self._seen = start, list(steps), seen

@@ -92,7 +92,8 @@ class Knowledge:
     must_play: Callable[..., None] | None = None
     """`(state, mask)`: clear legal moves, even all, after which the opponent can force a win.
 
-    Proofs rest on it, so it must never be wrong. It needs two players and `max_return`.
+    Proofs rest on it, so it must never be wrong. It needs two players, and such a win must pay
+    exactly `max_return`.
     """
 
     wind_down: Callable[..., None] | None = None

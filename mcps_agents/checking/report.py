@@ -64,14 +64,20 @@ class Check:
         other, port = EnvSide(against, self.observes), ports.registered(against)
         first = game.compiled_start()
         has_chance = first.rules.chance or type(game).deal is not GameEnv.deal
-        if port and type(port.game(against)) is not type(game):
+        twin = port and port.game(against)  # it may have other options than `game`
+        if type(twin) is not type(game):
             port = None
         if not (port and has_chance):  # only `read` keeps chance in step where it does not show
             passed, hint = f"{rules.name} agrees with {other.name}", _UNSEEN_CHANCE * has_chance
             together = self._try(other, rules, passed, hint)
-        if port:
-            rules.read, rules.name = functools.partial(port.state, against, first), "its twin"
+        if port and twin:
+            start = twin.compiled_start()
+            if start.rules is not first.rules or start.state.dtype != first.state.dtype:
+                rules = RulesSide(twin, self.observes)
+            rules.read, rules.name = functools.partial(port.state, against, start), "its twin"
             together = self._try(other, rules, f"A twin read at any move agrees with {other.name}")
+            for name in sorted(rules.changed_by_read - rules.changed_by_play):
+                self.say(f"Warning: the field {name} changes in the env, but never in play().")
         if has_chance and self.games >= _ENOUGH_GAMES:
             self._compare_odds(np.array(alone.outcomes), np.array(together.outcomes))
 

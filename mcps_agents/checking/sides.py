@@ -14,6 +14,7 @@ from mcps_adapters.twins.ports import name_of
 from mcps_envs import GAME_OVER, GameEnv
 from mcps_envs.native.compiler import checked, compile_for, fixed_entry
 from mcps_envs.native.random import Random
+from mcps_envs.native.slips import Place
 from mcps_envs.native.user_code import Watch
 from mcps_envs.rules import Observer, State, copy_state, new_flags
 
@@ -112,6 +113,7 @@ class RulesSide:
     def __init__(self, game: GameEnv, observes: bool) -> None:
         self.name, self.watch, self._game = type(game).__name__, Watch(), game
         self.read: Callable[[], State] | None = None
+        self.changed_by_read, self.changed_by_play = set[str](), set[str]()  # fields, with `read`
         first = game.compiled_start()
         parts = {name: getattr(first.rules, name) for name in ("legal_moves", "play", "observe")}
         watched = {name: part and checked(part, self.watch) for name, part in parts.items()}
@@ -119,6 +121,7 @@ class RulesSide:
         self._planes: Any = first.planes if observes else None
         if observes and first.observer:
             self._planes = Observer(watched["observe"], *first.observer[1:]).planes
+            self._planes = _naming(first.rules.observe, self._planes)
         self._first, self._state, self._rng = first, copy_state(first.state), Random()
         self._mask, self._dice = new_flags(len(first.mask)), Random()
         example = self._state.base, self._rng, self._mask, 0, 0
@@ -142,7 +145,9 @@ class RulesSide:
     def take_up(self) -> None:
         """Before the env moves."""
         if self.read:
-            self._state.base[0] = self.read()
+            state = self.read()
+            self.changed_by_read |= _changed_fields(self._state, state)
+            self._state.base[0] = state
 
     def step(self, action: int, like: Moment | None) -> Moment:
         before, self._turn = copy_state(self._state), self._turn + 1
@@ -155,7 +160,10 @@ class RulesSide:
                 if self._rng.state == dice:
                     return
 
-        return _closest(outcomes(), like)
+        outcome = _closest(outcomes(), like)
+        if self.read:
+            self.changed_by_play |= _changed_fields(before, self._state)
+        return outcome
 
     def _seed(self) -> Any:
         return self._generator.bit_generator.random_raw()
@@ -174,6 +182,23 @@ class RulesSide:
         watchers = range(len(rewards) if self._planes else 0)
         seen = {player: np.array(self._planes(state, player)) for player in watchers}
         return Moment(mover, np.flatnonzero(self._mask[:size]).tolist(), rewards, seen)
+
+
+def _changed_fields(before: State, after: State) -> set[str]:
+    names = set(before.dtype.names) - {"player", "rewards"}
+    return {name for name in names if before[name].tobytes() != after[name].tobytes()}
+
+
+def _naming(users: Any, call: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's own errors about shapes come with no line of the user's."""
+
+    def named(*arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except ValueError as error:
+            raise Flaw(Place.of(getattr(users, "py_func", users)).says(str(error))) from error
+
+    return named
 
 
 def _callable(random_move: Any) -> Callable[[np.ndarray, Random], int]:

@@ -1,5 +1,6 @@
 """Playing random games in one side, or in two in step, and shortening one that goes wrong."""
 
+import inspect
 import itertools
 import math
 import time
@@ -132,7 +133,9 @@ def _cause(error: Exception) -> str:
     if isinstance(error, Flaw | BadIndex):
         return str(error)
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        module = frame.f_globals.get("__name__", "")
+        # The frames that numba makes for compiled code have a file, but no module.
+        found = inspect.getmodule(None, frame.f_code.co_filename)
+        module = frame.f_globals.get("__name__") or getattr(found, "__name__", "")
         if not (is_of_library(module) or module.partition(".")[0] in _NOT_THE_USERS):
             place = Place(frame.f_code.co_filename, line, frame.f_code.co_name)
             return place.says(f"{type(error).__name__}: {error}")

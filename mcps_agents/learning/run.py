@@ -70,6 +70,8 @@ def learn(
     jobs = loky.cpu_count() if workers is None else checks.integer("workers", workers, 0, most)
     if not out.parent.is_dir():
         raise ValueError(f"The folder {out.parent} does not exist.")
+    if out.is_dir():
+        raise ValueError(f"out must name a file, but {out} is a folder.")
     frozen = freeze(game)
     with closing(make_game(thaw(frozen, seed))) as env:
         found = survey(env)

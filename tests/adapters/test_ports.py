@@ -57,6 +57,13 @@ def test_what_could_change_the_rules_or_show_a_secret_is_left_to_python():
         route(patched, route="twin")
 
 
+def test_a_method_that_is_replaced_on_the_class_turns_the_twin_off(monkeypatch):
+    register_twin(Race, RacePort, read=read_race)
+    assert route(Race()) == "twin"
+    monkeypatch.setattr(Race, "slips", lambda self, kind: False)
+    assert route(Race()) == "snapshot"
+
+
 def test_a_gymnasium_env_keeps_its_twin_under_harmless_wrappers_only():
     register_twin(Rolls, lambda env: RollsPort(), read=lambda env, s: setattr(s, "left", env.left))
     assert route(gymnasium.wrappers.RecordEpisodeStatistics(Rolls())) == "twin"

@@ -11,7 +11,7 @@ import pytest
 from mcps_adapters.twins import ports
 from mcps_agents.checking import route
 from mcps_agents.checking.report import Check, Failed
-from mcps_envs import GAME_OVER
+from mcps_envs import GAME_OVER, GameEnv, new_state
 from tests.cli.ported import Race, RacePort, Rolls, RollsPort, read_race
 
 
@@ -27,10 +27,10 @@ def compile_once(monkeypatch, compiled={}):  # noqa: B006
     from mcps_agents.checking import report, sides
 
     def rules_side(game, observes):
-        if (key := (game.compiled_start().rules, observes)) not in compiled:
+        if (key := (game.compiled_start().rules, observes, game._start.tobytes())) not in compiled:
             compiled[key] = sides.RulesSide(game, observes)
         side = compiled[key]
-        side.read, side.name = None, type(game).__name__
+        side.read, side.name, side.changed_by_read = None, type(game).__name__, set()
         return side
 
     monkeypatch.setattr(report, "RulesSide", rules_side)
@@ -82,6 +82,54 @@ def test_a_twin_is_read_at_every_move():
     ports.register_twin(Race, RacePort, read=lambda env, state: None)
     with pytest.raises(Failed, match="in its twin"):
         check(RacePort, Race())
+
+
+def test_the_twin_is_checked_with_the_options_that_agents_will_get():
+    def read(env, state):  # it counts on the port's own goal
+        state.left, state.before = state.left - (env.goal - env.left), env.before
+
+    ports.register_twin(Race, RacePort, read=read)
+    with pytest.raises(Failed, match="is 20 in its twin, and 9 in Race"):
+        check(lambda: RacePort(goal=9), Race(goal=9))
+
+
+class CountedRolls(Rolls):
+    def step(self, action):
+        self.turn = getattr(self, "turn", 0) + 1
+        return super().step(action)
+
+
+class ForgetfulPort(RollsPort):
+    def __init__(self):
+        start = new_state(1, left=np.int64, turn=np.int64)
+        GameEnv.__init__(self, self.rules, start, 2, Rolls.observation_space, {})
+
+
+def test_a_field_that_only_read_changes_is_named():
+    def read(env, state):
+        state.left, state.turn = env.left, getattr(env, "turn", 0)
+
+    ports.register_twin(CountedRolls, ForgetfulPort, read=read)
+    said = check(ForgetfulPort, CountedRolls())
+    assert "the field turn changes in the env, but never in play()" in said
+    assert "the field left" not in said
+
+
+def divide(state, player, planes):
+    planes[0] = 20 // state.left
+
+
+def stretch(state, player, planes):
+    planes[:] = np.zeros(3, np.int8)
+
+
+@pytest.mark.parametrize(("observe", "cause"), [(divide, "ZeroDivision"), (stretch, "cannot")])
+def test_an_error_that_numba_raises_names_the_users_function(observe, cause):
+    class Port(RacePort):
+        rules = dataclasses.replace(RacePort.rules, observe=observe)
+
+    with pytest.raises(Failed, match=rf"test_check.py, line \d+, in {observe.__name__}: {cause}"):
+        check(Port)
 
 
 class Misshapen(RacePort):

@@ -73,6 +73,10 @@ def test_what_is_no_such_file_is_refused(tmp_path):
 def test_another_games_weights_are_refused(agent):
     with pytest.raises(ValueError, match="for nogo, not for atari_go"):
         make_agent(agent, weights=tunings.NOGO["weights"]).act(start("atari_go"))
+    with pytest.raises(ValueError, match="for nogo, not for atari_go"):
+        OpponentVectorEnv(
+            "atari_go", 2, opponent=make_agent(agent, weights=tunings.NOGO["weights"])
+        )
     with pytest.raises(ValueError, match="weights are for hex"):
         make_agent(agent, weights=HEX).act(start("go"))
     with pytest.raises(ValueError, match="compiled game"):

@@ -56,6 +56,11 @@ def test_a_wall_with_one_gap_must_be_blocked_there(size):
     assert region(env) <= {gap * size, gap * size + 1, (gap - 1) * size + 1, (gap + 1) * size + 1}
 
 
+def test_a_looser_bound_on_returns_is_not_taken_for_a_win():
+    result = make_agent("strong:max_return=5,seed=0").search(start("hex", board_size=4))
+    assert result.value <= 1
+
+
 def test_strong_proves_the_first_moves_of_hex_5():
     agent, winners = make_agent("strong:playouts=2000000,seed=0"), set()
     for action in range(13):  # the others are these, turned round

@@ -189,6 +189,33 @@ def test_the_next_slip_changes_nothing():
     assert np.array_equal(found[0].visits, found[1].visits) and found[0].value == found[1].value
 
 
+def test_a_new_layout_gets_a_new_model():
+    env = gym("FrozenLake", desc=["SFG", "FFF", "HFF"], is_slippery=False)
+    agent = make_agent("strong:playouts=100,seed=0")
+    assert [episode(agent, env, seed) for seed in range(5)] == [1] * 5
+    env.unwrapped.__init__(desc=["SHF", "FFF", "GFF"], is_slippery=False)
+    assert episode(agent, env, 0) == 1
+
+
+def test_playouts_end_where_no_observation_ever_comes_again():
+    steps = []
+
+    class Endless(Corridor):
+        def step(self, action):
+            type(self).count()
+            self.place = 2 * self.place % 10**15 + 1 + int(action)
+            return self.place, 0.0, False, False, {}
+
+        @staticmethod
+        def count():
+            steps.append(1)
+
+    env = Endless()
+    env.reset()
+    make_agent("strong:playouts=14,transpositions=observation,seed=0").act(env)
+    assert 2_000 < len(steps) < 14 * 2_000
+
+
 class Corridor(gymnasium.Env):
     """Twenty steps to the right reach the goal, and one to the left leads back to the start."""
 

@@ -51,7 +51,7 @@ _verdicts: dict[str, str | None] = {}  # why the filter is too slow for each gam
 
 def refuse_unseen_chance(game: Any) -> None:
     """Some games draw from a generator of their own, which a clone shares or foresees."""
-    if game.get_type().chance_mode.name == "SAMPLED_STOCHASTIC" or name_of(game) == "deep_sea":
+    if game.get_type().chance_mode.name == "SAMPLED_STOCHASTIC" or "deep_sea(" in str(game):
         raise ValueError(
             f"{name_of(game)} draws from its own random generator, which a planner could neither "
             f"redraw nor leave as it was. {_REMEDY}"

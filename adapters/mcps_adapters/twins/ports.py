@@ -48,7 +48,7 @@ def register_twin(
             raise TypeError(f"port must be a subclass of GameEnv, and {port.__name__} is not.")
         game = make()
         make = lambda env: game  # noqa: E731
-    _PORTS[env_class] = Port(make, read)
+    _PORTS[env_class] = Port(make, read, dict(inspect.getmembers(env_class, inspect.isfunction)))
 
 
 def registered(env: Any) -> "Port | None":
@@ -58,6 +58,7 @@ def registered(env: Any) -> "Port | None":
 class Port(NamedTuple):
     make: Callable[[Any], GameEnv]
     read: Callable[[Any, State], object]
+    methods: dict[str, Any]  # of the env's class, when it was registered
 
     def obstacle(self, env: Any, observes: bool, redraws: bool) -> str | None:
         """Why the port cannot stand in for this env, if it cannot."""
@@ -67,6 +68,9 @@ class Port(NamedTuple):
             for name in vars(layer):
                 if inspect.isfunction(getattr(type(layer), name, None)):
                     return f"the method {name} of its {type(layer).__name__} has been replaced"
+        for name, method in self.methods.items():
+            if getattr(kind := type(stack[-1]), name, None) is not method:
+                return f"the method {name} of its {kind.__name__} has been replaced"
         game = self.game(env)
         first = game.compiled_start()
         if not first.coding.compiled:

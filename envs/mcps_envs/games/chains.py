@@ -86,7 +86,7 @@ def place(state: State, player: int, point: int) -> Bitboard:
     lowest, highest = _ALL_BITS, NO_CHAIN  # labels of the chains that it joins, the first less 1
     for side in range(4):
         neighbour = state.neighbours[np.uint32(point), side]
-        own = np.int64(state.chain_at[player & 1, neighbour])
+        own: Any = np.int64(state.chain_at[player & 1, neighbour])
         lowest, highest = min(lowest, (own - 1) & _ALL_BITS), max(highest, own)
         reach |= reach_at(state, player, neighbour)
         enemy = reach_at(state, 1 - player, neighbour)

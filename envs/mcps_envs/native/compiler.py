@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from mcps_envs.native import inlining, slips
 from mcps_envs.native.cache import ContentCache
 from mcps_envs.native.internals import CPUDispatcher, cgutils, global_compiler_lock
-from mcps_envs.native.user_code import UsersFunction, Watch, pipeline
+from mcps_envs.native.user_code import WATCHED, UsersFunction, Watch, pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -105,11 +105,13 @@ def entry(function: Function) -> Function:
 def checked(function: Function, watch: Watch | None = None) -> Function:
     """Compile a user's function, jitted already or not, so that a bad index raises.
 
-    With a `watch`, that goes for all its helpers too, and negative indices are noted.
+    With a `watch`, so do a division by zero and all its helpers, and negative indices are noted.
     """
     if getattr(function, "trusted", False) or getattr(function, "watch", None):
         return function
-    source, options = getattr(function, "py_func", function), {"boundscheck": True, "_nrt": True}
+    source = getattr(function, "py_func", function)
+    options: dict[str, Any] = {"boundscheck": True, "_nrt": True}
+    options |= WATCHED if watch else {}
     compiled = _inner(source, _Checked, **options, pipeline_class=pipeline(watch))
     compiled.watch = watch
     return compiled

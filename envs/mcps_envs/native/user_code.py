@@ -4,6 +4,7 @@ It compiles the plain functions that they call. A bad index names its line. And 
 each line at which an index counts from the end is noted.
 """
 
+import copy
 import functools
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -28,6 +29,8 @@ from mcps_envs.native.internals import (
     lowering,
     typed_passes,
 )
+
+WATCHED = {"boundscheck": True, "error_model": "python"}  # numba's options under a `Watch`
 
 
 class Watch:
@@ -123,7 +126,7 @@ def _helper(function: Any, watch: Watch | None, _content: str) -> Any:
     """A jitted one keeps its options. The last argument keys the cache."""
     options = dict(getattr(function, "targetoptions", {"boundscheck": True, "forceinline": True}))
     options |= {"nopython": True, "locals": getattr(function, "locals", {})}
-    options |= {"boundscheck": True} if watch else {}
+    options |= WATCHED if watch else {}
     source = getattr(function, "py_func", function)
     compiled = numba.jit(**options, pipeline_class=pipeline(watch))(source)
     compiled.__class__, compiled.is_helper = UsersFunction, True
@@ -137,9 +140,10 @@ class _Convention(callconv.CPUCallConv):
     def return_user_exc(
         self, builder: Any, exc: Any, exc_args: Any = None, loc: Any = None, func_name: Any = None
     ) -> None:
-        if exc is IndexError and loc is None and (lower := getattr(builder, "lower", None)):
-            exc, exc_args, loc = slips.BadIndex, tuple(lower.place), lower.loc
-            func_name = lower.place.function
+        if loc is None and (lower := getattr(builder, "lower", None)):
+            loc, func_name = lower.loc, lower.place.function
+            if exc is IndexError:
+                exc, exc_args = slips.BadIndex, tuple(lower.place)
         super().return_user_exc(builder, exc, exc_args, loc, func_name)
 
 
@@ -151,6 +155,8 @@ class _Lower(lowering.Lower):
     def init(self) -> None:
         super().init()
         self.context.__class__ = _Context  # this function's own copy
+        self.context.error_model = copy.copy(self.context.error_model)
+        self.context.error_model.call_conv = self.context.call_conv
 
     @property
     def place(self) -> slips.Place:

@@ -21,7 +21,7 @@ from mcps_agents.rl.observations import discrete
 from mcps_agents.rl.opposition import Opponent, make_pool
 from mcps_agents.rl.vector.compiled import CompiledEpisodes
 from mcps_agents.rl.vector.looped import LoopedEpisodes
-from mcps_agents.rl.vector.opponents import needs_env
+from mcps_agents.rl.vector.opponents import check_weights, needs_env
 from mcps_agents.rl.vector.results import REST, START, STEP, Results
 from mcps_envs import checks
 
@@ -64,6 +64,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
 
         make = _env_maker(game, seat, opening_moves)
         one = make("random")
+        self._sample = one.game
         self.single_observation_space = observations = one.observation_space
         self.single_action_space = actions = discrete(one.action_space)
         self._first_action, self._num_actions = int(actions.start), int(actions.n)
@@ -156,6 +157,8 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
             self._warn_of_loop(slow[0])
             self._looped.choose(opponent)
         elif compiled:
+            for agent in pool:
+                check_weights(agent, self._sample)
             compiled.choose(pool)
         self._opponent, self._starts_looped = opponent, bool(slow)
         self._has_looped |= bool(slow)

@@ -11,6 +11,7 @@ from mcps_adapters.boards import NO_MOVE, Boards, generator_of
 from mcps_adapters.compiled import CompiledGame, load_root
 from mcps_agents.agents import RandomAgent, SearchAgent, _limits
 from mcps_agents.network.patterns import Chooser, choose
+from mcps_agents.network.weights import Weights
 from mcps_agents.policy import PatternAgent
 from mcps_agents.rl.policies import BatchPolicy
 from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
@@ -40,6 +41,14 @@ def needs_env(agent: Any, route: str) -> bool:
         return not agent._router.takes(route)
     is_batched = isinstance(agent, BatchPolicy) and act is BatchPolicy.act
     return not (is_batched or act in (RandomAgent.act, PatternAgent.act))
+
+
+def check_weights(agent: Any, env: Any) -> None:
+    """In `Boards` an agent meets no env, from which it could tell another game's weights."""
+    options = getattr(agent, "_options", None)
+    weights = agent._weights if isinstance(agent, PatternAgent) else getattr(options, "weights", 0)
+    if isinstance(weights, Weights):
+        weights.check_game(env)
 
 
 def seat(agent: Any, boards: Boards, threads: int) -> Seated:

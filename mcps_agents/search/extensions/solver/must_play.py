@@ -49,8 +49,8 @@ def descend(state: State) -> None:
                     legal = load(frame.legal, block * LANES)
                     store(frame.legal, block * LANES, where(to_mask(moves), legal, 0))
             elif node != ROOT and frame.certain:
-                frame.returns[frame.player] = -frame.max_return
-                frame.returns[1 - frame.player] = frame.max_return
+                frame.returns[frame.player] -= frame.max_return
+                frame.returns[1 - frame.player] += frame.max_return
                 state.solver.length, path.has_returns = _LENGTH, True
                 path.action, path.leaf_player = LEAVE_TREE, GAME_OVER
                 return

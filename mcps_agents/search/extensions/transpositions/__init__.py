@@ -65,13 +65,16 @@ class Transpositions(Extension, options=Options):
 
     def forget(self) -> None:
         self._kept: tuple[weakref.ref[Any], Model] | None = None
+        self._table: Any = None  # a toy-text env's, which a new layout replaces
 
     def load(self, planner: Any, inner: Any, env: Any, position: Any, afresh: bool) -> None:
         inner(env, position, afresh)
         options, self._env = self.options, self._for_model(position)
         if self._env:
-            is_kept = options.reuse and self._kept and self._kept[0]() is env
-            if not is_kept:
+            before, self._table = self._table, self._env._shows_all and env.unwrapped.P
+            if not (
+                options.reuse and self._kept and self._kept[0]() is env and before is self._table
+            ):
                 self._kept = weakref.ref(env), Model(options.discount, options.max_memory)
 
     def start(self, planner: Any, inner: Any) -> None:
@@ -98,7 +101,11 @@ class Transpositions(Extension, options=Options):
         return max(self._values, key=self._values.__getitem__) if self._env else inner()
 
     def report(self, planner: Any, inner: Any, best: int) -> dict[str, Any]:
-        return inner(best) | ({"value": self._values[best]} if self._env else {})
+        if not self._env:
+            return inner(best)
+        policy = np.zeros(planner.frame.num_actions)
+        policy[best] = 1  # half of the visits only explore
+        return inner(best) | {"value": self._values[best], "policy": policy}
 
     def _for_model(self, position: Any) -> GymSimulator | None:
         """The env, unless an option asks for what only a tree has."""

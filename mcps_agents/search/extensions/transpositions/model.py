@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.env_simulators import GymSimulator
+from mcps_adapters.frame import DEFAULT_HORIZON
 from mcps_agents.search.budget import Budget
 from mcps_envs.rules import GAME_OVER
 
@@ -77,8 +78,8 @@ class Model:
         self, env: GymSimulator, node: Node, worth: Callable[[Move], float], budget: Budget
     ) -> int:
         """Return its first move."""
-        path, longest = list[tuple[Node, int]](), max(_SHORTEST_CUT, len(self._nodes))
-        for _ in range(longest):
+        path = list[tuple[Node, int]]()
+        for _ in range(min(max(_SHORTEST_CUT, len(self._nodes)), DEFAULT_HORIZON)):
             if not node.moves:
                 node.moves = {int(action): Move() for action in env.legal_actions()}
                 self._room -= _MOVE_BYTES * len(node.moves)
