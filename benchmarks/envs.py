@@ -23,7 +23,8 @@ class Row(NamedTuple):
 
 
 def lander() -> Any:
-    return Replayable(gymnasium.make("LunarLander-v3"))
+    """Replays make an episode's cost grow with the square of its length, hence the limit."""
+    return Replayable(gymnasium.make("LunarLander-v3", max_episode_steps=300))
 
 
 def pendulum() -> Any:
@@ -50,7 +51,7 @@ ROWS = {
     "openspiel:phantom_ttt": Row("playouts=300", 40),
     "CartPole-v1": Row("playouts=20,horizon=20", 6),
     "Pendulum-v1, as MultiDiscrete": Row("playouts=20,horizon=15", 10, pendulum),
-    "LunarLander-v3, in Replayable": Row("playouts=8,horizon=4,solver=false", 6, lander),
+    "LunarLander-v3, in Replayable": Row("playouts=16,horizon=8,solver=false", 10, lander),
 }
 
 
