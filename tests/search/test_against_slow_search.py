@@ -115,5 +115,5 @@ def test_compiled_games(game, options):
         tree = planner.tree
         columns = np.unpackbits(tree.playout_codes[playout].view(np.uint8), bitorder="little")
         later = {divmod(int(c), planner.frame.columns) for c in np.flatnonzero(columns)}
-        slow.learn(turns, tree.playout_returns[playout].tolist(), later)
+        slow.learn(turns, tree.results[tree.playout_results[playout]].tolist(), later)
     assert assert_same_tree(planner, slow) > 3

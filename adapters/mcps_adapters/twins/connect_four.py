@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_envs import GAME_OVER, Coding, Rules, new_state
+from mcps_envs import GAME_OVER, Coding, Knowledge, Rules, new_state
 from mcps_envs.games.stones import win
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
@@ -67,7 +67,13 @@ def observe(state: State, player: int, planes: np.ndarray) -> None:
             planes[row, column, 0], planes[row, column, 1] = own >> bit & 1, opponent >> bit & 1
 
 
-RULES = Rules(legal_moves=legal_moves, play=play, random_move=random_move, max_return=1)
+RULES = Rules(
+    legal_moves=legal_moves,
+    play=play,
+    random_move=random_move,
+    max_return=1,
+    knowledge=Knowledge(tuning={"transpositions": True}),
+)
 _OBSERVER = Observer(observe, (ROWS, COLUMNS, 2), np.dtype(np.int8))
 
 

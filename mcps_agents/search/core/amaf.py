@@ -87,7 +87,7 @@ def make_reference(tree: Tree, node: int, codes: np.ndarray) -> int:
             store(codes, first, load(tree.playout_codes, (playout, first)))
         for row in range(leaf + 1, visit + 1):
             _add_code(codes, log[row].code)
-        _count_amaf(tree, reference, codes, tree.playout_returns[playout], 1)
+        _count_amaf(tree, reference, codes, tree.results[tree.playout_results[playout]], 1)
         visit = log[visit].earlier
     publish()
     tree.nodes[node].reference = reference
@@ -121,9 +121,25 @@ def _store_playout(tree: Tree, codes: np.ndarray, returns: np.ndarray) -> int:
     playout = new_row(tree.playout_pool)  # in a full tree it is row 0, which nothing reads
     for first in range(0, len(codes), LANES):
         store(tree.playout_codes, (playout, first), load(codes, first))
-    for player in range(len(returns)):
-        tree.playout_returns[playout, player] = returns[player]
+    if playout != NONE:
+        tree.playout_results[playout] = _store_result(tree, returns)
     return playout
+
+
+@kernel
+def _store_result(tree: Tree, returns: np.ndarray) -> int:
+    """Most games end in a win, a loss or a draw, so the last three rows will often serve."""
+    found = new = tree.num_results
+    for row in range(max(new - 3, 0), new):
+        is_same = True
+        for player in range(len(returns)):
+            is_same &= tree.results[row, player] == returns[player]
+        found = row if is_same else found
+    if found == new:
+        for player in range(len(returns)):
+            tree.results[new, player] = returns[player]
+        tree.num_results += 1
+    return found
 
 
 @kernel

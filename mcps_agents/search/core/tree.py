@@ -69,7 +69,9 @@ class Tree(Struct):
     amaf_codes: Annotated[np.ndarray, np.uint16, 2]  # [reference] -> the codes with n~ > 0
     visit_log: Annotated[np.ndarray, VISIT, 1]
     playout_codes: Annotated[np.ndarray, np.uint16, 2]  # [playout] -> a set of codes
-    playout_returns: Annotated[np.ndarray, np.float64, 2]  # [playout, player]
+    playout_results: Annotated[np.ndarray, np.uint32, 1]  # [playout] -> its row of `results`
+    results: Annotated[np.ndarray, np.float64, 2]  # [row, player] -> a return
+    num_results: int
     window: Window
 
     memory: Memory
@@ -108,7 +110,8 @@ class Tree(Struct):
         self.reference_pool.add(self, "amaf_codes", np.uint16, code_set)
         self.visit_pool.add(self, "visit_log", VISIT, zeroed=False, charged=_VISIT_CHARGE)
         self.playout_pool.add(self, "playout_codes", np.uint16, code_set, zeroed=False)
-        self.playout_pool.add(self, "playout_returns", np.float64, players, zeroed=False)
+        self.playout_pool.add(self, "playout_results", np.uint32, zeroed=False, charged=0)
+        self.playout_pool.add(self, "results", np.float64, players, zeroed=False)
 
         least = fixed + self.reference_pool.row_bytes + (blocks + 1) * self.edge_pool.row_bytes
         if least > max_memory:
@@ -165,7 +168,7 @@ def plant(tree: Tree) -> None:
     tree.memory.used_bytes = edge_bytes + tree.reference_pool.row_bytes
     for player in range(len(tree.lowest)):
         tree.lowest[player], tree.highest[player] = np.inf, -np.inf
-    tree.playouts, tree.window.added, tree.finished = 0, 0, False
+    tree.playouts, tree.num_results, tree.window.added, tree.finished = 0, 0, 0, False
 
 
 @kernel
