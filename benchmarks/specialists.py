@@ -69,6 +69,7 @@ def main():
     parser.add_argument("--send", action="append", default=[], help="a GTP command, for each game")
     parser.add_argument("--agent", default="strong")
     parser.add_argument("--seconds", type=float, help="ours, in place of the engine's mean")
+    parser.add_argument("--first", type=float, default=0.1, help="ours, until there is a mean")
     parser.add_argument("--games", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--out", type=Path, required=True, help="a log, from which a run resumes")
@@ -82,7 +83,7 @@ def main():
     crashes = 0
     while (number := len(games)) < args.games:
         seed = 10_000 * args.seed + 10 * number + crashes
-        budget = args.seconds or (mean_seconds(games, 1) if games else 0.1)
+        budget = args.seconds or (mean_seconds(games, 1) if games else args.first)
         agent = make_agent(args.agent, seconds=budget, clock="cpu", seed=seed)
         env.reset()
         if openings := OPENINGS.get(env.name):

@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 
 from mcps_agents import OpponentVectorEnv
+from mcps_envs import GAMES
 
 # Our name for a game, pgx's, and batch sizes on both sides of its best
 PEERS = [
@@ -127,6 +128,13 @@ def search_share(options):
         print(f"  {name}: {rates[name]:,.0f} learner's moves a second, {share:.1%} in search")
 
 
+def policy_cost(options):
+    print("The cost of a step against policy, over that against random, in 1,024 games")
+    for game in GAMES:
+        rates = in_turn({name: ours(game, 1_024, name) for name in ("random", "policy")}, options)
+        print(f"  {game}: {rates['random'] / rates['policy']:.1f} times")
+
+
 def two_threads(options):
     print("Two threads against one on Hex 7, by the wall clock")
     for opponent, batch in ("level3", 1_024), ("level5", 1_024), ("random", 65_536):
@@ -155,6 +163,7 @@ PARTS = {
     "pgx": against_pgx,
     "make_vec": against_make_vec,
     "search": search_share,
+    "policy": policy_cost,
     "threads": two_threads,
     "memory": memory,
 }
