@@ -18,45 +18,55 @@ from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.structs import Method, Struct, array_at, bind
-from mcps_envs.native.vectors import LANES, flag_bits, load, lowest_bit, repeat, store
+from mcps_envs.native.vectors import LANES, flag_bits, load, lowest_bit, padded, repeat, store
 from mcps_envs.rules import Position
 
 _OFF_BOARD, _NOISES = 3, 4_096
+_TERM = np.dtype([("first", np.uint32), ("end", np.uint32), ("kind", np.uint32)], align=True)
 
 
 class Chooser(Struct):
     sight: Sight
-    places: Annotated[np.ndarray, np.uint32, 2]  # [cell] -> two items of the planes, and its row
+    starts: Annotated[np.ndarray, np.int64, 1]  # where the two planes begin among the items drawn
+    stride: int  # the items from one cell to the next
+    rows: Annotated[np.ndarray, np.uint32, 1]  # [cell] -> its row of a `Grid`
+    by_item: Annotated[np.ndarray, np.uint8, 1]  # [stride * cell] -> its state
     signs: Annotated[np.ndarray, np.float32, 1]
     neighbours: Annotated[np.ndarray, np.int64, 1]  # how many rows away each is
     states: Annotated[np.ndarray, np.int32, 1]  # [row of a `Grid`]
     codes: Annotated[np.ndarray, np.int32, 1]  # [row] -> its pattern
-    terms: Annotated[np.ndarray, np.uint32, 2]  # [action] -> its first row, the end, and its kind
+    terms: Annotated[np.ndarray, _TERM, 1]  # [action] -> its rows, and its kind
     line: int  # the rows from one cell to the one below. An action may have a whole column.
     by_pattern: Annotated[np.ndarray, np.float32, 3]  # [player, kind, pattern]
     by_action: Annotated[np.ndarray, np.float32, 2]  # [player, action]
     noise: Annotated[np.ndarray, np.float32, 1]  # Gumbel's, which turns a maximum into a draw
+    logits: Annotated[np.ndarray, np.float32, 1]  # [action], without the patterns
     look: Method  # (player): fill `codes`
     action: int  # that `choose` chose
 
     def __init__(self, weights: Weights, position: Position, temperature: float) -> None:
         patterns, board = weights.patterns, weights.board(position, for_patterns=True)
         grid, readout = Grid(1, board.rows, board.columns), board.readout()
-        self.rows, line = grid.cells[0], board.columns + 1
+        rows, line = grid.cells[0].astype(np.uint32), board.columns + 1
+        stride = int(board.places[-1, 0] - board.places[0, 0]) // max(board.cells - 1, 1)
         states = np.full(grid.length + LANES, _OFF_BOARD, np.int32)
         terms, on_grid = np.zeros((board.num_actions, 3), np.uint32), np.arange(board.on_grid)
         first, last = (np.searchsorted(readout.actions, on_grid + n) - n for n in (0, 1))
-        ends = self.rows[readout.cells[first]], self.rows[readout.cells[last]] + 1
+        ends = rows[readout.cells[first]], rows[readout.cells[last]] + 1
         terms[on_grid] = np.stack([*ends, readout.channels[first] - 1], 1)
-        noise = np.random.default_rng(0).gumbel(size=_NOISES + board.num_actions)
+        noise = np.random.default_rng(0).gumbel(size=_NOISES + padded(board.num_actions))
         super().__init__(
+            rows=rows,
             sight=Sight(board.observer, position, None),
-            places=np.column_stack([board.places[:, patterns.planes], self.rows]).astype("u4", "C"),
+            starts=board.places[0, patterns.planes].astype(np.int64),
+            stride=stride,
+            by_item=np.zeros(stride * (board.cells - 1) + 1, np.uint8),
             signs=patterns.signs.astype(np.float32),
             neighbours=np.delete(grid.taps, 4),
             states=states,
             codes=np.zeros_like(states),
-            terms=terms,
+            terms=terms.view(_TERM)[:, 0],
+            logits=np.zeros(padded(board.num_actions), np.float32),
             line=line,
             by_pattern=patterns.by_pattern,
             by_action=_by_action(patterns, board, readout.cells[first], terms[on_grid, 2]),
@@ -73,7 +83,7 @@ def _by_action(patterns: Patterns, board: Board, cells: Any, kinds: Any) -> np.n
             patterns.by_place.shape[2:], (board.rows, board.columns), strict=True
         )
     )
-    logits = np.zeros((2, board.num_actions), np.float32)
+    logits = np.zeros((2, padded(board.num_actions)), np.float32)
     places = rows[cells // board.columns], columns[cells % board.columns]
     logits[:, : board.on_grid] = patterns.by_place[:, kinds, *places]
     extras = patterns.by_extra[:, : board.num_actions - board.on_grid]
@@ -85,15 +95,18 @@ def _by_action(patterns: Patterns, board: Board, cells: Any, kinds: Any) -> np.n
 def _compile_look(dtype: np.dtype) -> Any:
     @entry
     def look(chooser: Chooser, player: int) -> None:
-        sight, places, states = chooser.sight, chooser.places, chooser.states
+        sight, rows, states, by_item = chooser.sight, chooser.rows, chooser.states, chooser.by_item
         sight.draw(player)
         drawn = array_at(sight.drawn.ctypes.data, (sight.items,), dtype)
-        one, other = chooser.signs[0] > 0, chooser.signs[1] > 0
-        for cell in range(len(places)):
-            first, second = drawn[places[cell, 0]], drawn[places[cell, 1]]
-            low, high = first > 0 if one else first < 0, second > 0 if other else second < 0
-            states[places[cell, 2]] = low + 2 * high
-        for row in range(places[0, 2], places[len(places) - 1, 2] + 1, LANES):
+        first, second = drawn[chooser.starts[0] :], drawn[chooser.starts[1] :]
+        one, other, stride = chooser.signs[0] > 0, chooser.signs[1] > 0, chooser.stride
+        for item in range(len(by_item)):  # all of them, as vector instructions can then do it
+            low = first[item] > 0 if one else first[item] < 0
+            high = second[item] > 0 if other else second[item] < 0
+            by_item[item] = low + 2 * high
+        for cell in range(len(rows)):
+            states[rows[cell]] = by_item[stride * cell]
+        for row in range(rows[0], rows[len(rows) - 1] + 1, LANES):
             code = repeat(np.int32(0))
             for neighbour in chooser.neighbours:
                 code = 4 * code + load(states, row + neighbour)
@@ -106,21 +119,22 @@ def _compile_look(dtype: np.dtype) -> Any:
 def choose(chooser: Chooser, player: int, legal: np.ndarray, rng: Random) -> None:
     """Draw one of the moves in a padded mask."""
     chooser.look(player)
-    terms, by_pattern, by_action = (
-        chooser.terms,
-        chooser.by_pattern[player],
-        chooser.by_action[player],
-    )
-    noise, best, chosen = chooser.noise[below(rng, _NOISES) :], np.float32(-np.inf), -1
+    terms, codes, line = chooser.terms, chooser.codes, chooser.line
+    by_pattern, by_action = chooser.by_pattern[player], chooser.by_action[player]
+    noise, logits = chooser.noise[below(rng, _NOISES) :], chooser.logits
+    for first in range(0, len(logits), LANES):
+        store(logits, first, load(by_action, first) + load(noise, first))
+    best, chosen = np.float32(-np.inf), -1
     for first in range(0, len(terms), 64):
         flags = flag_bits(legal, first)
         while flags:
             action = first + lowest_bit(flags)
             flags &= flags - np.uint64(1)
-            logit, row = by_action[action] + noise[action], np.int64(terms[action, 0])
-            while row < terms[action, 1]:
-                logit += by_pattern[terms[action, 2], chooser.codes[row]]
-                row += chooser.line
+            logit, term = logits[action], terms[action]
+            row = np.int64(term.first)
+            while row < term.end:
+                logit += by_pattern[term.kind, codes[row]]
+                row += line
             best, chosen = max(best, logit), action if logit > best else chosen
     if chosen < 0:
         raise ValueError(STUCK)
