@@ -41,6 +41,7 @@ class Chooser(Struct):
     by_action: Annotated[np.ndarray, np.float32, 2]  # [player, action]
     noise: Annotated[np.ndarray, np.float32, 1]  # Gumbel's, which turns a maximum into a draw
     logits: Annotated[np.ndarray, np.float32, 1]  # [action], without the patterns
+    is_plain: bool  # whether the actions are the cells, and no more
     look: Method  # (player): fill `codes`
     action: int  # that `choose` chose
 
@@ -68,6 +69,7 @@ class Chooser(Struct):
             terms=terms.view(_TERM)[:, 0],
             logits=np.zeros(padded(board.num_actions), np.float32),
             line=line,
+            is_plain=bool(((terms[:, 1] - terms[:, 0] == 1) & (terms[:, 2] == 0)).all()),
             by_pattern=patterns.by_pattern,
             by_action=_by_action(patterns, board, readout.cells[first], terms[on_grid, 2]),
             noise=(temperature * noise).astype(np.float32),
@@ -124,17 +126,18 @@ def choose(chooser: Chooser, player: int, legal: np.ndarray, rng: Random) -> Non
     noise, logits = chooser.noise[below(rng, _NOISES) :], chooser.logits
     for first in range(0, len(logits), LANES):
         store(logits, first, load(by_action, first) + load(noise, first))
-    best, chosen = np.float32(-np.inf), -1
+    best, chosen, is_plain = np.float32(-np.inf), -1, chooser.is_plain
     for first in range(0, len(terms), 64):
         flags = flag_bits(legal, first)
         while flags:
             action = first + lowest_bit(flags)
             flags &= flags - np.uint64(1)
             logit, term = logits[action], terms[action]
-            row = np.int64(term.first)
-            while row < term.end:
-                logit += by_pattern[term.kind, codes[row]]
-                row += line
+            if is_plain:  # the same, but quicker
+                logit += by_pattern[0, codes[term.first]]
+            else:
+                for row in range(term.first, term.end, line):
+                    logit += by_pattern[term.kind, codes[row]]
             best, chosen = max(best, logit), action if logit > best else chosen
     if chosen < 0:
         raise ValueError(STUCK)
