@@ -1,7 +1,11 @@
 import random
+import signal
 
 import numpy as np
 import pytest
+
+# A shell's background job ignores Ctrl-C, and the tests that press it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
