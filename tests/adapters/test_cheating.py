@@ -107,7 +107,7 @@ def test_an_env_that_was_never_seeded_gives_repeatable_plans():
 def test_slippery_frozen_lake_has_its_true_odds():
     env = gym("FrozenLake", max_episode_steps=1)
     env.unwrapped.s = 14  # beside the goal: every move but left slips into it one time in three
-    result = StrongAgent(playouts=2000, exploration=10, seed=0).search(env)
+    result = StrongAgent(playouts=2000, exploration=10, transpositions=False, seed=0).search(env)
     assert result.direct.mean == pytest.approx([0, 1 / 3, 1 / 3, 1 / 3], abs=0.08)
 
 

@@ -189,6 +189,12 @@ def test_the_next_slip_changes_nothing():
     assert np.array_equal(found[0].visits, found[1].visits) and found[0].value == found[1].value
 
 
+def test_all_moves_are_explored_just_before_the_time_limit():
+    env = gym("FrozenLake", max_episode_steps=1)
+    env.unwrapped.s = 14
+    assert make_agent("strong:playouts=2000,seed=0").search(env).visits.min() > 100
+
+
 def test_a_new_layout_gets_a_new_model():
     env = gym("FrozenLake", desc=["SFG", "FFF", "HFF"], is_slippery=False)
     agent = make_agent("strong:playouts=100,seed=0")

@@ -93,6 +93,8 @@ class Model:
             node = self._node(env.observation)
             if self._room > 0 or node in move.outcomes:
                 move.outcomes[node] = move.outcomes.get(node, 0) + 1
+            if env.player == GAME_OVER and not node.moves:
+                node.novelty /= 1 + node.novelty  # or one out of reach in time would draw for ever
             if env.player == GAME_OVER or budget.is_late():
                 break
         for visited in dict.fromkeys(node for node, _ in reversed(path)):
