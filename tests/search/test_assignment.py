@@ -34,7 +34,7 @@ def favouring(action):
     ],
 )
 def test_an_assigned_option_plays_as_one_given_at_the_start(name, option, value):
-    env, agent = start("hex", board_size=4), make_agent(name, playouts=90, seed=1)
+    env, agent = start("hex", board_size=7), make_agent(name, playouts=90, seed=1)
     before = agent.search(env)
     setattr(agent, option, value)
     fresh = make_agent(name, **{"playouts": 90, "seed": 1, option: value})
