@@ -7,6 +7,8 @@ Here a kernel stays LLVM's intermediate code until an entry has taken it in.
 from types import SimpleNamespace
 from typing import Any
 
+import numba
+
 from mcps_envs.native.internals import codegen, compiler, compiler_machinery, typed_passes
 
 # What kernels never use, by numba's names. Each of these passes would cost time all the same.
@@ -31,10 +33,12 @@ class Pipeline(compiler.CompilerBase):
 
 class _Unfinished(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """numba would set up its optimiser anew for each function that is merely declared."""
-        module.data_layout = self._codegen._data_layout
-        defined = [function for function in module.functions if not function.is_declaration]
-        super()._optimize_functions(SimpleNamespace(functions=defined))
+        """Since 0.62, numba sets up its optimiser anew for each function, even a declared one."""
+        if numba.version_info.short >= (0, 62):
+            module.data_layout = self._codegen._data_layout
+            defined = [function for function in module.functions if not function.is_declaration]
+            module = SimpleNamespace(functions=defined)
+        super()._optimize_functions(module)
 
     def _optimize_final_module(self) -> None:
         pass
