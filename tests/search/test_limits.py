@@ -13,6 +13,7 @@ import pytest
 
 from mcps_agents import MCPSAgent
 from mcps_agents.search import budget
+from mcps_agents.search.extensions.solver import Solver
 from tests.search.planning import planned
 from tests.search.test_agents import SEARCHES, game
 from tests.search.toys import Maze
@@ -29,6 +30,22 @@ def test_compiled_code_keeps_to_a_deadline_in_batches():
     planner = planned("mcps", game("hex", board_size=5), 1)
     planner.search(budget.Budget(10**6, lambda: planner.playouts / 1000, 9.5))
     assert planner.playouts == 9500
+
+
+def test_the_look_for_a_quicker_win_keeps_to_a_deadline():
+    env = game("hex", "g2 a1 f4 a2 e6 a3 d8 a4 c10 a5")  # Black has bridges from edge to edge
+    planner = planned("mcps", env, 200, solver=True, must_play_after=1)
+    tactics, made = planner.extension(Solver).tactics, []
+    advance = tactics._minimax.advance
+
+    def counted(game):
+        before = tactics._minimax.moves_left
+        advance(game)
+        made.append(before - tactics._minimax.moves_left)
+
+    tactics._minimax.advance = counted
+    tactics.shorten_win(planner.finish(), budget.Budget(10**8, lambda: sum(made) / 1e7, 0.02))
+    assert 200_000 <= sum(made) <= 202_000
 
 
 def test_a_tree_that_grows_against_the_clock_counts_as_one_that_had_its_room():

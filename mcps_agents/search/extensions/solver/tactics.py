@@ -76,8 +76,12 @@ class Tactics:
         for batch in moves.batches(64):
             if minimax.depth >= length or minimax.depth > _LONGEST_SHORTCUT:
                 return
-            minimax.moves_left = batch
-            minimax.advance(game)
+            # The end of a round cuts a batch short, which makes the next one far too long.
+            for part in moves.at_most(batch).batches(64):
+                minimax.moves_left = part
+                minimax.advance(game)
+                if minimax.ply < 0:
+                    break
             if minimax.ply < 0 and minimax.value == alphabeta.WIN:
                 frame.returns[:], frame.returns[mover] = -frame.max_return, frame.max_return
                 self._prove(minimax.action, minimax.depth)
