@@ -1,7 +1,8 @@
 """Tune `strong`'s options for a game and a time a move, after CLOP (Coulom, 2011).
 
 Each pair of games is between two settings drawn near the best so far. A logistic regression on all
-the results models strength as a parabola in the logarithm of each option.
+the results models strength as a parabola in the logarithm of each option. The gain that it prints
+is fitted to the games that chose the peak, and so flatters it: confirm a peak in a fresh match.
 
     python benchmarks/tune.py go --seconds 0.1 --games 400 policy_weight=0.3 trust=300
 """
