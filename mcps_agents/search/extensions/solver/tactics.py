@@ -76,7 +76,8 @@ class Tactics:
         for batch in moves.batches(64):
             if minimax.depth >= length or minimax.depth > _LONGEST_SHORTCUT:
                 return
-            # The end of a round cuts a batch short, which makes the next one far too long.
+            # A round's end drops the rest of its batch, and the moves for a seed depend on that.
+            # The next batch is then too long for the clock, so it is made in parts.
             for part in moves.at_most(batch).batches(64):
                 minimax.moves_left = part
                 minimax.advance(game)
