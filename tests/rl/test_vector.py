@@ -1,6 +1,5 @@
 """The vector env, against Gymnasium's own vector of ordinary envs."""
 
-import _thread
 import copy
 import threading
 import time
@@ -301,13 +300,13 @@ def test_after_an_opponent_fails_the_env_needs_a_reset_and_then_works(answer, ca
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_ctrl_c_ends_a_long_search(threads):
+def test_ctrl_c_ends_a_long_search(threads, press_ctrl_c):
     slow = "mcps:playouts=1000000000,max_memory=10000000"
     envs = OpponentVectorEnv(HEX, 2, opponent=slow, seat="first", threads=threads)
     envs.reset()
     running, start = threading.active_count(), time.perf_counter()
     with pytest.raises(KeyboardInterrupt):
-        (timer := threading.Timer(0.1, _thread.interrupt_main)).start()
+        timer = press_ctrl_c(0.1)
         envs.step([0, 0])
     timer.join()
     assert time.perf_counter() - start < 5

@@ -1,11 +1,9 @@
 """Time, interruption, memory and very long searches. How closely time is kept is a benchmark."""
 
-import _thread
 import multiprocessing
 import os
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -62,11 +60,11 @@ def test_the_shortest_time_still_gives_a_legal_move():
 
 
 @pytest.mark.parametrize("env", [game("hex"), Maze(0)], ids=["compiled", "python"])
-def test_ctrl_c_leaves_the_agent_as_good_as_new(env):
+def test_ctrl_c_leaves_the_agent_as_good_as_new(env, press_ctrl_c):
     agent = MCPSAgent(playouts=10**9, max_memory=10**7)
     agent.search(env, playouts=1)
-    threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
+        press_ctrl_c(0.2)
         agent.act(env)
     agent.reseed(1)
     fresh = MCPSAgent(playouts=200, seed=1)
