@@ -69,6 +69,7 @@ class Setup:
     trees: int = 1
     workers: int = 1  # in each tree
     in_step: bool = False  # whether a tree's workers all take the same path
+    lone_worker: int | None = None  # one that runs only while the others rest
     searches: int = 1  # that one tree serves
     has_priors: bool = False
 

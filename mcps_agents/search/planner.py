@@ -73,7 +73,7 @@ class Planner:
         self.tree = self.trees[0]
         seats = [(tree, number) for tree in self.trees for number in range(setup.workers)]
         self.workers = [
-            Worker(setup, self.options, self.games[place % setup.threads], *seat)
+            Worker(setup, self.options, self.games[place if place < setup.threads else 0], *seat)
             for place, seat in enumerate(seats)
         ]
         self.reserve(1)

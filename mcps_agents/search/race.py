@@ -1,31 +1,43 @@
-"""Finding out, while the work gets done, how many threads do it fastest."""
+"""Finding out, while the work gets done, which way of doing it is fastest."""
 
 from collections.abc import Callable
 
 from mcps_agents.search.budget import Budget
 
-_LAP, _ENOUGH = 0.002, 0.006  # seconds: of one trial, and of all for each count
-_FADING = 0.98  # of the results at each call, so that trials go on now and then
+# In seconds:
+_LAP, _ENOUGH = 0.004, 0.008  # of one trial, and of all for each way
+_STRETCH = 0.25  # for which the fastest way then runs
+_HALF_LIFE = 1.0  # of the results, so that trials go on now and then
 
 
 class Race:
-    def __init__(self, *counts: int) -> None:
-        self._seconds, self._playouts = dict.fromkeys(counts, 0.0), dict.fromkeys(counts, 0.0)
+    def __init__(self, *ways: str) -> None:
+        self._seconds, self._playouts = dict.fromkeys(ways, 0.0), dict.fromkeys(ways, 0.0)
 
-    def spend(self, budget: Budget, run: Callable[[int, Budget], int | None]) -> None:
-        """`run(count, budget)` returns the playouts that it made, or `None` if no more can help."""
+    def spend(self, budget: Budget, run: Callable[[str, Budget], int | None]) -> None:
+        """`run(way, budget)` returns the playouts that it made, or `None` if no more can help."""
         seconds, playouts = self._seconds, self._playouts
-        for count in seconds:
-            seconds[count], playouts[count] = _FADING * seconds[count], _FADING * playouts[count]
-        while min(seconds.values()) < _ENOUGH:
-            for count in sorted(seconds, key=seconds.__getitem__):  # all meet much the same tree
+        while True:
+            is_trial = min(seconds.values()) < _ENOUGH
+            if is_trial:  # one after the other, so that all meet much the same tree
+                ways = sorted(seconds, key=seconds.__getitem__)
+            else:
+                ways = [max(seconds, key=lambda way: playouts[way] / seconds[way])]
+            for way in ways:
                 began = budget.clock()
-                made = run(count, budget._replace(deadline=min(began + _LAP, budget.deadline)))
-                if made is None:
+                end = min(began + (_LAP if is_trial else _STRETCH), budget.deadline)
+                if (made := run(way, budget._replace(deadline=end))) is None:
                     return
-                seconds[count] += budget.clock() - began
-                playouts[count] += made
+                took = budget.clock() - began
+                if is_trial:
+                    seconds[way], playouts[way] = seconds[way] + took, playouts[way] + made
+                else:
+                    self._fade(0.5 ** (took / _HALF_LIFE))
                 budget = budget.less(made)
                 if budget.playouts <= 0 or budget.is_late():
                     return
-        run(max(seconds, key=lambda count: playouts[count] / seconds[count]), budget)
+
+    def _fade(self, share: float) -> None:
+        for way in self._seconds:
+            self._seconds[way] *= share
+            self._playouts[way] *= share

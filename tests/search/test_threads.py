@@ -8,6 +8,7 @@ from mcps_agents.search import race
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.tree import ROOT
+from mcps_agents.search.extensions import threads as parallelism
 from mcps_agents.search.extensions import virtual_loss
 from tests.adapters.toys import Nim, begun
 from tests.envs.playing import is_over, start
@@ -16,10 +17,15 @@ from tests.search.planning import planned
 KINDS = ["tree", "root", "leaf"]
 
 
+@pytest.fixture(params=["in turns", "delegated"])
+def way(request, monkeypatch):
+    """All the threads of a shared tree run all the time, in this way."""
+    monkeypatch.setattr(parallelism, "WAYS", [request.param])
+
+
 @pytest.mark.parametrize("name", ["mcps", "uct"])
 @pytest.mark.parametrize(("threads", "size"), [(2, 3), (3, 11), (8, 4)])
-def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size, monkeypatch):
-    monkeypatch.setattr(race, "_LAP", np.inf)  # so that all the threads run all the time
+def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size, way):
     env, options = start("hex", board_size=size), {"parallel": "tree", "virtual_loss": 3}
     for seed in range(3):
         planner = planned(name, env, 6_000, seed, threads=threads, **options)
@@ -35,25 +41,77 @@ def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size, mo
             grown = children != NONE
             reached += np.count_nonzero(grown)
             assert np.array_equal(tree.nodes["visits"][children[grown]], visits[grown])
-            # Several threads may stop at a leaf before the first has given it a node.
+            # Several workers may stop at a leaf before the first has given it a node.
             stopped = tree.nodes["visits"][node] - visits.sum()
-            assert stopped == 0 if node == ROOT else 1 <= stopped <= threads
+            assert stopped == 0 if node == ROOT else 1 <= stopped <= len(planner.workers)
             assert (abs(totals) <= visits).all() and not ((totals + visits) % 2).any()
         assert reached == tree.node_pool.count
 
 
-@pytest.mark.parametrize("gain", [0.4, 1.6])
-def test_a_race_makes_nearly_as_many_playouts_as_the_faster_count_of_threads(gain):
-    now, made, contest = [0.0], [], race.Race(2, 1)
+@pytest.mark.kernels
+@pytest.mark.parametrize("options", [{}, {"playout_policy": "mast"}, {"solver": True}])
+def test_a_shared_tree_counts_each_playout_for_its_own_path(options, way):
+    """On 2x2, Black wins by either cell of the short diagonal, and loses by the others."""
+    env = start("hex", board_size=2)
+    result = MCPSAgent(playouts=20_000, threads=3, parallel="tree", **options).search(env)
+    assert result.action in (1, 2) and result.value > 0.95
 
-    def run(count, budget):
-        made.append(int((budget.deadline - now[0]) * 1e6 * (gain if count == 2 else 1)))
+
+def test_a_shared_tree_finds_the_same_statistics_as_one_thread(way):
+    env, options = start("hex", board_size=5), {"playouts": 30_000, "seed": 0}
+    two, one = (
+        MCPSAgent(**options, **o).search(env) for o in ({"threads": 2, "parallel": "tree"}, {})
+    )
+    # Each player fills about half the board in a playout, whichever thread made it.
+    assert two.amaf.count.sum() == pytest.approx(one.amaf.count.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("game", ["go", "wargame"])
+def test_threads_share_the_tree_of_strong_with_or_without_chance(game, way):
+    env = start(game, board_size=7, illegal_action="raise")
+    agent = make_agent("strong:playouts=600,threads=2,parallel=tree")
+    for _ in range(6):
+        result = agent.search(env)
+        assert result.visits.sum() == result.playouts + result.reused
+        env.step(result.action)
+
+
+def test_a_shared_tree_serves_again_after_an_error(way):
+    agent = MCPSAgent(playouts=10**7, threads=3, parallel="tree", solver=True, max_return=0.5)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="max_return"):
+            agent.act(start("hex"))
+
+
+def test_ctrl_c_stops_all_threads_of_a_shared_tree(way, press_ctrl_c):
+    env, before = start("hex"), threading.active_count()
+    agent = MCPSAgent(playouts=10**9, max_memory=10**7, threads=2, parallel="tree")
+    agent.prepare(env)
+    with pytest.raises(KeyboardInterrupt):
+        timer = press_ctrl_c(0.1)
+        agent.act(env)
+    timer.join()
+    assert threading.active_count() == before
+    assert agent.search(env, playouts=500).visits.sum() == 500
+
+
+@pytest.mark.parametrize("seconds", [0.02, 10])
+@pytest.mark.parametrize("gains", [(0.4, 0.4), (1.6, 1.6), (0.4, 1.6), (1.6, 0.4)])
+def test_a_race_makes_nearly_as_many_playouts_as_the_faster_way_even_if_that_changes(
+    gains, seconds
+):
+    now, made, contest = [0.0], [], race.Race("two", "one")
+
+    def run(way, budget):
+        gain = gains[now[0] > 50] if way == "two" else 1
+        made.append(int((budget.deadline - now[0]) * 1e6 * gain))
         now[0] = budget.deadline
         return made[-1]
 
-    for _ in range(100):
-        contest.spend(Budget(10**9, lambda: now[0], now[0] + 0.02), run)
-    assert now[0] == pytest.approx(2) and sum(made) > 0.99 * 2e6 * max(gain, 1)
+    for _ in range(round(100 / seconds)):
+        contest.spend(Budget(10**9, lambda: now[0], now[0] + seconds), run)
+    most = sum(50e6 * max(gain, 1) for gain in gains)
+    assert now[0] == pytest.approx(100) and sum(made) > 0.99 * most
 
 
 @pytest.mark.parametrize("parallel", KINDS)

@@ -30,6 +30,13 @@ def atomic_read(counters: Any, index: Any) -> Any:
 
 
 @operation
+def atomic_write(counters: Any, index: Any, value: Any) -> Any:
+    return types.none, lambda out, c, i, v: out.builder.store_atomic(
+        out.widen(v, value), _item(out, counters, c, index, i), "release", 8
+    )
+
+
+@operation
 def atomic_add(counters: Any, index: Any, value: Any) -> Any:
     return _change("add", counters, index, value)
 

@@ -88,12 +88,12 @@ class VirtualLoss(Extension, options=Options):
         return bool(options.virtual_loss) and _paths_compete(options, setup)
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        self._size, self._waiting = (
-            options.virtual_loss,
-            aligned((setup.workers, MAX_DEPTH), np.int64),
-        )
+        self._size, self._lone_worker = options.virtual_loss, setup.lone_worker
+        self._waiting = aligned((setup.lone_worker or setup.workers, MAX_DEPTH), np.int64)
 
     def attach(self, worker: Any) -> None:
+        if worker.number == self._lone_worker:
+            return
         losses = aligned((padded(worker.game.frame.num_actions),), np.int32)
         state = State(size=self._size, worker=worker.number, waiting=self._waiting, losses=losses)
         worker.wrap(state, select=select, back_up=back_up, abandon=abandon)
