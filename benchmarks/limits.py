@@ -10,7 +10,7 @@ import threading
 import time
 
 import mcps_envs
-from mcps_agents import MCPSAgent
+from mcps_agents import MCPSAgent, make_agent
 
 FIRST_MOVE = """
 import mcps_agents, mcps_envs
@@ -56,6 +56,24 @@ def time_keeping() -> None:
         print(f"{seconds} s: late by {statistics.median(late):.2f} ms, at worst {max(late):.2f} ms")
 
 
+def whole_games(seconds: float = 0.02) -> None:
+    """`strong` does more than play out, above all once a game is decided."""
+    late = []
+    for game in mcps_envs.GAMES:
+        agent = make_agent("strong", seconds=seconds, clock="cpu")
+        agent.prepare(env := start(game))
+        for seed in range(4):
+            env.reset(seed=seed)
+            while not any(env.terminations.values()):
+                began = time.thread_time()
+                action = agent.act(env)
+                late.append(1e3 * (time.thread_time() - began - seconds))
+                env.step(action)
+    middle, most = (statistics.quantiles(late, n=100)[i] for i in (49, 98))
+    print(f"strong, {len(late)} moves of {seconds} s: late by {middle:.2f} ms, ", end="")
+    print(f"99% within {most:.2f} ms, at worst {max(late):.2f} ms")
+
+
 def interruption() -> None:
     delays = []
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
@@ -74,4 +92,5 @@ def interruption() -> None:
 if __name__ == "__main__":
     start_up()
     time_keeping()
+    whole_games()
     interruption()

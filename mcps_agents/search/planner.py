@@ -94,10 +94,11 @@ class Planner:
     @step
     def start(self) -> None:
         """Do what must come before the first playout."""
-        for worker in self.workers[:: self.setup.workers]:
+        for worker in self.workers:
             worker.search.planned = self.budget.playouts // len(self.trees)
             worker.search.is_timed = self.budget.deadline < math.inf
-            worker.search.start()
+            if worker.number == 0:
+                worker.search.start()
 
     @step
     def search(self, budget: Budget) -> None:

@@ -76,6 +76,13 @@ def test_threads_share_the_tree_of_strong_with_or_without_chance(game, way):
         env.step(result.action)
 
 
+@pytest.mark.parametrize("way", ["delegated", "alone"], indirect=True)
+def test_every_worker_of_a_shared_tree_halves_again_against_the_clock(way):
+    agent = make_agent("gumbel:seconds=100,playouts=20000,threads=2,parallel=tree,seed=0")
+    visits = agent.search(start("hex", board_size=5)).visits
+    assert np.sort(visits)[-16] > 20
+
+
 def test_a_shared_tree_serves_again_after_an_error(way):
     agent = MCPSAgent(playouts=10**7, threads=3, parallel="tree", solver=True, max_return=0.5)
     for _ in range(2):
