@@ -95,15 +95,23 @@ def _reduce(out: Emitter, name: str, board: Any, value: Any) -> Any:
 def is_thin(board: Any) -> Any:
     """Whether the set has at most one point, as a condition for `where` that never branches."""
 
+    # Swapping the words by each of these in turn brings every word to every lane.
+    halves = [half for half in (4, 2, 1) if half < board.lanes]
+    swaps = [[lane ^ half for lane in range(board.lanes)] for half in halves]
+
     def emit(out: Emitter, b: Any) -> Any:
+        builder, twice, ones = out.builder, b.type(None), b.type([1] * board.lanes)
+        if out.cpu_has("avx512vpopcntdq"):  # it counts a vector's bits in one instruction
+            total = out.llvm(f"ctpop.{board.suffix}", b.type, b)
+            for swap in swaps:
+                total = builder.add(total, out.shuffle(total, total, swap))
+            return builder.icmp_unsigned("<=", total, ones)
         # Fold the words onto one another, and note each bit that two of them have.
-        builder, twice, half = out.builder, b.type(None), board.lanes
-        while half := half // 2:
-            swap = [lane ^ half for lane in range(board.lanes)]
+        for swap in swaps:
             other = out.shuffle(b, b, swap)
             twice = builder.or_(twice, out.shuffle(twice, twice, swap))
             twice, b = builder.or_(twice, builder.and_(b, other)), builder.or_(b, other)
-        rest = builder.and_(b, builder.sub(b, b.type([1] * board.lanes)))
+        rest = builder.and_(b, builder.sub(b, ones))
         return builder.icmp_unsigned("==", builder.or_(twice, rest), b.type(None))
 
     return VectorType(types.boolean, board.lanes), emit
