@@ -1,7 +1,6 @@
 """What every agent that plans has: options, a seed, a way into envs, and a stored form."""
 
 import functools
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -22,19 +21,21 @@ def new_generator(seed: int | None) -> np.random.Generator:
 
 
 def one_at_a_time(method: Method) -> Method:
-    """For an owner with a lock `_busy` and a message `_when_busy`.
+    """For an owner with a list `_calls`, at first empty, and a message `_when_busy`.
 
     Two calls at once would share arrays that compiled code indexes without checks.
     """
 
     @functools.wraps(method)
     def guarded(owner: Any, *arguments: Any, **options: Any) -> Any:
-        if not owner._busy.acquire(blocking=False):
-            raise RuntimeError(owner._when_busy)
-        try:
+        call = object()
+        try:  # with a lock, Ctrl-C could come between taking it and this line, and leave it held
+            owner._calls.append(call)
+            if owner._calls[0] is not call:
+                raise RuntimeError(owner._when_busy)
             return method(owner, *arguments, **options)
         finally:
-            owner._busy.release()
+            owner._calls.remove(call)
 
     return guarded  # type: ignore[return-value]
 
@@ -79,7 +80,8 @@ class PlanningAgent(OptionSet):
         vars(self).update(attributes)
 
     def _begin(self, options: Mapping[str, Any]) -> None:
-        self._busy, self._router = threading.Lock(), Router(RouteOptions())
+        self._calls: list[object] = []
+        self._router = Router(RouteOptions())
         self._edition = 0  # of the options, which an assignment may outdate
         self._built: Any = None  # what the last move was planned with, and its edition
         self._configure(options)
@@ -112,4 +114,4 @@ class PlanningAgent(OptionSet):
         """Forget all but the options and the generator."""
 
 
-_DERIVED = {"_busy", "_edition", "_built", "_router", "_given", "_options", "_unused", "_rng"}
+_DERIVED = {"_calls", "_edition", "_built", "_router", "_given", "_options", "_unused", "_rng"}

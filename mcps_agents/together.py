@@ -1,4 +1,4 @@
-"""Running one job in several threads, of which none outlives the call."""
+"""Running one job in several threads, of which none works on after the call."""
 
 import threading
 from collections.abc import Callable
@@ -14,6 +14,9 @@ def run_together(
 
     `work` must return soon after anything is put in `errors`, as Ctrl-C is.
     """
+    # Ctrl-C within a thread's `start` or `join` leaves it unknown whether that thread runs. So each
+    # holds a lock while it works, and one that comes after an error does nothing.
+    at_work = [threading.Lock() for _ in range(1, count)]
 
     def guarded(number: int) -> None:
         try:
@@ -22,7 +25,12 @@ def run_together(
             errors.append(error)
             on_error()
 
-    threads = [threading.Thread(target=guarded, args=(number,)) for number in range(1, count)]
+    def in_thread(number: int) -> None:
+        with at_work[number - 1]:
+            if not errors:
+                guarded(number)
+
+    threads = [threading.Thread(target=in_thread, args=(number,)) for number in range(1, count)]
     try:
         for thread in threads:
             thread.start()
@@ -32,6 +40,9 @@ def run_together(
     except BaseException as error:
         errors.insert(0, error)
         on_error()
+        for lock in at_work:
+            with lock:
+                pass
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join()
     if errors:

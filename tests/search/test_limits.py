@@ -71,6 +71,18 @@ def test_ctrl_c_leaves_the_agent_as_good_as_new(env, press_ctrl_c):
     assert np.array_equal(agent.search(env, playouts=200).visits, fresh.search(env).visits)
 
 
+def test_ctrl_c_just_as_a_search_begins_does_not_leave_the_agent_busy():
+    def interrupt(frame, event, argument):
+        if event == "c_return":  # Python looks for signals after a call
+            raise KeyboardInterrupt
+
+    agent, env = MCPSAgent(playouts=5), game("hex")
+    with pytest.raises(KeyboardInterrupt):
+        sys.setprofile(interrupt)
+        agent.act(env)
+    assert agent.search(env).playouts == 5
+
+
 @pytest.mark.parametrize("name", SEARCHES)
 def test_a_small_budget_reserves_little(name):
     tree = planned(name, game("hex"), 1000).tree

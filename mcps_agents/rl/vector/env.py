@@ -1,7 +1,6 @@
 """The Gymnasium vector env in which many learners face an opponent."""
 
 import copy
-import threading
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
@@ -83,7 +82,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
             )
         self._is_looped = np.zeros(count, bool)  # [slot], for the episode under way
         self._everyone = np.ones(count, bool)
-        self._busy = threading.Lock()
+        self._calls: list[object] = []
         self._playing = self._is_seeded = self._has_looped = False
         self._choose(opponent)
 
