@@ -72,7 +72,7 @@ class Planner:
         self.trees = [Tree(self.frame, setup.rho, *sizes) for _ in range(setup.trees)]
         self.tree = self.trees[0]
         seats = [(tree, number) for tree in self.trees for number in range(setup.workers)]
-        self.workers = [
+        self.workers = [  # those beyond the threads share the first game
             Worker(setup, self.options, self.games[place if place < setup.threads else 0], *seat)
             for place, seat in enumerate(seats)
         ]
@@ -97,8 +97,7 @@ class Planner:
         for worker in self.workers:
             worker.search.planned = self.budget.playouts // len(self.trees)
             worker.search.is_timed = self.budget.deadline < math.inf
-            if worker.number == 0:
-                worker.search.start()
+            worker.search.start()
 
     @step
     def search(self, budget: Budget) -> None:

@@ -1,5 +1,7 @@
 import threading
 
+import gymnasium
+import numba
 import numpy as np
 import pytest
 
@@ -8,8 +10,9 @@ from mcps_agents.search import race
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.tree import ROOT
+from mcps_agents.search.extensions import learned, virtual_loss
 from mcps_agents.search.extensions import threads as parallelism
-from mcps_agents.search.extensions import virtual_loss
+from mcps_envs import GAME_OVER, GameEnv, Rules, below, new_state
 from tests.adapters.toys import Nim, begun
 from tests.envs.playing import is_over, start
 from tests.search.planning import planned
@@ -17,7 +20,7 @@ from tests.search.planning import planned
 KINDS = ["tree", "root", "leaf"]
 
 
-@pytest.fixture(params=["in turns", "delegated"])
+@pytest.fixture(params=["side by side", "delegated"])
 def way(request, monkeypatch):
     """All the threads of a shared tree run all the time, in this way."""
     monkeypatch.setattr(parallelism, "WAYS", [request.param])
@@ -49,21 +52,48 @@ def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size, wa
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("options", [{}, {"playout_policy": "mast"}, {"solver": True}])
-def test_a_shared_tree_counts_each_playout_for_its_own_path(options, way):
-    """On 2x2, Black wins by either cell of the short diagonal, and loses by the others."""
-    env = start("hex", board_size=2)
-    result = MCPSAgent(playouts=20_000, threads=3, parallel="tree", **options).search(env)
-    assert result.action in (1, 2) and result.value > 0.95
+@pytest.mark.parametrize("policy", [None, "mast"])
+def test_a_shared_tree_finds_the_same_statistics_as_one_thread(policy, way):
+    env = start("hex", board_size=7)
+    for move in "d2", "a1", "c4", "a2", "b6", "a3":  # Black is far ahead
+        env.step(env.text_to_action(move))
+    options = {"playouts": 3_000, "seed": 0, "playout_policy": policy}
+    one = MCPSAgent(**options).search(env)
+    three = MCPSAgent(**options, threads=3, parallel="tree").search(env)
+    assert three.amaf.count.sum() == pytest.approx(one.amaf.count.sum(), rel=0.1)
+    assert np.nanmean(one.amaf.mean) > 0.6
+    assert np.nanmean(three.amaf.mean) == pytest.approx(np.nanmean(one.amaf.mean), abs=0.2)
 
 
-def test_a_shared_tree_finds_the_same_statistics_as_one_thread(way):
-    env, options = start("hex", board_size=5), {"playouts": 30_000, "seed": 0}
-    two, one = (
-        MCPSAgent(**options, **o).search(env) for o in ({"threads": 2, "parallel": "tree"}, {})
-    )
-    # Each player fills about half the board in a playout, whichever thread made it.
-    assert two.amaf.count.sum() == pytest.approx(one.amaf.count.sum(), rel=0.1)
+def true_calls(state, mask):
+    mask[0] = mask[1] = state.moves != 1
+    mask[state.coin] = 1
+
+
+def toss_then_call(state, action, rng):
+    if state.moves == 0:
+        state.coin = below(rng, 2)
+    elif state.moves == 1:
+        state.is_right = action == state.coin
+    state.moves += 1
+    if state.moves == 200:
+        state.rewards[0], state.player = state.is_right, GAME_OVER
+
+
+class Call(GameEnv):
+    """Name a coin that has been tossed in the open, and be paid long after."""
+
+    name, rules = "call", Rules(legal_moves=true_calls, play=toss_then_call, chance=True)
+
+    def __init__(self):
+        first = new_state(1, moves=np.int64, coin=np.int64, is_right=np.int64)
+        super().__init__(self.rules, first, 2, gymnasium.spaces.Box(0, 1, (1,), np.int64), {})
+
+
+def test_a_playout_goes_on_from_the_outcome_that_its_path_met(way):
+    (env := Call()).reset(seed=0)
+    result = make_agent("uct:playouts=3000,threads=5,parallel=tree").search(env)
+    assert result.direct.mean.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("game", ["go", "wargame"])
@@ -83,11 +113,25 @@ def test_every_worker_of_a_shared_tree_halves_again_against_the_clock(way):
     assert np.sort(visits)[-16] > 20
 
 
-def test_a_shared_tree_serves_again_after_an_error(way):
-    agent = MCPSAgent(playouts=10**7, threads=3, parallel="tree", solver=True, max_return=0.5)
-    for _ in range(2):
-        with pytest.raises(ValueError, match="max_return"):
-            agent.act(start("hex"))
+@numba.njit
+def refuse_early_corner(state, mask, rng):
+    if mask.sum() > 110 and not mask[0]:
+        raise ValueError("The corner is taken.")
+    return -1
+
+
+def test_an_error_in_a_playout_leaves_nothing_in_any_worker(way):
+    options = {"threads": 3, "parallel": "tree", "playout_policy": refuse_early_corner}
+    agent, env = make_agent("strong:playouts=300,reuse=false", **options), start("hex")
+    env.step(0)
+    with pytest.raises(ValueError, match="The corner is taken"):
+        agent.act(env)
+    for action in range(1, 12):
+        env.step(action)
+    assert agent.search(env, playouts=1).playouts == 1
+    (planner,) = agent._built[False].planners
+    assert {worker.find(learned.State).depth for worker in planner.workers} == {learned._NOT_YET}
+    assert agent.search(env).visits.sum() == 300
 
 
 def test_ctrl_c_stops_all_threads_of_a_shared_tree(way, press_ctrl_c):

@@ -149,7 +149,8 @@ class RegretMatching(Extension, options=Options):
         if worker.number == 0:
             worker.tree.node_pool.add(self._tables, "moves", _MOVE, actions)
         state = State(tables=self._tables, odds=np.zeros(actions))
-        worker.wrap(state, start=start, select=select, back_up=back_up, choose=choose)
+        once = {} if worker.number else {"start": start}
+        worker.wrap(state, **once, select=select, back_up=back_up, choose=choose)
 
     def report(self, planner: Any, inner: Any, best: int) -> dict[str, Any]:
         found = inner(best)

@@ -89,7 +89,8 @@ class VirtualLoss(Extension, options=Options):
 
     def __init__(self, options: Options, setup: Setup) -> None:
         self._size, self._lone_worker = options.virtual_loss, setup.lone_worker
-        self._waiting = aligned((setup.lone_worker or setup.workers, MAX_DEPTH), np.int64)
+        # Rows that lie a power of two apart would compete for one place in the CPU's cache.
+        self._waiting = aligned((setup.lone_worker or setup.workers, MAX_DEPTH + 8), np.int64)
 
     def attach(self, worker: Any) -> None:
         if worker.number == self._lone_worker:

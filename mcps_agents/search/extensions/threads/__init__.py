@@ -23,7 +23,7 @@ from mcps_agents.together import run_together
 from mcps_envs import checks
 from mcps_envs.native.vectors import aligned
 
-WAYS = "in turns", "delegated", "alone"  # of searching a shared tree
+WAYS = "side by side", "delegated", "alone"  # to search. Root and leaf have only the first.
 
 
 class Options(OptionSet):
@@ -47,7 +47,9 @@ class Threads(Extension, options=Options):
         setup.threads, setup.in_step = options.threads, options.parallel == "leaf"
         setup.trees = setup.threads if options.parallel == "root" else 1
         setup.workers, jobs, self._race = setup.threads // setup.trees, 0, None
-        if options.parallel == "tree":  # a worker for each thread, for each job, and for "alone"
+        if options.parallel == "tree":
+            # First come the threads' workers, each with a game. Then come one for each job and one
+            # to search alone, which use the first thread's game.
             jobs, self._race = JOBS_EACH * min(setup.threads - 1, MOST_HELPERS), Race(*WAYS)
             setup.lone_worker = setup.threads + jobs
             setup.workers = setup.lone_worker + 1
@@ -83,7 +85,7 @@ class Threads(Extension, options=Options):
         if self._race:
             self._race.spend(budget, lambda way, part: self._run(planner, way, part))
         else:
-            self._run(planner, "in turns", budget)
+            self._run(planner, "side by side", budget)
 
     def finish(self, planner: Any, inner: Any) -> int:
         """Move what the other trees know of the root's moves to the first."""

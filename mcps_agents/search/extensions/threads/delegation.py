@@ -54,7 +54,7 @@ def keep(jobs: Jobs, own: Search, game: CompiledGame, playouts: int) -> None:
             search.back_up()
         if own.tree.finished:
             break
-    for job in range(len(jobs.searches)):
+    for job in range(len(jobs.searches)):  # wait for those that are still out
         if atomic_read(jobs.counters, _stage(job)) != _FREE:
             wait(jobs.counters, _stage(job), _DONE)
     _collect(jobs)

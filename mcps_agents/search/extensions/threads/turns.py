@@ -33,6 +33,7 @@ class State(Hook):
 
 @entry
 def back_up_with_lock(state: State) -> None:
+    """The lock is -1 while it is held, so that `wait` can wait for it to reach 0."""
     while atomic_swap(state.counters, LOCK, -1):
         wait(state.counters, LOCK, 0)
     state.inner.back_up()
