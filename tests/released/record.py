@@ -9,7 +9,9 @@ import importlib
 import inspect
 import json
 import pickle
+import shutil
 import sys
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -17,7 +19,15 @@ import gymnasium
 import typer
 
 import mcps_envs
-from mcps_agents import LEVELS, RandomAgent, SearchAgent, make_agent, play_match, play_tournament
+from mcps_agents import (
+    LEVELS,
+    RandomAgent,
+    SearchAgent,
+    make_agent,
+    play_match,
+    play_tournament,
+    read_results,
+)
 from mcps_agents.cli import app
 from mcps_envs import checks
 from tests.adapters import toys
@@ -149,7 +159,19 @@ def write(folder):
     match = play_a_match(folder / "match.jsonl")
     (folder / "tournament.toml").write_text(TOURNAMENT)
     others = play_tournament(folder / "tournament.toml", out=folder / "tournament.jsonl", workers=0)
-    dump("results.json", {"match": [match.to_dict()], "tournament": [r.to_dict() for r in others]})
+    add_a_player(shutil.copy(folder / "tournament.jsonl", folder / "grown.jsonl"))
+    grown = read_results(folder / "grown.jsonl")
+    logs = {"match": [match], "tournament": others, "grown": grown}
+    dump("results.json", {kind: [r.to_dict() for r in results] for kind, results in logs.items()})
+
+    shutil.copy(Path(mcps_envs.__file__).parent / "games/weights/wargame.npz", folder)
+
+
+def add_a_player(log):
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = Path(scratch) / "plan.toml"
+        plan.write_text(TOURNAMENT.replace('"level1"', '"level1", "random"'))
+        play_tournament(plan, out=log, workers=0)
 
 
 def play_a_match(log):

@@ -8,17 +8,25 @@ import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mcps_envs
 from mcps_agents import make_agent, play_tournament, read_results
 from mcps_agents.cli import main
+from mcps_agents.network import weights
 from tests.released import record
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interface.json"))
+
+def stored(pattern):
+    return sorted(Path(__file__).parent.glob(f"*/{pattern}"))
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def named(path):
+    return f"{path.parent.name}-{path.stem}"
+
+
+@pytest.fixture(params=[path.parent for path in stored("interface.json")], ids=lambda f: f.name)
 def release(request):
     return request.param
 
@@ -53,12 +61,21 @@ def test_saved_states_and_pickled_envs_open(release):
 
 @pytest.mark.parametrize("spec", record.AGENTS)
 def test_a_pickled_agent_plays_on_with_its_options(release, spec):
-    stored, new = read(release / "agents.pickle")[spec], make_agent(spec, seed=5)
-    assert type(stored) is type(new)
+    opened, new = read(release / "agents.pickle")[spec], make_agent(spec, seed=5)
+    assert type(opened) is type(new)
     if not spec.startswith("strong"):  # whose moves may improve
-        assert record.next_moves(stored) == read(release / "agents.json")[spec]
-    stored.reseed(5)
-    assert record.next_moves(stored) == record.next_moves(new)
+        assert record.next_moves(opened) == read(release / "agents.json")[spec]
+    opened.reseed(5)
+    assert record.next_moves(opened) == record.next_moves(new)
+
+
+@pytest.mark.parametrize("file", stored("*.npz"), ids=named)
+def test_weights_open_whole_and_play(file, tmp_path):
+    weights.load(file).save(tmp_path / "again.npz")
+    with np.load(file) as before, np.load(tmp_path / "again.npz") as after:
+        assert all(np.array_equal(before[n], after[n]) for n in before if n != "version")
+    env = record.begun(file.stem, 4)
+    assert env.last()[0]["action_mask"][make_agent("policy", weights=file).act(env)]
 
 
 def holds(result, expected, ignored=()):
@@ -70,12 +87,12 @@ def holds(result, expected, ignored=()):
     return result == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("kind", ["match", "tournament"])
-def test_a_log_reports(release, kind, capsys):
-    results = read_results(release / f"{kind}.jsonl")
-    assert holds([result.to_dict() for result in results], read(release / "results.json")[kind])
+@pytest.mark.parametrize("log", stored("*.jsonl"), ids=named)
+def test_a_log_reports(log, capsys):
+    results, expected = read_results(log), read(log.with_name("results.json"))[log.stem]
+    assert holds([result.to_dict() for result in results], expected)
     with pytest.raises(SystemExit) as ending:
-        main(["report", str(release / f"{kind}.jsonl")])
+        main(["report", str(log)])
     assert not ending.value.code and results[0].players[1].name in capsys.readouterr().out
 
 
