@@ -281,6 +281,7 @@ class GameEnv(AECEnv):
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in self._NATIVE}
+        kept["_has_observed"] = True  # so that observing changes no copy, and only this env warns
         return {"game": None if self._moves is None else self.clone_state(), "attributes": kept}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:

@@ -308,3 +308,13 @@ def test_hooks_of_a_gymnasium_env_under_its_time_limit():
     result = StrongAgent(playouts=60, seed=0).search(env)
     assert (result.route, result.principal_variation, env.unwrapped.total) == ("hooks", (1, 1), 1)
     assert 4 < result.value <= 5
+
+
+@pytest.mark.parametrize("game", mcps_envs.GAMES)
+def test_our_games_are_restored_in_place_which_is_twice_as_fast_as_a_new_copy(game):
+    env = begun(mcps_envs.make(game, board_size=7))
+    copies = HookCopies(env, Dice(), env.clone_state())
+    first = copies.fresh(lambda: 0)
+    first.step(RandomAgent(seed=0).act(first))
+    first.last()
+    assert copies.fresh(lambda: 0) is first
