@@ -122,7 +122,7 @@ class Threads(Extension, options=Options):
         return None if planner.tree.finished else planner.tree.playouts - before
 
     def _in_threads(self, run: Callable[[int, Budget], None], threads: int, budget: Budget) -> None:
-        """Call `run(thread, budget)` in each thread, this one included. None outlives the call."""
+        """Call `run(thread, budget)` in each thread, this one included, until all are done."""
         errors: list[BaseException] = []
         seconds = budget.deadline - budget.clock()
 

@@ -1,4 +1,4 @@
-"""One thread keeps the tree, and helpers only play out (Cazenave and Jouandeau, 2008).
+"""One thread keeps the tree, and helpers only play out.
 
 Threads that all descend one tree pass its rows from core to core, which can take longer than a
 playout. Here the rows stay with the keeper. It posts a leaf's moves as a job, and a helper makes
@@ -21,7 +21,7 @@ from mcps_envs.native.structs import Struct, bind, struct_at
 from mcps_envs.native.vectors import aligned, padded
 from mcps_envs.rules import GAME_OVER
 
-MOST_HELPERS = 4  # more would wait for the keeper
+MOST_HELPERS = 4  # the keeper has about a quarter of the work in Go, so it can feed few more
 JOBS_EACH = 6  # so that a helper has work while the keeper plays out
 _FREE, _POSTED, _DONE = range(3)
 _SEARCH = Search._numba_type_
