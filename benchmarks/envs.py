@@ -13,7 +13,7 @@ import typer
 
 from mcps_adapters import Replayable
 from mcps_agents import make_agent, play_match
-from mcps_agents.arena.games import make_game
+from mcps_agents.play.games import make_game
 
 
 class Row(NamedTuple):

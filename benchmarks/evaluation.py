@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from mcps_agents import play_match, rate, review
-from mcps_agents.rating.ladder import shipped, step_of
+from mcps_agents.arena.rating.ladder import shipped, step_of
 from tests.arena.simulated import simulate
 from tests.envs.playing import start
 from tests.envs.referees import referee_for

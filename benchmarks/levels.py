@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 
 from mcps_agents import LEVELS, play_match
-from mcps_agents.arena.games import full_name
-from mcps_agents.rating import ladder
-from mcps_agents.rating.ladder import RUNGS, step_of
-from mcps_agents.rating.opponents import SharedLevel
+from mcps_agents.arena.rating import ladder
+from mcps_agents.arena.rating.ladder import RUNGS, step_of
+from mcps_agents.arena.rating.opponents import SharedLevel
+from mcps_agents.play.games import full_name
 from mcps_agents.specs import parse_spec
 from mcps_envs import GAMES, make
 

@@ -15,7 +15,7 @@ import typer
 from openspiel_strength import GAMES
 
 from mcps_agents import make_agent
-from mcps_agents.arena.games import make_game
+from mcps_agents.play.games import make_game
 
 LARGE = ("breakthrough", "chess", "go:board_size=9", "hex", "backgammon")
 

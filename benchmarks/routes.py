@@ -20,8 +20,8 @@ from pettingzoo.classic.go import go
 from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
-from mcps_adapters.chance import Dice
-from mcps_adapters.snapshot import Snapshot
+from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.snapshot import Snapshot
 from mcps_agents import make_agent
 
 CASES = [  # the game, its env, the route, playouts in a search, searches in a round

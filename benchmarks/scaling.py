@@ -13,7 +13,7 @@ import typer
 from matplotlib.figure import Figure
 
 from mcps_agents import play_match
-from mcps_agents.rating.ladder import step_of
+from mcps_agents.arena.rating.ladder import step_of
 from mcps_envs import GAMES
 
 SECONDS = 0.01, 0.1, 1.0

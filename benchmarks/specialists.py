@@ -16,10 +16,10 @@ from pathlib import Path
 import psutil
 
 from mcps_agents import make_agent
-from mcps_agents.arena.games import make_game
 from mcps_agents.arena.statistics import score_interval
 from mcps_agents.gtp.client import GTPAgent, Resignation
 from mcps_agents.gtp.engine import EngineError
+from mcps_agents.play.games import make_game
 
 # First moves of Hex that are near even, and so stand in for the swap
 OPENINGS = {"hex": ["a2", "a3", "a4", "a6", "a7", "a8", "a9", "a10", "c2", "d2"]}

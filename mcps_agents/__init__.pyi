@@ -1,19 +1,30 @@
 # The public names. `__init__.py` reads this file, and imports each when it is first used.
 
 from . import rl as rl
-from .agents import Agent, RandomAgent, SearchAgent
-from .alphabeta import AlphaBetaAgent, AlphaBetaResult
+from .agents.alphabeta import AlphaBetaAgent, AlphaBetaResult
+from .agents.levels import LEVELS
+from .agents.presets import (
+    FlatAgent,
+    GRAVEAgent,
+    GreedyAgent,
+    GumbelAgent,
+    MCPSAgent,
+    PUCTAgent,
+    RAVEAgent,
+    UCTAgent,
+)
+from .agents.registry import make_agent
+from .agents.search_agent import Agent, RandomAgent, SearchAgent
+from .agents.strong import StrongAgent
 from .arena.match import play_match
+from .arena.rating.play import rate
+from .arena.rating.result import Rating
 from .arena.results import MatchResult, TournamentResult
+from .arena.review.result import Review
+from .arena.review.run import review
 from .arena.scoreboard import read_results
 from .arena.tournament import play_tournament
 from .learning.run import learn
-from .levels import LEVELS
-from .rating.play import rate
-from .rating.result import Rating
-from .registry import make_agent
-from .reviewing.result import Review
-from .reviewing.run import review
 from .rl import (
     AgentPolicy,
     BatchPolicy,
@@ -27,17 +38,6 @@ from .rl import (
     self_play,
 )
 from .search.result import Estimate, SearchResult
-from .strong import StrongAgent
-from .variants import (
-    FlatAgent,
-    GRAVEAgent,
-    GreedyAgent,
-    GumbelAgent,
-    MCPSAgent,
-    PUCTAgent,
-    RAVEAgent,
-    UCTAgent,
-)
 
 __all__ = [
     "LEVELS",

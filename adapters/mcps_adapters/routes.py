@@ -11,12 +11,12 @@ from numba.extending import is_jitted
 from pettingzoo import ParallelEnv
 
 from mcps_adapters import twins
-from mcps_adapters.actions import numbering
-from mcps_adapters.chance import Dice
-from mcps_adapters.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
-from mcps_adapters.counted import Counted
-from mcps_adapters.env_simulators import AECSimulator, EnvSimulator, GymSimulator, Resample
-from mcps_adapters.hidden import (
+from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
+from mcps_adapters.copying.instances import SecondInstance
+from mcps_adapters.copying.rehearsal import rehearse
+from mcps_adapters.copying.snapshot import CopyError
+from mcps_adapters.hidden.secrets import (
     Converted,
     Redraw,
     collects_moves,
@@ -24,15 +24,15 @@ from mcps_adapters.hidden import (
     refuse_hidden_information,
     warn_of_secret_deal,
 )
-from mcps_adapters.instances import SecondInstance
-from mcps_adapters.layers import peel
 from mcps_adapters.openspiel.route import open_state
-from mcps_adapters.reading import Seat, mover_space
-from mcps_adapters.rehearsal import rehearse
-from mcps_adapters.rounds import CycleSimulator, ParallelSimulator
-from mcps_adapters.simulator import Simulator
-from mcps_adapters.snapshot import CopyError
-from mcps_adapters.stock import facts
+from mcps_adapters.python.counted import Counted
+from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator, Resample
+from mcps_adapters.python.rounds import CycleSimulator, ParallelSimulator
+from mcps_adapters.python.simulator import Simulator
+from mcps_adapters.reading.actions import numbering
+from mcps_adapters.reading.layers import peel
+from mcps_adapters.reading.moves import Seat, mover_space
+from mcps_adapters.reading.stock import facts
 from mcps_envs import Coding, GameEnv, checks
 from mcps_envs.rules import MAX_MOVE_CODES, Position
 

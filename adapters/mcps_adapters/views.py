@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.compiled.game import CompiledGame
 from mcps_envs.native.compiler import as_record, entry
 from mcps_envs.native.structs import Struct, array_at, bind
 from mcps_envs.native.vectors import zero_bytes

@@ -1,5 +1,6 @@
 """Hex, Go, AtariGo, NoGo and a wargame as PettingZoo envs, and what it takes to add a game."""
 
+from mcps_envs import moved  # noqa: F401  (old pickles need it)
 from mcps_envs.env import GameEnv
 from mcps_envs.game_state import GameState
 from mcps_envs.games.stones import stone_at

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcps_adapters.views import stack
 from mcps_agents.arena.referee import Fixture, Game, Record
-from mcps_agents.rl.policies import BatchPolicy, make_player
+from mcps_agents.players.policies import BatchPolicy, make_player
 from mcps_agents.specs import is_import_path
 
 

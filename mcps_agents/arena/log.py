@@ -10,9 +10,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mcps_agents.arena.display import one_line
 from mcps_agents.arena.log_fields import check_entry, check_matches
 from mcps_agents.arena.referee import Record
+from mcps_agents.report.display import one_line
 
 FORMAT, VERSION = "mcps-log", 1
 GROWN_VERSION = 2  # of a log from the line on which it gains a match

@@ -13,9 +13,7 @@ import gymnasium
 import numpy as np
 
 from mcps_adapters.openspiel.states import is_spiel
-from mcps_agents.arena import naming, seeding
-from mcps_agents.arena.entrants import freeze, thaw
-from mcps_agents.arena.games import full_name, make_game
+from mcps_agents.arena import naming
 from mcps_agents.arena.kept import MOST_KEPT, KeptGames
 from mcps_agents.arena.log import MatchSettings, open_log
 from mcps_agents.arena.log_fields import MOST_GAMES
@@ -26,7 +24,10 @@ from mcps_agents.arena.results import MatchResult
 from mcps_agents.arena.scoreboard import Scoreboard, progress_bar
 from mcps_agents.arena.statistics import SPRT
 from mcps_agents.arena.watchdog import Watchdog
-from mcps_agents.players import ENGINE_TIMEOUT
+from mcps_agents.play import seeding
+from mcps_agents.play.entrants import freeze, thaw
+from mcps_agents.play.games import full_name, make_game
+from mcps_agents.players.named import ENGINE_TIMEOUT
 from mcps_envs import GAMES, checks
 
 MOST_PROCESSES = max(64, 4 * (os.cpu_count() or 1))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.agents import SearchAgent
+from mcps_agents.agents.search_agent import SearchAgent
 
 _DEEPEST, _LONGEST = 4, 200  # of a description: objects within objects, and a part's characters
 

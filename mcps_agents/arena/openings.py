@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.arena.games import Table
+from mcps_agents.play.games import Table
 from mcps_agents.specs import split_moves
 from mcps_envs import checks
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from mcps_agents.agents import Agent
-from mcps_agents.players import ENGINE_TIMEOUT
-from mcps_agents.rl.policies import make_player
+from mcps_agents.agents.search_agent import Agent
+from mcps_agents.players.named import ENGINE_TIMEOUT
+from mcps_agents.players.policies import make_player
 
 
 def _close(agent: Any) -> None:

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from mcps_agents.arena.display import one_line
 from mcps_agents.arena.results import MatchResult, cell_name, standings
+from mcps_agents.report.display import one_line
 
 ROW_INCHES = 0.28
 LONGEST_LABEL = 30  # of each name, so that the labels leave room for the plot

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcps_agents.agents import Agent, SearchAgent
-from mcps_agents.arena import seeding
-from mcps_agents.arena.display import one_line, short
-from mcps_agents.arena.entrants import thaw
-from mcps_agents.arena.games import Table, make_game
+from mcps_agents.agents.search_agent import Agent, SearchAgent
 from mcps_agents.arena.openings import open_game
 from mcps_agents.arena.players import seated
 from mcps_agents.gtp.client import EngineError, Resignation
-from mcps_agents.rl.policies import PolicyAgent
+from mcps_agents.play import seeding
+from mcps_agents.play.entrants import thaw
+from mcps_agents.play.games import Table, make_game
+from mcps_agents.players.policies import PolicyAgent
+from mcps_agents.report.display import one_line, short
 
 Record = dict[str, Any]
 """A finished game, as docs/log-format.md describes it."""

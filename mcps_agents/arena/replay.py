@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from mcps_agents.arena.display import one_line, short
-from mcps_agents.arena.entrants import freeze
 from mcps_agents.arena.log import LogReader, MatchSettings
 from mcps_agents.arena.referee import Record
-from mcps_agents.arena.transcript import Transcript
 from mcps_agents.gtp.notation import GAMES, to_vertex
-from mcps_agents.gtp.records import GO, HEX, RULES
+from mcps_agents.play.entrants import freeze
+from mcps_agents.play.sgf.records import GO, HEX, RULES
+from mcps_agents.play.transcript import Transcript
+from mcps_agents.report.display import one_line, short
 from mcps_agents.specs import is_import_path
 
 SGF_GAMES = dict.fromkeys(GAMES, GO) | {"hex": HEX}

@@ -11,9 +11,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mcps_agents.arena import statistics
-from mcps_agents.arena.display import one_line, optional, short, signed, table, to_html, to_text
 from mcps_agents.arena.log import MatchSettings
 from mcps_agents.arena.referee import Record
+from mcps_agents.report.display import one_line, optional, short, signed, table, to_html, to_text
 from mcps_envs import checks
 
 VERDICTS = {"H0": "H0 accepted", "H1": "H1 accepted", None: "undecided"}

@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents import progress
 from mcps_agents.arena import statistics
 from mcps_agents.arena.kept import KeptGames
 from mcps_agents.arena.log import LogReader, MatchSettings, identity
 from mcps_agents.arena.log_fields import EFFORTS
 from mcps_agents.arena.referee import Record
 from mcps_agents.arena.results import MatchResult, PlayerResult, TournamentResult
+from mcps_agents.jobs import progress
 
 MOST_REASONS = 10  # kinds of forfeit that a result spells out; the log has them all
 

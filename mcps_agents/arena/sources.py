@@ -8,13 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mcps_agents.arena.entrants import freeze, thaw
-from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.log import LogReader
 from mcps_agents.arena.replay import Replay
 from mcps_agents.arena.results import MatchResult, games_of
-from mcps_agents.arena.sgf_games import read_sgf
-from mcps_agents.arena.transcript import Transcript
+from mcps_agents.play.entrants import freeze, thaw
+from mcps_agents.play.games import Table, make_game
+from mcps_agents.play.sgf.games import read_sgf
+from mcps_agents.play.transcript import Transcript
 from mcps_envs import checks
 
 SUFFIXES = (".sgf", ".hsgf", ".jsonl")

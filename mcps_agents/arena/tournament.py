@@ -9,13 +9,13 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from mcps_agents.arena.display import short
+from mcps_agents.agents.registry import AGENTS
 from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
 from mcps_agents.arena.naming import short_name
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import TournamentResult
-from mcps_agents.openspiel_bots import BOTS
-from mcps_agents.registry import AGENTS
+from mcps_agents.players.bots import BOTS
+from mcps_agents.report.display import short
 from mcps_agents.specs import (
     is_import_path,
     load,

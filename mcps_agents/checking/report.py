@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.layers import peel
+from mcps_adapters.reading.layers import peel
 from mcps_adapters.twins import ports
 from mcps_agents.checking.sides import EnvSide, RulesSide, Side
 from mcps_agents.checking.trials import Failure, Trial

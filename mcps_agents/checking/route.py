@@ -3,11 +3,12 @@
 import time
 from typing import Any
 
-from mcps_adapters import stock, twins
-from mcps_adapters.layers import layers, peel
+from mcps_adapters import twins
 from mcps_adapters.openspiel.route import seat_in
+from mcps_adapters.reading import stock
+from mcps_adapters.reading.layers import layers, peel
 from mcps_adapters.twins import ports
-from mcps_agents.agents import SearchAgent
+from mcps_agents.agents.search_agent import SearchAgent
 from mcps_envs import GameEnv
 
 _SECONDS = 0.5

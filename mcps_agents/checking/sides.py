@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol
 import gymnasium
 import numpy as np
 
-from mcps_adapters import stock, turns
-from mcps_adapters.actions import numbering
-from mcps_adapters.reading import find_mask, mask_source, mover_space, without_mask
+from mcps_adapters.reading import stock, turns
+from mcps_adapters.reading.actions import numbering
+from mcps_adapters.reading.moves import find_mask, mask_source, mover_space, without_mask
 from mcps_adapters.twins.ports import name_of
 from mcps_envs import GAME_OVER, GameEnv
 from mcps_envs.native.compiler import checked, compile_for, fixed_entry

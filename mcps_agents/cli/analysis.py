@@ -8,13 +8,14 @@ import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from mcps_agents.agents import SearchAgent
-from mcps_agents.arena import display, seeding
-from mcps_agents.arena.games import Table
+from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena.players import seated
 from mcps_agents.arena.referee import ask
-from mcps_agents.notebook import ESTIMATES
-from mcps_agents.reviewing.judge import try_move
+from mcps_agents.arena.review.judge import try_move
+from mcps_agents.play import seeding
+from mcps_agents.play.games import Table
+from mcps_agents.report import display
+from mcps_agents.report.notebook import ESTIMATES
 from mcps_agents.search.result import SearchResult
 from mcps_envs import GameEnv
 

@@ -12,14 +12,10 @@ import numpy as np
 from pettingzoo import AECEnv
 from typer import Argument, Option
 
-from mcps_agents.agents import SearchAgent
+from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import sources
-from mcps_agents.arena.display import one_line, short
-from mcps_agents.arena.entrants import freeze
-from mcps_agents.arena.games import Table, make_game
 from mcps_agents.arena.players import make_player, seated
 from mcps_agents.arena.replay import Replay, write_gif
-from mcps_agents.arena.transcript import Transcript
 from mcps_agents.cli import analysis
 from mcps_agents.cli.common import (
     AsJson,
@@ -33,6 +29,10 @@ from mcps_agents.cli.common import (
 from mcps_agents.gtp.client import EngineError, Resignation
 from mcps_agents.gtp.notation import GAMES
 from mcps_agents.gtp.server import Server
+from mcps_agents.play.entrants import freeze
+from mcps_agents.play.games import Table, make_game
+from mcps_agents.play.transcript import Transcript
+from mcps_agents.report.display import one_line, short
 from mcps_agents.specs import parse_spec, split_moves
 from mcps_envs import checks
 

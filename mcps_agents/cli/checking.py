@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Option
 
-from mcps_agents.agents import SearchAgent
-from mcps_agents.arena.games import make_game
+from mcps_agents.agents.registry import make_agent
+from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.checking.report import Check, Failed
 from mcps_agents.checking.route import describe_route
 from mcps_agents.cli.common import Game
-from mcps_agents.registry import make_agent
+from mcps_agents.play.games import make_game
 from mcps_envs import checks
 
 

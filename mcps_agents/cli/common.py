@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from rich.console import Console, RenderableType
 from typer import Argument, Option
 
-from mcps_agents.arena.display import to_text
+from mcps_agents.report.display import to_text
 
 Game = Annotated[
     str,

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import mcps_envs
-from mcps_agents.arena.games import make_game
-from mcps_agents.registry import make_agent
+from mcps_agents.agents.registry import make_agent
+from mcps_agents.play.games import make_game
 from mcps_agents.rl.vector.env import OpponentVectorEnv
 from mcps_envs.native.cache import cache_folder
 

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from mcps_agents.arena.rating import play
+from mcps_agents.arena.rating.result import ratings_in
+from mcps_agents.arena.review import run
+from mcps_agents.arena.review.result import report
 from mcps_agents.arena.scoreboard import read_results
 from mcps_agents.cli.common import AsJson, Env, Game, refuse_to_overwrite, show, show_json
 from mcps_agents.cli.matches import Plot, Workers, running, show_ratings
-from mcps_agents.rating import play
-from mcps_agents.rating.result import ratings_in
-from mcps_agents.reviewing import run
-from mcps_agents.reviewing.result import report
 from mcps_agents.specs import split_moves
 
 

@@ -10,12 +10,12 @@ from typer import Argument, Option
 
 from mcps_agents.arena import results as reports
 from mcps_agents.arena.match import MatchOptions, play_match
+from mcps_agents.arena.rating.result import Rating, is_rated, ratings_in
+from mcps_agents.arena.rating.result import report as rating_report
 from mcps_agents.arena.results import MatchResult, by_cell, standings
 from mcps_agents.arena.scoreboard import read_logs
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.cli.common import AsJson, Game, show, show_json
-from mcps_agents.rating.result import Rating, is_rated, ratings_in
-from mcps_agents.rating.result import report as rating_report
 from mcps_envs import checks
 
 
@@ -187,7 +187,7 @@ def show_ratings(ratings: list[Rating], plot: Path | None, as_json: bool) -> Non
     else:
         show(rating_report(ratings))
     if plot:
-        from mcps_agents.rating.plot import plot_ratings
+        from mcps_agents.arena.rating.plot import plot_ratings
 
         plot_ratings(ratings, plot)
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 import mcps_envs
-from mcps_adapters.reading import legal_actions
+from mcps_adapters.reading.moves import legal_actions
 from mcps_agents.gtp import positions
 from mcps_agents.gtp.positions import is_over, mover
 

@@ -8,13 +8,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from mcps_adapters.reading import legal_actions
-from mcps_agents.agents import Agent, SearchAgent
-from mcps_agents.gtp import handicap, positions, records
+from mcps_adapters.reading.moves import legal_actions
+from mcps_agents.agents.search_agent import Agent, SearchAgent
+from mcps_agents.gtp import handicap, positions
 from mcps_agents.gtp.board import Board
 from mcps_agents.gtp.client import Resignation
 from mcps_agents.gtp.clock import Clock
 from mcps_agents.gtp.notation import COLOURS, GAMES, from_vertex, to_vertex
+from mcps_agents.play.sgf import records
 from mcps_envs import checks
 
 BLACK = 0

@@ -5,12 +5,12 @@ import time
 
 import numpy as np
 
-from mcps_adapters.boards import Boards
-from mcps_agents.agents import draw
-from mcps_agents.network.layout import Board
-from mcps_agents.network.patterns import Chooser
-from mcps_agents.network.predictor import Predictor
-from mcps_agents.network.weights import Patterns, Weights
+from mcps_adapters.compiled.boards import Boards
+from mcps_agents.agents.search_agent import draw
+from mcps_agents.models.layout import Board
+from mcps_agents.models.patterns import Chooser
+from mcps_agents.models.predictor import Predictor
+from mcps_agents.models.weights import Patterns, Weights
 from mcps_envs.rules import GAME_OVER
 
 _RANDOM_MOVES = 0.2  # so that it meets the positions that weak opponents make

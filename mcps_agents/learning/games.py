@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcps_adapters.routes import RouteOptions, Router
-from mcps_agents.arena.entrants import thaw
-from mcps_agents.arena.games import make_game
+from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.learning.survey import MOST_MOVES
-from mcps_agents.network.layout import VALUE
-from mcps_agents.network.predictor import Predictor
-from mcps_agents.network.weights import Weights
-from mcps_agents.search.core.tree import at_root
+from mcps_agents.models.layout import VALUE
+from mcps_agents.models.predictor import Predictor
+from mcps_agents.models.weights import Weights
+from mcps_agents.play.entrants import thaw
+from mcps_agents.play.games import make_game
 from mcps_agents.search.extensions.learned import Learned
 from mcps_agents.search.extensions.solver import Solver
-from mcps_agents.strong import StrongAgent
+from mcps_agents.search.storage.tree import at_root
 
 QUANTUM = 127  # an input of 1, as it is stored
 ILLEGAL = -1.0

@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents import progress as bars
+from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
-from mcps_agents.arena.entrants import freeze, thaw
-from mcps_agents.arena.games import make_game
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.arena.watchdog import start_processes
+from mcps_agents.jobs import progress as bars
 from mcps_agents.learning import games as self_play
 from mcps_agents.learning.distilling import Distiller
 from mcps_agents.learning.replay import Replay
 from mcps_agents.learning.survey import Survey, survey
 from mcps_agents.learning.training import BATCH, Trainer, first_layers
-from mcps_agents.network import weights as files
-from mcps_agents.network.weights import Weights
-from mcps_agents.strong import StrongAgent
+from mcps_agents.models import weights as files
+from mcps_agents.models.weights import Weights
+from mcps_agents.play.entrants import freeze, thaw
+from mcps_agents.play.games import make_game
 from mcps_envs import checks
 
 MINUTES, GAMES = 10.0, 100

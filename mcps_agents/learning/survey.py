@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_adapters.boards import Boards
-from mcps_agents.network import layout as layouts
-from mcps_agents.network.layout import Board, Layout
-from mcps_agents.network.weights import PATTERNS, Patterns, name_of
-from mcps_agents.rl.symmetries import find_symmetries, turned
+from mcps_adapters.compiled.boards import Boards
+from mcps_agents.learning.self_play.symmetries import find_symmetries, turned
+from mcps_agents.models import layout as layouts
+from mcps_agents.models.layout import Board, Layout
+from mcps_agents.models.weights import PATTERNS, Patterns, name_of
 from mcps_envs.rules import GAME_OVER, Position
 
 _GAMES, MOST_MOVES = 16, 2_000

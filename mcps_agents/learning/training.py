@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mcps_agents.learning.games import ILLEGAL, QUANTUM, Examples
-from mcps_agents.network.layers import Grid, Layer, Stack, convolve, forward
-from mcps_agents.network.layout import VALUE, Board
+from mcps_agents.models.layers import Grid, Layer, Stack, convolve, forward
+from mcps_agents.models.layout import VALUE, Board
 
 BATCH = 64
 _VALUE_WEIGHT = 1.5  # in the loss, beside the policy's cross-entropy

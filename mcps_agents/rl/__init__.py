@@ -5,9 +5,9 @@ to PettingZoo, `vector` plays many such games at once, `policies` turns policies
 back, and `teacher` records self-play.
 """
 
+from mcps_agents.learning.self_play.run import SelfPlayData, iter_self_play, self_play
+from mcps_agents.players.policies import AgentPolicy, BatchPolicy, PolicyAgent
 from mcps_agents.rl.env import OpponentEnv
-from mcps_agents.rl.policies import AgentPolicy, BatchPolicy, PolicyAgent
-from mcps_agents.rl.teacher import SelfPlayData, iter_self_play, self_play
 from mcps_agents.rl.vector.env import OpponentVectorEnv
 from mcps_agents.rl.wrapper import OpponentWrapper, ParallelOpponentWrapper
 

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 import mcps_envs
-from mcps_agents.rl.observations import View, shared_spaces, view
+from mcps_agents.play.observations import View, shared_spaces, view
 from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
 from mcps_envs import checks
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters import stock, turns
-from mcps_adapters.reading import legal_actions
+from mcps_adapters.reading import stock, turns
+from mcps_adapters.reading.moves import legal_actions
 from mcps_agents.gtp.client import GTPAgent, Resignation
-from mcps_agents.players import ScriptedAgent
-from mcps_agents.rl.observations import check_game
-from mcps_agents.rl.policies import BUILT_IN, Player, own_agent
+from mcps_agents.play.observations import check_game
+from mcps_agents.players.named import ScriptedAgent
+from mcps_agents.players.policies import BUILT_IN, Player, own_agent
 from mcps_envs import checks
 
 Opponent = Player | Sequence[Player]

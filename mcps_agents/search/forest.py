@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_adapters.boards import Boards
-from mcps_adapters.compiled import load_root
+from mcps_adapters.compiled.boards import Boards
+from mcps_adapters.compiled.game import load_root
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core import loop
-from mcps_agents.search.core.edges import edge_of
-from mcps_agents.search.core.statistics import total_at
-from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extensions.evaluator import Evaluator
 from mcps_agents.search.extensions.evaluator.batching import Batcher
 from mcps_agents.search.extensions.evaluator.leaves import LEAF, Batch
 from mcps_agents.search.planner import Planner
+from mcps_agents.search.storage.edges import edge_of
+from mcps_agents.search.storage.statistics import total_at
+from mcps_agents.search.storage.tree import ROOT
 from mcps_envs import checks
 from mcps_envs.native.compiler import fixed_entry
 from mcps_envs.native.random import Random

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.frame import Explored, Frame, Line
+from mcps_adapters.python.game import stepped_game
 from mcps_adapters.settings import Settings
-from mcps_adapters.stepped import stepped_game
 from mcps_envs.rules import Position
 
 

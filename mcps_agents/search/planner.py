@@ -9,9 +9,9 @@ import numpy as np
 
 from mcps_agents.search import result
 from mcps_agents.search.budget import MAX_PLAYOUTS, Budget
-from mcps_agents.search.core.tree import ROOT, Tree, at_root
 from mcps_agents.search.extension import set_up
 from mcps_agents.search.game import new_game, traits_of
+from mcps_agents.search.storage.tree import ROOT, Tree, at_root
 from mcps_agents.search.worker import Worker
 from mcps_envs.native.random import Random
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import Frame
-from mcps_agents.search.core.memory import NONE
-from mcps_agents.search.core.statistics import Statistics, one_row
-from mcps_agents.search.core.tree import MAX_DEPTH, NO_MOVE, ROOT, Tree, at_root
-from mcps_agents.search.core.window import Window, freeze
+from mcps_agents.search.storage.memory import NONE
+from mcps_agents.search.storage.statistics import Statistics, one_row
+from mcps_agents.search.storage.tree import MAX_DEPTH, NO_MOVE, ROOT, Tree, at_root
+from mcps_agents.search.storage.window import Window, freeze
 from mcps_envs.native.compiler import fixed_entry
 
 
@@ -55,7 +55,7 @@ class SearchResult:
         return self.direct.count
 
     def _repr_html_(self) -> str:
-        from mcps_agents.notebook import search_table
+        from mcps_agents.report.notebook import search_table
 
         return search_table(self)
 

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from mcps_adapters import RememberMask, legal_actions
-from mcps_adapters.actions import numbering
+from mcps_adapters.reading.actions import numbering
 from mcps_agents import make_agent, play_match
 
 SPACES = [

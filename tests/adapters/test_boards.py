@@ -6,7 +6,7 @@ from pettingzoo.utils import wrappers
 
 import mcps_envs
 from mcps_adapters import twins
-from mcps_adapters.boards import Boards
+from mcps_adapters.compiled.boards import Boards
 from mcps_agents import PUCTAgent
 from mcps_envs import GAME_OVER
 from mcps_envs.games.hex import HexEnv

@@ -6,9 +6,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from mcps_adapters import cards, legal_actions, twins
-from mcps_adapters.boards import Boards
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters import legal_actions, twins
+from mcps_adapters.compiled.boards import Boards
+from mcps_adapters.compiled.game import CompiledGame
+from mcps_adapters.hidden import cards
 from mcps_adapters.settings import Settings
 from mcps_adapters.twins import leduc
 from mcps_agents import AlphaBetaAgent, OpponentEnv, RandomAgent, make_agent, play_match

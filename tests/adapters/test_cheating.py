@@ -13,8 +13,8 @@ from pettingzoo.classic.rlcard_envs import leduc_holdem
 from pettingzoo.classic.rps import rps
 
 from examples.resample_poker import redeal
-from mcps_adapters.env_simulators import digest
-from mcps_adapters.stock import FACTS, facts
+from mcps_adapters.python.envs import digest
+from mcps_adapters.reading.stock import FACTS, facts
 from mcps_agents import MCPSAgent, OpponentEnv, StrongAgent
 from tests.adapters.toys import Guess, Hooks, Nim, begun, gym, stock
 
@@ -140,7 +140,7 @@ def test_each_outcome_of_a_move_has_its_own_statistics():
 
 def test_a_digest_is_the_same_in_another_process():
     value = "{'a': ('text', 1.5, None), 'b': [b'x', 2]}"
-    code = f"from mcps_adapters.env_simulators import digest; print(digest({value}))"
+    code = f"from mcps_adapters.python.envs import digest; print(digest({value}))"
     assert int(subprocess.check_output([sys.executable, "-c", code])) == digest(eval(value))
     assert len({digest(v) for v in [(1, 23), (12, 3), np.arange(2), np.ones(2), "1"]}) == 5
 

@@ -15,8 +15,8 @@ from pettingzoo.utils import BaseWrapper
 
 import mcps_envs
 from mcps_adapters import CopyError
-from mcps_adapters.chance import Dice, global_generators
-from mcps_adapters.copies import HookCopies, SnapshotCopies
+from mcps_adapters.copying.chance import Dice, global_generators
+from mcps_adapters.copying.copies import HookCopies, SnapshotCopies
 from mcps_agents import MCPSAgent, RandomAgent, StrongAgent, UCTAgent
 from tests.adapters.toys import Guess, HookedNim, Nim, begun, gym, is_over, stock, wander
 

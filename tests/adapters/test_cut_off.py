@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.settings import Settings
 from mcps_agents import UCTAgent
 from mcps_envs import GAME_OVER, GameEnv, Knowledge, Rules, new_state

@@ -10,7 +10,7 @@ import pytest
 from mcps_adapters.openspiel import histories
 from mcps_adapters.openspiel.simulator import SpielSimulator
 from mcps_agents import make_agent, play_match
-from mcps_agents.arena.games import make_game
+from mcps_agents.play.games import make_game
 from tests.adapters.lookalikes import lookalike, movers, play, random_state, settle
 
 pyspiel = pytest.importorskip("pyspiel")

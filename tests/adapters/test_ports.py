@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pettingzoo.utils import wrappers
 
-from mcps_adapters.boards import Boards
+from mcps_adapters.compiled.boards import Boards
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_adapters.twins import ports
 from mcps_adapters.twins.ports import register_twin

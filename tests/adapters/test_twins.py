@@ -5,7 +5,7 @@ import pettingzoo
 import pytest
 
 from mcps_adapters import twins
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.settings import Settings
 from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
 from mcps_envs import GAME_OVER

@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from pettingzoo import AECEnv
 
-from mcps_adapters.reading import legal_actions
+from mcps_adapters.reading.moves import legal_actions
 
 
 class Pick:

@@ -1,7 +1,7 @@
 """Ratings of players whose strength is known, with games drawn and not played."""
 
+from mcps_agents.arena.rating.estimate import Tally, fit, next_round
 from mcps_agents.arena.statistics import expected_score
-from mcps_agents.rating.estimate import Tally, fit, next_round
 
 
 def simulate(truth, ladder, rng, *, seat=0, precision=50, max_games=2000):

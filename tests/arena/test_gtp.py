@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import mcps_envs
-from mcps_adapters.reading import legal_actions
+from mcps_adapters.reading.moves import legal_actions
 from mcps_agents.gtp.client import COLOURS, Engine, GTPAgent
 from tests.arena.gtp_tools import GNUGO, GNUGO_COMMAND, needs_gnugo, scripted_engine
 from tests.arena.players import Pick, fake_engine

@@ -8,11 +8,11 @@ from scipy import optimize, stats
 
 import mcps_envs
 from mcps_agents import BatchPolicy, rate, read_results
-from mcps_agents.arena.games import full_name
+from mcps_agents.arena.rating import ladder
+from mcps_agents.arena.rating.estimate import Tally, fit
+from mcps_agents.arena.rating.result import ratings_in
 from mcps_agents.arena.statistics import expected_score
-from mcps_agents.rating import ladder
-from mcps_agents.rating.estimate import Tally, fit
-from mcps_agents.rating.result import ratings_in
+from mcps_agents.play.games import full_name
 from tests.arena.simulated import simulate
 from tests.arena.tools import HEX, play
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from mcps_agents import play_match, review
-from mcps_agents.reviewing import run
+from mcps_agents.arena.review import run
 from tests.adapters.toys import Nim
 from tests.arena.tools import HEX, play
 from tests.envs.playing import start

@@ -2,7 +2,8 @@ import pytest
 
 from mcps_agents.arena.replay import Replay
 from mcps_agents.arena.sources import read_all
-from mcps_agents.gtp import positions, sgf_files
+from mcps_agents.gtp import positions
+from mcps_agents.play.sgf import files as sgf_files
 from tests.arena.tools import play
 
 

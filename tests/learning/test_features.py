@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mcps_agents.network import weights as files
-from mcps_agents.network.predictor import Predictor
+from mcps_agents.models import weights as files
+from mcps_agents.models.predictor import Predictor
 from mcps_envs.games import go_features as go
 from mcps_envs.games import hex_features as hex
 from tests.envs.playing import contents, is_over, play_on, start, stone_position

@@ -9,9 +9,9 @@ import pytest
 import mcps_envs
 from benchmarks.new_games import Breakthrough, Gomoku
 from mcps_agents import learn, make_agent, play_match
-from mcps_agents.arena.games import make_game
 from mcps_agents.learning.survey import survey
-from mcps_agents.network import weights as files
+from mcps_agents.models import weights as files
+from mcps_agents.play.games import make_game
 from tests.adapters.test_own_compiled_game import DiceEnv
 from tests.adapters.toys import begun
 from tests.cli.conftest import mcps  # noqa: F401

@@ -9,10 +9,10 @@ from scipy.special import softmax
 
 from mcps_agents.learning.games import ILLEGAL, Examples
 from mcps_agents.learning.training import BATCH, Trainer
-from mcps_agents.network import weights as files
-from mcps_agents.network.layers import Grid, Stack, forward
-from mcps_agents.network.layout import Board, Layout
-from mcps_agents.network.predictor import EVEN_SHARE, Predictor
+from mcps_agents.models import weights as files
+from mcps_agents.models.layers import Grid, Stack, forward
+from mcps_agents.models.layout import Board, Layout
+from mcps_agents.models.predictor import EVEN_SHARE, Predictor
 from mcps_envs.games import tunings
 from mcps_envs.rules import new_flags
 from tests.envs.playing import midgame, start

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mcps_agents import OpponentVectorEnv, make_agent, play_match
-from mcps_agents.network import weights as files
+from mcps_agents.models import weights as files
 from mcps_envs.games import tunings
 from tests.adapters.toys import gym, stock
 from tests.envs.playing import GAMES, legal, midgame, start

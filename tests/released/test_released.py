@@ -14,7 +14,7 @@ import pytest
 import mcps_envs
 from mcps_agents import make_agent, play_tournament, read_results
 from mcps_agents.cli import main
-from mcps_agents.network import weights
+from mcps_agents.models import weights
 from tests.released import record
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import mcps_envs
-from mcps_adapters import turns
+from mcps_adapters.reading import turns
 from mcps_agents import GumbelAgent, PUCTAgent, iter_self_play, self_play
-from mcps_agents.rl.symmetries import find_symmetries
+from mcps_agents.learning.self_play.symmetries import find_symmetries
 from tests.adapters.test_own_compiled_game import DiceEnv
 from tests.adapters.toys import stock
 from tests.rl.toys import Gifts

@@ -4,7 +4,7 @@ import math
 import time
 
 from mcps_adapters.routes import RouteOptions, Router
-from mcps_agents.registry import AGENTS
+from mcps_agents.agents.registry import AGENTS
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.options import resolve
 from mcps_agents.search.planner import Planner

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mcps_agents import MCPSAgent, PUCTAgent, StrongAgent, make_agent
-from mcps_agents.registry import AGENTS
+from mcps_agents.agents.registry import AGENTS
 from tests.adapters.toys import Nim, begun
 from tests.envs.playing import start
 from tests.search.toys import Bandit

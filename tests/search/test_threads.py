@@ -8,10 +8,10 @@ import pytest
 from mcps_agents import MCPSAgent, make_agent
 from mcps_agents.search import race
 from mcps_agents.search.budget import Budget
-from mcps_agents.search.core.memory import NONE
-from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extensions import learned, virtual_loss
 from mcps_agents.search.extensions import threads as parallelism
+from mcps_agents.search.storage.memory import NONE
+from mcps_agents.search.storage.tree import ROOT
 from mcps_envs import GAME_OVER, GameEnv, Rules, below, new_state
 from tests.adapters.toys import Nim, begun
 from tests.envs.playing import is_over, start

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from mcps_agents.together import run_together
+from mcps_agents.jobs.threads import run_together
 
 
 @pytest.mark.parametrize("call", ["start", "join"])

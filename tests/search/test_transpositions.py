@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from mcps_adapters.simulator import Simulator
+from mcps_adapters.python.simulator import Simulator
 from mcps_agents import make_agent
 from tests.adapters.toys import HookedNim, Nim, begun, gym, stock
 from tests.envs.playing import start

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from mcps_agents.search.core import statistics
-from mcps_agents.search.core import window as bitsets
-from mcps_agents.search.core.statistics import count_playout
+from mcps_agents.search.storage import statistics
+from mcps_agents.search.storage import window as bitsets
+from mcps_agents.search.storage.statistics import count_playout
 from mcps_envs.native.compiler import entry
 
 pytestmark = pytest.mark.kernels

@@ -2,7 +2,7 @@
 
 import random
 
-from mcps_adapters.simulator import Simulator
+from mcps_adapters.python.simulator import Simulator
 from tests.search.slow_search import Turn
 
 

@@ -12,11 +12,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_adapters.counted import Counted, count_play
 from mcps_adapters.frame import Frame
 from mcps_adapters.openspiel.states import CHANCE, draw_chance
+from mcps_adapters.python.counted import Counted, count_play
+from mcps_adapters.python.game import OutOfTime, SteppedGame
 from mcps_adapters.settings import Settings
-from mcps_adapters.stepped import OutOfTime, SteppedGame
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Struct, bind

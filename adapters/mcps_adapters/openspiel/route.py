@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from mcps_adapters.layers import home_of, peel
 from mcps_adapters.openspiel import states, worlds
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.openspiel.simulator import SpielRoundSimulator, SpielSimulator
-from mcps_adapters.reading import Seat, mover_space, seated
+from mcps_adapters.reading.layers import home_of, peel
+from mcps_adapters.reading.moves import Seat, mover_space, seated
 
 if TYPE_CHECKING:
     from mcps_adapters.routes import RouteOptions

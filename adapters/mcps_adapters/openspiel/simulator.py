@@ -12,7 +12,7 @@ from mcps_adapters.openspiel import states
 from mcps_adapters.openspiel.game import SpielGame
 from mcps_adapters.openspiel.states import CHANCE, NO_MOVE, SIMULTANEOUS, TERMINAL
 from mcps_adapters.openspiel.worlds import Worlds
-from mcps_adapters.simulator import Simulator
+from mcps_adapters.python.simulator import Simulator
 from mcps_envs import GAME_OVER
 
 _PRIME, _32_BITS = 1_000_003, 0xFFFFFFFF

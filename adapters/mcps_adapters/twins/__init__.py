@@ -7,7 +7,7 @@ from typing import Any
 
 import pettingzoo
 
-from mcps_adapters.layers import peel, stock_gymnasium
+from mcps_adapters.reading.layers import peel, stock_gymnasium
 from mcps_adapters.twins import blackjack, chess, connect_four, go, leduc, ports, tictactoe
 from mcps_envs.rules import Position
 

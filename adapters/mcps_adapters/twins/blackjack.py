@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.cards import CARD_TUNING
+from mcps_adapters.hidden.cards import CARD_TUNING
 from mcps_envs import GAME_OVER, Coding, Knowledge, Rules, new_state
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below

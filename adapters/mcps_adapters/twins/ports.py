@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from mcps_adapters import stock
-from mcps_adapters.hidden import own_redraw, refuse_hidden_information
-from mcps_adapters.layers import _INERT, layers
-from mcps_adapters.reading import MASKED_KEYS, RememberMask, legal_actions, mask_source
+from mcps_adapters.hidden.secrets import own_redraw, refuse_hidden_information
+from mcps_adapters.reading import stock
+from mcps_adapters.reading.layers import _INERT, layers
+from mcps_adapters.reading.moves import MASKED_KEYS, RememberMask, legal_actions, mask_source
 from mcps_envs import GameEnv, checks
 from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from pettingzoo.utils import TerminateIllegalWrapper
 
-from mcps_adapters.boards import Boards
-from mcps_adapters.layers import layers
+from mcps_adapters.compiled.boards import Boards
+from mcps_adapters.reading.layers import layers
+from mcps_agents.jobs.threads import run_together
 from mcps_agents.rl.opposition import SEEDS, no_first_move
 from mcps_agents.rl.vector import opponents, steps
 from mcps_agents.rl.vector.results import Results
 from mcps_agents.search.budget import Budget
-from mcps_agents.together import run_together
 from mcps_envs.env import FORFEIT_REWARD, GameEnv
 from mcps_envs.native.vectors import aligned
 

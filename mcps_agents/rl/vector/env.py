@@ -12,11 +12,11 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space, create_empty_array, iterate
 
-from mcps_adapters.boards import Boards, bytes_for_a_game, compiled_form
+from mcps_adapters.compiled.boards import Boards, bytes_for_a_game, compiled_form
 from mcps_adapters.views import arrays_of
-from mcps_agents.base import one_at_a_time
+from mcps_agents.agents.base import one_at_a_time
+from mcps_agents.play.observations import discrete
 from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv
-from mcps_agents.rl.observations import discrete
 from mcps_agents.rl.opposition import Opponent, make_pool
 from mcps_agents.rl.vector.compiled import CompiledEpisodes
 from mcps_agents.rl.vector.looped import LoopedEpisodes
@@ -273,7 +273,7 @@ def _checked_seed(seed: Any) -> int:
 
 def _env_maker(game: Any, seat: Any, opening_moves: int) -> Callable[[Opponent], OpponentEnv]:
     """A function that makes one env of the vector, given its opponent."""
-    from mcps_agents.arena.games import make_game  # which imports this package
+    from mcps_agents.play.games import make_game  # which imports this package
 
     made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate
 
+from mcps_agents.play.observations import discrete
 from mcps_agents.rl.env import OpponentEnv
-from mcps_agents.rl.observations import discrete
 from mcps_agents.rl.opposition import Opponent
 from mcps_agents.rl.vector.results import START, Results
 

@@ -7,17 +7,17 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from mcps_adapters.boards import NO_MOVE, Boards, generator_of
-from mcps_adapters.compiled import CompiledGame, load_root
-from mcps_agents.agents import RandomAgent, SearchAgent, _limits
-from mcps_agents.network.patterns import Chooser, choose
-from mcps_agents.network.weights import Weights
-from mcps_agents.policy import PatternAgent
-from mcps_agents.rl.policies import BatchPolicy
+from mcps_adapters.compiled.boards import NO_MOVE, Boards, generator_of
+from mcps_adapters.compiled.game import CompiledGame, load_root
+from mcps_agents.agents.policy import PatternAgent
+from mcps_agents.agents.search_agent import RandomAgent, SearchAgent, _limits
+from mcps_agents.models.patterns import Chooser, choose
+from mcps_agents.models.weights import Weights
+from mcps_agents.players.policies import BatchPolicy
 from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.state import Search
-from mcps_agents.search.core.tree import ROOT
+from mcps_agents.search.storage.tree import ROOT
 from mcps_envs.native.compiler import copy_bytes, entry
 from mcps_envs.native.random import next_word, random_flag, uniform
 from mcps_envs.native.structs import bind

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from mcps_adapters.boards import NO_MOVE, Boards, begin, generator_of, restart
+from mcps_adapters.compiled.boards import NO_MOVE, Boards, begin, generator_of, restart
 from mcps_agents.rl.opposition import MOST_STARTS
 from mcps_agents.rl.vector.results import REST, START, STEP, Results
 from mcps_envs.native.atomics import atomic_add

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.search.budget import MAX_PLAYOUTS
-from mcps_agents.search.core.memory import NONE, new_row, take_row
 from mcps_agents.search.core.state import Hook, Search
-from mcps_agents.search.core.statistics import count_playout
-from mcps_agents.search.core.tree import ROOT, Tree
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.memory import NONE, new_row, take_row
+from mcps_agents.search.storage.statistics import count_playout
+from mcps_agents.search.storage.tree import ROOT, Tree
 from mcps_envs import checks
 from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import entry, kernel

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.search.core.edges import edge_of
 from mcps_agents.search.core.state import Search
-from mcps_agents.search.core.statistics import total_at
-from mcps_agents.search.core.tree import NO_MOVE
+from mcps_agents.search.storage.edges import edge_of
+from mcps_agents.search.storage.statistics import total_at
+from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 

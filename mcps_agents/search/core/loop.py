@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import code_column, forget_played
-from mcps_agents.search.core.edges import ensure_edge
-from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import LEAVE_TREE, Search
-from mcps_agents.search.core.statistics import count_return
-from mcps_agents.search.core.tree import (
+from mcps_agents.search.storage.edges import ensure_edge
+from mcps_agents.search.storage.memory import NONE
+from mcps_agents.search.storage.statistics import count_return
+from mcps_agents.search.storage.tree import (
     MAX_DEPTH,
     ROOT,
     Tree,

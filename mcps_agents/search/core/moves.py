@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_agents.search.core.edges import load_edges
 from mcps_agents.search.core.state import Search
+from mcps_agents.search.storage.edges import load_edges
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import Vector, convert, gather, load

@@ -6,11 +6,11 @@ so its statistics are those of the whole window, and are kept current.
 
 from typing import Any
 
-from mcps_agents.search.core import window
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage import window
+from mcps_agents.search.storage.tree import ROOT
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
 

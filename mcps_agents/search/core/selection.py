@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import code_column
-from mcps_agents.search.core.edges import edge_of
-from mcps_agents.search.core.memory import WIDE
 from mcps_agents.search.core.moves import Moves, NarrowMoves, by_code, by_edge
 from mcps_agents.search.core.state import Search
-from mcps_agents.search.core.tree import Tree
+from mcps_agents.search.storage.edges import edge_of
+from mcps_agents.search.storage.memory import WIDE
+from mcps_agents.search.storage.tree import Tree
 from mcps_envs.checks import STUCK
 from mcps_envs.native.atomics import subscribe
 from mcps_envs.native.compiler import entry, kernel

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from mcps_adapters.frame import Frame
-from mcps_agents.search.core.tree import MAX_DEPTH, Tree
+from mcps_agents.search.storage.tree import MAX_DEPTH, Tree
 from mcps_envs.native.structs import Method, Struct
 from mcps_envs.native.vectors import LANES, aligned, padded
 from mcps_envs.rules import new_flags

@@ -13,11 +13,11 @@ import numpy as np
 from mcps_adapters.frame import is_duel
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import NO_MOVE, at_root
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.extensions.solver import Solver
 from mcps_agents.search.options import OptionSet
 from mcps_agents.search.planner import Planner
+from mcps_agents.search.storage.tree import NO_MOVE, at_root
 from mcps_envs.native.compiler import entry
 from mcps_envs.rules import Position, copy_state
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from mcps_agents.search.budget import MAX_PLAYOUTS
-from mcps_agents.search.core.edges import edge_of
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import SELECTIVE, Extension, Setup
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.edges import edge_of
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
 

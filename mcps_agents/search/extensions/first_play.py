@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.search.core.edges import block_in, load_edges, own_lanes
 from mcps_agents.search.core.loop import MAX_RETURN
 from mcps_agents.search.core.selection import scale_of
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.statistics import load_totals
 from mcps_agents.search.extension import SELECTIVE, Extension, Setup
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.edges import block_in, load_edges, own_lanes
+from mcps_agents.search.storage.statistics import load_totals
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.vectors import lane_sum, repeat

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_agents.search.core.memory import take_row
 from mcps_agents.search.core.moves import Moves, by_action
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
-from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.memory import take_row
+from mcps_agents.search.storage.tree import ROOT
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct

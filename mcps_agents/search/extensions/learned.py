@@ -11,16 +11,16 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_agents.network import weights as files
-from mcps_agents.network.predictor import Predictor
-from mcps_agents.search.core.edges import edge_of
-from mcps_agents.search.core.memory import NONE, Pool, new_row
+from mcps_agents.models import weights as files
+from mcps_agents.models.predictor import Predictor
 from mcps_agents.search.core.moves import Moves, by_action, by_edge, single
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import ROOT, at_root
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.edges import edge_of
+from mcps_agents.search.storage.memory import NONE, Pool, new_row
+from mcps_agents.search.storage.tree import ROOT, at_root
 from mcps_envs import checks
 from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import copy_bytes, entry, kernel

@@ -6,11 +6,11 @@ from mcps_adapters.frame import is_duel
 from mcps_agents.search import alphabeta
 from mcps_agents.search.budget import MAX_PLAYOUTS
 from mcps_agents.search.core.loop import arrive
-from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
 from mcps_agents.search.extension import UNDISCOUNTED, Extension, Setup
 from mcps_agents.search.extensions.solver import proofs
 from mcps_agents.search.options import OptionSet, option, warn_unused
+from mcps_agents.search.storage.memory import NONE
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
 from mcps_envs.rules import GAME_OVER

@@ -14,12 +14,12 @@ from typing import Annotated, Any
 import numpy as np
 
 from mcps_adapters.frame import count_legal
-from mcps_agents.search.core.edges import edge_of
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.statistics import total_at
-from mcps_agents.search.core.tree import NO_MOVE, ROOT
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import OptionSet
+from mcps_agents.search.storage.edges import edge_of
+from mcps_agents.search.storage.statistics import total_at
+from mcps_agents.search.storage.tree import NO_MOVE, ROOT
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, mix, uniform
 from mcps_envs.native.structs import Struct

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.search.core import amaf, window
-from mcps_agents.search.core.memory import NONE
+from mcps_agents.search.core import amaf
 from mcps_agents.search.core.state import Search
-from mcps_agents.search.core.tree import ROOT, Tree, at_root
 from mcps_agents.search.extension import UNDISCOUNTED, Extension, Setup
 from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage import window
+from mcps_agents.search.storage.memory import NONE
+from mcps_agents.search.storage.tree import ROOT, Tree, at_root
 from mcps_envs import checks
 from mcps_envs.native.compiler import compile_for, entry
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from mcps_agents.search.core.moves import Moves, by_action
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import MAX_DEPTH
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.tree import MAX_DEPTH
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.vectors import LANES, Vector, aligned, convert, padded, store

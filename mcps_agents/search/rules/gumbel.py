@@ -10,14 +10,14 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_agents.search.core.edges import block_in, load_edges
 from mcps_agents.search.core.moves import Moves, by_action, single
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.statistics import total_at
-from mcps_agents.search.core.tree import NO_MOVE, ROOT
 from mcps_agents.search.extension import Extension, Rule, Setup
 from mcps_agents.search.extensions import priors
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.edges import block_in, load_edges
+from mcps_agents.search.storage.statistics import total_at
+from mcps_agents.search.storage.tree import NO_MOVE, ROOT
 from mcps_envs import checks
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry, kernel

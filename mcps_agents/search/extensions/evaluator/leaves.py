@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.frame import forget_played
 from mcps_agents.search.core.loop import MAX_RETURN
-from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import Search
-from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extensions.priors import Table
+from mcps_agents.search.storage.memory import NONE
+from mcps_agents.search.storage.tree import ROOT
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, Struct, struct_at
 from mcps_envs.native.vectors import (

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from mcps_agents.search.budget import MAX_PLAYOUTS, Budget
-from mcps_agents.search.core.tree import MAX_DEPTH, at_root
 from mcps_agents.search.extension import OPEN, Extension, Setup
 from mcps_agents.search.extensions.solver import must_play, proofs
 from mcps_agents.search.extensions.solver.tactics import Tactics
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.tree import MAX_DEPTH, at_root
 from mcps_envs import checks
 from mcps_envs.native.vectors import LANES, aligned
 

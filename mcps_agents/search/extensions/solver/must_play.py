@@ -10,8 +10,8 @@ import numpy as np
 
 from mcps_agents.search.core.loop import arrive
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
-from mcps_agents.search.core.tree import ROOT
 from mcps_agents.search.extensions.solver import proofs
+from mcps_agents.search.storage.tree import ROOT
 from mcps_envs.native.atomics import publish, subscribe
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct

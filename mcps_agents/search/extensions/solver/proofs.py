@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import numpy as np
 
 from mcps_adapters.frame import check_returns
-from mcps_agents.search.core.edges import block_in, edge_of, ensure_edge, load_edges
-from mcps_agents.search.core.memory import NONE
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
-from mcps_agents.search.core.statistics import total_at
-from mcps_agents.search.core.tree import NO_MOVE, ROOT, Tree
+from mcps_agents.search.storage.edges import block_in, edge_of, ensure_edge, load_edges
+from mcps_agents.search.storage.memory import NONE
+from mcps_agents.search.storage.statistics import total_at
+from mcps_agents.search.storage.tree import NO_MOVE, ROOT, Tree
 from mcps_envs.native.atomics import publish, subscribe
 from mcps_envs.native.compiler import entry, fixed_entry, kernel
 from mcps_envs.native.structs import Struct

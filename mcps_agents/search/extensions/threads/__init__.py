@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from mcps_agents.jobs.threads import run_together
 from mcps_agents.search.budget import Budget
-from mcps_agents.search.core.statistics import EXACT_IN_SINGLE
-from mcps_agents.search.core.tree import ROOT, at_root, make_wide
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.extensions.threads import turns
 from mcps_agents.search.extensions.threads.delegation import JOBS_EACH, MOST_HELPERS, Delegation
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.race import Race
-from mcps_agents.together import run_together
+from mcps_agents.search.storage.statistics import EXACT_IN_SINGLE
+from mcps_agents.search.storage.tree import ROOT, at_root, make_wide
 from mcps_envs import checks
 from mcps_envs.native.vectors import aligned
 

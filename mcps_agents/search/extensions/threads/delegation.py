@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_adapters.compiled import CompiledGame
+from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.frame import forget_played
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.state import Search

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.counted import Counted
-from mcps_adapters.env_simulators import GymSimulator
+from mcps_adapters.python.counted import Counted
+from mcps_adapters.python.envs import GymSimulator
 from mcps_agents.search.budget import Budget
-from mcps_agents.search.core.tree import ROOT, at_root, make_wide
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.extensions.solver import proofs
 from mcps_agents.search.extensions.transpositions import graph
 from mcps_agents.search.extensions.transpositions.model import Model
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.storage.tree import ROOT, at_root, make_wide
 from mcps_envs import checks
 from mcps_envs.native.structs import bind
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mcps_agents.search.core.memory import NONE, copy_row, new_row
 from mcps_agents.search.core.state import Hook
-from mcps_agents.search.core.tree import ROOT, Tree
 from mcps_agents.search.extensions.solver import proofs
+from mcps_agents.search.storage.memory import NONE, copy_row, new_row
+from mcps_agents.search.storage.tree import ROOT, Tree
 from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import mix

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.env_simulators import GymSimulator
 from mcps_adapters.frame import DEFAULT_HORIZON
+from mcps_adapters.python.envs import GymSimulator
 from mcps_agents.search.budget import Budget
 from mcps_envs.rules import GAME_OVER
 

@@ -1,0 +1,1 @@
+"""Simulating a game whose rules are machine code."""

@@ -1,0 +1,1 @@
+"""Private copies of an env in the middle of a game."""

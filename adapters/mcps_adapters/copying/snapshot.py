@@ -1,0 +1,302 @@
+"""Copying an env in the middle of a game.
+
+`copy.deepcopy` will not do. It starts a new game in any env built on `EzPickle`, hands the planner
+the real dice, fails on a window, and leaves closures and array views attached to the original.
+"""
+
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Iterator, Mapping
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import EzPickle
+from numba.extending import is_jitted
+from pettingzoo import AECEnv, ParallelEnv
+
+from mcps_adapters.copying.chance import GENERATORS, Dice
+from mcps_adapters.reading.layers import layers
+from mcps_adapters.reading.stock import facts
+from mcps_envs import Rules
+
+WRITE_HOOKS = (
+    "Give {}, or a wrapper around it, a clone_state() that returns its state as plain data "
+    "and a restore_state(state) that brings it back. For a Gymnasium env, the wrapper "
+    "mcps_adapters.Replayable does so by replaying the episode."
+)
+
+_ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
+_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules)
+_ONLOOKERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
+_DISPLAY_LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
+_DISPLAYS = {"BaseWindow", "Clock", "Figure", "Font", "Misc", "Surface", "Window"}
+
+
+class CopyError(ValueError):
+    """The env cannot be copied faithfully."""
+
+
+class Snapshot:
+    """An object frozen as it is now, from which any number of copies can be made.
+
+    `given` maps the ids of objects to what stands for them in every copy. With `lenient`, what
+    cannot be copied is shared with the original instead of being an error.
+    """
+
+    def __init__(
+        self, value: Any, dice: Dice, given: Mapping[int, Any] | None = None, lenient: bool = False
+    ) -> None:
+        file = io.BytesIO()
+        self._source = value, given or {}, lenient
+        freezer = _Freezer(file, value, dice, given or {}, lenient)
+        try:
+            freezer.dump(value)
+        except Exception as error:  # an object's own pickling code may raise anything
+            raise self._failure(error) from error
+        self.frozen, self._shared = file.getvalue(), freezer.shared
+        self.envs = freezer.envs
+        """Every env and wrapper inside the original."""
+        self.handles = freezer.handles
+        """What `lenient` has shared with the original."""
+
+    def key(self) -> bytes:
+        """The same only in snapshots of equal objects, though not always in those."""
+        shared = [id(each) for each in self._shared if not isinstance(each, dict)]
+        return self.frozen + repr(shared).encode()
+
+    def thaw(self) -> Any:
+        thawer = pickle.Unpickler(io.BytesIO(self.frozen))
+        thawer.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
+        try:
+            return thawer.load()
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> CopyError:
+        value, given, lenient = self._source
+        what, owner = "The env", "the env"
+        if found := next(uncopyable(value, given, lenient), None):
+            layer, name = found
+            owner, kind = type(layer).__name__, type(vars(layer)[name]).__name__
+            what = f"The env's attribute {owner}.{name}, of type {kind},"
+        cause = f"{type(error).__name__}: {error}"
+        return CopyError(f"{what} cannot be copied ({cause}). {WRITE_HOOKS.format(owner)}")
+
+
+def uncopyable(root: Any, given: Mapping[int, Any], lenient: bool) -> Iterator[tuple[Any, str]]:
+    """Each layer of an env, from the outside in, with each attribute of it that has no copy."""
+    stack = _layers_in(root)
+    for layer in (layer for layer in stack if id(layer) not in given):
+        for name, value in vars(layer).items():
+            others = {**given, **{id(other): other for other in stack}}
+            try:
+                Snapshot([value], Dice(), others, lenient).thaw()
+            except CopyError:
+                yield layer, name
+
+
+def _layers_in(root: Any) -> list[Any]:
+    parts = root if type(root) is tuple else [root]
+    return [layer for part in parts if isinstance(part, _ENVS) for layer in layers(part)]
+
+
+class _Freezer(pickle.Pickler):
+    def __init__(
+        self, file: io.BytesIO, root: Any, dice: Dice, given: Mapping[int, Any], lenient: bool
+    ) -> None:
+        super().__init__(file, protocol=5)
+        self._dice, self._lenient = dice, lenient
+        self._layers = set(map(id, _layers_in(root)))
+        self._kept: list[Any] = []  # so that no id in `_places` is used again
+        self._places = {key: place for place, key in enumerate(given)}
+        self._constants = functools.cache(_constants_of)
+        self.shared: list[Any] = list(given.values())
+        self.envs: list[Any] = []
+        self.handles: list[Any] = []
+
+    def persistent_id(self, value: Any) -> int | None:
+        """The place in `shared` of each object that all copies have in common."""
+        if id(value) in self._places:
+            return self._places[id(value)]
+        if type(value) in _PLAIN:
+            return None
+        if isinstance(value, GENERATORS):
+            return self._share(value, self._dice.stand_in(value))
+        kind: Any = type(value)
+        if _is_display(kind):
+            return self._share(value, None)
+        if self._is_common(value):
+            return self._share(value, value)
+        if self._lenient and _is_handle(value):
+            self.handles.append(value)
+            return self._share(value, value)
+        return None
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _ENVS):
+            return self._reduce_env(value)
+        if isinstance(value, gymnasium.Space) and not hasattr(value, "spaces"):
+            fields = vars(value) | {"_np_random": self._dice.default}  # envs may call `sample`
+            self._share(fields, fields)
+            return _new_space, (type(value), fields)
+        if isinstance(value, FunctionType):
+            self._share(value.__globals__, value.__globals__)
+            parts = (value.__code__, value.__globals__, self._env_globals(value), value.__closure__)
+            state = value.__defaults__, value.__kwdefaults__, vars(value)
+            return _new_function, parts, state, None, None, _fill_function
+        if isinstance(value, CellType):
+            return CellType, (), (value.cell_contents,), None, None, _fill_cell
+        if isinstance(value, MethodType):
+            return MethodType, (value.__func__, value.__self__)
+        if _is_view(value):
+            offset = value.ctypes.data - value.base.ctypes.data
+            return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)
+        return NotImplemented
+
+    def _share(self, value: Any, substitute: Any) -> int:
+        self._kept.append(value)
+        self.shared.append(substitute)
+        self._places[id(value)] = place = len(self.shared) - 1
+        return place
+
+    def _is_common(self, value: Any) -> bool:
+        if isinstance(value, FunctionType):
+            is_local = "<" in value.__code__.co_qualname
+            return not is_local and not self._env_globals(value)
+        if isinstance(value, _CONSTANT) or is_jitted(value):
+            return True
+        if isinstance(value, (*_ENVS, CellType)):
+            return False
+        kind: Any = type(value)
+        # Code knows these by their identity, so a copy of one would be a stranger to it.
+        return kind is object or (
+            kind.__eq__ is object.__eq__ and id(value) in self._constants(_module_of(kind))
+        )
+
+    def _env_globals(self, function: FunctionType) -> dict[str, Any]:
+        """The globals through which a function, as typed in a notebook, reaches the real env."""
+        names = function.__globals__.keys() & set(function.__code__.co_names)
+        used = {name: function.__globals__[name] for name in sorted(names)}
+        return {
+            name: value
+            for name, value in used.items()
+            if id(value.__self__ if isinstance(value, MethodType) else value) in self._layers
+        }
+
+    def _reduce_env(self, env: Any) -> Any:
+        kind: Any = type(env)
+        library = kind.__module__.partition(".")[0]
+        if library in ("gymnasium", "pettingzoo") and kind.__name__ in _ONLOOKERS:
+            return _itself, (env.env,)
+        self.envs.append(env)
+        if name := facts(kind).constant:
+            self._share(vars(env)[name], vars(env)[name])
+        state = object.__getstate__(env) if _pickles_anew(kind) else env.__getstate__()
+        if drawing := facts(kind).drawing:
+            state = {name: None if name in drawing else each for name, each in vars(env).items()}
+        empty = (_without_finalizer(kind),)
+        return object.__new__, empty, (state, self._dice.default), None, None, _fill_env
+
+
+def _constants_of(module: str) -> set[int]:
+    names = getattr(sys.modules.get(module), "__dict__", {})
+    return {id(value) for name, value in names.items() if name.isupper()}
+
+
+def _module_of(kind: type) -> str:
+    return str(getattr(kind, "__module__", ""))  # a native class may have none
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_display(kind: Any) -> bool:
+    """Whether this is a class of a drawing library, or a subclass of one that is drawn on."""
+    if issubclass(kind, _ENVS):
+        return False
+    for base in kind.__mro__:
+        library, _, module = _module_of(base).partition(".")
+        # The rest of pygame, and matplotlib's paths, often serve a game's rules.
+        only_draws = base is kind and library != "pygame" and "path" not in module
+        if library in _DISPLAY_LIBRARIES and (only_draws or base.__name__ in _DISPLAYS):
+            return True
+    return False
+
+
+def _is_handle(value: Any) -> bool:
+    """Whether an object stands for something outside Python, as a lock or an engine does."""
+    if isinstance(value, (*_ENVS, CellType, FunctionType)):
+        return False
+    try:
+        value.__reduce_ex__(5)
+    except Exception:
+        return True
+    return hasattr(type(value), "__del__")
+
+
+def _is_view(value: Any) -> bool:
+    return (
+        type(value) is np.ndarray
+        and type(value.base) is np.ndarray
+        and value.base.flags.forc
+        and value.size > 0
+        and not value.dtype.hasobject
+    )
+
+
+def _pickles_anew(kind: Any) -> bool:
+    return kind.__getstate__ is EzPickle.__getstate__
+
+
+@functools.lru_cache(maxsize=256)
+def _without_finalizer(kind: type) -> type:
+    """A copy that is thrown away must not close what the real env has open."""
+    if not hasattr(kind, "__del__"):
+        return kind
+    return type(kind.__name__, (kind,), {"__del__": lambda env: None})
+
+
+def _fill_env(env: Any, parts: tuple[Any, np.random.Generator]) -> None:
+    (state, generator), kind = parts, type(env)
+    if hasattr(kind, "__setstate__") and not _pickles_anew(kind):
+        env.__setstate__(state)
+    else:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        vars(env).update(attributes or {})
+        for name, value in slots.items():
+            setattr(env, name, value)
+    hide_and_seed(env, generator)
+
+
+def hide_and_seed(env: Any, generator: np.random.Generator) -> None:
+    """Keep a copy from drawing, and give it `generator` if it has none yet."""
+    if "render_mode" in vars(env):
+        vars(env)["render_mode"] = None
+    if isinstance(env, gymnasium.Env) and env.unwrapped is env and env._np_random is None:
+        env._np_random = generator  # or each copy would seed one from the operating system
+
+
+def _new_space(kind: type, fields: dict[str, Any]) -> Any:
+    space: Any = object.__new__(kind)
+    vars(space).update(fields)
+    return space
+
+
+def _new_function(code: CodeType, scope: dict, own: dict, closure: Any) -> FunctionType:
+    return FunctionType(code, scope | own if own else scope, closure=closure)
+
+
+def _fill_function(function: FunctionType, state: Any) -> None:
+    function.__defaults__, function.__kwdefaults__, function.__dict__ = state
+
+
+def _fill_cell(cell: CellType, state: tuple[Any]) -> None:
+    (cell.cell_contents,) = state
+
+
+def _itself(value: Any) -> Any:
+    return value

@@ -1,0 +1,1 @@
+"""Simulating a game that runs in Python."""

@@ -1,0 +1,231 @@
+"""AEC and Gymnasium envs as simulators, played on private copies."""
+
+import contextlib
+import copy
+import functools
+import numbers
+import weakref
+import zlib
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from mcps_adapters.copying.chance import global_generators
+from mcps_adapters.copying.copies import Copies, state_key
+from mcps_adapters.copying.snapshot import CopyError
+from mcps_adapters.hidden.secrets import Redraw
+from mcps_adapters.python.simulator import Simulator
+from mcps_adapters.reading import turns
+from mcps_adapters.reading.actions import numbering
+from mcps_adapters.reading.layers import HOMES, definer, home_of, stock_gymnasium
+from mcps_adapters.reading.moves import (
+    KEEP_THE_MASK,
+    find_mask,
+    mask_source,
+    mover_space,
+    without_mask,
+)
+from mcps_adapters.reading.stock import facts
+from mcps_envs import GAME_OVER
+
+Resample = Callable[[Any, np.random.Generator], object]
+
+
+class EnvSimulator(Simulator):
+    env: Any  # the copy in play
+    _legal: Sequence[int]
+
+    def __init__(
+        self,
+        env: Any,
+        copies: Copies,
+        coding: Any,
+        num_codes: int | None,
+        redraw: Redraw | None,
+    ) -> None:
+        self._numberings = spaces = [numbering(space) for space in self._meet(env)]
+        self.route, self.num_players = copies.route, len(spaces)
+        self.num_actions = max(space.size for space in spaces)
+        coder = None if coding == "action" or self.moves_at_once else definer(env, "move_code")
+        if callable(coding):
+            self.num_move_codes = num_codes or self.num_players * self.num_actions
+        elif coder is not None and mover_space(coder) == mover_space(env):
+            num_codes = getattr(coder, "num_move_codes", None)
+            self.num_move_codes = num_codes or self.num_players * self.num_actions
+        copies.dice.borrow_from_modules(copies.envs)
+        self.copies, self.redraw, self._coding = copies, redraw, coding
+        self.hides_information = redraw is not None
+        self.pending: dict[Any, Any] = {}  # moves that are made, and that the env has yet to get
+        self._root: tuple[int, Sequence[int], Any] | None = None
+        self.observation: Any = None
+        if redraw and (sensible := facts(type(env.unwrapped)).sensible):
+            me = weakref.proxy(self)  # a cycle would keep the copies alive until the collector ran
+            self._sensible = lambda legal: sensible(me.env.unwrapped, legal)
+
+    @contextlib.contextmanager
+    def searching(self) -> Iterator[None]:
+        with global_generators.borrowed(self.copies.dice.lent):
+            try:
+                yield
+            finally:
+                self.copies.finish()
+
+    def restart(self, rng: np.random.Generator) -> None:
+        env = self.copies.fresh(rng.bit_generator.random_raw)
+        if self._root is None:
+            self.take_up(env)
+            self._root = self.player, self._legal, copy.deepcopy(self.observation)
+        self.env, (self.player, self._legal, self.observation) = env, self._root
+        if self.redraw and _is_other_env(self.redraw.function(env, rng), env):
+            raise TypeError(f"{self.redraw.name} must change the env in place, and return nothing.")
+        if callable(self._coding):
+            self._code = functools.partial(self._coding, env)
+        elif self.num_move_codes is not None:
+            self._code = definer(env, "move_code").move_code
+
+    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
+        self.restart(rng)
+        if self.redraw:
+            return lambda: True
+        fingerprint = self.copies.dice.fingerprint
+        before = fingerprint()
+        return lambda: fingerprint() != before
+
+    def take_up(self, env: Any) -> None:
+        """Go on from wherever a copy stands."""
+        self.env = env
+        self._look()
+
+    def legal_actions(self) -> Sequence[int]:
+        return self._legal
+
+    def move_code(self, action: int) -> int:
+        return self._code(self._action(self.player, action))
+
+    def outcome(self) -> int:
+        return digest(self.observation, hash(tuple(self._legal)) & 0xFFFFFFFF)
+
+    def position_key(self) -> bytes | None:
+        return state_key(self.env, self.copies)
+
+    def observe(self) -> Any:
+        return without_mask(self.observation)
+
+    def _action(self, player: int, index: int) -> Any:
+        return self._numberings[player].action(index)
+
+    def _subject(self) -> Any:
+        return self.env
+
+    def advice(self) -> str:
+        """What to try if the env raises in a copy."""
+        return (
+            "This arose in the planner's copy, in which render_mode and pygame's surfaces are "
+            f"None. If only copies fail for another reason: {self.copies.advice}"
+        )
+
+    @abstractmethod
+    def _meet(self, env: Any) -> list[gymnasium.Space]:
+        """Note what all copies of the real env have in common. Return each player's actions."""
+
+    @abstractmethod
+    def _look(self) -> object:
+        """Find who moves in the copy, and what they may do."""
+
+    def _see(self, observation: Any, mask: Any) -> None:
+        self.observation, self._legal = observation, self._numberings[self.player].allowed(mask)
+
+
+class AECSimulator(EnvSimulator):
+    def _meet(self, env: Any) -> list[gymnasium.Space]:
+        if not hasattr(env, "possible_agents"):
+            raise TypeError("Planning needs the env's possible_agents, to know who can play.")
+        self._agents, self._mover = list(env.possible_agents), env.agent_selection
+        self._players = {agent: player for player, agent in enumerate(self._agents)}
+        # An env that has its own `last` may pay through it what `rewards` does not show.
+        self._pays_by_last = home_of(env.last) not in HOMES
+        return [env.action_space(agent) for agent in self._agents]
+
+    def restart(self, rng: np.random.Generator) -> None:
+        super().restart(rng)
+        if self.env.agent_selection != self._mover or turns.is_out(self.env):
+            raise CopyError(f"In a copy of the env, {self._mover} is not to move as in the env.")
+
+    def step(self, action: int) -> list[float] | None:
+        env, action = self.env, self._action(self.player, action)
+        if self._pays_by_last:
+            env.step(action)
+            gains = {agent: env.last()[1] for agent in turns.departures(env)}
+            gains[env.agent_selection if env.agents else None] = self._look()
+        else:
+            gains = turns.play(env, action)
+            self._look()
+        return [gains.get(agent, 0.0) for agent in self._agents] if any(gains.values()) else None
+
+    def _look(self) -> float:
+        """Also return what the env's own `last`, if it has one, pays the mover."""
+        env, agent = self.env, self.env.agent_selection
+        if turns.is_out(env):
+            self.player = GAME_OVER
+            return 0.0
+        if self._pays_by_last:
+            observation, reward, _, _, info = env.last()
+        else:  # the same, but faster
+            observation, reward, info = env.observe(agent), 0.0, env.infos[agent]
+        self.player = self._players[agent]
+        self._see(observation, find_mask(observation, info))
+        return reward
+
+
+class GymSimulator(EnvSimulator):
+    def _meet(self, env: Any) -> list[gymnasium.Space]:
+        self._has_mask_source = mask_source(env) is not None
+        stock = stock_gymnasium(env, gymnasium.wrappers.TimeLimit)
+        self._whole_state = facts(type(stock)).whole_state
+        self._shows_all = self._whole_state(stock) is not None
+        return [env.action_space]
+
+    def step(self, action: int) -> tuple[float]:
+        observation, reward, terminated, truncated, info = self.env.step(self._action(0, action))
+        mask = find_mask(observation, info)
+        if mask is not None and not self._has_mask_source:
+            raise CopyError(f"This env has action masks. {KEEP_THE_MASK}")
+        self.is_terminal = terminated
+        if terminated or truncated:
+            self.player, self.observation = GAME_OVER, observation
+        else:
+            self._see(observation, self._current_mask() if mask is None else mask)
+        return (reward,)
+
+    def advice(self) -> str:
+        about_masks = "" if self._has_mask_source else f"\nIf the move was illegal: {KEEP_THE_MASK}"
+        return super().advice() + about_masks
+
+    def _look(self) -> None:
+        self.player = 0
+        observation = self._whole_state(self.env.unwrapped) if self._shows_all else None
+        self._see(observation, self._current_mask())
+
+    def _current_mask(self) -> Any:
+        return mask_source(self.env)() if self._has_mask_source else None  # type: ignore[misc]
+
+
+def _is_other_env(value: object, env: Any) -> bool:
+    return hasattr(value, "unwrapped") and value.unwrapped is not env.unwrapped
+
+
+def digest(value: Any, crc: int = 0) -> int:
+    """32 bits for an observation, the same in every process. Objects of no space count as equal."""
+    if isinstance(value, (np.ndarray, np.generic)):
+        if value.dtype.hasobject:
+            return digest(value.tolist(), crc)
+        return zlib.crc32(value.tobytes(), crc)
+    if isinstance(value, (dict, list, tuple, Mapping)):
+        for item in value if isinstance(value, (list, tuple)) else value.values():
+            crc = digest(item, crc)
+    elif isinstance(value, numbers.Number | str | bytes | None):
+        crc = zlib.crc32(f"{value!r},".encode(), crc)
+    return crc

@@ -1,0 +1,261 @@
+"""Simulation of a game that runs in Python, one step at a time."""
+
+import contextlib
+import hashlib
+import math
+import pickle
+import random
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
+from mcps_adapters.python.simulator import Simulator
+from mcps_adapters.settings import Settings
+from mcps_envs import checks
+from mcps_envs.checks import STUCK
+from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
+
+_ACTION, _CODE = "A legal action", "A move code (see num_move_codes)"
+
+
+class OutOfTime(Exception):
+    """Raised from inside a playout, which then counts for nothing."""
+
+
+class SteppedGame:
+    """A `Game` that drives a `Simulator`, and checks all that passes from it to compiled code."""
+
+    compiled = False
+
+    def __init__(self, simulator: Simulator, settings: Settings) -> None:
+        players, actions, codes, *_ = self._kind = _kind(simulator)
+        self._players = checks.integer("The number of players", players, 1, MAX_PLAYERS)
+        self._actions = checks.integer("The number of actions", actions, 1, MAX_ACTIONS)
+        if codes is not None:
+            codes = checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
+        self._codes = codes
+        self.frame = frame = new_frame(self._players, self._actions, codes)
+        settings.apply(frame, simulator.max_return)
+        self._settings, self._marks = settings, [0] * MAX_MARKS
+        # Memory views, as they take single items faster than arrays do.
+        self._legal, self._none_legal = frame.legal.data, np.zeros_like(frame.legal).data
+        self._played, self._frame_codes = frame.played.data, frame.codes.data
+        self._listed = frame.listed.data
+        self._frame_returns: Any = frame.returns.data
+        self._is_late: Callable[[], bool] | None = None
+        self._paid_early = False  # whether a move of this search paid before the game's end
+
+    def suits(self, position: Any) -> bool:
+        return isinstance(position, Simulator) and _kind(position) == self._kind
+
+    def load(self, simulator: Simulator) -> None:
+        self.simulator, self._paid_early = simulator, False
+        self._settings.apply(self.frame, simulator.max_return)
+        self._horizon, self._discount = self.frame.horizon, self.frame.discount
+        self._rng = np.random.default_rng(int(self.frame.rng.state))
+        self._uniform = random.Random(int(self._rng.integers(2**63))).random
+
+    @contextlib.contextmanager
+    def searching(self) -> Iterator[None]:
+        with self.simulator.searching():
+            yield
+            self.restart()
+
+    @contextlib.contextmanager
+    def until(self, clock: Callable[[], float], deadline: float) -> Iterator[None]:
+        self._is_late = None if deadline == math.inf else lambda: clock() >= deadline
+        try:
+            with contextlib.suppress(OutOfTime):
+                yield
+        finally:
+            self._is_late = None
+
+    def restart(self) -> None:
+        if self._settings.proves:
+            self._drew = self.simulator._restart_and_watch(self._rng)
+        else:
+            self.simulator.restart(self._rng)
+        self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
+        self._line: list[int] = []
+        self._describe(_index("The player", self.simulator.player, GAME_OVER, self._players))
+
+    def play(self, action: int) -> None:
+        frame, player = self.frame, self._step(action)
+        self._line.append(action)
+        self._describe(player)
+        if player != GAME_OVER:
+            frame.outcome = self._outcome()
+            self._paid_early |= any(self._returns)
+        elif self._settings.proves:
+            frame.certain = self.simulator.player == GAME_OVER and not self._drew()
+            self.publish()
+
+    def playout(self) -> None:
+        # This loop is most of what the planner adds to an env's own time, hence the inline checks.
+        simulator, player, played = self.simulator, self.frame.player, self._played
+        uniform, step, actions, codes = self._uniform, self._step, self._actions, self._codes
+        policy = self._policy()
+        while player != GAME_OVER:
+            legal = simulator.legal_actions()
+            if not len(legal):
+                raise ValueError(STUCK)
+            code = action = policy(legal) if policy else legal[int(uniform() * len(legal))]
+            if type(action) is not int or not 0 <= action < actions:
+                code = action = _index(_ACTION, action, 0, actions)
+            if codes is not None:
+                code = simulator.move_code(action)
+                if type(code) is not int or not 0 <= code < codes:
+                    code = _index(_CODE, code, 0, codes)
+            played[player, code] = 1
+            player = step(action)
+        self.publish()
+
+    def mark(self, slot: int) -> None:
+        self._marks[slot], self._marked = self._moves, self._line[:]
+        self.frame.certain = not self._drew()
+
+    def rewind(self, slot: int) -> None:
+        """An env's copy cannot go back, so a new one plays the moves again."""
+        line = self._marked[: self._marks[slot]]
+        if self._moves == len(line) and self._line == line:
+            return
+        self.restart()
+        for action in line:
+            self.play(action)
+
+    def find_key(self) -> None:
+        simulator, self.frame.key = self.simulator, np.uint64(0)
+        by_sight = self._settings.keys == "observation"
+        key = pickle.dumps(simulator.observe()) if by_sight else simulator.position_key()
+        if key is not None:
+            if not isinstance(key, bytes):
+                raise TypeError(f"position_key() must return bytes or None, not {key!r}.")
+            digest = hashlib.blake2b(self._legal.tobytes() + key, digest_size=8).digest()
+            self.frame.key = np.frombuffer(digest, np.uint64)[0]
+        self.publish()
+
+    def publish(self) -> None:
+        for player, total in enumerate(self._returns):
+            if not math.isfinite(total):
+                raise ValueError(f"The env's rewards must be finite, but they sum to {total}.")
+            self._frame_returns[player] = total
+        self.frame.weight = self._weight
+
+    def observe(self) -> Any:
+        return self.simulator.observe()
+
+    def method(self, function: Any, struct: Any, *arguments: object) -> Callable[..., Any]:
+        owner = weakref.ref(struct)  # a cycle would keep arrays alive until the collector ran
+        return lambda *given: function.py_func(owner(), *given)
+
+    def equip_chooser(self, state: Any) -> None:
+        self.chooser_state = state
+
+    def line_to(self, position: Simulator, played: int, explored: Explored) -> Line | None:
+        """All that shows of a Python env is the observation, so it must tell positions apart."""
+        if self._paid_early:
+            return None
+        before, earlier = self._outcome(), self.simulator
+        self.load(position)
+        with self.searching():
+            self.restart()
+            now = self.frame.player, self._outcome()
+        found = [actions for actions, *end in explored(2_000, 0) if tuple(end) == now]
+        shortest = [actions for actions in found if len(actions) == min(map(len, found))]
+        if now[1] == before or len(shortest) != 1:
+            return None
+        position._follow(earlier, shortest[0])
+        return Line(shortest[0])
+
+    def _outcome(self) -> int:
+        return int(self.simulator.outcome()) & 0xFFFFFFFF
+
+    def _policy(self) -> Callable[[Any], int] | None:
+        if self._settings.chooser:
+            choose = self._settings.chooser(_draw, _code, False)
+            return lambda legal: choose(self, legal, self.simulator.player)
+        if self._settings.policy:
+            return self._ask_user
+        sensible = self.simulator._sensible if self._settings.informed else None
+        return sensible and (lambda legal: _draw(self, sensible(legal)))
+
+    def _ask_user(self, legal: Any) -> int:
+        simulator, policy = self.simulator, self._settings.policy
+        offered = [simulator._action(simulator.player, int(index)) for index in legal]
+        action = policy(simulator._subject(), offered[:], self._rng)  # type: ignore[misc]
+        if isinstance(offered[0], np.ndarray):
+            offered, action = [each.tolist() for each in offered], np.asarray(action).tolist()
+        if not isinstance(action, int | np.integer | list) or action not in offered:
+            raise ValueError(f"playout_policy returned {action!r}, which is no legal action.")
+        return int(legal[offered.index(action)])
+
+    def _step(self, action: int) -> int:
+        if self._is_late is not None and self._is_late():
+            raise OutOfTime
+        rewards = self.simulator.step(action)
+        if rewards is not None:
+            self._earn(rewards)
+        self._moves += 1
+        self._weight *= self._discount
+        player = GAME_OVER if self._moves >= self._horizon else self.simulator.player
+        if type(player) is int and GAME_OVER <= player < self._players:
+            return player
+        return _index("The player", player, GAME_OVER, self._players)
+
+    def _earn(self, rewards: Any) -> None:
+        try:
+            for player, reward in zip(range(self._players), rewards, strict=True):
+                self._returns[player] += self._weight * float(reward)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"Expected {self._players} rewards, a number for each player, not {rewards!r}."
+            ) from None
+
+    def _describe(self, player: int) -> None:
+        self.frame.player = player
+        if player == GAME_OVER:
+            return
+        simulator, actions, codes = self.simulator, self._actions, self._codes
+        legal = simulator.legal_actions()
+        if not len(legal):
+            raise ValueError(STUCK)
+        self._legal[:], count = self._none_legal, 0
+        for action in legal.tolist() if isinstance(legal, np.ndarray) else legal:
+            if type(action) is not int or not 0 <= action < actions:
+                action = _index(_ACTION, action, 0, actions)
+            if codes is not None and not self._legal[action]:
+                code = simulator.move_code(action)
+                if type(code) is not int or not 0 <= code < codes:
+                    code = _index(_CODE, code, 0, codes)
+                self._frame_codes[action], self._listed[count] = code, action
+                count += 1
+            self._legal[action] = 1
+        self.frame.num_listed = count
+
+
+def stepped_game(simulator: Simulator, settings: Settings) -> SteppedGame:
+    has_plain_playouts = settings.discount == 1 and not (settings.chooser or settings.policy)
+    return ((has_plain_playouts and simulator._quick_game) or SteppedGame)(simulator, settings)
+
+
+def _draw(game: SteppedGame, legal: Any) -> int:
+    return _index(_ACTION, legal[int(game._uniform() * len(legal))], 0, game._actions)
+
+
+def _code(game: SteppedGame, legal: Any, action: int) -> int:
+    if game._codes is None:
+        return action
+    return _index(_CODE, game.simulator.move_code(action), 0, game._codes)
+
+
+def _index(name: str, value: object, low: int, stop: int) -> int:
+    return checks.integer(name, value, low, stop - 1)
+
+
+def _kind(simulator: Simulator) -> tuple[Any, ...]:
+    sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
+    traits = simulator.hides_information, simulator.moves_at_once, simulator._has_dice
+    return *sizes, *traits, simulator._shows_all, simulator._quick_game

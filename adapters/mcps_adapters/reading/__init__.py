@@ -1,0 +1,7 @@
+"""Reading any env: its wrappers, its actions, and whose turn it is."""
+
+import functools
+
+from mcps_envs.moved import find_class
+
+__getattr__ = functools.partial(find_class, __name__)

@@ -1,0 +1,155 @@
+"""The classical baseline: alpha-beta with iterative deepening."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcps_adapters.frame import MAX_MARKS
+from mcps_adapters.routes import RouteOptions
+from mcps_adapters.settings import Settings
+from mcps_agents.agents.base import PlanningAgent, one_at_a_time
+from mcps_agents.search import alphabeta
+from mcps_agents.search.alphabeta import WIN
+from mcps_agents.search.budget import CLOCKS, Budget
+from mcps_agents.search.game import Game, env_action, new_game
+from mcps_agents.search.options import defaults, option
+from mcps_agents.search.storage.tree import NO_MOVE
+from mcps_envs import checks
+
+MAX_DEPTH = MAX_MARKS - 1
+DEFAULT_NODES = 10_000
+_MAX_NODES = 2**62
+_SHOWN = "depth nodes seconds heuristic leaf_playouts max_return seed clock route allow_peeking"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlphaBetaResult:
+    action: int
+    value: float
+    """The mover's return: exact if `proven`, and else as estimated at `depth`. NaN at depth 0."""
+    proven: bool
+    depth: int
+    """The deepest search that was completed, in moves."""
+    nodes: int
+    """The moves made, those of playouts aside."""
+    seconds: float
+    compiled: bool
+    route: str
+
+
+class _Built(NamedTuple):
+    game: Game
+    minimax: alphabeta.Minimax
+    edition: int
+
+
+class AlphaBetaAgent(PlanningAgent):
+    """Searches one move deeper each round, until a limit or a proof. See docs/agents.md."""
+
+    depth: int | None = option(None, checks.integer, 1, MAX_DEPTH)
+    nodes: int | None = option(None, checks.integer, 1, _MAX_NODES, keeps_tree=True)
+    heuristic: Callable[[Any, np.ndarray], float] | None = option(None, checks.function)
+    leaf_playouts: int = option(
+        4, checks.integer, 1, 10_000, needs=("heuristic=None", lambda o, _: o.heuristic is None)
+    )
+    max_return: float | None = option(None, checks.number, 1e-18, 1e18)
+
+    @one_at_a_time
+    def prepare(self, env: Any) -> None:
+        """Compile and allocate for `env` now, and not during the first move."""
+        self._prepare(self._router.open(env)[1])
+
+    def act(self, env: Any) -> int:
+        return self.search(env).action
+
+    @one_at_a_time
+    def search(self, env: Any) -> AlphaBetaResult:
+        (route, position), options = self._router.open(env), self._options
+        (game, minimax, _), clock = self._prepare(position), CLOCKS[options.clock]
+        start, has_limit = clock(), options.depth or options.seconds
+        nodes = options.nodes or (_MAX_NODES if has_limit else DEFAULT_NODES)
+        budget = Budget(nodes, clock, start + (options.seconds or math.inf))
+        game.frame.rng.state = np.uint64(self._generator.bit_generator.random_raw())
+        game.load(position)
+        found: dict[str, Any] = {"action": NO_MOVE, "value": math.nan, "proven": False}
+        found |= {"depth": 0, "nodes": 0, "compiled": game.compiled, "route": route}
+        with game.searching(), game.until(clock, budget.deadline):
+            self._deepen(game, minimax, budget, found)
+        if found["action"] == NO_MOVE:  # not even the first round was completed
+            found["action"] = max(minimax.action, int(np.flatnonzero(game.frame.legal)[0]))
+        found["action"] = env_action(position, game.frame.player, found["action"])
+        return AlphaBetaResult(**found, seconds=clock() - start)
+
+    def __repr__(self) -> str:
+        values = defaults(type(self)) | self._given
+        given = (f"{name}={values[name]!r}" for name in _SHOWN.split() if values[name] is not None)
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def _set_up(self, options: Any) -> tuple[None, RouteOptions]:
+        peeks, observes = options.allow_peeking, options.heuristic is not None
+        return None, RouteOptions(route=options.route, allow_peeking=peeks, observes=observes)
+
+    def _prepare(self, position: Any) -> _Built:
+        built, options = self._built, self._options
+        if built and built.edition == self._edition and built.game.suits(position):
+            return built
+        game = new_game(position, Settings(max_return=options.max_return, proves=True))
+        minimax = alphabeta.new_minimax(game, options.depth or MAX_DEPTH)
+        minimax.estimates, minimax.playouts = True, options.leaf_playouts
+        if options.heuristic is None:
+            minimax.estimate = game.method(alphabeta.estimate_by_playouts, minimax)
+        else:
+            minimax.estimate = lambda game: _ask(options.heuristic, game, minimax)
+            minimax.advance = lambda game: alphabeta.advance.py_func(minimax, game)  # type: ignore[attr-defined]
+        self._built = _Built(game, minimax, self._edition)
+        return self._built
+
+    def _deepen(self, game: Game, minimax: Any, budget: Budget, found: dict[str, Any]) -> None:
+        game.restart()
+        game.mark(0)
+        alphabeta.set_root(minimax, game.frame, 0)
+        minimax.history[:] = self._generator.random(minimax.history.shape)  # breaks ties
+        alphabeta.start(minimax, 1)
+        for batch in budget.batches(1):
+            minimax.moves_left = batch
+            while minimax.moves_left:
+                before = minimax.moves_left
+                try:
+                    minimax.advance(game)
+                finally:
+                    found["nodes"] += before - minimax.moves_left
+                if minimax.met_chance:
+                    raise ValueError("Alpha-beta needs a game without chance, and this one draws.")
+                if minimax.ply < 0 and _close_round(game.frame, minimax, found):
+                    return
+
+
+def _close_round(frame: Any, minimax: Any, found: dict[str, Any]) -> bool:
+    """Take in a completed round, and start the next unless it was the last."""
+    is_decided = abs(minimax.value) == WIN
+    # When all is lost, the last round's move is the one that holds out longest.
+    if minimax.value > -WIN or minimax.depth == 1:
+        found["action"] = minimax.action
+    found["value"] = minimax.value / WIN * frame.max_return if is_decided else minimax.value
+    players, is_complete = frame.num_players, is_decided or not minimax.met_horizon
+    is_opposed = players == 1 or (players == 2 and not minimax.is_not_constant_sum)
+    found["proven"] = minimax.value == WIN or (is_complete and is_opposed)
+    found["depth"] = minimax.depth
+    if is_complete or minimax.depth == len(minimax.plies):
+        return True
+    minimax.history[minimax.player, minimax.action] = minimax.history.max() + 1
+    alphabeta.start(minimax, minimax.depth + 1)
+    return False
+
+
+def _ask(heuristic: Any, game: Game, minimax: Any) -> None:
+    frame = game.frame
+    game.publish()
+    value = heuristic(game.observe(), frame.legal[: frame.num_actions] != 0)
+    value = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
+    value = checks.number("What heuristic returns", value, -1e100, 1e100)
+    sign = 1 if frame.player == minimax.player else -1
+    minimax.value = frame.returns[minimax.player] + sign * value

@@ -1,0 +1,42 @@
+"""The preset to use when the aim is to play well, and not to study the paper's algorithm."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mcps_adapters.hidden.cards import CARD_TUNING
+from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.search.extensions import decided, exploration, learned, trust
+from mcps_agents.search.game import is_compiled, traits_of
+from mcps_agents.search.rules import mcps
+
+_WITH_WEIGHTS = {"exploration": 0.0, "first_play_margin": 0.0}  # the priors see to exploring
+
+
+class StrongAgent(
+    mcps.MCPS, trust.Options, exploration.Options, learned.Options, decided.Options, SearchAgent
+):
+    """MCPS with the options that measure best across games, or those that a game asks for.
+
+    Its settings, and so its moves for a seed, may improve between releases. See docs/strong.md.
+    """
+
+    _newest_twins = True
+    _preset = (
+        ("trust", "auto"),
+        ("exploration", 0.4),
+        ("reuse", True),
+        ("solver", True),
+        ("information_sets", True),
+        ("knowledge", True),
+        ("move_coding", "counted"),
+    )
+
+    def _tuning(self, position: Any) -> Mapping[str, Any] | None:
+        own = position.rules.knowledge.tuning if is_compiled(position) else None
+        if self._options.weights:
+            return {**_WITH_WEIGHTS, **(own or {})}
+        if getattr(position, "_shows_all", False):
+            return {"transpositions": True}
+        # Dice blur a move's value as cards do, so a search must keep trying the others for longer.
+        is_noisy = traits_of(position).hides or getattr(position, "_has_dice", False)
+        return own or (CARD_TUNING if is_noisy else None)

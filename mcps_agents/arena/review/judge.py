@@ -1,0 +1,152 @@
+"""What each move of a game was worth, beside the best that a search finds."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcps_agents.agents.alphabeta import AlphaBetaAgent
+from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.play import seeding
+from mcps_agents.play.games import Table
+from mcps_agents.play.transcript import Transcript
+from mcps_agents.search.game import traits_of
+from mcps_agents.search.result import SearchResult
+
+LONGEST_LINE = 10  # moves. Further on, a line rests on a handful of playouts.
+LEAST_SHARE = 0.005  # of the visits, for a move to be kept for the heat map
+
+
+class Outlook(NamedTuple):
+    """What follows from a move."""
+
+    value: float
+    """The mover's expected return from this move on."""
+    line: tuple[int, ...]
+    """The move, and the best play after it."""
+    search: SearchResult | None
+    """Of the position after the move, unless it ended the game."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    side: int
+    move: str
+    value: float
+    """The mover's, with the best move."""
+    played_value: float
+    line: tuple[int, ...]
+    """It starts with the best move."""
+    line_text: tuple[str, ...]
+    shares: tuple[tuple[int, str, float], ...]
+    """The most visited actions, each with its text and its share of the visits."""
+    missed_win: bool
+
+
+def try_move(agent: SearchAgent, table: Table, action: int, seed: int) -> Outlook:
+    """Play the move, and search the position after it."""
+    mover, before = table.mover, table.returns[table.mover]
+    table.play(action)
+    reward = table.returns[mover] - before
+    if not table.solo and abs(sum(table.returns)) > 1e-9 * abs(table.returns[mover]):
+        raise ValueError(
+            "A review needs a zero-sum game: here one side's gain is not the other's loss."
+        )
+    if _has_ended(table, mover):
+        return Outlook(reward, (action,), None)
+    found = _search(agent, table, seed)
+    ahead = found.value if table.mover == mover else -found.value
+    return Outlook(reward + ahead, (action, *found.principal_variation), found)
+
+
+def _has_ended(table: Table, mover: int) -> bool:
+    """A match's move limit is no rule of the game, but it does end an episode for one."""
+    if table.solo:
+        return table.over or table.mover != mover
+    return table.over and not table.cut_short
+
+
+def _search(agent: SearchAgent, table: Table, seed: int) -> SearchResult:
+    agent.reseed(seed)
+    return table.numbered(agent.search(table.env))
+
+
+def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -> Iterator[Verdict]:
+    """A verdict on each of these moves. It does not depend on how a game is split into ranges."""
+    with ExitStack() as stack:
+        stack.enter_context(seeding.seeded(seed))
+        env, spare = (stack.enter_context(closing(transcript.make_env())) for _ in range(2))
+        wins, root = _WinsInOne(transcript, spare), None
+
+        def attempt(played: int, action: int) -> Outlook:
+            return try_move(agent, transcript.position(spare, played), action, seed + played + 1)
+
+        for played, table in zip(moves, transcript.positions(env, moves.start), strict=False):
+            if (
+                root is None
+                and not table.solo
+                and traits_of(agent._router.open(table.env)[1]).hides
+            ):
+                raise ValueError(
+                    "This game hides cards or moves, so a review would judge each move by what its "
+                    "player could not know."
+                )
+            if root is None or played in transcript.jumps:
+                root = _search(agent, table, seed + played)
+            action, win = transcript.actions[played], wins.find(table, played)
+            rival = root.principal_variation[0] if win is None else win
+            # The search of the root looks one move less far, and may never have tried the move
+            # played. So both moves get the same search of their own.
+            own, other = attempt(played, action), None
+            if rival != action:
+                other = attempt(played, rival)
+            missed = win not in (None, action) and not (own.search is None and own.value > 0)
+            best = other if other and (missed or other.value > own.value) else own
+            line = best.line[:LONGEST_LINE]
+            yield Verdict(
+                side=table.mover,
+                move=table.to_text(action),
+                value=max(best.value, own.value),
+                played_value=own.value,
+                line=line,
+                line_text=tuple(map(table.to_text, line)),
+                shares=_shares(table, root),
+                missed_win=missed,
+            )
+            root = own.search
+
+
+class _WinsInOne:
+    """Finds a move that wins at once, whatever the reviewing agent's budget lets it see."""
+
+    def __init__(self, transcript: Transcript, spare: Any) -> None:
+        self._transcript, self._spare = transcript, spare
+        self._agent: AlphaBetaAgent | None = AlphaBetaAgent(depth=1, leaf_playouts=1, seed=0)
+
+    def find(self, table: Table, played: int) -> int | None:
+        if self._agent is None or table.solo:
+            return None
+        try:
+            self._agent.reseed(0)
+            found = self._agent.search(table.env)
+        except ValueError:  # the game has chance or hidden moves, so no win is sure
+            self._agent = None
+            return None
+        if not (found.proven and found.value > 0):
+            return None
+        mover, after = table.mover, self._transcript.position(self._spare, played)
+        after.play(action := after.to_action(found.action))
+        has_won = _has_ended(after, mover) and after.returns[mover] > after.returns[1 - mover]
+        return action if has_won else None
+
+
+def _shares(table: Table, root: SearchResult) -> tuple[tuple[int, str, float], ...]:
+    shares, start = root.visits / max(root.visits.sum(), 1), table.numbering().start
+    order = [int(index) for index in np.argsort(-shares, kind="stable")]
+    return tuple(
+        (start + index, table.to_text(start + index), float(shares[index]))
+        for index in order
+        if shares[index] >= LEAST_SHARE
+    )

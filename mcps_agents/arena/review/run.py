@@ -1,0 +1,115 @@
+"""Reviewing games, on every core."""
+
+from collections.abc import Generator
+from concurrent.futures import as_completed
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.arena.match import check_workers
+from mcps_agents.arena.naming import short_name
+from mcps_agents.arena.review.judge import Verdict, judge
+from mcps_agents.arena.review.result import Review
+from mcps_agents.arena.sources import read_all
+from mcps_agents.arena.watchdog import start_processes
+from mcps_agents.jobs import progress as progress_bars
+from mcps_agents.play.entrants import freeze, thaw
+from mcps_agents.play.transcript import Transcript
+from mcps_agents.players.policies import make_player
+from mcps_envs import checks
+
+AGENT, BLUNDER = "strong:playouts=3000", 0.5
+MOVES_A_TASK = 24  # so that one long game keeps several workers busy too
+
+
+class _Task(NamedTuple):
+    game: int
+    transcript: Transcript
+    moves: range
+    agent: bytes
+    seed: int
+
+
+def review(
+    source: Any,
+    *,
+    game: Any = None,
+    agent: Any = AGENT,
+    player: str | None = None,
+    games: int | None = None,
+    blunder: float = BLUNDER,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Review:
+    """Value every move of some games against the best that a search finds.
+
+    Args:
+        source: A log, an SGF file, a match's result, a list of those, or a list of moves.
+        game: The game of a list of moves, or of a file that does not name one of ours.
+        agent: The search agent that judges, with its budget for each search.
+        player: Review only the games of the player with this name.
+        games: Review only this many, from the first.
+        blunder: The loss from which a move is a blunder. A win is 1 and a loss -1 in our games.
+        seed: Fixes the searches.
+        workers: How many processes search: by default one a core, and with 0 only this one.
+        progress: Show a progress bar if standard error is a terminal.
+    """
+    blunder = checks.number("blunder", blunder, 1e-9, 1e18)
+    seed, workers = checks.integer("seed", seed, 0, 2**64 - 1), check_workers(workers)
+    games = None if games is None else checks.integer("games", games, 1, 10**9)
+    transcripts, frozen = read_all(source, game, player, games), freeze(agent)
+    _prepare(transcripts, frozen)
+    tasks = [
+        _Task(
+            number, transcript, range(len(transcript.actions))[at : at + MOVES_A_TASK], frozen, seed
+        )
+        for number, transcript in enumerate(transcripts)
+        for at in range(0, len(transcript.actions), MOVES_A_TASK)
+    ]
+    verdicts: list[list[Any]] = [[None] * len(transcript.actions) for transcript in transcripts]
+    done, total = 0, sum(map(len, verdicts))
+    with progress_bars.bar(progress) as show, closing(_spread(tasks, workers)) as finished:
+        show(done, total, "moves")
+        for task, found in finished:
+            verdicts[task.game][task.moves.start : task.moves.stop] = found
+            show(done := done + len(found), total, "moves")
+    return Review(transcripts, verdicts, agent=short_name(agent), blunder=blunder)
+
+
+def _planner(frozen: bytes) -> SearchAgent:
+    agent = make_player(given := thaw(frozen, 0))
+    if not isinstance(agent, SearchAgent):
+        raise ValueError(f"{short_name(given)!r} is no search agent, so it values no moves.")
+    return agent
+
+
+def _prepare(transcripts: list[Transcript], frozen: bytes) -> None:
+    """Faults show at once, and the search compiles here, not in every worker."""
+    agent = _planner(frozen)
+    for transcript in {each.game: each for each in transcripts if each.actions}.values():
+        with closing(transcript.make_env()) as env:
+            if len(getattr(env, "possible_agents", ())) > 2:
+                raise ValueError("A review needs a game of one or two players.")
+            agent.prepare(transcript.position(env, 0).env)
+
+
+def _spread(
+    tasks: list[_Task], workers: int | None
+) -> Generator[tuple[_Task, list[Verdict]], None, None]:
+    import loky
+
+    workers = min(loky.cpu_count() if workers is None else workers, len(tasks))
+    if workers <= 1:
+        yield from ((task, _work(task)) for task in tasks)
+        return
+    pool = start_processes(workers)
+    try:
+        running = {pool.submit(_work, task): task for task in tasks}
+        yield from ((running[future], future.result()) for future in as_completed(running))
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _work(task: _Task) -> list[Verdict]:
+    return list(judge(task.transcript, task.moves, _planner(task.agent), task.seed))

@@ -1,0 +1,1 @@
+"""Games of an agent against itself, recorded as training data."""

@@ -1,0 +1,194 @@
+"""Self-play by a search agent, recorded as training data."""
+
+import itertools
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+
+from mcps_agents.agents.alphabeta import AlphaBetaAgent
+from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.jobs.progress import bar
+from mcps_agents.learning.self_play.recording import Schedule, record
+from mcps_agents.learning.self_play.symmetries import find_symmetries
+from mcps_agents.learning.self_play.tables import Columns
+from mcps_agents.play.observations import check_game, shared_spaces
+from mcps_agents.players.policies import own_agent
+from mcps_envs import checks
+
+MAX_PARALLEL_GAMES = 2**16
+_TASKS = 128  # that an executor is given at a time
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SelfPlayData:
+    """Arrays with a row for each move, in the order of play and from the mover's side."""
+
+    observations: Any
+    masks: np.ndarray
+    policies: np.ndarray
+    """Each search's `policy`."""
+    values: np.ndarray
+    """The search's estimate of `outcomes`."""
+    actions: np.ndarray
+    outcomes: np.ndarray
+    """The sum of the mover's rewards from this move to the end of the game."""
+    players: np.ndarray
+    games: np.ndarray
+    """The number of the game, from 0."""
+
+
+def self_play(
+    env: Any,
+    agent: SearchAgent | str,
+    *,
+    games: int = 1,
+    seed: int | None = None,
+    max_moves: int = 10_000,
+    parallel_games: int = 1,
+    openings: int = 0,
+    temperature_moves: int | None = None,
+    symmetries: bool = False,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> SelfPlayData:
+    """Reset `env` and let `agent` play every seat, for `games` games of at most `max_moves`.
+
+    If an error or Ctrl-C ends it early, the exception has the finished games as `self_play_data`.
+
+    Args:
+        parallel_games: Games in progress at a time. An evaluator gets a leaf from each at once.
+        openings: Random moves that begin each game, and are not recorded.
+        temperature_moves: After so many recorded moves, the agent always plays its best.
+        symmetries: Follow each game with its images under the board's rotations and reflections.
+        executor: Where to play, such as a Dask client's `get_executor()`.
+        progress: Show a progress bar if standard error is a terminal.
+    """
+    stream = iter_self_play(
+        env,
+        agent,
+        games=games,
+        seed=seed,
+        max_moves=max_moves,
+        parallel_games=parallel_games,
+        openings=openings,
+        temperature_moves=temperature_moves,
+        symmetries=symmetries,
+        executor=executor,
+    )
+    space, finished = shared_spaces(env, env.possible_agents)[0], list[SelfPlayData]()
+    try:
+        with bar(checks.flag("progress", progress)) as show:
+            show(0, games, "games")
+            for game in stream:
+                finished.append(game)
+                show(len(finished), games, "games")
+    except BaseException as error:
+        vars(error)["self_play_data"] = _join(finished, space) if finished else None
+        if finished:
+            error.add_note(f"Its attribute self_play_data has the {len(finished)} finished games.")
+        raise
+    return _join(finished, space)
+
+
+def iter_self_play(
+    env: Any,
+    agent: SearchAgent | str,
+    *,
+    games: int = 1,
+    seed: int | None = None,
+    max_moves: int = 10_000,
+    parallel_games: int = 1,
+    openings: int = 0,
+    temperature_moves: int | None = None,
+    symmetries: bool = False,
+    executor: Executor | None = None,
+) -> Iterator[SelfPlayData]:
+    """The games of `self_play`, each as soon as it ends."""
+    env = check_game(env)
+    space, _ = shared_spaces(env, env.possible_agents)
+    teacher = own_agent(agent)
+    if isinstance(teacher, AlphaBetaAgent) or not hasattr(teacher, "search"):
+        raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
+    if isinstance(teacher, SearchAgent) and not teacher._is_seeded:
+        teacher.reseed(None)  # or each copy of one agent would play the same games
+    if not (executor is None or isinstance(executor, Executor)):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+    numbers = range(checks.integer("games", games, 1, 10**8))
+    seed = None if seed is None else checks.integer("seed", seed, 0, 2**128)
+    varied = 10**9 if temperature_moves is None else temperature_moves
+    schedule = Schedule(
+        space=space,
+        parallel_games=checks.integer("parallel_games", parallel_games, 1, MAX_PARALLEL_GAMES),
+        max_moves=checks.integer("max_moves", max_moves, 1, 10**9),
+        openings=checks.integer("openings", openings, 0, 1_000),
+        temperature_moves=checks.integer("temperature_moves", varied, 0, 10**9),
+        symmetries=find_symmetries(env) if checks.flag("symmetries", symmetries) else (),
+    )
+    if executor is None:
+        played = record(env, teacher, schedule, numbers, seed)
+    else:
+        task = cloudpickle.dumps((env, teacher, schedule))
+        played = _spread(executor, task, numbers, schedule.parallel_games, seed)
+    return (SelfPlayData(**game) for game in played)
+
+
+def _spread(
+    executor: Executor, task: bytes, numbers: range, parallel: int, seed: int | None
+) -> Iterator[Columns]:
+    """Each task plays a share of the games. After an error, those that have begun still count."""
+    size, rng = (
+        min(max(parallel, len(numbers) // _TASKS), 8 * parallel),
+        np.random.default_rng(seed),
+    )
+    shares = (numbers[first : first + size] for first in numbers[::size])
+    running: set[Future[Any]] = set()
+    failure: BaseException | None = None
+    try:
+        while True:
+            for share in itertools.islice(shares, 0 if failure else _TASKS - len(running)):
+                running.add(executor.submit(_play_share, task, share, int(rng.integers(2**63))))
+            if not running:
+                break
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for future in done:
+                games, error = ([], future.exception()) if future.exception() else future.result()
+                failure = failure or error
+                yield from games
+            running = {future for future in running if not (failure and future.cancel())}
+    finally:
+        for future in running:
+            future.cancel()
+    if failure:
+        raise failure
+
+
+def _play_share(task: bytes, numbers: range, seed: int) -> tuple[list[Columns], Exception | None]:
+    games: list[Columns] = []
+    try:
+        for game in record(*cloudpickle.loads(task), numbers, seed):  # type: ignore[call-arg]
+            games.append(game)
+    except Exception as error:
+        error.add_note("In the worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
+        try:
+            return games, cloudpickle.loads(cloudpickle.dumps(error))
+        except Exception:  # it could not travel, and an executor would then wait for ever
+            return games, RuntimeError("".join(traceback.format_exception_only(error)))
+    return games, None
+
+
+def _join(games: list[SelfPlayData], space: Any) -> SelfPlayData:
+    columns = [vars(game).copy() for game in sorted(games, key=lambda game: game.games[0])]
+    parts = [game.pop("observations") for game in columns]
+    if isinstance(parts[0], np.ndarray):
+        observations = np.concatenate(parts)
+    else:
+        rows = [row for part in parts for row in iterate(batch_space(space), part)]
+        observations = concatenate(space, rows, create_empty_array(space, len(rows)))  # type: ignore
+    joined = {name: np.concatenate([game[name] for game in columns]) for name in columns[0]}
+    return SelfPlayData(observations=observations, **joined)

@@ -1,0 +1,1 @@
+"""From text to a game, and a game in progress or on record."""

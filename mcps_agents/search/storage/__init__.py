@@ -1,0 +1,1 @@
+"""How the tree and its statistics lie in memory."""
