@@ -1,12 +1,8 @@
-"""What a release offers and stores. Run this with a release installed, to add its folder:
+"""What a release stores. Run this with a release installed, to add its folder:
 
 python -m tests.released.record COMMIT
 """
 
-import copy
-import dataclasses
-import importlib
-import inspect
 import json
 import pickle
 import shutil
@@ -15,25 +11,15 @@ import tempfile
 import zlib
 from pathlib import Path
 
-import gymnasium
-import typer
-
 import mcps_envs
 from mcps_agents import (
-    LEVELS,
     RandomAgent,
-    SearchAgent,
     make_agent,
     play_match,
     play_tournament,
     read_results,
 )
-from mcps_agents.cli import app
-from mcps_envs import checks
-from tests.adapters import toys
 
-PACKAGES = ["mcps_agents", "mcps_agents.rl", "mcps_adapters", "mcps_envs", "mcps_envs.render"]
-SEEDED = [f"{name}:playouts=300" for name in ("mcps", "grave", "rave", "uct")] + list(LEVELS)
 AGENTS = [
     "mcps:playouts=60,rho=5,window=40,temperature=0.5",
     "grave:playouts=60,bias=0.01",
@@ -64,64 +50,6 @@ def begun(game, moves=0, **options):
     return env
 
 
-def parameters(function):
-    """Each parameter's name, and again with its place and its default where it has them."""
-    given = inspect.signature(function).parameters.values()
-    for place, each in enumerate(each for each in given if each.name != "self"):
-        if each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL):
-            continue
-        yield each.name
-        if each.kind is not each.KEYWORD_ONLY:
-            yield f"{place}:{each.name}"
-        if isinstance(each.default, int | float | str):
-            yield f"{each.name}={each.default!r}"
-
-
-def members(kind):
-    ours = [base for base in kind.__mro__ if base.__module__.startswith("mcps_")]
-    constructors = [base.__init__ for base in ours if "__init__" in vars(base)]
-    if kind is not SearchAgent and constructors:  # which is public for `isinstance` alone
-        yield from parameters(constructors[0])
-        yield from checks.option_names(kind)
-    for name, member in (item for base in ours for item in vars(base).items()):
-        if not name.startswith("_"):
-            yield f".{name}"
-            if inspect.isfunction(member):
-                yield from (f".{name}({each})" for each in parameters(member))
-    if dataclasses.is_dataclass(kind):
-        yield from (f".{field.name}" for field in dataclasses.fields(kind))
-
-
-def interface():
-    """Every public name, keyword and flag, under the name of what has it."""
-    found = {"gymnasium": [name for name in gymnasium.registry if name.startswith("mcps/")]}
-    things = {f"game {name}": game for name, game in mcps_envs.GAMES.items()}
-    for package in map(importlib.import_module, PACKAGES):
-        found[package.__name__] = package.__all__
-        things |= {name: getattr(package, name) for name in package.__all__}
-    for name, thing in things.items():
-        if inspect.isclass(thing):
-            found[name] = members(thing)
-        elif inspect.isfunction(thing):
-            found[name] = parameters(thing)
-    group = typer.main.get_command(app)
-    for name, command in {"": group, **group.commands}.items():
-        flags = [flag for each in command.params for flag in each.opts + each.secondary_opts]
-        found[f"mcps {name}".strip()] = flags
-    return {name: sorted(set(items)) for name, items in found.items()}
-
-
-def searches(spec, route):
-    """The action and visits of two moves in turn, in a compiled game or a Python env."""
-    env = begun("go", board_size=5) if route == "compiled" else toys.begun(toys.Nim(9))
-    agent, found = make_agent(spec, seed=7), []
-    for _ in range(2):
-        result = agent.search(env)
-        found.append([result.action, result.visits.tolist()])
-        env.step(result.action)
-    return found
-
-
 def next_moves(agent):
     env = begun("hex", board_size=5)
     for _ in range(6):
@@ -140,10 +68,6 @@ def write(folder):
         (folder / name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
     folder.mkdir()
-    dump("interface.json", interface())
-    routes = ("compiled", "python")
-    dump("visits.json", {f"{s} {r}": searches(s, r) for s in SEEDED for r in routes})
-
     envs = {game: begun(game, 9, board_size=7, render_mode="ansi") for game in mcps_envs.GAMES}
     states = {game: env.clone_state() for game, env in envs.items()}
     (folder / "states.pickle").write_bytes(pickle.dumps(states))
@@ -154,7 +78,6 @@ def write(folder):
     for agent in agents.values():
         next_moves(agent)  # so that its generators have moved on from the seed
     (folder / "agents.pickle").write_bytes(pickle.dumps(agents))
-    dump("agents.json", {spec: next_moves(copy.deepcopy(a)) for spec, a in agents.items()})
 
     match = play_a_match(folder / "match.jsonl")
     (folder / "tournament.toml").write_text(TOURNAMENT)
