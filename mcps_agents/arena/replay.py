@@ -12,6 +12,7 @@ from mcps_agents.play.entrants import freeze
 from mcps_agents.play.sgf.records import GO, HEX, RULES
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.report.display import one_line, short
+from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import is_import_path
 
 SGF_GAMES = dict.fromkeys(GAMES, GO) | {"hex": HEX}
@@ -120,6 +121,7 @@ def write_gif(transcript: Transcript, path: Path, seconds: float) -> None:
     palette = frames[-1].quantize(128)
     first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
     duration = delays if rest else delays[0]
+    path = check_output(path, "picture")
     first.save(path, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
 
 

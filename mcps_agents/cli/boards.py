@@ -17,15 +17,7 @@ from mcps_agents.arena import sources
 from mcps_agents.arena.players import make_player, seated
 from mcps_agents.arena.replay import Replay, write_gif
 from mcps_agents.cli import analysis
-from mcps_agents.cli.common import (
-    AsJson,
-    Env,
-    Game,
-    GameOrFile,
-    refuse_to_overwrite,
-    show,
-    show_json,
-)
+from mcps_agents.cli.common import AsJson, Env, Game, GameOrFile, show, show_json
 from mcps_agents.gtp.client import EngineError, Resignation
 from mcps_agents.gtp.notation import GAMES
 from mcps_agents.gtp.server import Server
@@ -33,6 +25,7 @@ from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import Table, make_game
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.report.display import one_line, short
+from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import parse_spec, split_moves
 from mcps_envs import checks
 
@@ -54,13 +47,16 @@ def replay(
 ) -> None:
     """Show a game of a log or an SGF file move by move, or write it as a GIF or SGF."""
     checks.number("delay", delay, 0, 60)
+    if gif:
+        check_output(gif, "picture")
     transcript = sources.read_one(log, env, match, index)
-    refuse_to_overwrite([log], sgf, gif)
     if sgf and sources.is_sgf(log):
         raise ValueError(f"{log} is SGF already.")
     if sgf:
         logged = Replay.from_log(log, match, index)
-        sgf.write_bytes(logged.to_sgf(env or logged.game).encode())
+        record = logged.to_sgf(env or logged.game).encode()
+        if not (sgf.is_file() and sgf.read_bytes() == record):
+            check_output(sgf, "record").write_bytes(record)
     if gif:
         write_gif(transcript, gif, delay)
     if not (sgf or gif):
@@ -91,12 +87,13 @@ def analyze(
     as_json: AsJson = False,
 ) -> None:
     """Show a position's best moves with their three estimates, and a heat map of visits."""
+    if image:
+        check_output(image, "picture")
     planner = make_player(agent)
     if not isinstance(planner, SearchAgent):
         raise ValueError(f"{agent!r} is no search agent, so it has no estimates to show.")
     if sources.names_a_file(game):
         transcript = sources.read_one(Path(game), env, match, index)
-        refuse_to_overwrite([Path(game)], image)
     elif before or index or match or env:
         raise ValueError(f"--before, --index, --match and --env need a file, and {game} is none.")
     else:

@@ -2,8 +2,6 @@
 
 import json
 import sys
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 from rich.console import Console, RenderableType
@@ -20,12 +18,6 @@ GameOrFile = Annotated[
 ]
 Env = Annotated[str | None, Option(help="The game, where the file does not name it.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
-
-
-def refuse_to_overwrite(inputs: Sequence[Path], *outputs: Path | None) -> None:
-    for path in inputs:
-        if any(output and output.exists() and output.samefile(path) for output in outputs):
-            raise ValueError(f"That would overwrite {path}: choose another file.")
 
 
 def show(report: RenderableType) -> None:

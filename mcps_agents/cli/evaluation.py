@@ -12,8 +12,9 @@ from mcps_agents.arena.rating.result import ratings_in
 from mcps_agents.arena.review import run
 from mcps_agents.arena.review.result import report
 from mcps_agents.arena.scoreboard import read_results
-from mcps_agents.cli.common import AsJson, Env, Game, refuse_to_overwrite, show, show_json
+from mcps_agents.cli.common import AsJson, Env, Game, show, show_json
 from mcps_agents.cli.matches import Plot, Workers, running, show_ratings
+from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import split_moves
 
 
@@ -65,13 +66,12 @@ def review(
     source: list[Any]
     if moves is None:
         source = [Path(file) for file in files]
-        refuse_to_overwrite(source, html)
     elif len(files) > 1 or env:
         raise ValueError("--moves takes one game, as in: mcps review hex --moves 'd4 c5'.")
     else:
         source, env = split_moves(moves), files[0]
-    if html and (html.is_dir() or not html.parent.is_dir()):
-        raise ValueError(f"Cannot write {html}: it is a folder, or its folder does not exist.")
+    if html:
+        check_output(html, "page")
     with redirect_stdout(sys.stderr):  # what an env prints is not the report
         options: dict[str, Any] = {"player": player, "games": games, "blunder": blunder}
         found = run.review(source, game=env, agent=agent, seed=seed, workers=workers, **options)

@@ -3,7 +3,6 @@
 import html
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -12,6 +11,7 @@ from rich.text import Text
 from mcps_agents.arena.review.judge import Verdict
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.report.display import one_line, short, table, to_text
+from mcps_agents.report.outputs import check_output
 
 PHASES = ("opening", "middle", "end")  # the thirds of a game
 WORST = 10  # moves of each player
@@ -55,7 +55,7 @@ class Review:
 
     def write_html(self, path: str | os.PathLike[str]) -> None:
         """Write one page that holds everything, and needs no server or network."""
-        Path(path).write_text(self._page(), "utf-8")
+        check_output(path, "page").write_text(self._page(), "utf-8")
 
     def __str__(self) -> str:
         return to_text(report(self))
