@@ -54,9 +54,9 @@ def play_in_lockstep(fixtures: Sequence[Fixture], policy: BatchPolicy) -> Iterat
         waiting = {game: game.turns() for game in games}
         policy.reseed(fixtures[0].player_seeds[0])
         while waiting := {game: turns for game, turns in waiting.items() if advance(turns)}:
-            observations, masks = zip(*(game.table.view() for game in waiting), strict=True)
+            observations, masks = zip(*(game.session.view() for game in waiting), strict=True)
             try:
-                answers = policy._ask(stack(observations), np.array(masks)).tolist()
+                answers = policy.choose_batch(stack(observations), np.array(masks)).tolist()
             except Exception as error:
                 answers = [error] * len(waiting)
             for game, answer in zip(waiting, answers, strict=True):

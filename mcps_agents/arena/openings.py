@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_agents.play.games import Table
+from mcps_agents.play.session import Session
 from mcps_agents.specs import split_moves
 from mcps_envs import checks
 
@@ -25,7 +25,7 @@ def read_openings(source: Any, env: Any) -> Openings:
         openings = _check_all(numbered, env, "The list")
     else:
         openings = checks.integer("openings", source, 0, 10_000)
-    if openings and Table(env, 0).solo:
+    if openings and Session(env, 0).solo:
         raise ValueError("A game for one player takes no openings: its seed varies the start.")
     return openings
 
@@ -46,30 +46,30 @@ def read_text(path: Path) -> str:
 def _check_all(openings: Iterable[tuple[str, Any]], env: Any, source: str) -> list[list[int]]:
     checked = []
     for place, moves in openings:
-        table = Table(env, 0)
+        session = Session(env, 0)
         try:
-            table.play_all(split_moves(moves) if isinstance(moves, str) else moves)
+            session.play_all(split_moves(moves) if isinstance(moves, str) else moves)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{place}: {error}") from None
-        if table.over:
+        if session.over:
             raise ValueError(f"{place}: The opening ends the game.")
-        checked.append(table.actions)
+        checked.append(session.actions)
     if not checked:
         raise ValueError(f"{source} holds no opening.")
     return checked
 
 
-def open_game(env: Any, opening: int | list[int], seed: int, max_moves: int) -> Table:
+def open_game(env: Any, opening: int | list[int], seed: int, max_moves: int) -> Session:
     """The game after the listed actions, or after that many random moves that do not end it."""
     rng = np.random.default_rng([seed, 1])  # not the stream that the env draws from `seed`
     for _ in range(100):
-        table = Table(env, seed, max_moves)
+        session = Session(env, seed, max_moves)
         if isinstance(opening, list):
-            table.play_all(opening)
-            return table
-        while len(table.actions) < opening and not table.over:
-            table.play(int(rng.choice(table.legal_actions())))
-        if not table.over:
-            return table
-    cause = "reach max_moves" if table.cut_short else "keep ending the game"
+            session.play_all(opening)
+            return session
+        while len(session.actions) < opening and not session.over:
+            session.play(int(rng.choice(session.legal_actions())))
+        if not session.over:
+            return session
+    cause = "reach max_moves" if session.cut_short else "keep ending the game"
     raise ValueError(f"Openings of {opening} random moves {cause}: use fewer.")

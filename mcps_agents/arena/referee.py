@@ -15,7 +15,8 @@ from mcps_agents.arena.players import seated
 from mcps_agents.gtp.client import EngineError, Resignation
 from mcps_agents.play import seeding
 from mcps_agents.play.entrants import thaw
-from mcps_agents.play.games import Table, make_game
+from mcps_agents.play.games import make_game
+from mcps_agents.play.session import Session
 from mcps_agents.players.policies import PolicyAgent
 from mcps_agents.report.display import one_line, short
 
@@ -60,8 +61,8 @@ class Game:
         self._seed_globals = stack.enter_context(seeding.seeded(fixture.env_seed))
         env = stack.enter_context(closing(make_game(thaw(fixture.entrants[0], fixture.env_seed))))
         self._seed_globals(fixture.env_seed)  # making the env may have imported code that draws
-        self.table = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
-        self._opening = len(self.table.actions)
+        self.session = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
+        self._opening = len(self.session.actions)
         self.efforts = [{"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in range(2)]
         self.agents: list[Agent] = []
         self._result: Record | None = None
@@ -71,7 +72,7 @@ class Game:
         self._seed_globals(seed)
         with self._running("starting", player):
             entrant, seat = thaw(self._fixture.entrants[1 + player], seed), ExitStack()
-            self.agents.append(seat.enter_context(seated(entrant, self.table.env, seed, timeout)))
+            self.agents.append(seat.enter_context(seated(entrant, self.session.env, seed, timeout)))
         self._stack.callback(self._unseat, player, seat)
 
     def _unseat(self, player: int, seat: ExitStack) -> None:
@@ -102,33 +103,33 @@ class Game:
         return self._result
 
     def _play(self) -> Generator[int, None, Record]:
-        table = self.table
+        session = self.session
         try:
             for player in range(2):
                 self.seat(player)
             self._seed_globals(*self._fixture.player_seeds)
-            while not table.over:
-                player = table.mover ^ self._fixture.first
+            while not session.over:
+                player = session.mover ^ self._fixture.first
                 yield player
-                table.play(self._ask(player))
+                session.play(self._ask(player))
         except _Fault as fault:
             if isinstance(fault.__cause__, Resignation):
                 return self._record("resignation", player)
             return self._record("forfeit", player, one_line(fault))
-        return self._record("move limit" if table.cut_short else "rules")
+        return self._record("move limit" if session.cut_short else "rules")
 
     def _ask(self, player: int) -> int:
-        table, turn = self.table, self.table.turn()
+        session, turn = self.session, self.session.turn()
         with self._running("moving", player):
             start = time.monotonic()
-            move = _think(self.agents[player], table, self.efforts[player])
+            move = _think(self.agents[player], session, self.efforts[player])
         limit = self._fixture.move_timeout
         if limit is not None and time.monotonic() - start > limit:
             raise _Fault(too_slow("moving", limit))
-        if table.turn() != turn:
+        if session.turn() != turn:
             raise _Fault("It changed the env while choosing its move.")
         try:
-            return table.to_action(move)
+            return session.to_action(move)
         except (TypeError, ValueError) as error:
             raise _Fault(error) from None
 
@@ -151,8 +152,8 @@ class Game:
                 self._announce("", None, None)
 
     def _record(self, ending: str, loser: int | None = None, reason: str | None = None) -> Record:
-        fixture, table = self._fixture, self.table
-        returns = [table.returns[player ^ fixture.first] for player in (0, 1)]
+        fixture, session = self._fixture, self.session
+        returns = [session.returns[player ^ fixture.first] for player in (0, 1)]
         by_returns = 0.5 + 0.5 * ((returns[0] > returns[1]) - (returns[0] < returns[1]))
         return {
             "match": fixture.match,
@@ -163,8 +164,8 @@ class Game:
             "reason": reason,
             "returns": returns,
             "opening": self._opening,
-            "actions": table.actions,
-            "moves": " ".join(table.moves),
+            "actions": session.actions,
+            "moves": " ".join(session.moves),
             "env_seed": fixture.env_seed,
             "player_seeds": fixture.player_seeds,
             "efforts": self.efforts,
@@ -205,27 +206,27 @@ def too_slow(stage: str, seconds: float) -> str:
     return f"It was still {stage} after {seconds:g} s."
 
 
-def _think(agent: Agent, table: Table, effort: dict[str, Any]) -> object:
+def _think(agent: Agent, session: Session, effort: dict[str, Any]) -> object:
     # A subclass that overrides `act` must be asked through it.
     if isinstance(agent, SearchAgent) and type(agent).act is SearchAgent.act:
-        result = agent.search(table.env)
+        result = agent.search(session.env)
         action, seconds = result.action, result.seconds
         effort["playouts"] += int(result.playouts)
         effort["depth"] += float(result.mean_depth * result.playouts)
     else:
         start = time.perf_counter()
-        action = ask(agent, table)
+        action = ask(agent, session)
         seconds = time.perf_counter() - start
     effort["moves"] += 1
     effort["seconds"] += seconds
     return action
 
 
-def ask(agent: Agent, table: Table) -> Any:
+def ask(agent: Agent, session: Session) -> Any:
     """The agent's move, unchecked."""
-    if isinstance(agent, PolicyAgent) and not table.aec:  # a Gymnasium env keeps no observation
-        return agent._choose(*table.view())
-    return agent.act(table.env)
+    if isinstance(agent, PolicyAgent) and not session.aec:  # a Gymnasium env keeps no observation
+        return agent.choose(*session.view())
+    return agent.act(session.env)
 
 
 def _remark(agent: Agent) -> str | None:

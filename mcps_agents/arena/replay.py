@@ -83,8 +83,8 @@ class Replay:
 
     def to_sgf(self, game: str) -> str:
         transcript = self.transcript(game)
-        *_, table = transcript.positions(transcript.make_env())
-        env = table.env.unwrapped
+        *_, session = transcript.positions(transcript.make_env())
+        env = session.env.unwrapped
         if getattr(env, "name", None) not in SGF_GAMES:
             raise ValueError(f"SGF is for {', '.join(SGF_GAMES)}, not {game}.")
         properties = {
@@ -100,7 +100,7 @@ class Replay:
             "GC": self.record["reason"],
         }
         root = "".join(f"{k}[{_escape(v)}]" for k, v in properties.items() if v is not None)
-        moves = (f";{'BW'[n % 2]}[{_sgf_point(env, a)}]" for n, a in enumerate(table.actions))
+        moves = (f";{'BW'[n % 2]}[{_sgf_point(env, a)}]" for n, a in enumerate(session.actions))
         return f"(;{root}\n{''.join(moves)})\n"
 
     def _sgf_result(self, env: Any) -> str:
@@ -115,7 +115,7 @@ def write_gif(transcript: Transcript, path: Path, seconds: float) -> None:
     from PIL import Image
 
     env = transcript.make_env(render_mode="rgb_array")
-    frames = [Image.fromarray(table.env.render()) for table in transcript.positions(env)]
+    frames = [Image.fromarray(session.env.render()) for session in transcript.positions(env)]
     delays = [1000 * seconds] * (len(frames) - 1) + [1000 * LAST_FRAME_SECONDS]
     # One palette for all, so that each frame stores only what changed.
     palette = frames[-1].quantize(128)

@@ -12,7 +12,8 @@ from mcps_agents.arena.log import LogReader
 from mcps_agents.arena.replay import Replay
 from mcps_agents.arena.results import MatchResult, games_of
 from mcps_agents.play.entrants import freeze, thaw
-from mcps_agents.play.games import Table, make_game
+from mcps_agents.play.games import make_game
+from mcps_agents.play.session import Session
 from mcps_agents.play.sgf.games import read_sgf
 from mcps_agents.play.transcript import Transcript
 from mcps_envs import checks
@@ -92,18 +93,18 @@ def _from_moves(moves: list[Any], game: Any) -> Transcript:
         raise ValueError("A list of moves needs its game, as in game='hex:board_size=7'.")
     frozen = freeze(game)
     with closing(make_game(thaw(frozen, 0))) as env:
-        table = Table(env, 0)
+        session = Session(env, 0)
         for number, move in enumerate(moves, 1):
             try:
-                table.play_all([move])
+                session.play_all([move])
             except (TypeError, ValueError) as error:
                 raise ValueError(f"Move {number}: {error}") from None
-    names, lead = ["First", "Second"], table.returns[0] - table.returns[1]
+    names, lead = ["First", "Second"], session.returns[0] - session.returns[1]
     outcome = f"{names[lead < 0]} won." if lead else "A draw."
     return Transcript(
         game=frozen,
         title="The game",
         names=names,
-        actions=table.actions,
-        outcome=outcome if table.over else "",
+        actions=session.actions,
+        outcome=outcome if session.over else "",
     )

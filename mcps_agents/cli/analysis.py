@@ -13,7 +13,7 @@ from mcps_agents.arena.players import seated
 from mcps_agents.arena.referee import ask
 from mcps_agents.arena.review.judge import try_move
 from mcps_agents.play import seeding
-from mcps_agents.play.games import Table
+from mcps_agents.play.session import Session
 from mcps_agents.report import display
 from mcps_agents.report.notebook import ESTIMATES
 from mcps_agents.search.result import SearchResult
@@ -25,43 +25,45 @@ Choice = dict[str, Any]
 def policy_choice(
     policy: str,
     planner: SearchAgent,
-    position: Callable[[], Table],
+    position: Callable[[], Session],
     result: SearchResult,
     seed: int,
 ) -> Choice:
     """The policy's move beside the planner's, each with the value from a search of its own."""
-    table = position()
-    with seeding.seeded(seed), seated(policy, table.env, seed) as player:
+    session = position()
+    with seeding.seeded(seed), seated(policy, session.env, seed) as player:
         try:
-            action = table.to_action(ask(player, table))
+            action = session.to_action(ask(player, session))
         except Exception as error:
             cause = display.one_line(f"{type(error).__name__}: {error}")
             raise ValueError(f"{display.short(policy)} made no move. {cause}") from error
     best = result.principal_variation[0]
     values = {move: try_move(planner, position(), move, seed).value for move in {action, best}}
-    move = table.to_text(action)
+    move = session.to_text(action)
     return {"move": move, "action": action, "value": values[action], "best_value": values[best]}
 
 
-def summary(table: Table, result: SearchResult, top: int, choice: Choice | None) -> dict[str, Any]:
-    start = table.numbering().start
+def summary(
+    session: Session, result: SearchResult, top: int, choice: Choice | None
+) -> dict[str, Any]:
+    start = session.numbering().start
 
     def candidate(action: int) -> dict[str, Any]:
-        row: dict[str, Any] = {"move": table.to_text(action), "action": action}
+        row: dict[str, Any] = {"move": session.to_text(action), "action": action}
         for name in ESTIMATES:
             estimate = getattr(result, name)
             mean, count = estimate.mean[action - start], int(estimate.count[action - start])
             row[name] = {"mean": float(mean) if count else None, "count": count}
         return row
 
-    actions, best = table.legal_actions().tolist(), result.principal_variation[0]
+    actions, best = session.legal_actions().tolist(), result.principal_variation[0]
     actions.sort(key=lambda action: (action != best, -result.visits[action - start]))
     return {
         "version": 1,
-        "move": table.to_text(best),
+        "move": session.to_text(best),
         "value": result.value,
         "proven": result.proven,
-        "principal_variation": [table.to_text(action) for action in result.principal_variation],
+        "principal_variation": [session.to_text(action) for action in result.principal_variation],
         "playouts": result.playouts,
         "seconds": result.seconds,
         "mean_depth": result.mean_depth,
@@ -70,8 +72,10 @@ def summary(table: Table, result: SearchResult, top: int, choice: Choice | None)
     }
 
 
-def report(table: Table, result: SearchResult, top: int, choice: Choice | None) -> RenderableType:
-    found = summary(table, result, top, choice)
+def report(
+    session: Session, result: SearchResult, top: int, choice: Choice | None
+) -> RenderableType:
+    found = summary(session, result, top, choice)
     rows = [
         (row["move"], *(_estimate(**row[name]) for name in ESTIMATES)) for row in found["moves"]
     ]
@@ -92,32 +96,32 @@ def report(table: Table, result: SearchResult, top: int, choice: Choice | None) 
         if choice["move"] != found["move"]:
             verdict += f", against {choice['best_value']:+.3f} for {found['move']}"
         parts.insert(1, Text(verdict, "bold"))
-    if (visits := _visits_by_cell(table, result)) is not None:
+    if (visits := _visits_by_cell(session, result)) is not None:
         parts += [Text("Visits by cell, in percent:"), *_heat_rows(visits, result.visits.sum())]
     return Group(*parts)
 
 
-def write_heat_map(table: Table, result: SearchResult, path: Path) -> None:
+def write_heat_map(session: Session, result: SearchResult, path: Path) -> None:
     from PIL import Image
 
     from mcps_envs.render import to_image
 
-    if (visits := _visits_by_cell(table, result)) is None:
+    if (visits := _visits_by_cell(session, result)) is None:
         raise ValueError("A heat map needs a game whose moves go to the cells of a board.")
-    Image.fromarray(to_image(table.env.unwrapped.scene(), heat=_heat(visits))).save(path)
+    Image.fromarray(to_image(session.env.unwrapped.scene(), heat=_heat(visits))).save(path)
 
 
 def _estimate(mean: float | None, count: int) -> str:
     return "-" if mean is None else f"{mean:+.3f} ({count:,})"
 
 
-def _visits_by_cell(table: Table, result: SearchResult) -> np.ndarray | None:
+def _visits_by_cell(session: Session, result: SearchResult) -> np.ndarray | None:
     """NaN marks the cells that no legal move goes to."""
-    env = table.env.unwrapped
+    env = session.env.unwrapped
     if not isinstance(env, GameEnv) or not hasattr(env, "board_size"):
         return None
     visits = np.full((env.board_size, env.board_size), np.nan)
-    for action in table.legal_actions():
+    for action in session.legal_actions():
         if cell := env.action_cell(action):
             visits[cell] = np.nan_to_num(visits[cell]) + result.visits[action]
     return visits

@@ -22,7 +22,8 @@ from mcps_agents.gtp.client import EngineError, Resignation
 from mcps_agents.gtp.notation import GAMES
 from mcps_agents.gtp.server import Server
 from mcps_agents.play.entrants import freeze
-from mcps_agents.play.games import Table, make_game
+from mcps_agents.play.games import make_game
+from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.report.display import one_line, short
 from mcps_agents.report.outputs import check_output
@@ -61,10 +62,10 @@ def replay(
         write_gif(transcript, gif, delay)
     if not (sgf or gif):
         print(" against ".join(map(short, transcript.names)))
-        for played, table in enumerate(transcript.positions(_drawable(transcript.make_env()))):
+        for played, session in enumerate(transcript.positions(_drawable(transcript.make_env()))):
             if played:
-                print(f"Move {played}: {table.moves[-1]}")
-            _draw(table.env)
+                print(f"Move {played}: {session.moves[-1]}")
+            _draw(session.env)
             time.sleep(delay if sys.stdout.isatty() else 0)
     if transcript.outcome:
         print(one_line(transcript.outcome, 2000))
@@ -101,27 +102,27 @@ def analyze(
     length = len(transcript.actions)
     played = length if before is None else checks.integer("--before", before, 1, length + 1) - 1
 
-    def position() -> Table:
-        table = transcript.position(_drawable(transcript.make_env()), played)
-        table.play_all(split_moves(moves))
-        return table
+    def position() -> Session:
+        session = transcript.position(_drawable(transcript.make_env()), played)
+        session.play_all(split_moves(moves))
+        return session
 
-    table = position()
-    if table.over and length:
+    session = position()
+    if session.over and length:
         raise ValueError(f"The game is over. Choose a position with --before 1 to {length}.")
     planner.reseed(seed)
-    result = table.numbered(planner.search(table.env))
+    result = session.numbered(planner.search(session.env))
     choice = None
     if policy is not None:
         with redirect_stdout(sys.stderr):  # what it prints is not the report
             choice = analysis.policy_choice(policy, planner, position, result, seed)
     if as_json:
-        show_json(analysis.summary(table, result, top, choice))
+        show_json(analysis.summary(session, result, top, choice))
     else:
-        _draw(table.env)
-        show(analysis.report(table, result, top, choice))
+        _draw(session.env)
+        show(analysis.report(session, result, top, choice))
     if image:
-        analysis.write_heat_map(table, result, image)
+        analysis.write_heat_map(session, result, image)
 
 
 def play(
@@ -132,22 +133,22 @@ def play(
 ) -> None:
     """Play against an agent. Type a move, 'moves' for the legal ones, or 'quit'."""
     you = int(second)
-    table = Table(_drawable(make_game(game)), secrets.randbits(32) if seed is None else seed)
-    with seated(agent, table.env, seed) as opponent:
-        while not table.over:
-            if table.mover == you:
-                _draw(table.env)
-                if not _take_turn(table):
+    session = Session(_drawable(make_game(game)), secrets.randbits(32) if seed is None else seed)
+    with seated(agent, session.env, seed) as opponent:
+        while not session.over:
+            if session.mover == you:
+                _draw(session.env)
+                if not _take_turn(session):
                     return
                 continue
             try:
-                table.play_all([opponent.act(table.env)])
+                session.play_all([opponent.act(session.env)])
             except (Resignation, EngineError) as reason:
                 print(f"{agent} gives up. {one_line(reason)}")
                 return
-            print(f"{agent} plays {table.moves[-1]}")
-    _draw(table.env)
-    lead = table.returns[you] - table.returns[1 - you]
+            print(f"{agent} plays {session.moves[-1]}")
+    _draw(session.env)
+    lead = session.returns[you] - session.returns[1 - you]
     print("You win." if lead > 0 else "You lose." if lead < 0 else "A draw.")
 
 
@@ -169,7 +170,7 @@ def gtp(
             print(response, end="", file=responses, flush=True)
 
 
-def _take_turn(table: Table) -> bool:
+def _take_turn(session: Session) -> bool:
     """Ask until a legal move is played; return False if the person leaves instead."""
     while True:
         try:
@@ -179,10 +180,10 @@ def _take_turn(table: Table) -> bool:
         if answer.lower() in ("quit", "resign"):
             return False
         if answer.lower() == "moves":
-            print(*(table.to_text(int(action)) for action in table.legal_actions()))
+            print(*(session.to_text(int(action)) for action in session.legal_actions()))
             continue
         try:
-            table.play_all([answer])
+            session.play_all([answer])
         except ValueError as error:
             print(error, "Type 'moves' for the legal ones, or 'quit'.")
         else:

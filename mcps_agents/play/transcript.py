@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcps_agents.play.entrants import thaw
-from mcps_agents.play.games import Table, make_game
+from mcps_agents.play.games import make_game
+from mcps_agents.play.session import Session
 from mcps_envs import GameState
 
 
@@ -32,20 +33,20 @@ class Transcript:
     def make_env(self, **options: Any) -> Any:
         return make_game(thaw(self.game, self.seed), **options)
 
-    def position(self, env: Any, played: int) -> Table:
+    def position(self, env: Any, played: int) -> Session:
         """The game after this many moves."""
         return next(self.positions(env, played))
 
-    def positions(self, env: Any, start: int = 0) -> Iterator[Table]:
+    def positions(self, env: Any, start: int = 0) -> Iterator[Session]:
         """Yield the game after `start` moves, and after each that follows."""
-        table = Table(env, self.seed, self.max_moves)
+        session = Session(env, self.seed, self.max_moves)
         first = max((played for played in self.jumps if played <= start), default=0)
         for played in range(first, len(self.actions) + 1):
             if played in self.jumps:
-                table.take_up(self.jumps[played])
+                session.take_up(self.jumps[played])
             if played >= start:
-                yield table
+                yield session
             try:
-                table.play_all(self.actions[played : played + 1])
+                session.play_all(self.actions[played : played + 1])
             except ValueError as error:
                 raise ValueError(f"{self.title}, move {played + 1}: {error}") from None

@@ -41,7 +41,7 @@ class PolicyAgent:
         if not isinstance(env, AECEnv):
             raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
         space, seen = discrete(mover_space(env)), view(env)
-        choice = self._choose(seen.observation, seen.mask.copy())
+        choice = self.choose(seen.observation, seen.mask.copy())
         try:
             action = operator.index(choice)
         except TypeError:
@@ -52,7 +52,7 @@ class PolicyAgent:
             raise _forbidden(action)
         return action
 
-    def _choose(self, observation: Any, mask: np.ndarray) -> Any:
+    def choose(self, observation: Any, mask: np.ndarray) -> Any:
         return self.policy(observation, mask)
 
 
@@ -65,19 +65,19 @@ class BatchPolicy(PolicyAgent):
     def __init__(self, function: Callable[[Any, np.ndarray], Any]) -> None:
         self.policy = _checked(function, "observations", "masks")
 
-    def _choose(self, observation: Any, mask: np.ndarray) -> Any:
-        return self._ask(stack([observation]), mask[None])[0]
+    def choose(self, observation: Any, mask: np.ndarray) -> Any:
+        return self.choose_batch(stack([observation]), mask[None])[0]
 
-    def _choose_all(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    def choose_legal(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """A legal action for each row, in a game whose actions count from 0."""
-        actions = self._ask(observations, masks.copy())
+        actions = self.choose_batch(observations, masks.copy())
         is_legal = (actions >= 0) & (actions < masks.shape[1])
         is_legal[is_legal] = masks[is_legal.nonzero()[0], actions[is_legal]]
         if not is_legal.all():
             raise _forbidden(actions[is_legal.argmin()])
         return actions
 
-    def _ask(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+    def choose_batch(self, observations: Any, masks: np.ndarray) -> np.ndarray:
         rows, answer = len(masks), self.policy(observations, masks)
         return checks.integers("What the policy returns", answer, rows)
 

@@ -10,7 +10,7 @@ import numpy as np
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.play import seeding
-from mcps_agents.play.games import Table
+from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.search.game import traits_of
 from mcps_agents.search.result import SearchResult
@@ -45,32 +45,32 @@ class Verdict:
     missed_win: bool
 
 
-def try_move(agent: SearchAgent, table: Table, action: int, seed: int) -> Outlook:
+def try_move(agent: SearchAgent, session: Session, action: int, seed: int) -> Outlook:
     """Play the move, and search the position after it."""
-    mover, before = table.mover, table.returns[table.mover]
-    table.play(action)
-    reward = table.returns[mover] - before
-    if not table.solo and abs(sum(table.returns)) > 1e-9 * abs(table.returns[mover]):
+    mover, before = session.mover, session.returns[session.mover]
+    session.play(action)
+    reward = session.returns[mover] - before
+    if not session.solo and abs(sum(session.returns)) > 1e-9 * abs(session.returns[mover]):
         raise ValueError(
             "A review needs a zero-sum game: here one side's gain is not the other's loss."
         )
-    if _has_ended(table, mover):
+    if _has_ended(session, mover):
         return Outlook(reward, (action,), None)
-    found = _search(agent, table, seed)
-    ahead = found.value if table.mover == mover else -found.value
+    found = _search(agent, session, seed)
+    ahead = found.value if session.mover == mover else -found.value
     return Outlook(reward + ahead, (action, *found.principal_variation), found)
 
 
-def _has_ended(table: Table, mover: int) -> bool:
+def _has_ended(session: Session, mover: int) -> bool:
     """A match's move limit is no rule of the game, but it does end an episode for one."""
-    if table.solo:
-        return table.over or table.mover != mover
-    return table.over and not table.cut_short
+    if session.solo:
+        return session.over or session.mover != mover
+    return session.over and not session.cut_short
 
 
-def _search(agent: SearchAgent, table: Table, seed: int) -> SearchResult:
+def _search(agent: SearchAgent, session: Session, seed: int) -> SearchResult:
     agent.reseed(seed)
-    return table.numbered(agent.search(table.env))
+    return session.numbered(agent.search(session.env))
 
 
 def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -> Iterator[Verdict]:
@@ -83,19 +83,19 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
         def attempt(played: int, action: int) -> Outlook:
             return try_move(agent, transcript.position(spare, played), action, seed + played + 1)
 
-        for played, table in zip(moves, transcript.positions(env, moves.start), strict=False):
+        for played, session in zip(moves, transcript.positions(env, moves.start), strict=False):
             if (
                 root is None
-                and not table.solo
-                and traits_of(agent._router.open(table.env)[1]).hides
+                and not session.solo
+                and traits_of(agent._router.open(session.env)[1]).hides
             ):
                 raise ValueError(
                     "This game hides cards or moves, so a review would judge each move by what its "
                     "player could not know."
                 )
             if root is None or played in transcript.jumps:
-                root = _search(agent, table, seed + played)
-            action, win = transcript.actions[played], wins.find(table, played)
+                root = _search(agent, session, seed + played)
+            action, win = transcript.actions[played], wins.find(session, played)
             rival = root.principal_variation[0] if win is None else win
             # The search of the root looks one move less far, and may never have tried the move
             # played. So both moves get the same search of their own.
@@ -106,13 +106,13 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
             best = other if other and (missed or other.value > own.value) else own
             line = best.line[:LONGEST_LINE]
             yield Verdict(
-                side=table.mover,
-                move=table.to_text(action),
+                side=session.mover,
+                move=session.to_text(action),
                 value=max(best.value, own.value),
                 played_value=own.value,
                 line=line,
-                line_text=tuple(map(table.to_text, line)),
-                shares=_shares(table, root),
+                line_text=tuple(map(session.to_text, line)),
+                shares=_shares(session, root),
                 missed_win=missed,
             )
             root = own.search
@@ -125,28 +125,28 @@ class _WinsInOne:
         self._transcript, self._spare = transcript, spare
         self._agent: AlphaBetaAgent | None = AlphaBetaAgent(depth=1, leaf_playouts=1, seed=0)
 
-    def find(self, table: Table, played: int) -> int | None:
-        if self._agent is None or table.solo:
+    def find(self, session: Session, played: int) -> int | None:
+        if self._agent is None or session.solo:
             return None
         try:
             self._agent.reseed(0)
-            found = self._agent.search(table.env)
+            found = self._agent.search(session.env)
         except ValueError:  # the game has chance or hidden moves, so no win is sure
             self._agent = None
             return None
         if not (found.proven and found.value > 0):
             return None
-        mover, after = table.mover, self._transcript.position(self._spare, played)
+        mover, after = session.mover, self._transcript.position(self._spare, played)
         after.play(action := after.to_action(found.action))
         has_won = _has_ended(after, mover) and after.returns[mover] > after.returns[1 - mover]
         return action if has_won else None
 
 
-def _shares(table: Table, root: SearchResult) -> tuple[tuple[int, str, float], ...]:
-    shares, start = root.visits / max(root.visits.sum(), 1), table.numbering().start
+def _shares(session: Session, root: SearchResult) -> tuple[tuple[int, str, float], ...]:
+    shares, start = root.visits / max(root.visits.sum(), 1), session.numbering().start
     order = [int(index) for index in np.argsort(-shares, kind="stable")]
     return tuple(
-        (start + index, table.to_text(start + index), float(shares[index]))
+        (start + index, session.to_text(start + index), float(shares[index]))
         for index in order
         if shares[index] >= LEAST_SHARE
     )

@@ -30,8 +30,8 @@ class Pictures:
     def frames(self, transcript: Transcript, env: Any) -> list[dict[str, Any]]:
         """One for each position, the last included."""
         if has_scene(env):
-            tables = transcript.positions(env)
-            scenes = [table.env.unwrapped.scene() for table in tables]
+            sessions = transcript.positions(env)
+            scenes = [session.env.unwrapped.scene() for session in sessions]
             return list(map(self._scene, [None, *scenes], scenes))
         for mode in ("rgb_array", "ansi"):
             if mode in env.metadata.get("render_modes", ()):

@@ -72,7 +72,9 @@ def seat(agent: Any, boards: Boards, threads: int) -> Seated:
 
 
 def _ask_policy(policy: BatchPolicy, boards: Boards, slots: np.ndarray) -> np.ndarray:
-    return policy._choose_all(boards.observe(slots), boards.masks[slots, : boards.num_actions] != 0)
+    return policy.choose_legal(
+        boards.observe(slots), boards.masks[slots, : boards.num_actions] != 0
+    )
 
 
 def _ask_search(agent: Any, boards: Boards, slots: np.ndarray) -> Any:
