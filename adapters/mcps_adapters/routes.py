@@ -11,6 +11,7 @@ from numba.extending import is_jitted
 from pettingzoo import ParallelEnv
 
 from mcps_adapters import twins
+from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.copying.instances import SecondInstance
@@ -27,12 +28,14 @@ from mcps_adapters.hidden.secrets import (
 from mcps_adapters.openspiel.route import open_state
 from mcps_adapters.python.counted import Counted
 from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator, Resample
+from mcps_adapters.python.root import PythonRoot
 from mcps_adapters.python.rounds import CycleSimulator, ParallelSimulator
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading.actions import numbering
 from mcps_adapters.reading.layers import peel
 from mcps_adapters.reading.moves import Seat, mover_space
 from mcps_adapters.reading.stock import facts
+from mcps_adapters.root import Root
 from mcps_envs import Coding, GameEnv, checks
 from mcps_envs.rules import MAX_MOVE_CODES, Position
 
@@ -53,7 +56,6 @@ class RouteOptions:
     observes: bool = False  # whether a function of the user's reads observations
     redraws: bool = False  # whether the agent can plan over many deals, and in rounds
     information_sets: bool = False
-    newest_twins: bool = False  # whether its moves for a seed may change between releases
 
     def __post_init__(self) -> None:
         route, coding, resample = self.route, self.move_coding, self.resample
@@ -91,8 +93,15 @@ class Router:
         self._rehearsed: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
         self._instance = SecondInstance()
 
-    def open(self, env: Any) -> tuple[str, Position | Simulator]:
-        """The route's name, and the env's present position in the form that route searches."""
+    def open(self, env: Any) -> Root:
+        """The env's present position, on the best route that is honest."""
+        route, found = self._open(env)
+        given = None if isinstance(env, Position) else env.env if isinstance(env, Seat) else env
+        if isinstance(found, Position):
+            return CompiledRoot(route, found, given)
+        return PythonRoot(found, given)
+
+    def _open(self, env: Any) -> tuple[str, Position | Simulator]:
         if isinstance(env, Position):
             return "compiled", self._recoded(env)
         if spiel := open_state(env, self.options):
@@ -115,7 +124,7 @@ class Router:
         if self._may_compile and own and own.coding.compiled and self._may_search(own):
             return "compiled", self._recoded(own)
         if self.takes("twin") and route != "compiled":
-            wants = self.options.observes, self._redraws, self.options.newest_twins
+            wants = self.options.observes, self._redraws
             found = twins.read(env, route == "twin", *wants)
             if found:
                 return "twin", self._recoded(found)

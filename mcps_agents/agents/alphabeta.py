@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcps_adapters.frame import MAX_MARKS
+from mcps_adapters.game import Game
 from mcps_adapters.routes import RouteOptions
 from mcps_adapters.settings import Settings
 from mcps_agents.agents.base import PlanningAgent, one_at_a_time
 from mcps_agents.search import alphabeta
 from mcps_agents.search.alphabeta import WIN
 from mcps_agents.search.budget import CLOCKS, Budget
-from mcps_agents.search.game import Game, env_action, new_game
 from mcps_agents.search.options import defaults, option
 from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs import checks
@@ -44,6 +44,7 @@ class _Built(NamedTuple):
     game: Game
     minimax: alphabeta.Minimax
     edition: int
+    kind: object
 
 
 class AlphaBetaAgent(PlanningAgent):
@@ -60,27 +61,27 @@ class AlphaBetaAgent(PlanningAgent):
     @one_at_a_time
     def prepare(self, env: Any) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
-        self._prepare(self._router.open(env)[1])
+        self._prepare(self._router.open(env))
 
     def act(self, env: Any) -> int:
         return self.search(env).action
 
     @one_at_a_time
     def search(self, env: Any) -> AlphaBetaResult:
-        (route, position), options = self._router.open(env), self._options
-        (game, minimax, _), clock = self._prepare(position), CLOCKS[options.clock]
+        position, options = self._router.open(env), self._options
+        (game, minimax, *_), clock = self._prepare(position), CLOCKS[options.clock]
         start, has_limit = clock(), options.depth or options.seconds
         nodes = options.nodes or (_MAX_NODES if has_limit else DEFAULT_NODES)
         budget = Budget(nodes, clock, start + (options.seconds or math.inf))
         game.frame.rng.state = np.uint64(self._generator.bit_generator.random_raw())
         game.load(position)
         found: dict[str, Any] = {"action": NO_MOVE, "value": math.nan, "proven": False}
-        found |= {"depth": 0, "nodes": 0, "compiled": game.compiled, "route": route}
+        found |= {"depth": 0, "nodes": 0, "compiled": game.compiled, "route": position.route}
         with game.searching(), game.until(clock, budget.deadline):
             self._deepen(game, minimax, budget, found)
         if found["action"] == NO_MOVE:  # not even the first round was completed
             found["action"] = max(minimax.action, int(np.flatnonzero(game.frame.legal)[0]))
-        found["action"] = env_action(position, game.frame.player, found["action"])
+        found["action"] = position.env_action(game.frame.player, found["action"])
         return AlphaBetaResult(**found, seconds=clock() - start)
 
     def __repr__(self) -> str:
@@ -94,9 +95,9 @@ class AlphaBetaAgent(PlanningAgent):
 
     def _prepare(self, position: Any) -> _Built:
         built, options = self._built, self._options
-        if built and built.edition == self._edition and built.game.suits(position):
+        if built and built.edition == self._edition and built.kind == position.kind:
             return built
-        game = new_game(position, Settings(max_return=options.max_return, proves=True))
+        game = position.new_game(Settings(max_return=options.max_return, proves=True))
         minimax = alphabeta.new_minimax(game, options.depth or MAX_DEPTH)
         minimax.estimates, minimax.playouts = True, options.leaf_playouts
         if options.heuristic is None:
@@ -104,7 +105,7 @@ class AlphaBetaAgent(PlanningAgent):
         else:
             minimax.estimate = lambda game: _ask(options.heuristic, game, minimax)
             minimax.advance = lambda game: alphabeta.advance.py_func(minimax, game)  # type: ignore[attr-defined]
-        self._built = _Built(game, minimax, self._edition)
+        self._built = _Built(game, minimax, self._edition, position.kind)
         return self._built
 
     def _deepen(self, game: Game, minimax: Any, budget: Budget, found: dict[str, Any]) -> None:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.agents.base import new_generator
 from mcps_agents.models import weights as files
 from mcps_agents.models.patterns import Chooser, choose
-from mcps_agents.search.game import is_compiled
 from mcps_envs import checks
 from mcps_envs.native.random import Random
 from mcps_envs.rules import Position, new_flags
@@ -71,10 +71,9 @@ class PatternAgent:
         self._generator = stored["generator"]
 
     def _choose(self, env: Any, rng: Random) -> int:
-        position: Any = self._router.open(env)[1]
-        if not is_compiled(position):
+        if not isinstance(root := self._router.open(env), CompiledRoot):
             raise ValueError("policy needs a compiled game or a twin.")
-        kind = position.rules, position.state.dtype, len(position.mask)
+        position, kind = root.position, root.kind
         if not self._built or self._built[0] != kind:
             self._built = kind, self.chooser(position, env), new_flags(len(position.mask))
         _, chooser, legal = self._built

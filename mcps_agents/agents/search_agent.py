@@ -14,12 +14,12 @@ from mcps_agents.search.budget import CLOCKS, MAX_PLAYOUTS, Budget, most_playout
 from mcps_agents.search.extension import Setup, set_up
 from mcps_agents.search.extensions import EveryAgentsOptions
 from mcps_agents.search.forest import Forest
-from mcps_agents.search.game import env_action, is_compiled
 from mcps_agents.search.options import option, resolve, unused, warn_unused
 from mcps_agents.search.planner import Planner
 from mcps_agents.search.result import SearchResult
 from mcps_envs import checks
 from mcps_envs.native.random import Random
+from mcps_envs.rules import Position
 
 DEFAULT_PLAYOUTS = 1_000
 _BOUNDS = "the solver or an evaluator", lambda _, setup: setup.game.proves or setup.game.observes
@@ -48,17 +48,14 @@ class RandomAgent:
 class _Decision(NamedTuple):
     planner: Planner
     position: Any
-    route: str
     best: int
     action: int  # as the env takes it
     seconds: float
 
     def result(self) -> SearchResult:
         found, position = self.planner.report(self.best), self.position
-        line = [env_action(position, p, a) for p, a in found.pop("principal_variation")]
-        if getattr(position, "referee", None):  # whose rule the tree does not know
-            del line[position.legal_length(line) :]
-        found |= {"action": self.action, "seconds": self.seconds, "route": self.route}
+        line = position.env_line(found.pop("principal_variation"))
+        found |= {"action": self.action, "seconds": self.seconds, "route": position.route}
         return SearchResult(principal_variation=tuple(line), **found)
 
 
@@ -77,7 +74,6 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     resample: Callable[..., None] | None = option(None)
 
     _is_in_snapshot = False
-    _newest_twins = False  # which would change its moves for a seed
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         agent = super().__new__(cls)
@@ -87,7 +83,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     @one_at_a_time
     def prepare(self, env: Any, *, player: Any = None) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
-        self._built_for(self._router.open(seated(env, player))[1], _limits(self._options)[0])
+        self._built_for(self._router.open(seated(env, player)), _limits(self._options)[0])
 
     @one_at_a_time
     def act(self, env: Any, *, player: Any = None) -> int:
@@ -157,7 +153,6 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
             "information_sets",
         )
         routing = {name: getattr(options, name) for name in names}
-        routing["newest_twins"] = self._newest_twins
         policy, observes = setup.game.policy, setup.game.observes
         return setup, RouteOptions(
             **routing, playout_policy=policy, observes=observes, redraws=True
@@ -202,22 +197,22 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     def _decide(self, env: Any, player: Any, options: Any) -> _Decision:
         if self._is_in_snapshot:  # where a move must follow from the generator alone
             self._start_afresh()
-        route, position = self._router.open(seated(env, player))
+        position = self._router.open(seated(env, player))
         playouts, seconds = _limits(options)
         [planner], clock = self._built_for(position, playouts).planners, CLOCKS[options.clock]
         start = clock()
         best = planner.plan(env, position, Budget(playouts, clock, start + seconds))
         action = self._move(env, position, planner, best)
-        return _Decision(planner, position, route, best, action, clock() - start)
+        return _Decision(planner, position, best, action, clock() - start)
 
     def _decide_many(self, envs: Iterable[Any], options: Any) -> Iterator[_Decision]:
         """Each decision must be read before the next is asked for."""
-        if not isinstance(envs, Iterable) or is_compiled(envs):
+        if not isinstance(envs, Iterable) or isinstance(envs, Position):
             raise TypeError(f"Expected a list of envs, not one {type(envs).__name__}.")
         if not (envs := list(envs)) or options.evaluator is None:  # nothing is gained in step
             yield from (self._decide(env, None, options) for env in envs)
             return
-        routes, positions = zip(*map(self._router.open, envs), strict=True)
+        positions = [*map(self._router.open, envs)]
         (playouts, seconds), clock = _limits(options), CLOCKS[options.clock]
         forest: Any = self._built_for(positions[0], playouts, len(envs), seconds < np.inf).forest
         forest.seed(self._generator)
@@ -225,9 +220,9 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         budget = Budget(playouts, clock, start + seconds * len(envs))
         moves = forest.plan(envs, positions, budget, self._generator)
         took = (clock() - start) / len(envs)
-        for env, *found in zip(envs, forest.planners, positions, routes, moves, strict=False):
-            planner, position, _, best = found
-            yield _Decision(*found, self._move(env, position, planner, best), took)  # type: ignore[call-arg]
+        for env, *found in zip(envs, forest.planners, positions, moves, strict=False):
+            planner, position, best = found
+            yield _Decision(*found, self._move(env, position, planner, best), took)  # type: ignore[arg-type, call-arg]
 
     def _move(self, env: Any, position: Any, planner: Planner, best: int) -> int:
         """The env's action, after `random_moves` and `temperature` have had their say."""
@@ -239,7 +234,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
             pick = functools.partial(draw, temperature=options.temperature, generator=generator)
             action = int(planner.draw(best, planner.visits, pick))
         planner.note_move(env, action)
-        return env_action(position, planner.frame.player, action)
+        return position.env_action(planner.frame.player, action)
 
 
 class _Built(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any
 from mcps_adapters.hidden.cards import CARD_TUNING
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.search.extensions import decided, exploration, learned, trust
-from mcps_agents.search.game import is_compiled, traits_of
 from mcps_agents.search.rules import mcps
 
 _WITH_WEIGHTS = {"exploration": 0.0, "first_play_margin": 0.0}  # the priors see to exploring
@@ -20,7 +19,6 @@ class StrongAgent(
     Its settings, and so its moves for a seed, may improve between releases. See docs/strong.md.
     """
 
-    _newest_twins = True
     _preset = (
         ("trust", "auto"),
         ("exploration", 0.4),
@@ -32,11 +30,13 @@ class StrongAgent(
     )
 
     def _tuning(self, position: Any) -> Mapping[str, Any] | None:
-        own = position.rules.knowledge.tuning if is_compiled(position) else None
+        own = position.tuning
         if self._options.weights:
             return {**_WITH_WEIGHTS, **(own or {})}
-        if getattr(position, "_shows_all", False):
+        if position.traits.fully_observed:
             return {"transpositions": True}
         # Dice blur a move's value as cards do, so a search must keep trying the others for longer.
-        is_noisy = traits_of(position).hides or getattr(position, "_has_dice", False)
+        is_noisy = position.traits.secrets or (
+            position.traits.chance and not position.traits.compiled
+        )
         return own or (CARD_TUNING if is_noisy else None)

@@ -47,8 +47,6 @@ def _obstacle(env: Any, agent: SearchAgent) -> str:
         return port.obstacle(env, options.observes, not options.allow_peeking) or by_options
     if not (isinstance(base, GameEnv) or twins.exists_for(base)):
         return "it is no GameEnv and has no twin (see docs/porting.md)"
-    if not isinstance(base, GameEnv) and twins.read(env, newest=True):
-        return "this agent takes its twin only with route=twin"
     if core is not base:
         return f"a wrapper could change its rules, from {type(core).__name__} inwards"
     if not as_shipped:

@@ -91,7 +91,7 @@ class _Teacher:
         return _with_values(steps, steps[-1].value - steps[-1].reward)
 
     def _position(self) -> Any:
-        return self._router.open(self._env)[1]
+        return self._router.open(self._env).position  # type: ignore[attr-defined]
 
     def _step(self) -> _Step:
         env, agent, predictor, position = self._env, self._agent, self._predictor, self._position()
@@ -101,7 +101,7 @@ class _Teacher:
         policy = np.where(position.mask, 0, ILLEGAL).astype(np.float16)
 
         # A whole `SearchResult` would take half as long as the search.
-        planner, _, _, best, action, _ = agent._decide(env, None, agent._options)
+        planner, _, best, action, _ = agent._decide(env, None, agent._options)
         visits, solver = planner.visits, planner.extension(Solver)
         value = at_root(planner.tree.direct.totals, planner.frame)[best] / max(visits[best], 1)
         if learned := planner.extension(Learned):  # which may see what playouts never do

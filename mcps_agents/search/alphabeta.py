@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from mcps_adapters.frame import Frame, check_returns
-from mcps_agents.search.game import Game
+from mcps_adapters.game import Game
 from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import compile_for, entry, kernel

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from mcps_adapters.root import Traits
 from mcps_adapters.settings import Settings
 from mcps_agents.search.core.choice import most_visited
-from mcps_agents.search.game import Traits
 from mcps_envs.native.structs import Struct
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ UNDISCOUNTED = (
     "a tree, discount=1 and no information sets",
     lambda o, setup: setup.rule.is_selective and o.discount == 1 and setup.has_one_observer,
 )
-ANY_GAME = Traits(compiled=True, hides=None, at_once=False)  # until the agent meets one
 
 
 class Term(NamedTuple):
@@ -102,12 +101,18 @@ class Extension:
         """Drop what was learnt in earlier searches."""
 
 
-def set_up(agent_class: Any, options: Any, traits: Traits = ANY_GAME) -> Setup:
+def set_up(agent_class: Any, options: Any, traits: Traits | None = None) -> Setup:
     """An agent's extensions are those of its bases, and a later base wraps an earlier one."""
     game = Settings(
         horizon=options.horizon, discount=options.discount, max_return=options.max_return
     )
-    setup = Setup(rule=agent_class._rule, game=game, **traits._asdict())
+    setup = Setup(
+        rule=agent_class._rule,
+        game=game,
+        compiled=not traits or traits.compiled,
+        hides=traits and traits.secrets,
+        at_once=bool(traits and traits.simultaneous),
+    )
     kinds = [Extension.registered.get(base) for base in agent_class.__mro__]
     for kind in reversed([*setup.rule.statistics, *filter(None, kinds)]):
         if kind.is_wanted(options, setup):

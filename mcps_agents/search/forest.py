@@ -81,7 +81,7 @@ class Forest:
         """The best move in each game. The first planners then hold their searches."""
         planners = self.planners[: len(envs)]
         for planner, env, position in zip(planners, envs, positions, strict=True):
-            if not planner.game.suits(position):
+            if planner.game_kind != position.kind:
                 raise ValueError("One evaluator serves one game, but these envs are of several.")
             planner.take_up(env, position, budget)
         with ExitStack() as stack:

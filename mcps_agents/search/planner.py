@@ -10,7 +10,6 @@ import numpy as np
 from mcps_agents.search import result
 from mcps_agents.search.budget import MAX_PLAYOUTS, Budget
 from mcps_agents.search.extension import set_up
-from mcps_agents.search.game import new_game, traits_of
 from mcps_agents.search.storage.tree import ROOT, Tree, at_root
 from mcps_agents.search.worker import Worker
 from mcps_envs.native.random import Random
@@ -42,7 +41,8 @@ class Planner:
 
     def __init__(self, kind: type, options: Any, position: Any, capacity: int, rng: Random) -> None:
         self.kind, self.options, self.capacity, self.rng = kind, options, capacity, rng
-        self.setup = setup = set_up(kind, options, traits_of(position))
+        self.setup = setup = set_up(kind, options, position.traits)
+        self.game_kind = position.kind
         self.follows_on = 0  # the moves since the last search, if this one takes anything over
         self.hooks = {s: [getattr(e, s) for e in setup.extensions if hasattr(e, s)] for s in _STEPS}
         self.build(position)
@@ -65,7 +65,7 @@ class Planner:
     def build(self, position: Any) -> None:
         """Compile and allocate, before any clock runs."""
         setup, each = self.setup, math.ceil(self.capacity / self.setup.trees)
-        self.games = [new_game(position, setup.game) for _ in range(setup.threads)]
+        self.games = [position.new_game(setup.game) for _ in range(setup.threads)]
         self.game, self.frame = self.games[0], self.games[0].frame
         self.frame.rng, self._every_action = self.rng, np.ones(self.frame.num_actions, bool)
         sizes = min(setup.window, each * setup.searches), self.options.max_memory // setup.trees
@@ -171,7 +171,7 @@ class Planner:
         return at_root(self.tree.direct.visits, self.frame)
 
     def serves(self, position: Any, playouts: int) -> bool:
-        return playouts <= self.capacity and self.game.suits(position)
+        return playouts <= self.capacity and self.game_kind == position.kind
 
     def extension(self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.setup.extensions if isinstance(each, kind)), None)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from mcps_adapters.game import Game
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.selection import selector
 from mcps_agents.search.core.state import Hook, Steps, new_search
 from mcps_agents.search.extension import Setup, Term
-from mcps_agents.search.game import Game
 from mcps_agents.search.storage.tree import Tree
 from mcps_envs import checks
 from mcps_envs.native.random import Random

@@ -55,11 +55,10 @@ def test_a_draw_comes_with_the_last_of_these_moves(fen, moves):
     assert is_over(env) and (position.state.player, *position.state.rewards) == (-1, 0, 0)
 
 
-def test_only_an_agent_whose_moves_may_change_gets_it_unasked():
+def test_every_agent_gets_it_unless_it_observes():
     env = set_up()
-    assert twins.read(env) is None
-    assert twins.read(env, newest=True) and twins.read(env, forced=True)
-    assert twins.read(env, observes=True, newest=True) is None
+    assert twins.read(env) and twins.read(env, forced=True)
+    assert twins.read(env, observes=True) is None
 
 
 @pytest.mark.parametrize(
@@ -75,7 +74,7 @@ def test_only_an_agent_whose_moves_may_change_gets_it_unasked():
 def test_an_odd_board_is_left_to_a_snapshot(spoil):
     env = set_up()
     spoil(env.unwrapped.board)
-    assert twins.read(env, newest=True) is None
+    assert twins.read(env) is None
 
 
 def search(env, playouts):

@@ -21,7 +21,7 @@ def registered(monkeypatch):
 
 
 def route(env, **options):
-    return Router(RouteOptions(redraws=True, **options)).open(begun(env))[0]
+    return Router(RouteOptions(redraws=True, **options)).open(begun(env)).route
 
 
 def test_the_twin_proves_what_a_snapshot_proves_from_the_middle_of_a_game():

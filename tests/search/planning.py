@@ -12,7 +12,7 @@ from mcps_envs.native.random import Random
 
 
 def position_of(env):
-    return Router(RouteOptions()).open(env)[1]
+    return Router(RouteOptions()).open(env)
 
 
 def new_planner(name, env, playouts, seed=0, **options):

@@ -9,7 +9,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 
@@ -26,14 +26,17 @@ from mcps_adapters.settings import Settings
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, Struct, bind
 from mcps_envs.native.vectors import aligned
-from mcps_envs.rules import GAME_OVER, Position, Rules, new_flags
+from mcps_envs.rules import GAME_OVER, Rules, new_flags
+
+if TYPE_CHECKING:
+    from mcps_adapters.compiled.root import CompiledRoot
 
 _MAX_TRIES = 48  # lines played out to find a later position
 _WORTH_A_TRY = 5  # visits
 
 
 class CompiledGame(Struct):
-    """A `Game`, as `mcps_agents/search/game.py` describes it."""
+    """A `Game`, as `mcps_adapters/game.py` describes it."""
 
     compiled = True
     frame: Frame
@@ -59,7 +62,8 @@ class CompiledGame(Struct):
     rewind: Method
     find_key: Method
 
-    def __init__(self, position: Position, settings: Settings) -> None:
+    def __init__(self, root: "CompiledRoot", settings: Settings) -> None:
+        position = root.position
         rules, coding, state, mask = position[:4]
         players, slots = len(state["rewards"]), MAX_MARKS * settings.proves
         frame = new_frame(players, len(mask), coding.size if coding.function else None)
@@ -78,18 +82,15 @@ class CompiledGame(Struct):
             marked_returns=np.zeros((slots, players)),
             marked_progress=np.zeros((slots, 3)),
         )
-        self._kind = _kind(position)
         self.root_record, self.root_mask = self.root.view(state.dtype), self.root_legal[: len(mask)]
         self._record = self.state.view(state.dtype)[0]
         restart, play = compile_moves(rules, coding.function, state.dtype, observer)
         self.restart, self.play = bind(restart, self), bind(play, self, 0)
         self._compile(rules, coding.function, state.dtype, settings)
-        self.load(position)
+        self.load(root)
 
-    def suits(self, position: Any) -> bool:
-        return isinstance(position, Position) and _kind(position) == self._kind
-
-    def load(self, position: Position) -> None:
+    def load(self, root: "CompiledRoot") -> None:
+        position = root.position
         self.root_record[0] = position.state
         self.root_mask[:] = position.mask
         self._planes: Any = position.planes
@@ -121,9 +122,9 @@ class CompiledGame(Struct):
     def equip_chooser(self, state: Struct) -> None:
         self.chooser_state = state._address
 
-    def line_to(self, position: Position, played: int, explored: Explored) -> Line | None:
+    def line_to(self, root: "CompiledRoot", played: int, explored: Explored) -> Line | None:
         likely = (actions for actions, _, _ in explored(_MAX_TRIES, _WORTH_A_TRY))
-        goal, frame, codes = position.state.tobytes(), self.frame, []
+        goal, frame, codes = root.position.state.tobytes(), self.frame, []
         for actions in itertools.chain(likely, self._replies(played)):
             if self._leads_to(actions, goal):
                 self.restart()
@@ -165,10 +166,6 @@ class CompiledGame(Struct):
             frame.knows_must_play = frame.discount == 1 and frame.max_return == rules.max_return
         if settings.proves:
             self.mark, self.rewind = bind(_mark, self, 0), bind(_rewind, self, 0)
-
-
-def _kind(position: Position) -> tuple[object, ...]:
-    return position.rules, position.coding, len(position.mask), position.state.dtype
 
 
 @functools.cache

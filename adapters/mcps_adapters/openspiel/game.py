@@ -110,8 +110,9 @@ class SpielGame(SteppedGame):
         self._describe_position = bind(describe, scribe)
         self._flag_played = bind(flag_played, scribe)
 
-    def load(self, simulator: Any) -> None:
-        super().load(simulator)
+    def load(self, root: Any) -> None:
+        super().load(root)
+        simulator = root.simulator
         self._spiel, self._room = simulator, _MOST_BYTES
         if isinstance(simulator, Counted):  # whose counting the scribe takes over
             self._spiel, self._scribe.first_codes[:] = simulator.inner, simulator.first_codes

@@ -42,9 +42,6 @@ def open_state(env: Any, options: "RouteOptions") -> SpielSimulator | None:
         return None
     state, player = seat
     in_rounds = (game := state.get_game()).get_type().dynamics.name == "SIMULTANEOUS"
-    # The first release searched shimmy's open games on a snapshot, which draws other playouts.
-    if is_shimmy and not (options.newest_twins or in_rounds or states.hides(game)):
-        return None
     _refuse_slow_endings(game)
     kind = SpielRoundSimulator if in_rounds else SpielSimulator
     simulator = kind(state, player, _worlds(state, player, options))

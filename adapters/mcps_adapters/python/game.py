@@ -7,7 +7,7 @@ import pickle
 import random
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from mcps_adapters.settings import Settings
 from mcps_envs import checks
 from mcps_envs.checks import STUCK
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
+
+if TYPE_CHECKING:
+    from mcps_adapters.python.root import PythonRoot
 
 _ACTION, _CODE = "A legal action", "A move code (see num_move_codes)"
 
@@ -31,7 +34,11 @@ class SteppedGame:
     compiled = False
 
     def __init__(self, simulator: Simulator, settings: Settings) -> None:
-        players, actions, codes, *_ = self._kind = _kind(simulator)
+        players, actions, codes = (
+            simulator.num_players,
+            simulator.num_actions,
+            simulator.num_move_codes,
+        )
         self._players = checks.integer("The number of players", players, 1, MAX_PLAYERS)
         self._actions = checks.integer("The number of actions", actions, 1, MAX_ACTIONS)
         if codes is not None:
@@ -48,12 +55,9 @@ class SteppedGame:
         self._is_late: Callable[[], bool] | None = None
         self._paid_early = False  # whether a move of this search paid before the game's end
 
-    def suits(self, position: Any) -> bool:
-        return isinstance(position, Simulator) and _kind(position) == self._kind
-
-    def load(self, simulator: Simulator) -> None:
-        self.simulator, self._paid_early = simulator, False
-        self._settings.apply(self.frame, simulator.max_return)
+    def load(self, root: "PythonRoot") -> None:
+        self.simulator, self._paid_early = root.simulator, False
+        self._settings.apply(self.frame, root.simulator.max_return)
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
         self._rng = np.random.default_rng(int(self.frame.rng.state))
         self._uniform = random.Random(int(self._rng.integers(2**63))).random
@@ -154,12 +158,12 @@ class SteppedGame:
     def equip_chooser(self, state: Any) -> None:
         self.chooser_state = state
 
-    def line_to(self, position: Simulator, played: int, explored: Explored) -> Line | None:
+    def line_to(self, root: "PythonRoot", played: int, explored: Explored) -> Line | None:
         """All that shows of a Python env is the observation, so it must tell positions apart."""
         if self._paid_early:
             return None
         before, earlier = self._outcome(), self.simulator
-        self.load(position)
+        self.load(root)
         with self.searching():
             self.restart()
             now = self.frame.player, self._outcome()
@@ -167,7 +171,7 @@ class SteppedGame:
         shortest = [actions for actions in found if len(actions) == min(map(len, found))]
         if now[1] == before or len(shortest) != 1:
             return None
-        position._follow(earlier, shortest[0])
+        root.simulator._follow(earlier, shortest[0])
         return Line(shortest[0])
 
     def _outcome(self) -> int:
@@ -253,9 +257,3 @@ def _code(game: SteppedGame, legal: Any, action: int) -> int:
 
 def _index(name: str, value: object, low: int, stop: int) -> int:
     return checks.integer(name, value, low, stop - 1)
-
-
-def _kind(simulator: Simulator) -> tuple[Any, ...]:
-    sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
-    traits = simulator.hides_information, simulator.moves_at_once, simulator._has_dice
-    return *sizes, *traits, simulator._shows_all, simulator._quick_game

@@ -24,8 +24,6 @@ _TWINS: dict[tuple[str, str], Any] = {
     ("gymnasium.envs.toy_text.blackjack", "BlackjackEnv"): blackjack,
 }
 _LEAVE_OUT_CARDS = leduc, blackjack
-# The first release searched these games on a snapshot, and a twin draws other playouts from a seed.
-_CHANGE_SEEDED_MOVES = (chess,)
 
 
 def read(
@@ -33,12 +31,10 @@ def read(
     forced: bool = False,
     observes: bool = False,
     redraws: bool = True,
-    newest: bool = False,
 ) -> Position | None:
     """The position of an env as shipped, if it has a twin. `forced` trusts any release.
 
-    Without `observes`, a twin may leave out what only its observations need. `newest` is for an
-    agent whose moves for a seed may change between releases.
+    Without `observes`, a twin may leave out what only its observations need.
     """
     if port := ports.registered(env):
         obstacle = port.obstacle(env, observes, redraws)
@@ -48,9 +44,7 @@ def read(
     core, as_shipped = peel(env)
     stock = core if as_shipped else stock_gymnasium(env)
     twin = _twin_of(stock, forced)
-    unfit = (() if redraws else _LEAVE_OUT_CARDS) + (
-        () if forced or newest else _CHANGE_SEEDED_MOVES
-    )
+    unfit = () if redraws else _LEAVE_OUT_CARDS
     position = twin.read(stock, observes) if twin and twin not in unfit else None
     if forced and position is None:
         raise ValueError(

@@ -12,7 +12,6 @@ from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.play import seeding
 from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
-from mcps_agents.search.game import traits_of
 from mcps_agents.search.result import SearchResult
 
 LONGEST_LINE = 10  # moves. Further on, a line rests on a handful of playouts.
@@ -84,11 +83,7 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
             return try_move(agent, transcript.position(spare, played), action, seed + played + 1)
 
         for played, session in zip(moves, transcript.positions(env, moves.start), strict=False):
-            if (
-                root is None
-                and not session.solo
-                and traits_of(agent._router.open(session.env)[1]).hides
-            ):
+            if root is None and not session.solo and agent._router.open(session.env).traits.secrets:
                 raise ValueError(
                     "This game hides cards or moves, so a review would judge each move by what its "
                     "player could not know."

@@ -15,7 +15,6 @@ from mcps_adapters.reading import stock, turns
 from mcps_agents.agents.search_agent import DEFAULT_PLAYOUTS, SearchAgent, draw
 from mcps_agents.play.observations import view
 from mcps_agents.search.forest import Forest
-from mcps_agents.search.game import is_compiled
 from mcps_envs import checks
 from mcps_envs.rules import GAME_OVER
 
@@ -122,9 +121,9 @@ def new_table(env: Any, space: Any, teacher: Any, size: int, rng: np.random.Gene
     options = teacher._options if size > 1 and _searches_as_shipped(teacher) else None
     if options and options.evaluator is not None and not options.seconds and compiled_form(env):
         env.reset(seed=0)
-        position, playouts = teacher._router.open(env)[1], options.playouts or DEFAULT_PLAYOUTS
+        position, playouts = teacher._router.open(env), options.playouts or DEFAULT_PLAYOUTS
         new_forest = functools.partial(Forest, type(teacher), options, position, playouts)
-        if is_compiled(position) and new_forest(1).is_native:
+        if position.traits.compiled and new_forest(1).is_native:
             return CompiledTable(Boards.of(env, size), new_forest(size), options, rng)  # type: ignore[arg-type]
     return EnvTable(env, space, teacher, size, rng)
 

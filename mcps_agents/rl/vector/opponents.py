@@ -61,7 +61,7 @@ def seat(agent: Any, boards: Boards, threads: int) -> Seated:
     sample.reset(0, 0)
     if isinstance(agent, PatternAgent):
         return Seated(agent, [Patterned(agent, boards, sample.position(0)) for _ in range(threads)])
-    position = agent._router.open(sample.position(0))[1]
+    position = agent._router.open(sample.position(0))
     playouts, seconds = _limits(agent._options)
     games = 0 if agent.evaluator is None else len(boards)  # that it searches in step
     hooks = agent._built_for(position, playouts, games).planners[0].hooks

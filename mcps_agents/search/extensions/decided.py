@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.frame import is_duel
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.state import Hook
@@ -19,7 +20,7 @@ from mcps_agents.search.options import OptionSet
 from mcps_agents.search.planner import Planner
 from mcps_agents.search.storage.tree import NO_MOVE, at_root
 from mcps_envs.native.compiler import entry
-from mcps_envs.rules import Position, copy_state
+from mcps_envs.rules import copy_state
 
 _ENOUGH = 100  # playouts, to believe that a game is decided
 _WON, _LOST = 0.98, -0.9  # as shares of the game's `max_return`
@@ -59,10 +60,10 @@ class Decided(Extension, options=Options):
         if self._finisher:
             self._finisher.forget()
 
-    def build(self, planner: Planner, inner: Any, position: Position) -> None:
+    def build(self, planner: Planner, inner: Any, position: CompiledRoot) -> None:
         inner(position)
         if is_duel(planner.frame):
-            self._wind_down = self.options.knowledge and position.rules.knowledge.wind_down
+            self._wind_down = self.options.knowledge and position.position.rules.knowledge.wind_down
             options = copy.copy(self.options)
             options.reuse, options.threads, options.is_finisher = False, 1, True
             options.discount = min(options.discount, 1 if self._wind_down else _HASTE)
@@ -82,13 +83,13 @@ class Decided(Extension, options=Options):
                 return
         inner(budget)
 
-    def conclude(self, planner: Planner, inner: Any, position: Position, best: int) -> int:
+    def conclude(self, planner: Planner, inner: Any, position: CompiledRoot, best: int) -> int:
         best, left = inner(position, best), planner.budget.less(planner.playouts)
         has_budget = left.playouts > 1 and not left.is_late()
         if not (self._finisher and has_budget and self._is_decided(planner)):
             return best
         is_won, goal = self._standing(planner) > 0, self._with_new_goal(position, planner.rng.state)
-        goal.mask[best] |= is_won  # the win may hang on this one move
+        goal.position.mask[best] |= is_won  # the win may hang on this one move
         move = self._finisher.plan(None, goal, left.share(7 / 8))
         if move == best:
             return best
@@ -135,11 +136,12 @@ class Decided(Extension, options=Options):
             return not planner.tree.finished  # a proof knows its own way
         return standing <= _LOST and bool(self._wind_down)
 
-    def _with_new_goal(self, position: Position, seed: int | np.uint64) -> Position:
-        state, mask = copy_state(position.state), position.mask.copy()
+    def _with_new_goal(self, position: CompiledRoot, seed: int | np.uint64) -> CompiledRoot:
+        state, mask = copy_state(position.position.state), position.position.mask.copy()
         if self._wind_down:
             self._wind_down(state, mask, np.random.default_rng(seed))
-        mask = (mask != 0) & (position.mask != 0)
+        mask = (mask != 0) & (position.position.mask != 0)
         if not mask.any():
             raise ValueError("The game's wind_down() left no legal move.")
-        return position._replace(state=state, mask=mask.astype(np.int8))
+        goal = position.position._replace(state=state, mask=mask.astype(np.int8))
+        return CompiledRoot(position.route, goal)

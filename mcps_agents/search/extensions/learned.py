@@ -16,7 +16,6 @@ from mcps_agents.models.predictor import Predictor
 from mcps_agents.search.core.moves import Moves, by_action, by_edge, single
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import Extension, Setup, Term
-from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.storage.edges import edge_of
 from mcps_agents.search.storage.memory import NONE, Pool, new_row
@@ -168,7 +167,7 @@ class Learned(Extension, options=Options):
         setup.game.observes = True
 
     def build(self, planner: Any, inner: Any, position: Any) -> None:
-        self._first = position
+        self._first = position.position
         inner(position)
 
     def attach(self, worker: Any) -> None:
@@ -204,6 +203,6 @@ class Learned(Extension, options=Options):
         return float(total / count) if count else math.nan
 
     def load(self, planner: Any, inner: Any, env: Any, position: Any, afresh: bool) -> None:
-        if "weights" in self.options.given and not (env is None or is_compiled(env)):
+        if "weights" in self.options.given and position.env is not None:
             self.options.weights.check_game(env)
         inner(env, position, afresh)

@@ -16,13 +16,13 @@ import numpy as np
 from mcps_agents.search.core import amaf
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.extension import UNDISCOUNTED, Extension, Setup
-from mcps_agents.search.game import is_compiled
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.storage import window
 from mcps_agents.search.storage.memory import NONE
 from mcps_agents.search.storage.tree import ROOT, Tree, at_root
 from mcps_envs import checks
 from mcps_envs.native.compiler import compile_for, entry
+from mcps_envs.rules import Position
 
 MAX_AGE = 8  # searches in one tree
 _MAX_LINE = 4  # moves from one search to the next
@@ -52,7 +52,7 @@ class Reuse(Extension, options=Options):
         self._age = 0  # the searches that have grown the tree
 
     def note_move(self, planner: Any, inner: Any, env: Any, action: int) -> None:
-        self._last_move = None if is_compiled(env) else (weakref.ref(env), action)
+        self._last_move = None if isinstance(env, Position) else (weakref.ref(env), action)
         inner(env, action)
 
     def load(self, planner: Any, inner: Any, env: Any, position: Any, afresh: bool) -> None:

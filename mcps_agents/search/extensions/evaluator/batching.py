@@ -36,7 +36,7 @@ class Batcher:
             noise=aligned(shape, np.float64),
             values=np.zeros((rows, frame.num_players)),
         )
-        self._views = new_views(rows, position, first.game)
+        self._views = new_views(rows, getattr(position, "position", None), first.game)
         observes = options.evaluator is not None or self._views.compiled
         batch.show = self._views.show if observes else lambda game, row: None
         self.leaves = [self._leaf(each, place // self._each) for place, each in enumerate(workers)]

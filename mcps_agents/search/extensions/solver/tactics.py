@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.frame import is_duel
+from mcps_adapters.game import Game
 from mcps_agents.search import alphabeta
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extensions.solver import proofs
-from mcps_agents.search.game import Game
 from mcps_agents.search.storage.tree import NO_MOVE, ROOT, at_root
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.structs import bind

@@ -109,6 +109,7 @@ class Transpositions(Extension, options=Options):
 
     def _for_model(self, position: Any) -> GymSimulator | None:
         """The env, unless an option asks for what only a tree has."""
+        position = getattr(position, "simulator", None)
         options, env = self.options, position.inner if isinstance(position, Counted) else position
         needs_tree = options.evaluator or options.given & {"horizon", "playout_policy"}
         if isinstance(env, GymSimulator) and not needs_tree:

@@ -2,13 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.frame import Explored, Frame, Line
-from mcps_adapters.python.game import stepped_game
-from mcps_adapters.settings import Settings
-from mcps_envs.rules import Position
 
 
 class Game(Protocol):
@@ -36,14 +32,11 @@ class Game(Protocol):
     def find_key(self) -> None:
         """Set `frame.key`, and publish. It needs `Settings.keys`."""
 
-    def suits(self, position: Any) -> bool:
-        """Whether this is a position of the same game."""
+    def load(self, root: Any) -> None:
+        """Go on from a `Root` of the same `kind` as the one that made this game."""
 
-    def load(self, position: Any) -> None:
-        """Make a position that suits this game its root."""
-
-    def line_to(self, position: Any, played: int, explored: Explored) -> Line | None:
-        """The moves, from `played` on, by which the root became `position`, if that is certain."""
+    def line_to(self, root: Any, played: int, explored: Explored) -> Line | None:
+        """The moves, from `played` on, that led from the last root to this one, if certain."""
 
     def searching(self) -> AbstractContextManager[Any]:
         """Hold this while making moves. It leaves the root in the frame."""
@@ -62,32 +55,3 @@ class Game(Protocol):
 
     def equip_chooser(self, state: Any) -> None:
         """Give `Settings.chooser` the struct that it finds as `game.chooser_state`."""
-
-
-def is_compiled(position: Any) -> bool:
-    return isinstance(position, Position)
-
-
-class Traits(NamedTuple):
-    """What kind of game a position is of. `Setup` explains the fields."""
-
-    compiled: bool
-    hides: bool | None
-    at_once: bool
-
-
-def traits_of(position: Any) -> Traits:
-    if is_compiled(position):
-        return Traits(True, position.rules.resample_hidden is not None, False)
-    return Traits(False, bool(position.hides_information), position.moves_at_once)
-
-
-def env_action(position: Any, player: int, index: int) -> Any:
-    """The action that the search knows by this index, as the env takes it."""
-    return index if is_compiled(position) else position._action(player, index)
-
-
-def new_game(position: Any, settings: Settings) -> Game:
-    if is_compiled(position):
-        return CompiledGame(position, settings)
-    return stepped_game(position, settings)
