@@ -2,8 +2,17 @@
 
 from mcps_adapters.copying.replaying import Replayable
 from mcps_adapters.copying.snapshot import CopyError
+from mcps_adapters.errors import EnvError
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading.moves import RememberMask, legal_actions
 from mcps_adapters.twins.ports import register_twin
 
-__all__ = ["CopyError", "RememberMask", "Replayable", "Simulator", "legal_actions", "register_twin"]
+__all__ = [
+    "CopyError",
+    "EnvError",
+    "RememberMask",
+    "Replayable",
+    "Simulator",
+    "legal_actions",
+    "register_twin",
+]

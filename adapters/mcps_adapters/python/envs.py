@@ -20,7 +20,7 @@ from mcps_adapters.hidden.secrets import Redraw
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading import turns
 from mcps_adapters.reading.actions import numbering
-from mcps_adapters.reading.layers import HOMES, definer, home_of, stock_gymnasium
+from mcps_adapters.reading.layers import HOMES, definer, home_of, steps_left, stock_gymnasium
 from mcps_adapters.reading.moves import (
     KEEP_THE_MASK,
     find_mask,
@@ -181,11 +181,18 @@ class AECSimulator(EnvSimulator):
 
 
 class GymSimulator(EnvSimulator):
+    steps_left: int | None
+    """How many steps the real env's time limit still allows, if it has one."""
+    layout: object | None
+    """The transition table of a fully observed toy-text env. A new layout is another object."""
+
     def _meet(self, env: Any) -> list[gymnasium.Space]:
         self._has_mask_source = mask_source(env) is not None
         stock = stock_gymnasium(env, gymnasium.wrappers.TimeLimit)
         self._whole_state = facts(type(stock)).whole_state
         self._shows_all = self._whole_state(stock) is not None
+        self.layout = stock.P if self._shows_all else None
+        self.steps_left = steps_left(env)
         return [env.action_space]
 
     def step(self, action: int) -> tuple[float]:

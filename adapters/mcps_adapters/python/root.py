@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+from mcps_adapters.python.counted import Counted
+from mcps_adapters.python.envs import GymSimulator
 from mcps_adapters.python.game import SteppedGame, stepped_game
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.root import Action, Root, Traits
@@ -24,6 +26,12 @@ class PythonRoot(Root):
         simulator = self.simulator
         sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
         return *sizes, self.traits, simulator._quick_game
+
+    @property
+    def gym_simulator(self) -> GymSimulator | None:
+        """The simulator itself, if it plays copies of a Gymnasium env."""
+        simulator = self.simulator.inner if isinstance(self.simulator, Counted) else self.simulator
+        return simulator if isinstance(simulator, GymSimulator) else None
 
     def new_game(self, settings: Settings) -> SteppedGame:
         return stepped_game(self.simulator, settings)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from mcps_adapters.errors import EnvError
 from mcps_envs.rules import MAX_ACTIONS
 
 _STUCK = "The action mask is all zero, so the agent to move has no legal move."
@@ -28,14 +29,14 @@ class Numbering:
         if mask is None:
             return range(self.size)
         if not (legal := self._flags(mask).nonzero()[0].tolist()):
-            raise ValueError(_STUCK)
+            raise EnvError(_STUCK)
         return legal
 
     def _flags(self, mask: Any) -> np.ndarray:
         if type(mask) is not np.ndarray:
             mask = np.asarray(mask)
         if mask.shape != (self.size,):
-            raise ValueError(
+            raise EnvError(
                 f"The action mask has shape {mask.shape}, but there are {self.size} actions."
             )
         return mask
@@ -74,7 +75,7 @@ class Combinations(Numbering):
         if self._is_binary and len(flags) == len(self._sizes):  # 0 or 1 forces that, 2 leaves both
             flags = np.column_stack([flags != 1, flags != 0]).ravel()
         if len(flags) != sum(self._sizes):
-            raise ValueError(
+            raise EnvError(
                 f"The action mask has {len(flags)} entries, but {self._space} needs one for each "
                 f"value of each part, which makes {sum(self._sizes)}."
             )

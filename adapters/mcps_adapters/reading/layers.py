@@ -64,6 +64,13 @@ def stock_gymnasium(env: Any, *allowed: type) -> Any:
     return base if all(home_of(layer.step) == "gymnasium" for layer in stack) else None
 
 
+def steps_left(env: gymnasium.Env) -> int | None:
+    """How many more steps the strictest `TimeLimit` around the env allows, if there is one."""
+    limits = (layer for layer in layers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit))
+    left = (limit._max_episode_steps - (limit._elapsed_steps or 0) for limit in limits)
+    return min(left, default=None)
+
+
 @functools.lru_cache(maxsize=256)
 def _playing_methods(kind: type, *_patchable: object) -> frozenset[str] | None:
     """Their names, or `None` if the class has replaced one. The last arguments key the cache."""

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from mcps_adapters.errors import EnvError
+
 
 def is_out(env: Any) -> bool:
     """Whether the game is over for the selected agent."""
@@ -33,6 +35,6 @@ def departures(env: Any) -> Iterator[Any]:
     most = len(env.agents)
     while env.agents and is_out(env):
         if (most := most - 1) < 0:
-            raise ValueError("A finished agent must leave env.agents when it is stepped with None.")
+            raise EnvError("A finished agent must leave env.agents when it is stepped with None.")
         yield env.agent_selection
         env.step(None)

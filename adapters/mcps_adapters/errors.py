@@ -1,0 +1,5 @@
+"""The errors that say who is at fault."""
+
+
+class EnvError(ValueError):
+    """The env breaks its interface, whoever plays it. No player is to blame."""
