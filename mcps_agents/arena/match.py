@@ -14,24 +14,24 @@ import numpy as np
 
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_agents.arena import naming
+from mcps_agents.arena.dispatch import play_games, set_up_games
 from mcps_agents.arena.kept import MOST_KEPT, KeptGames
 from mcps_agents.arena.log import MatchSettings, open_log
 from mcps_agents.arena.log_fields import MOST_GAMES
 from mcps_agents.arena.openings import read_openings
-from mcps_agents.arena.pool import play_games, set_up_games
 from mcps_agents.arena.referee import Fixture
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.arena.scoreboard import Scoreboard, progress_bar
 from mcps_agents.arena.statistics import SPRT
-from mcps_agents.arena.watchdog import Watchdog
+from mcps_agents.jobs.pool import Pool
+from mcps_agents.jobs.watchdog import Watchdog
 from mcps_agents.play import seeding
 from mcps_agents.play.entrants import freeze, thaw
 from mcps_agents.play.games import full_name, make_game
 from mcps_agents.players.named import ENGINE_TIMEOUT
 from mcps_envs import GAMES, checks
 
-MOST_PROCESSES = max(64, 4 * (os.cpu_count() or 1))
-MOST_WORKERS = 100_000  # of an executor
+START_SECONDS = 300  # for a player to start or close, which may load a model or compile
 
 PathLike = str | os.PathLike[str]
 
@@ -151,6 +151,7 @@ class Match:
             max_moves=self.settings["max_moves"],
             engine_timeout=self._engine_timeout,
             move_timeout=self.move_timeout,
+            start_timeout=START_SECONDS,
         )
 
 
@@ -164,11 +165,11 @@ def run(
     may_grow: bool = False,
 ) -> list[MatchResult]:
     """Play the games that the log lacks. If it `may_grow`, whole matches can be new to it."""
-    workers = check_workers(workers, executor)
     most_kept = MOST_KEPT // len(matches)
     boards = [Scoreboard(match.settings, KeptGames(out, most_kept)) for match in matches]
     with ExitStack() as stack:
-        watchdog = stack.enter_context(closing(Watchdog()))
+        pool = stack.enter_context(Pool(workers, executor))
+        watchdog = stack.enter_context(Watchdog())
         # Faults show before the log is touched, and the search compiles once, not in every worker.
         set_up_games((match.fixture(number, 0) for number, match in enumerate(matches)), watchdog)
         log = None
@@ -181,7 +182,7 @@ def run(
         show_progress = stack.enter_context(progress_bar(boards, progress))
         timed = any(match.move_timeout for match in matches)
         fixtures = _unplayed(matches, boards)
-        games = play_games(fixtures, workers, executor, watchdog if timed else None)
+        games = play_games(fixtures, pool, watchdog if timed else None)
         undecided = {number for number, board in enumerate(boards) if not board.verdict}
         for game in stack.enter_context(closing(games)):
             if log:
@@ -193,11 +194,6 @@ def run(
             if not undecided:
                 break
     return [board.result() for board in boards]
-
-
-def check_workers(workers: int | None, executor: Executor | None = None) -> int | None:
-    most = MOST_WORKERS if executor else MOST_PROCESSES
-    return None if workers is None else checks.integer("workers", workers, 0, most)
 
 
 def _unplayed(matches: list[Match], boards: list[Scoreboard]) -> Iterator[Fixture]:

@@ -3,7 +3,7 @@
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from mcps_agents.agents.search_agent import Agent, SearchAgent
 from mcps_agents.arena.openings import open_game
 from mcps_agents.arena.players import seated
 from mcps_agents.gtp.client import EngineError, Resignation
+from mcps_agents.jobs.watchdog import Announce
 from mcps_agents.play import seeding
 from mcps_agents.play.entrants import thaw
 from mcps_agents.play.games import make_game
@@ -22,13 +23,6 @@ from mcps_agents.report.display import one_line, short
 
 Record = dict[str, Any]
 """A finished game, as docs/log-format.md describes it."""
-
-Announce = Callable[[str, int | None, Record | None], None]
-"""Tells another process whose code runs next, in case it never returns.
-
-It is given the stage ("starting", "moving", "closing", or "" for none of a player's code), the
-player, and the game's record if it ends there.
-"""
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,7 @@ class Fixture:
     max_moves: int
     engine_timeout: float
     move_timeout: float | None
+    start_timeout: float
 
     @property
     def first(self) -> int:
@@ -137,10 +132,11 @@ class Game:
     def _running(self, stage: str, player: int) -> Iterator[None]:
         """Run a player's own code. Whatever it raises, but for Ctrl-C, becomes a `_Fault`."""
         if self._announce:
-            closes = stage == "closing"
-            self._announce(
-                stage, player, self._result if closes else self._record("forfeit", player)
-            )
+            game = self._result if stage == "closing" else self._record("forfeit", player)
+            seconds = self._fixture.move_timeout
+            if seconds is not None and stage != "moving":
+                seconds = max(seconds, self._fixture.start_timeout)
+            self._announce({"stage": stage, "player": player, "game": game}, seconds)
         try:
             yield
         except KeyboardInterrupt:
@@ -149,7 +145,7 @@ class Game:
             raise _Fault(_explain(error)) from error
         finally:
             if self._announce:
-                self._announce("", None, None)
+                self._announce(None, None)
 
     def _record(self, ending: str, loser: int | None = None, reason: str | None = None) -> Record:
         fixture, session = self._fixture, self.session

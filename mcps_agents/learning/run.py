@@ -3,9 +3,9 @@
 import dataclasses
 import os
 import time
-from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,8 @@ import numpy as np
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
 from mcps_agents.arena.results import MatchResult
-from mcps_agents.arena.watchdog import start_processes
 from mcps_agents.jobs import progress as bars
+from mcps_agents.jobs.pool import Pool
 from mcps_agents.learning import games as self_play
 from mcps_agents.learning.distilling import Distiller
 from mcps_agents.learning.replay import Replay
@@ -60,14 +60,12 @@ def learn(
         executor: Plays the games instead of our pool. `workers` then says how large it is.
         progress: Show a progress bar if standard error is a terminal.
     """
-    import loky
-
     seconds, out = 60 * checks.number("minutes", minutes, 0.001, 1e6), Path(out).expanduser()
     rng = np.random.default_rng(checks.integer("seed", seed, 0, 2**64 - 1))
     if checks.integer("games", games, 0, match.MOST_GAMES) % 2:
         raise ValueError(f"games must be even, so that both play both seats, not {games}.")
-    most = match.MOST_WORKERS if executor else match.MOST_PROCESSES
-    jobs = loky.cpu_count() if workers is None else checks.integer("workers", workers, 0, most)
+    pool = Pool(workers, executor)
+    jobs = Pool().workers if workers is None else max(workers, 1)
     if not out.parent.is_dir():
         raise ValueError(f"The folder {out.parent} does not exist.")
     if out.is_dir():
@@ -78,11 +76,8 @@ def learn(
         if not out.exists():
             _untrained(env, found, rng).save(out)
         weights = _resumed(out, env, found)
-    with ExitStack() as stack, bars.bar(progress, int(weights.seconds)) as show:
-        pool: Any = executor or (start_processes(jobs) if jobs else None)
-        if pool is not executor:
-            stack.callback(pool.shutdown, kill_workers=True)
-        _Learner(frozen, found, weights, pool, max(jobs, 1), seed).run(seconds, out, show)
+    with pool, bars.bar(progress, int(weights.seconds)) as show:
+        _Learner(frozen, found, weights, pool, jobs, seed).run(seconds, out, show)
     if not games:
         return None
     sides: Any = files.load(out), False
@@ -121,7 +116,7 @@ def _resumed(out: Path, env: Any, found: Survey) -> Weights:
 
 class _Learner:
     def __init__(
-        self, game: bytes, found: Survey, weights: Weights, pool: Any, jobs: int, seed: int
+        self, game: bytes, found: Survey, weights: Weights, pool: Pool, jobs: int, seed: int
     ) -> None:
         self._game, self._weights, self._pool, self._jobs = game, weights, pool, jobs
         self._replay, self._trainer = Replay(found), Trainer(found.board, weights.layers)
@@ -134,15 +129,17 @@ class _Learner:
         while before.seconds < seconds:
             left = seconds - self._weights.seconds
             length = min(_ROUND, seconds / 30)
-            results = [self._start_games(length) for _ in range(self._jobs if left > 0 else 0)]
+            seeds = self._rng.integers(2**63, size=self._jobs if left > 0 else 0).tolist()
+            play = partial(self_play.play, self._game, self._weights, length)
+            results = self._pool.map(play, seeds)
             rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * max(left / seconds, 0)
             # After a restart, a few new examples alone would make it forget the old ones.
-            if self._replay.added >= min(before.positions, _ENOUGH) or not results:
+            if self._replay.added >= min(before.positions, _ENOUGH) or not seeds:
                 self._train(self._replay.added - trained, rate, 2 * length)
                 trained = self._replay.added
             patterns = self._distiller.fit(self._weights, length / 20)
-            for result in results:
-                self._replay.add(result())
+            for examples in results:
+                self._replay.add(examples)
             self._weights = dataclasses.replace(
                 before,
                 layers=tuple(layer.copy() for layer in self._trainer.layers),
@@ -156,7 +153,7 @@ class _Learner:
                 int(seconds),
                 f"s, {self._weights.positions:,} positions",
             )
-            if not results:
+            if not seeds:
                 return
 
     def _train(self, new: int, rate: float, seconds: float) -> None:
@@ -165,9 +162,3 @@ class _Learner:
             self._trainer.step(self._replay.draw(BATCH, self._rng), rate)
             if self._jobs > 2 and time.monotonic() > deadline:
                 break
-
-    def _start_games(self, seconds: float) -> Callable[[], list[self_play.Examples]]:
-        job = self._game, self._weights, seconds, int(self._rng.integers(2**63))
-        if self._pool:
-            return self._pool.submit(self_play.play, *job).result
-        return lambda: self_play.play(*job)

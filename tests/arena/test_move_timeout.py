@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mcps_agents import play_tournament, read_results
-from mcps_agents.arena import watchdog
+from mcps_agents.arena import match
 from tests.arena.players import Bids, DiesMovingFirst, DiesOnce, Pick, Stuck, fake_engine
 from tests.arena.tools import HEX, MCPS_COMMAND, eventually, is_gone, logged_games, play
 
@@ -47,9 +47,9 @@ def test_the_limit_is_for_one_move_and_changes_no_game(tmp_path):
             time.sleep(0.1)
             return super().act(env)
 
-    match = {"first": Slow(), "second": Slow(place=-1), "games": 1}
-    play(**match, out=tmp_path / "timed", move_timeout=0.5)
-    play(**match, out=tmp_path / "free")
+    sides = {"first": Slow(), "second": Slow(place=-1), "games": 1}
+    play(**sides, out=tmp_path / "timed", move_timeout=0.5)
+    play(**sides, out=tmp_path / "free")
     assert logged_games(tmp_path / "timed") == logged_games(tmp_path / "free")
 
 
@@ -60,7 +60,7 @@ def test_a_move_that_comes_just_too_late_forfeits():
 
 @pytest.mark.parametrize(("method", "message"), [("prepare", "start"), ("close", "close")])
 def test_a_player_that_hangs_outside_its_moves_is_named(method, message, monkeypatch):
-    monkeypatch.setattr(watchdog, "START_SECONDS", 1)
+    monkeypatch.setattr(match, "START_SECONDS", 1)
     with pytest.raises(ValueError, match=f"'Stuck' cannot {message}: It was still .* after 1 s"):
         play(Bids, Stuck(method=method), Pick(), move_timeout=0.5)
 
@@ -72,8 +72,8 @@ def test_only_a_player_that_kills_its_process_twice_forfeits(tmp_path):
 
 def test_ctrl_c_does_not_wait_for_the_limit(tmp_path):
     ids = tmp_path / "ids"
-    match = "match", HEX, fake_engine("hang", ids), "random", "--workers=1", "--move-timeout=600"
-    with subprocess.Popen([*MCPS_COMMAND, *match], stderr=subprocess.PIPE, text=True) as run:
+    words = "match", HEX, fake_engine("hang", ids), "random", "--workers=1", "--move-timeout=600"
+    with subprocess.Popen([*MCPS_COMMAND, *words], stderr=subprocess.PIPE, text=True) as run:
         eventually(lambda: ids.exists() and ids.read_text())
         run.send_signal(2)
         eventually(lambda: all(map(is_gone, ids.read_text().split())), 10)

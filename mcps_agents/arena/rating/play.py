@@ -2,15 +2,15 @@
 
 import itertools
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any
 
 from mcps_agents.arena import naming
+from mcps_agents.arena.dispatch import play_games
 from mcps_agents.arena.kept import KeptGames
 from mcps_agents.arena.lockstep import Relay, as_batch_policy, play_in_lockstep
 from mcps_agents.arena.log import LogWriter, identity, open_log
-from mcps_agents.arena.match import Match, MatchOptions, PathLike, check_workers
-from mcps_agents.arena.pool import Pending, play_games
+from mcps_agents.arena.match import Match, MatchOptions, PathLike
 from mcps_agents.arena.rating.estimate import Tally, games_for, next_round
 from mcps_agents.arena.rating.ladder import RUNGS, Ladder, standard_form
 from mcps_agents.arena.rating.opponents import SharedLevel
@@ -18,6 +18,7 @@ from mcps_agents.arena.rating.result import Rating, ratings_in
 from mcps_agents.arena.referee import Record, play_game, set_up
 from mcps_agents.arena.scoreboard import Scoreboard
 from mcps_agents.jobs import progress
+from mcps_agents.jobs.pool import Pool
 from mcps_envs import checks
 
 PRECISION, MAX_GAMES = 50.0, 2_000
@@ -53,14 +54,14 @@ def rate(
     """
     precision = checks.number("precision", precision, 1, 10_000)
     max_games = checks.integer("max_games", max_games, 2, 1_000_000)
-    seed, workers = checks.integer("seed", seed, 0, 2**60), check_workers(workers)
+    seed, pool = checks.integer("seed", seed, 0, 2**60), Pool(workers)
     if not isinstance(name, str | None):
         raise TypeError(f"name must be text, not {name!r}.")
     climb = _Climb(policy, standard_form(game), name, seed, max_games, workers, progress)
-    with ExitStack() as stack:
+    with pool, ExitStack() as stack:
         if out is not None:
             climb.resume(stack.enter_context(open_log(out, [climb.match(0).settings])), out)
-        climb.play(precision)
+        climb.play(precision, pool)
     return ratings_in(climb.boards[rung].result() for rung in sorted(climb.boards))[0]
 
 
@@ -152,11 +153,11 @@ class _Climb:
             for rung, board in self.boards.items()
         }
 
-    def play(self, precision: float) -> None:
+    def play(self, precision: float, pool: Pool) -> None:
         """Each round is chosen when the last is over, so any workers play the same games."""
-        pending, show = Pending(), None  # one pool of workers serves all rounds
+        show = None
         alone_until = time.monotonic() + SECONDS_ALONE
-        with closing(play_games(pending, self._workers, None, None)) as pool, ExitStack() as bar:
+        with ExitStack() as bar:
             while choice := next_round(self._tallies(), len(RUNGS) - 1, precision, self._max_games):
                 rung, games = choice
                 if show is None or not (rung in self.boards or self._ladder.has(rung)):
@@ -171,8 +172,7 @@ class _Climb:
                 elif self._workers is None and time.monotonic() < alone_until:
                     records = map(play_game, fixtures)
                 else:
-                    pending.first += fixtures
-                    records = itertools.islice(pool, games)
+                    records = play_games(fixtures, pool)
                 total = min(max(games_for(precision), self._games() + games), self._max_games)
                 for record in records:
                     if self._log:

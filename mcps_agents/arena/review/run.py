@@ -1,18 +1,15 @@
 """Reviewing games, on every core."""
 
-from collections.abc import Generator
-from concurrent.futures import as_completed
 from contextlib import closing
 from typing import Any, NamedTuple
 
 from mcps_agents.agents.search_agent import SearchAgent
-from mcps_agents.arena.match import check_workers
 from mcps_agents.arena.naming import short_name
 from mcps_agents.arena.review.judge import Verdict, judge
 from mcps_agents.arena.review.result import Review
 from mcps_agents.arena.sources import read_all
-from mcps_agents.arena.watchdog import start_processes
 from mcps_agents.jobs import progress as progress_bars
+from mcps_agents.jobs.pool import Pool
 from mcps_agents.play.entrants import freeze, thaw
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.players.policies import make_player
@@ -56,7 +53,7 @@ def review(
         progress: Show a progress bar if standard error is a terminal.
     """
     blunder = checks.number("blunder", blunder, 1e-9, 1e18)
-    seed, workers = checks.integer("seed", seed, 0, 2**64 - 1), check_workers(workers)
+    seed, pool = checks.integer("seed", seed, 0, 2**64 - 1), Pool(workers)
     games = None if games is None else checks.integer("games", games, 1, 10**9)
     transcripts, frozen = read_all(source, game, player, games), freeze(agent)
     _prepare(transcripts, frozen)
@@ -69,10 +66,12 @@ def review(
     ]
     verdicts: list[list[Any]] = [[None] * len(transcript.actions) for transcript in transcripts]
     done, total = 0, sum(map(len, verdicts))
-    with progress_bars.bar(progress) as show, closing(_spread(tasks, workers)) as finished:
+    if min(pool.workers, len(tasks)) <= 1:  # one worker would be no faster than this process
+        pool = Pool(0)
+    with progress_bars.bar(progress) as show, pool:
         show(done, total, "moves")
-        for task, found in finished:
-            verdicts[task.game][task.moves.start : task.moves.stop] = found
+        for number, moves, found in pool.map(_work, tasks):
+            verdicts[number][moves.start : moves.stop] = found
             show(done := done + len(found), total, "moves")
     return Review(transcripts, verdicts, agent=short_name(agent), blunder=blunder)
 
@@ -94,22 +93,6 @@ def _prepare(transcripts: list[Transcript], frozen: bytes) -> None:
             agent.prepare(transcript.position(env, 0).env)
 
 
-def _spread(
-    tasks: list[_Task], workers: int | None
-) -> Generator[tuple[_Task, list[Verdict]], None, None]:
-    import loky
-
-    workers = min(loky.cpu_count() if workers is None else workers, len(tasks))
-    if workers <= 1:
-        yield from ((task, _work(task)) for task in tasks)
-        return
-    pool = start_processes(workers)
-    try:
-        running = {pool.submit(_work, task): task for task in tasks}
-        yield from ((running[future], future.result()) for future in as_completed(running))
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _work(task: _Task) -> list[Verdict]:
-    return list(judge(task.transcript, task.moves, _planner(task.agent), task.seed))
+def _work(task: _Task) -> tuple[int, range, list[Verdict]]:
+    verdicts = judge(task.transcript, task.moves, _planner(task.agent), task.seed)
+    return task.game, task.moves, list(verdicts)

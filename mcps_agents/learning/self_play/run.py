@@ -1,9 +1,7 @@
 """Self-play by a search agent, recorded as training data."""
 
-import itertools
-import traceback
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +11,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.jobs.pool import Pool
 from mcps_agents.jobs.progress import bar
 from mcps_agents.learning.self_play.recording import Schedule, record
 from mcps_agents.learning.self_play.symmetries import find_symmetries
@@ -22,7 +21,7 @@ from mcps_agents.players.policies import own_agent
 from mcps_envs import checks
 
 MAX_PARALLEL_GAMES = 2**16
-_TASKS = 128  # that an executor is given at a time
+_SHARES = 128  # into which the games are split for an executor, unless they would be too large
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -117,8 +116,7 @@ def iter_self_play(
         raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
     if isinstance(teacher, SearchAgent) and not teacher._is_seeded:
         teacher.reseed(None)  # or each copy of one agent would play the same games
-    if not (executor is None or isinstance(executor, Executor)):
-        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+    pool = None if executor is None else Pool(executor=executor)
     numbers = range(checks.integer("games", games, 1, 10**8))
     seed = None if seed is None else checks.integer("seed", seed, 0, 2**128)
     varied = 10**9 if temperature_moves is None else temperature_moves
@@ -130,56 +128,29 @@ def iter_self_play(
         temperature_moves=checks.integer("temperature_moves", varied, 0, 10**9),
         symmetries=find_symmetries(env) if checks.flag("symmetries", symmetries) else (),
     )
-    if executor is None:
+    if pool is None:
         played = record(env, teacher, schedule, numbers, seed)
     else:
         task = cloudpickle.dumps((env, teacher, schedule))
-        played = _spread(executor, task, numbers, schedule.parallel_games, seed)
+        played = _spread(pool, task, numbers, schedule.parallel_games, seed)
     return (SelfPlayData(**game) for game in played)
 
 
 def _spread(
-    executor: Executor, task: bytes, numbers: range, parallel: int, seed: int | None
+    pool: Pool, task: bytes, numbers: range, parallel: int, seed: int | None
 ) -> Iterator[Columns]:
-    """Each task plays a share of the games. After an error, those that have begun still count."""
-    size, rng = (
-        min(max(parallel, len(numbers) // _TASKS), 8 * parallel),
-        np.random.default_rng(seed),
-    )
-    shares = (numbers[first : first + size] for first in numbers[::size])
-    running: set[Future[Any]] = set()
-    failure: BaseException | None = None
-    try:
-        while True:
-            for share in itertools.islice(shares, 0 if failure else _TASKS - len(running)):
-                running.add(executor.submit(_play_share, task, share, int(rng.integers(2**63))))
-            if not running:
-                break
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            for future in done:
-                games, error = ([], future.exception()) if future.exception() else future.result()
-                failure = failure or error
-                yield from games
-            running = {future for future in running if not (failure and future.cancel())}
-    finally:
-        for future in running:
-            future.cancel()
-    if failure:
-        raise failure
+    """Each job plays a share of the games, with a seed of its own."""
+    size = min(max(parallel, len(numbers) // _SHARES), 8 * parallel)
+    rng = np.random.default_rng(seed)
+    jobs = ((task, numbers[at : at + size], int(rng.integers(2**63))) for at in numbers[::size])
+    with pool:
+        yield from pool.flat_map(_play_share, jobs)
 
 
-def _play_share(task: bytes, numbers: range, seed: int) -> tuple[list[Columns], Exception | None]:
-    games: list[Columns] = []
-    try:
-        for game in record(*cloudpickle.loads(task), numbers, seed):  # type: ignore[call-arg]
-            games.append(game)
-    except Exception as error:
-        error.add_note("In the worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
-        try:
-            return games, cloudpickle.loads(cloudpickle.dumps(error))
-        except Exception:  # it could not travel, and an executor would then wait for ever
-            return games, RuntimeError("".join(traceback.format_exception_only(error)))
-    return games, None
+def _play_share(job: tuple[bytes, range, int]) -> Iterator[Columns]:
+    task, numbers, seed = job
+    env, teacher, schedule = cloudpickle.loads(task)
+    return record(env, teacher, schedule, numbers, seed)
 
 
 def _join(games: list[SelfPlayData], space: Any) -> SelfPlayData:
