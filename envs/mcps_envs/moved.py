@@ -14,10 +14,16 @@ MOVED = {
     "mcps_adapters.replaying": ["mcps_adapters.copying.replaying"],
     "mcps_agents.agents": ["mcps_agents.agents.search_agent"],
     "mcps_agents.alphabeta": ["mcps_agents.agents.alphabeta"],
+    "mcps_agents.arena.transcript": ["mcps_agents.play.transcript"],
     "mcps_agents.levels": ["mcps_agents.agents.levels"],
     "mcps_agents.openspiel_bots": ["mcps_agents.players.bots"],
     "mcps_agents.players": ["mcps_agents.players.named"],
     "mcps_agents.policy": ["mcps_agents.agents.policy"],
+    "mcps_agents.rating": [],
+    "mcps_agents.rating.result": ["mcps_agents.arena.rating.result"],
+    "mcps_agents.reviewing": [],
+    "mcps_agents.reviewing.judge": ["mcps_agents.arena.review.judge"],
+    "mcps_agents.reviewing.result": ["mcps_agents.arena.review.result"],
     "mcps_agents.rl.policies": ["mcps_agents.players.policies"],
     "mcps_agents.rl.teacher": ["mcps_agents.learning.self_play.run"],
     "mcps_agents.strong": ["mcps_agents.agents.strong"],
@@ -36,7 +42,7 @@ def find_class(old_module: str, name: str) -> type:
 
 class _Finder(MetaPathFinder, Loader):
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in MOVED else None
+        return ModuleSpec(name, self, is_package=True) if name in MOVED else None
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__getattr__"] = functools.partial(find_class, module.__name__)

@@ -1,38 +1,24 @@
-"""What a release stores. Run this with a release installed, to add its folder:
+"""Adds the folder of a release: the files that it stores, and the examples in its docs.
 
-python -m tests.released.record COMMIT
+Run it in a clean checkout of the release, with that installed:
+
+    python -m tests.released.record COMMIT
 """
 
+import contextlib
 import json
 import pickle
+import re
 import shutil
 import sys
 import tempfile
-import zlib
 from pathlib import Path
 
 import mcps_envs
-from mcps_agents import (
-    RandomAgent,
-    make_agent,
-    play_match,
-    play_tournament,
-    read_results,
-)
+from mcps_agents import make_agent, play_match, play_tournament, rate, read_results
+from tests.released import objects, users_code
 
-AGENTS = [
-    "mcps:playouts=60,rho=5,window=40,temperature=0.5",
-    "grave:playouts=60,bias=0.01",
-    "rave:playouts=60,random_moves=0.3",
-    "uct:playouts=60,exploration=0.7,solver=true",
-    "puct:playouts=60,first_play_value=0.5,root_noise=0.2",
-    "greedy:playouts=60,epsilon=0.3",
-    "flat:playouts=60",
-    "strong:playouts=60,rho=8,trust=50,reuse=false",
-    "alphabeta:depth=2",
-    "random",
-    "level2",
-]
+ROOT = Path(__file__).parents[2]
 MATCH = {"games": 4, "seed": 3, "openings": 1, "workers": 0, "progress": False}
 TOURNAMENT = """games = 2
 players = ["mcps", "uct", "level1"]
@@ -42,59 +28,60 @@ budgets = ["playouts=30"]
 """
 
 
-def begun(game, moves=0, **options):
-    env, agent = mcps_envs.make(game, **options), RandomAgent(seed=0)
-    env.reset(seed=0)
-    for _ in range(moves):
-        env.step(agent.act(env))
-    return env
-
-
-def next_moves(agent):
-    env = begun("hex", board_size=5)
-    for _ in range(6):
-        env.step(agent.act(env))
-    return list(env.moves)
-
-
 def shown(env):
-    seen = [zlib.crc32(array.tobytes()) for array in env.last()[0].values()]
+    seen = [objects.plain(array) for array in env.last()[0].values()]
     return [list(env.moves), env.settings, env.agent_selection, seen]
 
 
-def write(folder):
-    def dump(name, data):
+def dump(name, data):
+    Path(name).parent.mkdir(exist_ok=True)
+    if name.endswith(".pickle"):
+        Path(name).write_bytes(pickle.dumps(data))
+    else:
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in data.items())
-        (folder / name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        Path(name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
-    folder.mkdir()
-    envs = {game: begun(game, 9, board_size=7, render_mode="ansi") for game in mcps_envs.GAMES}
-    states = {game: env.clone_state() for game, env in envs.items()}
-    (folder / "states.pickle").write_bytes(pickle.dumps(states))
-    (folder / "envs.pickle").write_bytes(pickle.dumps(envs))
+
+def write_games():
+    envs = {g: objects.begun(g, 9, board_size=7, render_mode="ansi") for g in mcps_envs.GAMES}
+    dump("states.pickle", {game: env.clone_state() for game, env in envs.items()})
+    dump("envs.pickle", envs)
     dump("games.json", {game: shown(env) for game, env in envs.items()})
-
-    agents = {spec: make_agent(spec, seed=5) for spec in AGENTS}
-    for agent in agents.values():
-        next_moves(agent)  # so that its generators have moved on from the seed
-    (folder / "agents.pickle").write_bytes(pickle.dumps(agents))
-
-    match = play_a_match(folder / "match.jsonl")
-    (folder / "tournament.toml").write_text(TOURNAMENT)
-    others = play_tournament(folder / "tournament.toml", out=folder / "tournament.jsonl", workers=0)
-    add_a_player(shutil.copy(folder / "tournament.jsonl", folder / "grown.jsonl"))
-    grown = read_results(folder / "grown.jsonl")
-    logs = {"match": [match], "tournament": others, "grown": grown}
-    dump("results.json", {kind: [r.to_dict() for r in results] for kind, results in logs.items()})
-
-    shutil.copy(Path(mcps_envs.__file__).parent / "games/weights/wargame.npz", folder)
+    shutil.copy(next(Path(mcps_envs.__file__).parent.rglob(objects.WEIGHTS)), ".")
 
 
-def add_a_player(log):
-    with tempfile.TemporaryDirectory() as scratch:
+def write_objects():
+    named = {spec: make_agent(spec, seed=5) for spec in objects.SPECS}
+    others, says = {name: make() for name, make in objects.AGENTS.items()}, {}
+    for agent in (named | others).values():
+        objects.next_moves(agent)  # so that its generators have moved on from the seed
+    for name, make in objects.ENVS.items():
+        others[name] = env = make()
+        env.reset(seed=0)
+        objects.step(env)
+        objects.step(env)
+        says[name] = objects.position(env)
+    for name, (make, fields) in objects.RESULTS.items():
+        others[name] = make()
+        says[name] = objects.fields(others[name], fields.split())
+    dump("agents.pickle", named)
+    dump("objects.json", says)
+    for name, thing in others.items():
+        dump(f"objects/{name.replace(' ', '_')}.pickle", thing)
+
+
+def write_logs():
+    match = play_a_match("match.jsonl")
+    Path("tournament.toml").write_text(TOURNAMENT)
+    others = play_tournament("tournament.toml", out="tournament.jsonl", workers=0)
+    with tempfile.TemporaryDirectory() as scratch:  # a tournament that gains a player
         plan = Path(scratch) / "plan.toml"
         plan.write_text(TOURNAMENT.replace('"level1"', '"level1", "random"'))
-        play_tournament(plan, out=log, workers=0)
+        play_tournament(plan, out=shutil.copy("tournament.jsonl", "grown.jsonl"), workers=0)
+    rate(users_code.policy, "hex:board_size=7", max_games=4, workers=0, out="rating.jsonl")
+    logs = {"match": [match], "tournament": others}
+    logs |= {kind: read_results(f"{kind}.jsonl") for kind in ("grown", "rating")}
+    dump("results.json", {kind: [r.to_dict() for r in results] for kind, results in logs.items()})
 
 
 def play_a_match(log):
@@ -102,5 +89,22 @@ def play_a_match(log):
     return play_match("hex:board_size=4", agent, "grave:playouts=30", out=log, **MATCH)
 
 
+def write_examples():
+    """Each page of the manual, cut down to its Python, its plans and its `mcps` commands."""
+    Path("examples").mkdir()
+    for page in ROOT / "README.md", *(ROOT / "docs").rglob("*.md"):
+        blocks = re.findall(r"^```.*?^```\n", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+        blocks = [each for each in blocks if re.search(r"\A```(py|toml)|(^|&& )mcps ", each, re.M)]
+        if blocks and page.stem != "architecture":
+            name = "-".join(page.relative_to(ROOT).parts).removeprefix("docs-")
+            Path("examples", name).write_text("\n".join(blocks), "utf-8")
+
+
 if __name__ == "__main__":
-    write(Path(__file__).with_name(sys.argv[1]))
+    folder = Path(__file__).with_name(sys.argv[1])
+    folder.mkdir()
+    with contextlib.chdir(folder):
+        write_games()
+        write_objects()
+        write_logs()
+        write_examples()

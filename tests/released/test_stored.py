@@ -1,4 +1,4 @@
-"""The two promises: programs written against a release keep working, and what it stored opens.
+"""What a release stored opens whole, and plays on.
 
 Each folder here was written by the commit that it is named for. Never edit one.
 """
@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import mcps_agents
 import mcps_envs
+from mcps_adapters import legal_actions
 from mcps_agents import make_agent, play_tournament, read_results
 from mcps_agents.cli import main
 from mcps_agents.models import weights
-from tests.released import record
+from tests.released import objects, record
 
 
 def stored(pattern):
@@ -44,12 +46,62 @@ def test_saved_states_and_pickled_envs_open(release):
         assert envs[game].render_mode == "ansi"
 
 
-@pytest.mark.parametrize("spec", record.AGENTS)
-def test_a_pickled_agent_plays_on_with_its_options(release, spec):
-    opened, new = read(release / "agents.pickle")[spec], make_agent(spec, seed=5)
+def assert_plays_as(opened, new):
     assert type(opened) is type(new)
-    opened.reseed(5)
-    assert record.next_moves(opened) == record.next_moves(new)
+    objects.next_moves(opened)  # with the generators that it was stored with
+    for agent in opened, new:
+        agent.reseed(5)
+    assert objects.next_moves(opened) == objects.next_moves(new)
+
+
+def test_named_agents_play_on_with_their_options(release, monkeypatch, subtests):
+    monkeypatch.chdir(release)
+    for spec, opened in read(release / "agents.pickle").items():
+        with subtests.test(spec):
+            assert_plays_as(opened, make_agent(spec))
+
+
+def stored_objects(names):
+    files = [file for name in names for file in stored(f"objects/{name.replace(' ', '_')}.pickle")]
+    cases = [(file, file.stem.replace("_", " ")) for file in files]
+    ids = [f"{file.parents[1].name}-{file.stem}" for file in files]
+    return pytest.mark.parametrize(("file", "name"), cases, ids=ids)
+
+
+@stored_objects(objects.AGENTS)
+def test_an_agent_made_in_python_plays_on(file, name):
+    opened = read(file)
+    if name == "subclass":
+        assert (opened.label, opened.moves_made) == ("mine", 6)
+    assert_plays_as(opened, objects.AGENTS[name]())
+
+
+def episode(env):
+    seen = [objects.step(env)]
+    while not seen[-1][1]:
+        seen.append(objects.step(env))
+    return objects.plain(seen)
+
+
+@stored_objects(objects.ENVS)
+def test_an_env_goes_on_from_the_middle_of_its_game(file, name):
+    opened, new = read(file), objects.ENVS[name]()
+    assert objects.position(opened) == read(file.parents[1] / "objects.json")[name]
+    if name in ("RememberMask", "Replayable", "OpenSpiel"):  # which are made to be searched
+        assert make_agent("mcps:playouts=9").act(opened) in legal_actions(opened)
+    episode(opened)
+    for seed in range(4):  # its options and opponents are those of a new one
+        for env in opened, new:
+            env.reset(seed=seed)
+        assert episode(opened) == episode(new)
+
+
+@stored_objects(objects.RESULTS)
+def test_a_result_says_what_it_said(file, name):
+    opened, said = read(file), read(file.parents[1] / "objects.json")[name]
+    assert type(opened) is getattr(mcps_agents, name)
+    assert holds(objects.fields(opened, said), said)
+    assert str(opened)
 
 
 @pytest.mark.parametrize("file", stored("*.npz"), ids=named)
@@ -57,7 +109,7 @@ def test_weights_open_whole_and_play(file, tmp_path):
     weights.load(file).save(tmp_path / "again.npz")
     with np.load(file) as before, np.load(tmp_path / "again.npz") as after:
         assert all(np.array_equal(before[n], after[n]) for n in before if n != "version")
-    env = record.begun(file.stem, 4)
+    env = objects.begun(file.stem, 4)
     assert env.last()[0]["action_mask"][make_agent("policy", weights=file).act(env)]
 
 
@@ -67,7 +119,7 @@ def holds(result, expected):
         return all(holds(result[k], v) for k, v in expected.items())
     if isinstance(expected, list):
         return all(holds(a, b) for a, b in zip(result, expected, strict=True))
-    return result == pytest.approx(expected)
+    return result == pytest.approx(expected, nan_ok=True)
 
 
 @pytest.mark.parametrize("log", stored("*.jsonl"), ids=named)
@@ -76,7 +128,7 @@ def test_a_log_reports(log, capsys):
     assert holds([result.to_dict() for result in results], expected)
     with pytest.raises(SystemExit) as ending:
         main(["report", str(log)])
-    assert not ending.value.code and results[0].players[1].name in capsys.readouterr().out
+    assert not ending.value.code and results[0].players[0].name in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("kind", ["match", "tournament"])
