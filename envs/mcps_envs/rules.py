@@ -106,13 +106,14 @@ class Knowledge:
     tuning: Mapping[str, Any] | None = None
     """The agent's options with which `strong` plays this game best. The user's override them."""
 
-    _features: Features | None = None
+    features: Features | None = None
+    """Internal: what a learned network sees, where that is not the observation."""
 
     def __post_init__(self) -> None:
         if checks.integer("Knowledge's cutoff", self.cutoff, 0, 10**6) and self.evaluate is None:
             raise ValueError("Knowledge's cutoff needs evaluate, to value where a playout stops.")
         for name, part in vars(self).items():
-            if name in ("cutoff", "_features"):
+            if name in ("cutoff", "features"):
                 continue
             kind, word = (Mapping, "dict") if name == "tuning" else (Callable, "function")
             if part is not None and not isinstance(part, kind):  # type: ignore[arg-type]

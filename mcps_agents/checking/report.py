@@ -58,7 +58,7 @@ class Check:
                 self._compare(rules, core, against, alone)
         finally:
             for place, index in rules.watch.seen().items():
-                self.say("Warning: " + place.says(f"The index {index} counts from the end."))
+                self.say("Warning: " + place.message(f"The index {index} counts from the end."))
 
     def _compare(self, rules: RulesSide, game: GameEnv, against: Any, alone: Trial) -> None:
         other, port = EnvSide(against, self.observes), ports.registered(against)

@@ -13,8 +13,8 @@ from mcps_adapters.reading.moves import find_mask, mask_source, mover_space, wit
 from mcps_adapters.twins.ports import name_of
 from mcps_envs import GAME_OVER, GameEnv
 from mcps_envs.native.compiler import checked, compile_for, fixed_entry
+from mcps_envs.native.diagnostics import SourceLine
 from mcps_envs.native.random import Random
-from mcps_envs.native.slips import Place
 from mcps_envs.native.user_code import Watch
 from mcps_envs.rules import Observer, State, copy_state, new_flags
 
@@ -196,7 +196,9 @@ def _naming(users: Any, call: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return call(*arguments)
         except ValueError as error:
-            raise Flaw(Place.of(getattr(users, "py_func", users)).says(str(error))) from error
+            raise Flaw(
+                SourceLine.of(getattr(users, "py_func", users)).message(str(error))
+            ) from error
 
     return named
 

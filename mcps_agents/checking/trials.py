@@ -15,7 +15,7 @@ from mcps_agents.checking.sides import Flaw, Moment, RulesSide, Side, difference
 from mcps_envs import GAME_OVER
 from mcps_envs.checks import STUCK
 from mcps_envs.native.cache import is_of_library
-from mcps_envs.native.slips import BadIndex, Place
+from mcps_envs.native.diagnostics import BadIndex, SourceLine
 
 _SHORTENING_SECONDS = 5  # of CPU time, for the search for a shorter game
 _NOT_THE_USERS = "mcps_envs", "mcps_adapters", "mcps_agents", "pettingzoo", "gymnasium"
@@ -137,6 +137,6 @@ def _cause(error: Exception) -> str:
         found = inspect.getmodule(None, frame.f_code.co_filename)
         module = frame.f_globals.get("__name__") or getattr(found, "__name__", "")
         if not (is_of_library(module) or module.partition(".")[0] in _NOT_THE_USERS):
-            place = Place(frame.f_code.co_filename, line, frame.f_code.co_name)
-            return place.says(f"{type(error).__name__}: {error}")
+            place = SourceLine(frame.f_code.co_filename, line, frame.f_code.co_name)
+            return place.message(f"{type(error).__name__}: {error}")
     return str(error) or type(error).__name__

@@ -9,7 +9,7 @@ import gymnasium
 
 from mcps_agents.cli import boards, checking, compiling, evaluation, learning, matches
 from mcps_cli import new_app
-from mcps_envs.native.slips import BadIndex
+from mcps_envs.native.diagnostics import BadIndex
 
 USER_ERRORS = (
     *(ValueError, TypeError, OSError, ImportError, MemoryError),

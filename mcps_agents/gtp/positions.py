@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mcps_envs.games import go_endgame
 from mcps_envs.games.go import PASSED
+from mcps_envs.games.go import endgame as go_endgame
 from mcps_envs.games.stones import OPPONENT, OWN
 
 

@@ -51,7 +51,7 @@ def survey(env: Any) -> Survey:
     if not np.allclose(returns.sum(1), 0):
         raise ValueError(f"Learning needs one player's gain to be the other's loss, unlike {name}.")
     most = position.rules.max_return or float(abs(returns).max()) or 1.0
-    if features := position.rules.knowledge._features:
+    if features := position.rules.knowledge.features:
         board = Board(Layout(False, "by cell", 1, 0), position)
         board = Board(board.layout._replace(extras=board.num_actions - board.cells), position)
         grid = board.rows, board.columns

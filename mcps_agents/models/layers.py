@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.structs import Struct, struct_at
+from mcps_envs.native.structs import Struct, address_of, struct_at
 from mcps_envs.native.vectors import LANES, aligned, load, multiply_add, store, where
 
 _AT_ONCE = 6  # cells, whose sums fill twelve of AVX2's sixteen registers
@@ -69,7 +69,7 @@ class Stack(Struct):
         for each in weights:
             self.layers.append(Layer(grid, source, each, -np.inf if each is weights[-1] else 0.0))
             source = self.layers[-1].target
-        addresses = np.array([layer._address for layer in self.layers])
+        addresses = np.array([address_of(layer) for layer in self.layers])
         super().__init__(addresses=addresses, inputs=inputs, outputs=source)
 
 

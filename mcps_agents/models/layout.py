@@ -71,7 +71,7 @@ def _planes(position: Position, planes_first: bool, is_plain: bool) -> tuple[Obs
 
     Its `draw` is `None` if only Python can draw them.
     """
-    if (features := position.rules.knowledge._features) and not is_plain:
+    if (features := position.rules.knowledge.features) and not is_plain:
         size, shape = int(position.state["board_size"]), new_flags(features.planes, 1).shape
         places = np.arange(math.prod(shape)).reshape(shape)[:, : size * size]
         observer = Observer(features.draw, shape, np.dtype(np.float32))

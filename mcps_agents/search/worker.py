@@ -13,7 +13,7 @@ from mcps_agents.search.extension import Setup, Term
 from mcps_agents.search.storage.tree import Tree
 from mcps_envs import checks
 from mcps_envs.native.random import Random
-from mcps_envs.native.structs import Struct, bind
+from mcps_envs.native.structs import Struct, address_of, bind
 
 _STEPS, _TAKE_THE_GAME = list(Steps._numba_type_.fields), ("walk", "simulate")
 
@@ -34,7 +34,7 @@ class Worker:
             extension.attach(self)
 
         terms = [*self.before, self.formula, *self.after]
-        search.terms = np.array([term.state._address for term in terms])
+        search.terms = np.array([address_of(term.state) for term in terms])
         kinds = tuple((term.function, term.state._numba_type_) for term in terms)
         select = selector(kinds, setup.rho > 0, game.frame.coded)
         self._bind(search, {name: getattr(loop, name) for name in _STEPS if hasattr(loop, name)})

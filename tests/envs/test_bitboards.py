@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from mcps_envs.games import go_rules
-from mcps_envs.games.chains import beside
-from mcps_envs.games.hex_grid import grow
+from mcps_envs.games.go import rules as go_rules
+from mcps_envs.games.go.chains import beside
+from mcps_envs.games.hex.grid import grow
 from mcps_envs.games.stones import empty_points
 from mcps_envs.native import bitboards as bits
 from mcps_envs.native.bitboards import pack, read, unpack

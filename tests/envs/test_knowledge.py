@@ -5,7 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from mcps_envs.games import go_shapes, hex_knowledge, tactics
+from mcps_envs.games.go import shapes as go_shapes
+from mcps_envs.games.go import tactics
+from mcps_envs.games.hex import knowledge as hex_knowledge
 from mcps_envs.native.bitboards import read, to_flags
 from mcps_envs.native.compiler import entry
 from mcps_envs.rules import new_flags

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.wargame_balance import balance
-from mcps_envs.games.battlefield import new_battlefield
+from mcps_envs.games.wargame.battlefield import new_battlefield
 from tests.envs.playing import contents, is_over, legal, start
 from tests.envs.referees import flood
 

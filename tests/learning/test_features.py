@@ -5,8 +5,8 @@ import pytest
 
 from mcps_agents.models import weights as files
 from mcps_agents.models.predictor import Predictor
-from mcps_envs.games import go_features as go
-from mcps_envs.games import hex_features as hex
+from mcps_envs.games.go import features as go
+from mcps_envs.games.hex import features as hex
 from tests.envs.playing import contents, is_over, play_on, start, stone_position
 from tests.envs.referees import around, flood
 

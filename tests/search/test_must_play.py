@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mcps_agents import make_agent
-from mcps_envs.games.hex_connections import must_play
+from mcps_envs.games.hex.connections import must_play
 from mcps_envs.native.compiler import entry
 from mcps_envs.rules import new_flags
 from tests.envs.playing import start

@@ -24,7 +24,7 @@ from mcps_adapters.compiled.moves import (
 from mcps_adapters.frame import MAX_MARKS, Explored, Frame, Line, code_column, is_duel, new_frame
 from mcps_adapters.settings import Settings
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
-from mcps_envs.native.structs import Method, Struct, bind
+from mcps_envs.native.structs import Method, Struct, address_of, bind
 from mcps_envs.native.vectors import aligned
 from mcps_envs.rules import GAME_OVER, Rules, new_flags
 
@@ -120,7 +120,7 @@ class CompiledGame(Struct):
         return bind(function, struct, self, *arguments)
 
     def equip_chooser(self, state: Struct) -> None:
-        self.chooser_state = state._address
+        self.chooser_state = address_of(state)
 
     def line_to(self, root: "CompiledRoot", played: int, explored: Explored) -> Line | None:
         likely = (actions for actions, _, _ in explored(_MAX_TRIES, _WORTH_A_TRY))

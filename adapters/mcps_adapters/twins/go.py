@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from mcps_envs import Coding
-from mcps_envs.games import go, go_rules
+from mcps_envs.games import go
+from mcps_envs.games.go import rules as go_rules
 from mcps_envs.games.stones import NO_POINT
 from mcps_envs.native import bitboards
 from mcps_envs.native.bitboards import pack, words_for

@@ -1,1 +1,1 @@
-"""The games. Each module holds one game's compiled rules, and then its env."""
+"""The games. A large one has a folder, whose `__init__` holds its env."""

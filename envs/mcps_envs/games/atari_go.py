@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from mcps_envs.games import chains, tunings
-from mcps_envs.games.chains import beside, capturing_moves, non_suicides, place
+from mcps_envs.games import tunings
+from mcps_envs.games.go import chains
+from mcps_envs.games.go.chains import beside, capturing_moves, non_suicides, place
+from mcps_envs.games.go.tactics import last_stone, liberties_after, self_ataris, short_of_breath
 from mcps_envs.games.placement import PlacementEnv, placement_rules
 from mcps_envs.games.stones import NO_POINT, win
-from mcps_envs.games.tactics import last_stone, liberties_after, self_ataris, short_of_breath
 from mcps_envs.native.bitboards import Bitboard, add_at, nth_point, random_point, read, single, some
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mcps_envs.games import chains, tunings
-from mcps_envs.games.chains import breathing_moves, capturing_moves, place
+from mcps_envs.games import tunings
+from mcps_envs.games.go import chains
+from mcps_envs.games.go.chains import breathing_moves, capturing_moves, place
 from mcps_envs.games.placement import PlacementEnv, placement_rules
 from mcps_envs.native.bitboards import Bitboard, add_at, random_point, read, some
 from mcps_envs.native.compiler import entry, kernel

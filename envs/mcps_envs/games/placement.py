@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mcps_envs.games import chains
-from mcps_envs.games.go_features import PLACEMENT_FEATURES
+from mcps_envs.games.go import chains
+from mcps_envs.games.go.features import PLACEMENT_FEATURES
 from mcps_envs.games.stones import StoneEnv, check_size, key, observe
 from mcps_envs.rules import Knowledge, Rules, State
 
@@ -22,7 +22,7 @@ def placement_rules(play: Any, informed_move: Any, rate_moves: Any, tuning: Any)
             random_move=informed_move,
             rate_moves=rate_moves,
             tuning=tuning,
-            _features=PLACEMENT_FEATURES,
+            features=PLACEMENT_FEATURES,
         ),
     )
 

@@ -4,10 +4,12 @@ The operators `&`, `|`, `^` and `~` are the set operations. A game keeps its bit
 its state whose last axis is the words.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import Value
 from numba import types
 
 from mcps_envs.native.compiler import kernel
@@ -16,7 +18,9 @@ from mcps_envs.native.random import Random, below, next_word
 from mcps_envs.native.vectors import (
     INT32,
     LANES,
+    Definition,
     Emitter,
+    Index,
     VectorType,
     load,
     lowest_bit,
@@ -49,7 +53,7 @@ def unpack(board: np.ndarray) -> np.ndarray:
 
 
 @operation
-def read(field: Any, index: Any) -> Any:
+def read(field: types.Array, index: Index) -> Definition:
     """The bitboard `field[index]`. The index is 0 where the field is a single bitboard."""
     kind = VectorType(types.uint64, field.shape[-1])
     return kind, lambda out, f, i: out.builder.load(
@@ -58,15 +62,15 @@ def read(field: Any, index: Any) -> Any:
 
 
 @operation
-def read_like(like: Any, array: Any, index: Any) -> Any:
+def read_like(like: VectorType, array: types.Array, index: Index) -> Definition:
     """The same from any array whose last axis is as wide as `like`."""
     return like, lambda out, _, a, i: out.builder.load(
         out.locate(array, a, index, i, like.lanes), align=8
     )
 
 
-def _shift(board: Any, distance: Any, direction: int) -> Any:
-    def emit(out: Emitter, b: Any, d: Any) -> Any:
+def _shift(board: VectorType, distance: types.Integer, direction: int) -> Definition:
+    def emit(out: Emitter, b: Value, d: Value) -> Value:
         zero, lanes = b.type(None), board.lanes
         source = [lane - direction for lane in range(lanes)]
         carried = out.shuffle(b, zero, [lane if 0 <= lane < lanes else lanes for lane in source])
@@ -77,29 +81,29 @@ def _shift(board: Any, distance: Any, direction: int) -> Any:
 
 
 @operation
-def forward(board: Any, distance: Any) -> Any:
+def forward(board: VectorType, distance: types.Integer) -> Definition:
     """Each point `i` becomes `i + distance`, for a distance under 64."""
     return _shift(board, distance, +1)
 
 
 @operation
-def backward(board: Any, distance: Any) -> Any:
+def backward(board: VectorType, distance: types.Integer) -> Definition:
     return _shift(board, distance, -1)
 
 
-def _reduce(out: Emitter, name: str, board: Any, value: Any) -> Any:
+def _reduce(out: Emitter, name: str, board: VectorType, value: Value) -> Value:
     return out.llvm(f"vector.reduce.{name}.{board.suffix}", _WORD, value)
 
 
 @operation
-def is_thin(board: Any) -> Any:
+def is_thin(board: VectorType) -> Definition:
     """Whether the set has at most one point, as a condition for `where` that never branches."""
 
     # Swapping the words by each of these in turn brings every word to every lane.
     halves = [half for half in (4, 2, 1) if half < board.lanes]
     swaps = [[lane ^ half for lane in range(board.lanes)] for half in halves]
 
-    def emit(out: Emitter, b: Any) -> Any:
+    def emit(out: Emitter, b: Value) -> Value:
         builder, twice, ones = out.builder, b.type(None), b.type([1] * board.lanes)
         if out.cpu_has("avx512vpopcntdq"):  # it counts a vector's bits in one instruction
             total = out.llvm(f"ctpop.{board.suffix}", b.type, b)
@@ -118,7 +122,7 @@ def is_thin(board: Any) -> Any:
 
 
 @operation
-def some(board: Any) -> Any:
+def some(board: VectorType) -> Definition:
     """Whether the set has any point."""
     return types.boolean, lambda out, b: out.builder.icmp_unsigned(
         "!=", _reduce(out, "or", board, b), _WORD(0)
@@ -126,10 +130,10 @@ def some(board: Any) -> Any:
 
 
 @operation
-def single(like: Any, point: Any) -> Any:
+def single(like: VectorType, point: types.Integer) -> Definition:
     """The set of one point, as wide as `like`. A negative point gives the empty set."""
 
-    def emit(out: Emitter, b: Any, p: Any) -> Any:
+    def emit(out: Emitter, b: Value, p: Value) -> Value:
         builder, starts = out.builder, b.type([64 * lane for lane in range(like.lanes)])
         offsets = builder.sub(out.spread(p, point, like), starts)
         inside = builder.icmp_unsigned("<", offsets, b.type([64] * like.lanes))
@@ -139,15 +143,15 @@ def single(like: Any, point: Any) -> Any:
 
 
 @operation
-def placed(like: Any, shape: Any, point: Any) -> Any:
+def placed(like: VectorType, shape: types.Integer, point: types.Integer) -> Definition:
     """The bits of the word `shape`, laid on the board with bit `MIDDLE` at `point`."""
 
-    def emit(out: Emitter, b: Any, s: Any, p: Any) -> Any:
+    def emit(out: Emitter, b: Value, s: Value, p: Value) -> Value:
         builder, zero = out.builder, b.type(None)
         starts = b.type([64 * lane + MIDDLE for lane in range(like.lanes)])
         up, s = builder.sub(out.spread(p, point, like), starts), out.spread(s, shape, like)
 
-        def shifted(shift: Any, by: Any) -> Any:
+        def shifted(shift: Callable[..., Value], by: Value) -> Value:
             inside = builder.icmp_unsigned("<", by, b.type([64] * like.lanes))
             return builder.select(inside, shift(s, by), zero)
 
@@ -157,21 +161,21 @@ def placed(like: Any, shape: Any, point: Any) -> Any:
 
 
 @operation
-def width(board: Any) -> Any:
+def width(board: VectorType) -> Definition:
     return types.int64, lambda out, b: _WORD(board.lanes)
 
 
 @operation
-def word(board: Any, index: Any) -> Any:
+def word(board: VectorType, index: Index) -> Definition:
     return types.uint64, lambda out, b, i: out.builder.extract_element(b, i)
 
 
 @operation
-def with_word(board: Any, index: Any, value: Any) -> Any:
+def with_word(board: VectorType, index: Index, value: types.Integer) -> Definition:
     return board, lambda out, b, i, v: out.builder.insert_element(b, v, i)
 
 
-def _as_mask(out: Emitter, board: Any, like: Any) -> Any:
+def _as_mask(out: Emitter, board: Value, like: ir.VectorType) -> Value:
     """For each lane of the vector type `like`, whether its point is in `board`."""
     builder, lanes = out.builder, range(like.count)
     # Without mask registers, LLVM would test the bits one by one. So each lane is given the piece
@@ -183,14 +187,14 @@ def _as_mask(out: Emitter, board: Any, like: Any) -> Any:
     return builder.icmp_unsigned("==", builder.and_(spread, own_bit), own_bit)
 
 
-def _overwrite(out: Emitter, pointer: Any, board: Any, new: Any) -> None:
+def _overwrite(out: Emitter, pointer: Value, board: Value, new: Value) -> None:
     """Store the lanes of `new` whose points are in `board`, and keep the others."""
     builder, mask = out.builder, _as_mask(out, board, new.type)
     builder.store(builder.select(mask, new, builder.load(pointer, align=1)), pointer, align=1)
 
 
 @operation
-def to_flags(board: Any, flags: Any, index: Any) -> Any:
+def to_flags(board: VectorType, flags: types.Array, index: Index) -> Definition:
     """Set to 1 the byte of each point in the set, where `flags[index]` is that of point 0."""
     kind = VectorType(flags.dtype, 64 * board.lanes)
     return types.none, lambda out, b, f, i: _overwrite(
@@ -199,7 +203,7 @@ def to_flags(board: Any, flags: Any, index: Any) -> Any:
 
 
 @operation
-def to_planes(boards: Any, planes: Any) -> Any:
+def to_planes(boards: types.UniTuple, planes: types.Array) -> Definition:
     """Draw a tuple of sets in bytes: `planes[row, column, i]` tells whether set `i` has the point.
 
     The last axis of `planes` must be as long as the tuple.
@@ -209,8 +213,8 @@ def to_planes(boards: Any, planes: Any) -> Any:
     drawn = ir.VectorType(byte, LANES * depth)
     assert planes.layout == "C"
 
-    def emit(out: Emitter, sets: Any, p: Any) -> Any:
-        builder, array = out.builder, out.context.make_array(planes)(out.context, out.builder, p)
+    def emit(out: Emitter, sets: Value, p: Value) -> None:
+        builder, array = out.builder, out.array(planes, p)
         source = builder.bitcast(cgutils.alloca_once_value(builder, sets), piece.as_pointer())
         pieces_in_a_set, capacity = 64 * words // LANES, _WORD(64 * words * depth)
         # The points seldom fill whole vectors, so they are drawn on the stack and then copied.
@@ -234,7 +238,7 @@ def to_planes(boards: Any, planes: Any) -> Any:
 
 
 @operation
-def label(labels: Any, row: Any, board: Any, value: Any) -> Any:
+def label(labels: types.Array, row: Index, board: VectorType, value: types.Integer) -> Definition:
     """`labels[row, point] = value` for each point in the set."""
     kind = VectorType(labels.dtype, labels.shape[-1])
     return types.none, lambda out, a, r, b, v: _overwrite(

@@ -10,22 +10,27 @@ import hashlib
 import logging
 import multiprocessing
 import os
-import pickle
 import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
 import numba
 import numpy as np
 import platformdirs
-from llvmlite import binding as llvm
 from numba import config
 
-from mcps_envs.native.internals import caching, compiler, serialize
+from mcps_envs.native.internals import (
+    CompileResult,
+    Context,
+    Signature,
+    caching,
+    dump_result,
+    load_result,
+    python_function,
+)
 
 logger = logging.getLogger("mcps_envs.compile")
 
@@ -43,7 +48,7 @@ def is_of_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
-def fingerprint(function: Any) -> str:
+def fingerprint(function: Callable[..., object]) -> str:
     """It changes whenever the function would compile differently."""
     return _digest(repr(_describe(function, {})).encode())
 
@@ -51,11 +56,11 @@ def fingerprint(function: Any) -> str:
 class ContentCache(caching.NullCache):
     """One file per compiled function, written whole, so that processes cannot race."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
         self._paths: dict[str, Path] = {}
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: Signature, context: Context) -> CompileResult | None:
         machine = (context.codegen().magic_tuple(), config.BOUNDSCHECK, str(config.OPT))
         versions = (sys.version, numba.__version__, np.__version__, _toolkit())
         content = fingerprint(self._function)
@@ -71,21 +76,18 @@ class ContentCache(caching.NullCache):
             with contextlib.suppress(OSError):
                 os.utime(path)
             with contextlib.suppress(ImportError):  # of the module of code that came from `exec`
-                needed, parts = pickle.loads(payload)
-                if not all(map(llvm.address_of_symbol, needed)):
-                    context.refresh()  # loads all of numba's library, which takes long
-                return compiler.CompileResult._rebuild(context, *parts)
+                return load_result(context, payload)
         _announce()
         logger.info("Compiling %s", self._function.__name__)
         # The linker knows a function by this name, and two games' closures must not share one.
         self._function.__qualname__ = name
         return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
+    def save_overload(self, signature: Signature, result: CompileResult) -> None:
         if result.library.has_dynamic_globals:  # it holds addresses that die with this process
             return
         path = self._paths[str(signature)]
-        payload = serialize.dumps((_symbols_needed(result.library), result._reduce()))
+        payload = dump_result(result)
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
         with contextlib.suppress(OSError):  # with nowhere to write, each process compiles
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -102,13 +104,6 @@ def _announce() -> None:
     """Say why the first move takes long. The process that started a worker has said so."""
     if multiprocessing.parent_process() is None:
         logger.warning("Compiling for this machine; later runs use the cache...")
-
-
-def _symbols_needed(library: Any) -> list[str]:
-    module = library._final_module
-    symbols = (*module.functions, *module.global_variables)
-    outside = [symbol.name for symbol in symbols if symbol.is_declaration]
-    return [name for name in outside if not name.startswith("llvm.")]
 
 
 @functools.cache  # once in a process is enough
@@ -128,7 +123,7 @@ def _toolkit() -> str:
     return _digest(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-def _describe(value: Any, seen: dict[int, int], names: tuple[str, ...] = ()) -> Any:
+def _describe(value: object, seen: dict[int, int], names: tuple[str, ...] = ()) -> object:
     """Plain data that changes whenever `value` would compile differently.
 
     `names` are the names that the referring code uses: all it can reach of a module.
@@ -150,7 +145,7 @@ def _describe(value: Any, seen: dict[int, int], names: tuple[str, ...] = ()) -> 
     if isinstance(value, type):
         members = getattr(value, "__members__", getattr(value, "_fields", ()))
         return value.__qualname__, repr(members), _source(value)
-    function = getattr(value, "py_func", None) or getattr(value, "_defn", value)
+    function = python_function(value)
     if not isinstance(function, FunctionType):
         return repr(value)
     if is_of_library(function.__module__):
@@ -179,7 +174,7 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _source(definition: Any) -> str | None:
+def _source(definition: type | FunctionType) -> str | None:
     file = getattr(sys.modules.get(definition.__module__), "__file__", None)
     return _content(file, os.stat(file).st_mtime_ns) if file and os.path.isfile(file) else None
 

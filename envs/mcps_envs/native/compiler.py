@@ -4,58 +4,67 @@ import contextlib
 import functools
 import gc
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numba
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from mcps_envs.native import inlining, slips
+from mcps_envs.native import diagnostics, internals
 from mcps_envs.native.cache import ContentCache
-from mcps_envs.native.internals import CPUDispatcher, cgutils, global_compiler_lock
+from mcps_envs.native.internals import CompileResult, CPUDispatcher, cgutils, global_compiler_lock
 from mcps_envs.native.user_code import WATCHED, UsersFunction, Watch, pipeline
+from mcps_envs.native.vectors import Definition, Emitter, operation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No reference counts and no zero-division checks: both cost time in inner loops.
-_FAST = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_FAST = {internals.REFERENCE_COUNTS: False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Always inlining also keeps symbols from separately cached libraries from colliding.
 _INNER = {"forceinline": True, "no_cpython_wrapper": True}
-_SHORT = {types.int8, types.int16, types.int32, types.uint8, types.uint16, types.uint32}
+SHORT_INTEGERS = {types.int8, types.int16, types.int32, types.uint8, types.uint16, types.uint32}
 
 
 class _Inner(CPUDispatcher):
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:  # numba's own call would crash
+    def __call__(self, *arguments: object, **keywords: object) -> NoReturn:  # numba's would crash
         raise TypeError(f"Only compiled code can call {self.py_func.__name__}.")
 
 
 class _Kernel(_Inner):
-    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+    def get_call_template(
+        self, arguments: Sequence[types.Type], keywords: Mapping[str, types.Type]
+    ) -> object:
         """numba would compile it again for each constant, and for each width of an integer."""
         kinds = [types.unliteral(kind) for kind in arguments]
-        kinds = [types.int64 if kind in _SHORT else kind for kind in kinds]
+        kinds = [types.int64 if kind in SHORT_INTEGERS else kind for kind in kinds]
         return super().get_call_template(kinds, keywords)
 
-    def add_overload(self, result: Any) -> None:
+    def add_overload(self, result: CompileResult) -> None:
         self.overloads[tuple(result.signature.args)] = result  # with no machine code to register
 
 
 class _Checked(_Inner, UsersFunction):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: object, **options: object) -> None:
         """Only unpickling calls this, in another process, and a pickle holds no pipeline."""
         super().__init__(*arguments, **options | {"pipeline_class": pipeline(None)})
 
 
 class _Entry(CPUDispatcher):
-    def compile(self, signature: Any) -> Any:
-        with global_compiler_lock, _no_collection(), slips.collecting() as causes:
+    def compile(self, signature: tuple[types.Type, ...]) -> Callable[..., object]:
+        with global_compiler_lock, _no_collection(), diagnostics.collecting() as causes:
             try:
                 return super().compile(signature)
-            except Exception:
-                if not causes or os.environ.get("MCPS_TRACEBACK"):
+            except Exception as error:
+                if not (causes or internals.is_untested()) or os.environ.get("MCPS_TRACEBACK"):
                     raise
-        raise TypeError(next(iter(causes.values())))  # out here, it has none of numba's traceback
+                summary = diagnostics.summary(str(error))
+                cause = next(
+                    iter(causes.values()), f"numba cannot compile {self.__name__}: {summary}"
+                )
+        if internals.is_untested():
+            cause += f"\n{internals.version_advice()}"
+        raise TypeError(cause)  # out here, it has none of numba's traceback
 
 
 @contextlib.contextmanager
@@ -70,14 +79,14 @@ def _no_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
+def _refuse(*arguments: object, **keywords: object) -> NoReturn:
     raise RuntimeError("NUMBA_DISABLE_JIT is set, but this code runs only when compiled: unset it.")
 
 
 vars(_refuse).update(py_func=_refuse, trusted=True)  # it stands in for every compiled function
 
 
-def _inner(function: Any, kind: type, **options: Any) -> Any:
+def _inner(function: Callable[..., object], kind: type, **options: object) -> CPUDispatcher:
     if numba.config.DISABLE_JIT:
         return _refuse
     compiled = numba.njit(**options, **_INNER)(function)
@@ -87,7 +96,7 @@ def _inner(function: Any, kind: type, **options: Any) -> Any:
 
 def kernel(function: Function) -> Function:
     """Compile for use by other compiled code only. It may not allocate, and checks no index."""
-    compiled = _inner(function, _Kernel, **_FAST, pipeline_class=inlining.Pipeline)
+    compiled = _inner(function, _Kernel, **_FAST, pipeline_class=internals.KernelPipeline)
     compiled.trusted = True
     return compiled
 
@@ -98,7 +107,7 @@ def entry(function: Function) -> Function:
         return _refuse  # type: ignore[return-value]
     compiled = numba.njit(**_FAST, nogil=True)(function)
     compiled.__class__, compiled.trusted = _Entry, True
-    compiled._cache = ContentCache(function)
+    internals.use_cache(compiled, ContentCache(function))
     return compiled
 
 
@@ -109,12 +118,16 @@ def checked(function: Function, watch: Watch | None = None) -> Function:
     """
     if getattr(function, "trusted", False) or getattr(function, "watch", None):
         return function
-    source = getattr(function, "py_func", function)
-    options: dict[str, Any] = {"boundscheck": True, "_nrt": True}
+    options: dict[str, object] = {"boundscheck": True, internals.REFERENCE_COUNTS: True}
     options |= WATCHED if watch else {}
-    compiled = _inner(source, _Checked, **options, pipeline_class=pipeline(watch))
+    compiled = _inner(uncompiled(function), _Checked, **options, pipeline_class=pipeline(watch))
     compiled.watch = watch
     return compiled
+
+
+def uncompiled(function: Function) -> Function:
+    """The Python function that was compiled, to run on Python objects."""
+    return getattr(function, "py_func", function)
 
 
 class Native(NamedTuple):
@@ -125,19 +138,19 @@ class Native(NamedTuple):
     address: int
 
 
-def compile_for(function: Any, *arguments: object) -> Native:
+def compile_for(function: Callable[..., object], *arguments: object) -> Native:
     """Compile an entry for arguments like these."""
     if numba.config.DISABLE_JIT:
         _refuse()
     return _native(function, tuple(_type_of(argument) for argument in arguments))
 
 
-def _type_of(argument: object) -> Any:
+def _type_of(argument: object) -> types.Type:
     return getattr(argument, "_numba_type_", None) or numba.typeof(argument)  # the first is quick
 
 
 @functools.cache
-def _native(function: Any, signature: tuple[Any, ...]) -> Native:
+def _native(function: CPUDispatcher, signature: tuple[types.Type, ...]) -> Native:
     function.compile(signature)
     result = function.overloads[signature]
     address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
@@ -148,7 +161,7 @@ def fixed_entry(function: Function) -> Function:
     """An entry that only Python calls, and always with the same types. It is quick to call."""
     compiled, call = entry(function), None
 
-    def quick(*arguments: Any) -> Any:
+    def quick(*arguments: object) -> object:
         nonlocal call
         call = call or compile_for(compiled, *arguments).call
         return call(*arguments)
@@ -156,25 +169,20 @@ def fixed_entry(function: Function) -> Function:
     return quick  # type: ignore[return-value]
 
 
-@intrinsic
-def as_record(typing: Any, memory: Any, dtype: Any) -> Any:
+@operation
+def as_record(memory: types.Array, dtype: types.DType) -> Definition:
     """See an array of bytes as one record of the given dtype."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(memory)(context, builder, values[0]).data
-        return builder.bitcast(data, context.get_value_type(dtype.dtype))
-
-    return dtype.dtype(memory, dtype), build
+    return dtype.dtype, lambda out, m, _: out.builder.bitcast(
+        out.array(memory, m).data, out.context.get_value_type(dtype.dtype)
+    )
 
 
-@intrinsic
-def copy_bytes(typing: Any, target: Any, source: Any) -> Any:
+@operation
+def copy_bytes(target: types.Array, source: types.Array) -> Definition:
     """Copy one contiguous array over another that is at least as large."""
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        to = context.make_array(target)(context, builder, values[0])
-        of = context.make_array(source)(context, builder, values[1])
-        cgutils.raw_memcpy(builder, to.data, of.data, of.nitems, of.itemsize)
-        return context.get_dummy_value()
+    def emit(out: Emitter, t: ir.Value, s: ir.Value) -> None:
+        to, of = out.array(target, t), out.array(source, s)
+        cgutils.raw_memcpy(out.builder, to.data, of.data, of.nitems, of.itemsize)
 
-    return types.none(target, source), build
+    return types.none, emit

@@ -6,24 +6,27 @@ each line at which an index counts from the end is noted.
 
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, ModuleType
-from typing import Any
 
 import numba
 import numpy as np
+from llvmlite.ir import IRBuilder
 from numba import types
 
-from mcps_envs.native import slips
 from mcps_envs.native.cache import fingerprint, is_of_library
+from mcps_envs.native.diagnostics import BadIndex, SourceLine, noting, takes
 from mcps_envs.native.internals import (
+    CompilerState,
     CPUDispatcher,
     callconv,
     cgutils,
     compiler,
     compiler_machinery,
+    compiler_pass,
     cpu,
     cpu_target,
+    has_default_compiler,
     ir,
     ir_utils,
     lowering,
@@ -37,31 +40,33 @@ class Watch:
     """The negative indices that compiled code has used. It must outlive that code."""
 
     def __init__(self) -> None:
-        self._cells: dict[slips.Place, np.ndarray] = {}
+        self._cells: dict[SourceLine, np.ndarray] = {}
 
-    def address(self, place: slips.Place) -> int:
+    def address(self, place: SourceLine) -> int:
         return self._cells.setdefault(place, np.zeros(1, np.int64)).ctypes.data
 
-    def seen(self) -> dict[slips.Place, int]:
-        """The latest one at each line."""
+    def seen(self) -> dict[SourceLine, int]:
+        """The latest negative index at each line."""
         return {place: int(cell[0]) for place, cell in self._cells.items() if cell[0]}
 
 
 class UsersFunction(CPUDispatcher):
     is_helper = False
 
-    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+    def get_call_template(
+        self, arguments: Sequence[types.Type], keywords: Mapping[str, types.Type]
+    ) -> object:
         given = [*arguments, *dict(keywords).values()]
-        if self.is_helper and not slips.takes(self.py_func, given):  # the slip is its caller's
+        if self.is_helper and not takes(self.py_func, given):  # the caller's mistake
             return super().get_call_template(arguments, keywords)
-        with slips.noting(self.py_func, given):
+        with noting(self.py_func, given):
             return super().get_call_template(arguments, keywords)
 
 
 @functools.cache  # which also keeps each watch alive
 def pipeline(watch: Watch | None) -> type:
     class Pipeline(compiler.CompilerBase):
-        def define_pipelines(self) -> list[Any]:
+        def define_pipelines(self) -> list[compiler_machinery.PassManager]:
             self.state.metadata["watch"] = watch
             manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
             kinds = [kind for kind, _ in manager.passes]
@@ -77,14 +82,12 @@ def pipeline(watch: Watch | None) -> type:
 # Helpers
 
 
-@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+@compiler_pass("mcps_compile_helpers")
 class _CompileHelpers(compiler_machinery.FunctionPass):
-    _name = "mcps_compile_helpers"
-
     def __init__(self) -> None:
         super().__init__()
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: CompilerState) -> bool:
         for block in state.func_ir.blocks.values():
             for assignment in block.find_insts(ir.Assign):
                 if isinstance(named := assignment.value, ir.Global | ir.FreeVar):
@@ -92,13 +95,14 @@ class _CompileHelpers(compiler_machinery.FunctionPass):
         return True
 
 
-def _stand_in(value: Any, watch: Watch | None) -> Any:
+def _stand_in(value: object, watch: Watch | None) -> object:
     """What compiled code gets for a name from outside its function."""
     if isinstance(value, ModuleType):
         return value if is_of_library(value.__name__) else _module(value, watch)
+    if not callable(value):
+        return value
     if type(value) is CPUDispatcher:  # declared types and threads are left to numba
-        is_plain = value._can_compile and not value.targetoptions.get("parallel")
-        is_plain &= value._compiler.pipeline_class is compiler.Compiler
+        is_plain = has_default_compiler(value) and not vars(value)["targetoptions"].get("parallel")
     else:
         is_plain = isinstance(value, FunctionType) and not _is_known_to_numba(value)
     if not is_plain or hasattr(value, "trusted") or is_of_library(value.__module__):
@@ -113,7 +117,7 @@ def _module(module: ModuleType, watch: Watch | None) -> ModuleType:
     return view
 
 
-def _is_known_to_numba(function: Callable[..., Any]) -> bool:
+def _is_known_to_numba(function: Callable[..., object]) -> bool:
     """As it is after `@overload` or `@register_jitable`."""
     try:
         return cpu_target.typing_context.resolve_value_type(function) is not None
@@ -122,8 +126,8 @@ def _is_known_to_numba(function: Callable[..., Any]) -> bool:
 
 
 @functools.cache
-def _helper(function: Any, watch: Watch | None, _content: str) -> Any:
-    """A jitted one keeps its options. The last argument keys the cache."""
+def _helper(function: Callable[..., object], watch: Watch | None, _content: str) -> UsersFunction:
+    """Compile a function that a user's function calls. `_content` only keys the cache."""
     options = dict(getattr(function, "targetoptions", {"boundscheck": True, "forceinline": True}))
     options |= {"nopython": True, "locals": getattr(function, "locals", {})}
     options |= WATCHED if watch else {}
@@ -138,12 +142,17 @@ def _helper(function: Any, watch: Watch | None, _content: str) -> Any:
 
 class _Convention(callconv.CPUCallConv):
     def return_user_exc(
-        self, builder: Any, exc: Any, exc_args: Any = None, loc: Any = None, func_name: Any = None
+        self,
+        builder: IRBuilder,
+        exc: type[BaseException],
+        exc_args: tuple[object, ...] | None = None,
+        loc: ir.Loc | None = None,
+        func_name: str | None = None,
     ) -> None:
         if loc is None and (lower := getattr(builder, "lower", None)):
             loc, func_name = lower.loc, lower.place.function
             if exc is IndexError:
-                exc, exc_args = slips.BadIndex, tuple(lower.place)
+                exc, exc_args = BadIndex, tuple(lower.place)
         super().return_user_exc(builder, exc, exc_args, loc, func_name)
 
 
@@ -159,10 +168,10 @@ class _Lower(lowering.Lower):
         self.context.error_model.call_conv = self.context.call_conv
 
     @property
-    def place(self) -> slips.Place:
-        return slips.Place(self.loc.filename, self.loc.line, self.func_ir.func_id.func_name)
+    def place(self) -> SourceLine:
+        return SourceLine(self.loc.filename, self.loc.line, self.func_ir.func_id.func_name)
 
-    def lower_inst(self, instruction: Any) -> None:
+    def lower_inst(self, instruction: ir.Inst) -> None:
         self.builder.lower = self
         if watch := self.metadata["watch"]:
             value = instruction.value if isinstance(instruction, ir.Assign) else None
@@ -172,7 +181,7 @@ class _Lower(lowering.Lower):
                 self._note_negative(watch, value.value, value.index)
         super().lower_inst(instruction)
 
-    def _note_negative(self, watch: Watch, container: Any, index: Any) -> None:
+    def _note_negative(self, watch: Watch, container: ir.Var, index: ir.Var) -> None:
         if not isinstance(self.typeof(container.name), types.Array | types.BaseTuple):
             return
         builder, kind, value = self.builder, self.typeof(index.name), self.loadvar(index.name)
@@ -192,7 +201,6 @@ class _Lower(lowering.Lower):
                     builder.store(word, builder.bitcast(cell, word.type.as_pointer()))
 
 
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+@compiler_pass("mcps_lowering")
 class _Lowering(typed_passes.NativeLowering):
-    _name = "mcps_lowering"
     lowering_class = _Lower

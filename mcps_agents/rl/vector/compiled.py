@@ -16,6 +16,7 @@ from mcps_agents.rl.vector import opponents, steps
 from mcps_agents.rl.vector.results import Results
 from mcps_agents.search.budget import Budget
 from mcps_envs.env import FORFEIT_REWARD, GameEnv
+from mcps_envs.native.structs import Struct, address_of
 from mcps_envs.native.vectors import aligned
 
 _FIRST_FUEL = 128 * opponents.PLAYOUT_FUEL  # is sure to be spent quickly
@@ -91,7 +92,9 @@ class CompiledEpisodes:
         episodes.pool = np.array([place_of[id(agent)] for agent in pool], np.int64)
         for number, thread in enumerate(self._threads):
             repliers = (seated.repliers[number] for seated in self._seated)
-            thread.repliers = np.array([getattr(r, "_address", r) for r in repliers], np.int64)
+            thread.repliers = np.array(
+                [address_of(r) if isinstance(r, Struct) else r for r in repliers], np.int64
+            )
         self._reseed_pool()
 
     def seed(self, slots: np.ndarray, seeds: np.ndarray) -> None:

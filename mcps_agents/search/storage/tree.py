@@ -156,7 +156,7 @@ def at_root(edges: np.ndarray, frame: Frame) -> np.ndarray:
 def plant(tree: Tree) -> None:
     """Start again from a bare root. It has all its edges, so a full tree still decides."""
     pools = tree.node_pool, tree.directory_pool, tree.edge_pool, tree.reference_pool
-    for pool in (*pools, tree.visit_pool, tree.playout_pool):
+    for pool in pools + (tree.visit_pool, tree.playout_pool):  # noqa: RUF005 (numba on 3.14)
         pool.count = 0
         take_row(pool)
     directory = tree.nodes[ROOT].directory = take_row(tree.directory_pool)

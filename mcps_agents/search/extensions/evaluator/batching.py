@@ -9,7 +9,7 @@ from mcps_adapters.views import arrays_of, new_views, pick
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extensions import priors
 from mcps_agents.search.extensions.evaluator import leaves
-from mcps_envs.native.structs import bind
+from mcps_envs.native.structs import address_of, bind
 from mcps_envs.native.vectors import aligned, padded
 
 
@@ -40,7 +40,7 @@ class Batcher:
         observes = options.evaluator is not None or self._views.compiled
         batch.show = self._views.show if observes else lambda game, row: None
         self.leaves = [self._leaf(each, place // self._each) for place, each in enumerate(workers)]
-        batch.leaves = np.array([leaf._address for leaf in self.leaves])
+        batch.leaves = np.array([address_of(leaf) for leaf in self.leaves])
         self._games = [worker.game for worker in workers]
         self._gather = bind(leaves.gather, batch, 0) if self._views.compiled else self._in_python
         self._resume = bind(leaves.resume, batch, 0)

@@ -17,7 +17,7 @@ from mcps_agents.search.core.state import Search
 from mcps_agents.search.extensions.threads.turns import COUNTERS, LINE, STOPPED, idle, wait
 from mcps_envs.native.atomics import atomic_read, atomic_write
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
-from mcps_envs.native.structs import Struct, bind, struct_at
+from mcps_envs.native.structs import Struct, address_of, bind, struct_at
 from mcps_envs.native.vectors import aligned, padded
 from mcps_envs.rules import GAME_OVER
 
@@ -118,7 +118,7 @@ class Delegation:
         frame, count = own[0].game.frame, len(for_jobs)
         self.threads, self._own = 1 + count // JOBS_EACH, own
         self._jobs = jobs = Jobs(
-            searches=np.array([worker.search._address for worker in for_jobs]),
+            searches=np.array([address_of(worker.search) for worker in for_jobs]),
             counters=counters,
             played=aligned((count, *frame.played.shape), np.int8),
             returns=aligned((count, padded(frame.num_players)), np.float64),

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from mcps_envs.games.chains import beside, capturing_moves, reach_at
-from mcps_envs.games.go_rules import playout_moves, true_eyes
-from mcps_envs.games.go_shapes import good_shapes
-from mcps_envs.games.stones import NO_POINT, empty_points
-from mcps_envs.games.tactics import (
+from mcps_envs.games.go.chains import beside, capturing_moves, reach_at
+from mcps_envs.games.go.rules import playout_moves, true_eyes
+from mcps_envs.games.go.shapes import good_shapes
+from mcps_envs.games.go.tactics import (
     around,
     escapes,
     joined_reach,
@@ -15,6 +14,7 @@ from mcps_envs.games.tactics import (
     self_ataris,
     short_of_breath,
 )
+from mcps_envs.games.stones import NO_POINT, empty_points
 from mcps_envs.native.bitboards import (
     Bitboard,
     add_at,

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from mcps_envs.games.chains import reach_at
-from mcps_envs.games.go_rules import black_lead
-from mcps_envs.games.ladders import is_caught
+from mcps_envs.games.go.chains import reach_at
+from mcps_envs.games.go.ladders import is_caught
+from mcps_envs.games.go.rules import black_lead
+from mcps_envs.games.go.tactics import last_stone, self_ataris
 from mcps_envs.games.stones import empty_points
-from mcps_envs.games.tactics import last_stone, self_ataris
 from mcps_envs.native.bitboards import add_at, count, nth_point, read, single, some
 from mcps_envs.native.compiler import kernel
 from mcps_envs.rules import Features, State

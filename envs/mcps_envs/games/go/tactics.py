@@ -1,6 +1,6 @@
 """Captures, escapes and self-atari on the board of `chains.py`."""
 
-from mcps_envs.games.chains import beside, capturing_moves, cross, reach_at
+from mcps_envs.games.go.chains import beside, capturing_moves, cross, reach_at
 from mcps_envs.games.stones import east, empty_points, west
 from mcps_envs.native.bitboards import (
     Bitboard,

@@ -8,11 +8,11 @@ import numpy as np
 
 from mcps_envs import checks
 from mcps_envs.games import stones, tunings
-from mcps_envs.games.chains import reach_at
-from mcps_envs.games.go_endgame import wind_down
-from mcps_envs.games.go_features import FEATURES
-from mcps_envs.games.go_knowledge import informed_move, rate_moves
-from mcps_envs.games.go_rules import (
+from mcps_envs.games.go.chains import reach_at
+from mcps_envs.games.go.endgame import wind_down
+from mcps_envs.games.go.features import FEATURES
+from mcps_envs.games.go.knowledge import informed_move, rate_moves
+from mcps_envs.games.go.rules import (
     black_lead,
     legal_moves,
     narrow,
@@ -79,7 +79,7 @@ RULES = Rules(
         rate_moves=rate_moves,
         wind_down=wind_down,
         tuning=tunings.GO,
-        _features=FEATURES,
+        features=FEATURES,
     ),
 )
 _advance, _RANDOM = RULES.advance, Random._numba_type_

@@ -1,6 +1,6 @@
 """Reading a ladder: a chase in which every move is an atari."""
 
-from mcps_envs.games.chains import beside, reach_at
+from mcps_envs.games.go.chains import beside, reach_at
 from mcps_envs.native.bitboards import Bitboard, count, nth_point, read, single, some
 from mcps_envs.native.compiler import kernel
 from mcps_envs.rules import State

@@ -1,19 +1,13 @@
-"""Hex: Black joins the top to the bottom, and White the left to the right."""
-
-import string
-from typing import Any
+"""The compiled rules of Hex, and its playouts."""
 
 import numpy as np
 
-from mcps_envs import checks
 from mcps_envs.games import tunings
-from mcps_envs.games.hex_connections import must_play
-from mcps_envs.games.hex_features import FEATURES
-from mcps_envs.games.hex_grid import joined_to
-from mcps_envs.games.hex_knowledge import answers, informed_point, rate_moves, share_bridges
+from mcps_envs.games.hex.connections import must_play
+from mcps_envs.games.hex.features import FEATURES
+from mcps_envs.games.hex.grid import joined_to
+from mcps_envs.games.hex.knowledge import answers, informed_point, rate_moves, share_bridges
 from mcps_envs.games.stones import (
-    StoneEnv,
-    check_size,
     empty_points,
     key,
     new_board,
@@ -35,7 +29,7 @@ from mcps_envs.native.bitboards import (
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.vectors import store
-from mcps_envs.rules import GAME_OVER, Knowledge, Rules, State
+from mcps_envs.rules import Knowledge, Rules, State
 
 
 def new_game(size: int, swap: bool) -> State:
@@ -126,7 +120,7 @@ def informed_finish(state: State, rng: Random, played: np.ndarray) -> bool:
 
 
 @entry
-def _is_won(state: State) -> bool:
+def is_won(state: State) -> bool:
     return connects(state, 0) | connects(state, 1)
 
 
@@ -144,28 +138,6 @@ RULES = Rules(
         rate_moves=rate_moves,
         must_play=must_play,
         tuning=tunings.HEX,
-        _features=FEATURES,
+        features=FEATURES,
     ),
 )
-
-
-class HexEnv(StoneEnv):
-    name = "hex"
-    extra_move = "swap"
-    _grid = "hexagons"
-
-    def __init__(self, *, board_size: int = 11, swap: bool = False, **options: Any) -> None:
-        swap = checks.flag("swap", swap)
-        start = new_game(check_size(board_size), swap)
-        super().__init__(RULES, start, swap, {"swap": swap}, **options)
-
-    def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
-        state.stones = pack(black, len(state.points)), pack(white, len(state.points))
-        # The count matters only to the swap, which must find a lone black stone and White to move.
-        openings = {(0, 0, 0): 0, (1, 0, 1): 1}
-        state.moves = openings.get((len(black), len(white), player), 2)
-        state.player = GAME_OVER if _is_won(state) else player
-
-    def _labels(self) -> tuple[list[str], list[str]]:
-        size = self.board_size
-        return list(string.ascii_lowercase[:size]), [str(row + 1) for row in range(size)]

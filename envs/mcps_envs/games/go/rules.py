@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mcps_envs.games import chains
-from mcps_envs.games.chains import beside, non_suicides, place, reach_at
+from mcps_envs.games.go import chains
+from mcps_envs.games.go.chains import beside, non_suicides, place, reach_at
 from mcps_envs.games.stones import (
     NO_POINT,
     east,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_envs.games.hex_grid import grow, joined_to
+from mcps_envs.games.hex.grid import grow, joined_to
 from mcps_envs.games.stones import empty_points
 from mcps_envs.native.bitboards import (
     Bitboard,

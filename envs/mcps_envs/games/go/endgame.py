@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcps_envs.games.chains import beside, capturing_moves
-from mcps_envs.games.go_knowledge import SMALL_SACRIFICE, informed_move, is_sane
-from mcps_envs.games.go_rules import area, black_lead, play, playout_moves
-from mcps_envs.games.tactics import self_ataris
+from mcps_envs.games.go.chains import beside, capturing_moves
+from mcps_envs.games.go.knowledge import SMALL_SACRIFICE, informed_move, is_sane
+from mcps_envs.games.go.rules import area, black_lead, play, playout_moves
+from mcps_envs.games.go.tactics import self_ataris
 from mcps_envs.native.bitboards import add_at, nth_point, pack, read, single, some, to_flags, unpack
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random

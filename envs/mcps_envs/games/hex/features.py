@@ -6,8 +6,8 @@ tell it how often each cell ends up joined to each edge, which is a soft kind of
 
 import numpy as np
 
-from mcps_envs.games.hex_grid import joined_to
-from mcps_envs.games.hex_knowledge import answers, share_bridges
+from mcps_envs.games.hex.grid import joined_to
+from mcps_envs.games.hex.knowledge import answers, share_bridges
 from mcps_envs.games.stones import empty_points
 from mcps_envs.native.bitboards import add_at, random_bits, read, single, some
 from mcps_envs.native.compiler import kernel
