@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
-CORE = "start", "agents", "options", "strong", "algorithm", "architecture", "self-play", "hidden"
-CORE += ("learning", "porting", "chess", "openspiel")
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+CORE = "start", "agents", "options", "games", "algorithm", "architecture", "self-play", "hidden"
+CORE += ("learning", "porting", "openspiel")
 RUNNABLE = ["README.md", *(f"docs/{name}.md" for name in CORE)]
 
 

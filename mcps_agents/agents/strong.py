@@ -16,7 +16,7 @@ class StrongAgent(
 ):
     """MCPS with the options that measure best across games, or those that a game asks for.
 
-    Its settings, and so its moves for a seed, may improve between releases. See docs/strong.md.
+    Its settings may improve between releases. See docs/agents.md.
     """
 
     _preset = (

@@ -1,4 +1,4 @@
-"""The JSON Lines log of a match or a tournament: see docs/log-format.md."""
+"""The JSON Lines log of a match or a tournament: see docs/formats.md."""
 
 import json
 import os

@@ -22,7 +22,7 @@ from mcps_agents.players.policies import PolicyAgent
 from mcps_agents.report.display import one_line, short
 
 Record = dict[str, Any]
-"""A finished game, as docs/log-format.md describes it."""
+"""A finished game, as docs/formats.md describes it."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Tournaments: many matches from one TOML file or dict, which docs/tournaments.md describes."""
+"""Tournaments: many matches from one TOML file or dict, which docs/matches.md describes."""
 
 import inspect
 import itertools

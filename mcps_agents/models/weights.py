@@ -1,4 +1,4 @@
-"""What `learn` has learned, and its file: an .npz of plain arrays. See docs/learning.md."""
+"""What `learn` has learned, and its file: an .npz of plain arrays. See docs/formats.md."""
 
 import functools
 import itertools

@@ -77,7 +77,7 @@ def test_cells_multiply_out_and_budgets_go_to_those_who_take_them(file):
 
 
 def test_the_example_in_the_docs_is_valid(file):
-    page = Path(__file__).parents[2] / "docs" / "tournaments.md"
+    page = Path(__file__).parents[2] / "docs" / "matches.md"
     file.write_text(page.read_text().split("```toml")[1].split("```")[0])
     assert len(read_plan(file)[0]) == 4 * 3 + 2 * 2
 

@@ -4,13 +4,9 @@ from mcps_agents import LEVELS
 from tests import test_docs
 
 
+@pytest.mark.filterwarnings("error:OpponentVectorEnv steps")
 def test_the_snippets_run():
     test_docs.test_snippets_run("docs/rl.md")
-
-
-@pytest.mark.filterwarnings("error:OpponentVectorEnv steps")
-def test_the_snippets_on_the_vector_env_run():
-    test_docs.test_snippets_run("docs/vector.md")
 
 
 def test_the_table_defines_each_level():

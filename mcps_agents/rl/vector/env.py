@@ -32,7 +32,7 @@ _COPIES = 6  # of an observation and a mask: ours, the caller's, and four in the
 
 
 class OpponentVectorEnv(gymnasium.vector.VectorEnv):
-    """`num_envs` of `OpponentEnv`, stepped together in machine code. See docs/vector.md.
+    """`num_envs` of `OpponentEnv`, stepped together in machine code. See docs/rl.md.
 
     Args:
         game: A game's text, such as `"hex:board_size=7"`, an AEC env, or a function that makes one.
