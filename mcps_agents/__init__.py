@@ -5,6 +5,5 @@ import lazy_loader
 from mcps_agents.gymnasium_ids import register_envs
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # see __init__.pyi
-__all__.remove("rl")
 
 register_envs()

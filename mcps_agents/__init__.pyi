@@ -1,6 +1,5 @@
 # The public names. `__init__.py` reads this file, and imports each when it is first used.
 
-from . import rl as rl
 from .agents.alphabeta import AlphaBetaAgent, AlphaBetaResult
 from .agents.levels import LEVELS
 from .agents.presets import (
@@ -25,18 +24,11 @@ from .arena.review.run import review
 from .arena.scoreboard import read_results
 from .arena.tournament import play_tournament
 from .learning.run import learn
-from .rl import (
-    AgentPolicy,
-    BatchPolicy,
-    OpponentEnv,
-    OpponentVectorEnv,
-    OpponentWrapper,
-    ParallelOpponentWrapper,
-    PolicyAgent,
-    SelfPlayData,
-    iter_self_play,
-    self_play,
-)
+from .learning.self_play.run import SelfPlayData, iter_self_play, self_play
+from .players.policies import AgentPolicy, BatchPolicy, PolicyAgent
+from .rl.env import OpponentEnv
+from .rl.vector.env import OpponentVectorEnv
+from .rl.wrapper import OpponentWrapper, ParallelOpponentWrapper
 from .search.result import Estimate, SearchResult
 
 __all__ = [

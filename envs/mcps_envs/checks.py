@@ -30,7 +30,7 @@ def one_of(name: str, value: object, known: Collection[str]) -> str:
     return value
 
 
-def integer(name: str, value: Any, low: int, high: int) -> int:
+def integer(name: str, value: object, low: int, high: int) -> int:
     if type(value) is np.int64:  # as common as `int`, and the general test is slow
         value = int(value)
     elif type(value) is not int:
@@ -44,7 +44,7 @@ def integer(name: str, value: Any, low: int, high: int) -> int:
     return value
 
 
-def integers(name: str, values: Any, count: int) -> np.ndarray:
+def integers(name: str, values: object, count: int) -> np.ndarray:
     """`values` as an array, if they are `count` integers."""
     try:
         array = np.asarray(values)
@@ -57,8 +57,8 @@ def integers(name: str, values: Any, count: int) -> np.ndarray:
     return array
 
 
-def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    given = value  # compared before it is converted, as a huge integer would overflow
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    given: Any = value  # compared before it is converted, as a huge integer would overflow
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not max(low, -sys.float_info.max) <= given <= min(high, sys.float_info.max):
@@ -72,7 +72,7 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def function(name: str, value: Any) -> Any:
+def function(name: str, value: object) -> Callable[..., Any]:
     if not callable(value):
         raise TypeError(f"{name} must be a function, not {value!r}.")
     return value

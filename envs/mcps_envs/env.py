@@ -13,6 +13,7 @@ from pettingzoo import AECEnv
 
 from mcps_envs import checks
 from mcps_envs.game_state import (
+    FinishedError,
     GameState,
     Origin,
     check_belongs,
@@ -65,14 +66,14 @@ class GameEnv(AECEnv):
     }
 
     # Pickles leave these out and build them again, as they hold machine code or its layout.
-    _NATIVE = frozenset(
+    compiled_attributes = frozenset(
         {"_rules", "_observer", "_codes", "_start", "_state", "_flags", "_mask", "_rng"}
         | {"_no_moves", "_no_planes", "_step", "_draw_planes", "_window"}
     )
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
     _has_observed = False
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+    def __new__(cls, *args: object, **kwargs: object) -> Self:
         env = super().__new__(cls)
         env._arguments = (args, kwargs)
         return env
@@ -162,7 +163,7 @@ class GameEnv(AECEnv):
 
     # PettingZoo's interface
 
-    def observation_space(self, agent: str) -> spaces.Space:
+    def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space:
@@ -176,7 +177,7 @@ class GameEnv(AECEnv):
         if self.render_mode == "human":
             self.render()
 
-    def step(self, action: Any) -> None:
+    def step(self, action: int | None) -> None:
         if self._player == GAME_OVER:
             self._require_reset()
             if action is not None or not self.agents:
@@ -280,8 +281,8 @@ class GameEnv(AECEnv):
         return copy.deepcopy(self)  # a shallow copy would share half of the game
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: value for name, value in vars(self).items() if name not in self._NATIVE}
-        kept["_has_observed"] = True  # so that observing changes no copy, and only this env warns
+        left_out = {*self.compiled_attributes, "_has_observed"}  # observing must change no pickle
+        kept = {name: value for name, value in vars(self).items() if name not in left_out}
         return {"game": None if self._moves is None else self.clone_state(), "attributes": kept}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
@@ -289,7 +290,7 @@ class GameEnv(AECEnv):
         type(self).__init__(self, *args, **kwargs)
         if stored["game"] is not None:
             GameEnv.restore_state(self, stored["game"])
-        self.__dict__.update(stored["attributes"])
+        self.__dict__.update(stored["attributes"], _has_observed=True)  # only the original warns
 
     # For planners
 
@@ -337,7 +338,7 @@ class GameEnv(AECEnv):
         coding, referee = self._codes.coding, self._referee(turn)
         return Position(self._rules, coding, state, mask, planes, observer, referee)
 
-    def _warn_of_shape(self, planes: Any, agent: str) -> None:
+    def _warn_of_shape(self, planes: object, agent: str) -> None:
         """It is no error, as a search needs no observations."""
         space = getattr(self.observation_spaces[agent], "spaces", {}).get("observation")
         if (
@@ -362,7 +363,7 @@ class GameEnv(AECEnv):
             self._require_reset()
             raise ValueError("The game is over, so there is no move to make.")
 
-    def _check_action(self, action: Any) -> int:
+    def _check_action(self, action: object) -> int:
         return checks.integer("The action", action, 0, len(self._mask) - 1)
 
     def _draw(self) -> int:
@@ -387,6 +388,8 @@ class GameEnv(AECEnv):
         if origin is None and not self._mask.any():
             raise ValueError("The game starts with no legal move: legal_moves must fill its mask.")
         if origin is not None:
+            if self._player == GAME_OVER:
+                raise FinishedError
             self._mask &= mask
             if not self._mask.any():
                 raise ValueError("The observation has no legal move: it is not the mover's.")

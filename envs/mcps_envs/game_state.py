@@ -33,6 +33,13 @@ class GameState:
     """In a game of chance, the state of `np_random`, as JSON."""
 
 
+class FinishedError(ValueError):
+    """An observation shows a game that is over."""
+
+    def __str__(self) -> str:
+        return "The observation shows a finished game."
+
+
 def check_belongs(state: GameState, game: str, settings: Mapping[str, Any]) -> None:
     if not isinstance(state, GameState):
         raise TypeError(f"Expected a state from clone_state(), not {type(state).__name__}.")
@@ -49,14 +56,14 @@ def damaged(reason: str) -> ValueError:
     return ValueError(f"The state is damaged: {reason}.")
 
 
-def pack_origin(space: Any, observation: Mapping[str, Any]) -> Origin:
+def pack_origin(space: Mapping[str, Any], observation: Mapping[str, Any]) -> Origin:
     if not isinstance(observation, Mapping) or not observation.keys() >= set(_KEYS):
         raise TypeError("Expected a dict with 'observation' and 'action_mask'.")
     planes, mask = (_within(space, key, np.asarray(observation[key])) for key in _KEYS)
     return planes.tobytes(), mask.tobytes()
 
 
-def unpack_origin(space: Any, origin: Origin) -> list[np.ndarray]:
+def unpack_origin(space: Mapping[str, Any], origin: Origin) -> list[np.ndarray]:
     """The planes and the mask. They are checked again, as a state may have come from a file."""
     arrays = []
     for key, stored in zip(_KEYS, origin, strict=True):
@@ -67,7 +74,7 @@ def unpack_origin(space: Any, origin: Origin) -> list[np.ndarray]:
     return arrays
 
 
-def _within(space: Any, key: str, given: np.ndarray) -> np.ndarray:
+def _within(space: Mapping[str, Any], key: str, given: np.ndarray) -> np.ndarray:
     """`given` in the type of `space[key]`. Whole numbers may come as floats, as learners use."""
     box = space[key]
     if given.shape != box.shape:

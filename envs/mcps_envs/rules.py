@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import is_jitted
+from numpy.typing import DTypeLike
 
 from mcps_envs import checks
 from mcps_envs.native.compiler import checked, compile_for, entry, kernel
@@ -27,7 +28,7 @@ MAX_MOVE_CODES = 1 << 20
 State = Any
 
 
-def new_state(num_players: int, **fields: Any) -> State:
+def new_state(num_players: int, **fields: object) -> State:
     """A zeroed record with `player`, `rewards`, and fields given as `dtype` or `(dtype, shape)`."""
     checks.integer("num_players", num_players, 1, MAX_PLAYERS)
     for name in fields:
@@ -37,7 +38,7 @@ def new_state(num_players: int, **fields: Any) -> State:
     return aligned((1,), (np.record, np.dtype(layout, align=True)))[0]
 
 
-def checked_max_return(value: Any) -> float | None:
+def checked_max_return(value: object) -> float | None:
     return None if value is None else checks.number("max_return", value, 1e-18, 1e18)
 
 
@@ -47,7 +48,7 @@ def copy_state(state: State) -> State:
     return copy[0]
 
 
-def new_flags(*shape: int, dtype: Any = np.int8) -> np.ndarray:
+def new_flags(*shape: int, dtype: DTypeLike = np.int8) -> np.ndarray:
     """Zeros, in rows padded to 64 and with room for the widest bitboard."""
     return aligned((*shape[:-1], max(-(-shape[-1] // 64) * 64, 512)), dtype)
 
@@ -288,7 +289,9 @@ class Observer(NamedTuple):
 
 
 @functools.cache
-def _drawer(draw: Any, state: np.dtype, cell: np.dtype, ndim: int) -> Callable[..., None]:
+def _drawer(
+    draw: Callable[..., None], state: np.dtype, cell: np.dtype, ndim: int
+) -> Callable[..., None]:
     @entry
     def draw_planes(base: np.ndarray, player: int, planes: np.ndarray) -> None:
         draw(base[0], player, planes)

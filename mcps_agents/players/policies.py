@@ -18,6 +18,7 @@ from mcps_agents.agents.search_agent import Agent, RandomAgent, SearchAgent
 from mcps_agents.play.observations import discrete, view
 from mcps_agents.players.named import ENGINE_TIMEOUT, agent_or_policy
 from mcps_envs import GameEnv, checks
+from mcps_envs.game_state import FinishedError
 
 BUILT_IN = (SearchAgent, AlphaBetaAgent, PatternAgent, RandomAgent)
 Player = Agent | str | Callable[..., Any]
@@ -100,7 +101,12 @@ class AgentPolicy:
         _reseed(self.agent, seed)
 
     def __call__(self, observation: Any, mask: Any) -> int:
-        self._game.load_observation({"observation": observation, "action_mask": mask})
+        try:
+            self._game.load_observation({"observation": observation, "action_mask": mask})
+        except FinishedError:
+            if np.all(mask):  # an opponent ended the game before the learner's first move
+                return 0
+            raise
         return self.agent.act(self._game)
 
 

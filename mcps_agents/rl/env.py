@@ -4,10 +4,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from pettingzoo import AECEnv, ParallelEnv
 
 import mcps_envs
 from mcps_agents.play.observations import View, shared_spaces, view
-from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
+from mcps_agents.rl.opposition import Opponent, Opposed, seats_to_draw
 from mcps_envs import checks
 
 DEFAULT_OPPONENT = "level3"
@@ -25,16 +26,14 @@ class OpponentEnv(Opposed, gymnasium.Env):
 
     def __init__(
         self,
-        env: Any,
+        env: AECEnv | ParallelEnv,
         opponent: Opponent = DEFAULT_OPPONENT,
         *,
         seat: str | int = "random",
         opening_moves: int = 0,
     ) -> None:
         super().__init__(env, opponent, opening_moves)
-        self._seats = (
-            list(env.possible_agents) if seat == "random" else [find_seat(env, seat, "random")]
-        )
+        self._seats = seats_to_draw(env, seat)
         self.observation_space, self.action_space = shared_spaces(env, self._seats)
         self.metadata = {"render_modes": [], **getattr(env, "metadata", {})}
         self._mask: np.ndarray | None = None
@@ -62,18 +61,20 @@ class OpponentEnv(Opposed, gymnasium.Env):
         learner = self._seats[self.np_random.integers(len(self._seats))]
         self._learner, self._seat = learner, self.game.possible_agents.index(learner)
         self._opposition.start([learner], self.np_random, options)
-        seen = self._look()
+        seen = self._show()
         return seen.observation, seen.info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._playing:
             raise gymnasium.error.ResetNeeded("No episode is in progress: call reset().")
         reward = self._step(action)[self._learner]
-        seen = self._look()
+        seen = self._show()
         return seen.observation, reward, seen.terminated, seen.truncated, seen.info
 
-    def _look(self) -> View:
+    def _show(self) -> View:
         seen = view(self.game)
+        if self._opposition.idle:
+            seen = seen._replace(mask=np.ones_like(seen.mask), terminated=False, truncated=False)
         self._mask, self._playing = seen.mask, not (seen.terminated or seen.truncated)
         seen.info.update(
             action_mask=seen.mask.astype(np.int8), seat=self._seat, opponent=self._opposition.drawn

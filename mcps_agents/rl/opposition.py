@@ -2,15 +2,17 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.moves import legal_actions
+from mcps_agents.agents.search_agent import Agent
 from mcps_agents.gtp.client import GTPAgent, Resignation
-from mcps_agents.play.observations import check_game
+from mcps_agents.play.observations import check_game, discrete
 from mcps_agents.players.named import ScriptedAgent
 from mcps_agents.players.policies import BUILT_IN, Player, own_agent
 from mcps_envs import checks
@@ -23,14 +25,20 @@ SEEDS = 2**32  # the most that every env takes: some pass theirs to `np.random.s
 
 
 class Opposition:
-    """Steps a game on until it is a learner's turn, and keeps what the learners gain meanwhile."""
+    """Steps a game on until it is a learner's turn, and keeps what the learners gain meanwhile.
 
+    A learner's game may end before its first move, as when a poker opponent folds at once. That
+    game counts too, but only a step can pay a reward. So the learner is `idle`: it has one step,
+    in which every action is allowed and none is played.
+    """
+
+    idle: Sequence[Hashable] = ()
     _agent: Any = None
 
-    def __init__(self, game: Any, opponent: Opponent, opening_moves: int) -> None:
+    def __init__(self, game: AECEnv | ParallelEnv, opponent: Opponent, opening_moves: int) -> None:
         self.game = check_game(game)
         self._opening_moves = checks.integer("opening_moves", opening_moves, 0, MOST_OPENING_MOVES)
-        self._learners: set[Any] = set()
+        self._learners: set[Hashable] = set()
         self.choose(opponent)
 
     def choose(self, opponent: Opponent) -> None:
@@ -38,30 +46,42 @@ class Opposition:
         self._pool, self.chosen = make_pool(opponent), opponent
 
     def start(
-        self, learners: Collection[Any], rng: np.random.Generator, options: dict[str, Any] | None
+        self,
+        learners: Collection[Hashable],
+        rng: np.random.Generator,
+        options: dict[str, Any] | None,
     ) -> None:
-        """Begin a game in which a learner has a move to make. `rng` decides all of it."""
+        """Begin a game. `rng` decides all of it. As in a match, an opening may not end it."""
         self.drawn = int(rng.integers(len(self._pool)))
         member = self._pool[self.drawn]
         if hasattr(member, "reseed"):
             member.reseed(int(rng.integers(SEEDS)))
+        game, self.idle = self.game, ()
         for _ in range(MOST_STARTS):
-            stock.reset(self.game, int(rng.integers(SEEDS)), options=options)
-            self._learners, self._gains = set(learners), defaultdict[Any, float](float)
+            stock.reset(game, int(rng.integers(SEEDS)), options=options)
+            self._learners, self._gains = set(learners), defaultdict[Hashable, float](float)
             self._seat(member)
-            self._open(rng)
-            self._reply()
-            if not turns.is_out(self.game):
-                return
+            if self._open(rng):
+                self._reply()
+                if present := [seat for seat in game.agents if seat in learners]:
+                    self.idle = [s for s in present if game.terminations[s] or game.truncations[s]]
+                    return
         raise no_first_move(self._opening_moves)
 
-    def step(self, action: Any) -> dict[Any, float]:
+    def step(self, action: int | None) -> dict[Hashable, float]:
         """Play a learner's action and the replies. Return all gains since the last such call."""
-        mover = self.game.agent_selection
-        self._play(action)
-        if action is None:
-            self._learners.discard(mover)
-        self._reply()
+        if self.idle:
+            space = discrete(self.game.action_space(self.idle[0]))
+            checks.integer("The action", action, int(space.start), int(space.start + space.n - 1))
+            self.idle = self.idle[1:]
+            if self.idle:
+                return {}
+        else:
+            mover = self.game.agent_selection
+            self._play(action)
+            if action is None:
+                self._learners.discard(mover)
+            self._reply()
         gains, self._gains = self._gains, defaultdict(float)
         return gains
 
@@ -71,18 +91,19 @@ class Opposition:
             engine, self._agent = self._agent, None
             engine.close()
 
-    def _seat(self, member: Any) -> None:
+    def _seat(self, member: Agent) -> None:
         self.close()
         plays_once = isinstance(member, GTPAgent | ScriptedAgent)
         self._agent = copy.deepcopy(member) if plays_once else member
         if hasattr(member, "prepare") and not isinstance(member, BUILT_IN):
             self._agent.prepare(self.game)
 
-    def _open(self, rng: np.random.Generator) -> None:
+    def _open(self, rng: np.random.Generator) -> bool:
+        """Play the opening, and tell whether the game goes on after it."""
         for _ in range(self._opening_moves):
-            if turns.is_out(self.game):
-                return
-            self._play(int(rng.choice(legal_actions(self.game))))
+            if not turns.is_out(self.game):
+                self._play(int(rng.choice(legal_actions(self.game))))
+        return not (self._opening_moves and turns.is_over(self.game))
 
     def _reply(self) -> None:
         game = self.game
@@ -94,7 +115,7 @@ class Opposition:
                     "The opponent resigned, which an env cannot score. Turn its resigning off."
                 ) from None
 
-    def _play(self, action: Any) -> None:
+    def _play(self, action: int | None) -> None:
         for seat, reward in turns.play(self.game, action, wait_for=self._learners).items():
             self._gains[seat] += float(reward)
 
@@ -102,7 +123,7 @@ class Opposition:
 class Opposed:
     """What the two envs with an opponent inside have in common."""
 
-    def __init__(self, env: Any, opponent: Opponent, opening_moves: int) -> None:
+    def __init__(self, env: AECEnv | ParallelEnv, opponent: Opponent, opening_moves: int) -> None:
         self._opposition = Opposition(env, opponent, opening_moves)
         self.game, self._playing = self._opposition.game, False
         self.render_mode = getattr(env, "render_mode", None)
@@ -118,7 +139,7 @@ class Opposed:
         self._opposition.close()
         self.game.close()
 
-    def _step(self, action: Any) -> dict[Any, float]:
+    def _step(self, action: int | None) -> dict[Hashable, float]:
         learner = self.game.agent_selection
         try:
             return self._opposition.step(action)
@@ -129,7 +150,7 @@ class Opposed:
             raise
 
 
-def make_pool(opponent: Opponent) -> list[Any]:
+def make_pool(opponent: Opponent) -> list[Agent]:
     """The agents from which each episode draws one."""
     pool = opponent if isinstance(opponent, list | tuple) else [opponent]
     if not pool:
@@ -144,7 +165,12 @@ def no_first_move(opening_moves: int) -> ValueError:
     )
 
 
-def find_seat(game: Any, seat: Any, *also_known: str) -> Any:
+def seats_to_draw(game: AECEnv | ParallelEnv, seat: str | int) -> list[Hashable]:
+    """The agents that a single learner may be, given its `seat` option."""
+    return list(game.possible_agents) if seat == "random" else [find_seat(game, seat, "random")]
+
+
+def find_seat(game: AECEnv | ParallelEnv, seat: object, *also_known: str) -> Hashable:
     """The agent that `seat` stands for: its name, its number from 0, "first" or "second"."""
     seats = game.possible_agents
     if seat in seats:

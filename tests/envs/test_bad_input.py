@@ -194,7 +194,7 @@ def test_an_observation_in_floats_or_lists_is_fine_and_its_mask_allows_nothing_i
     [
         ("go", "XO. O.. ...", "no liberty"),
         ("nogo", "OX. X.. ...", "no liberty"),
-        ("hex", "X.. X.. XOO", "no legal move"),
+        ("hex", "X.. X.. XOO", "finished game"),
     ],
 )
 def test_impossible_positions(game, rows, message):

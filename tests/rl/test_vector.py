@@ -44,7 +44,7 @@ def run(envs, steps, seed=0, blunders=0.0):
         if envs.metadata["autoreset_mode"].value == "Disabled" and over.any():
             observations, info = envs.reset(options={"reset_mask": over})
             masks = np.where(over[:, None], info["action_mask"], returned[-1][-1]["action_mask"])
-            returned.append((observations, {"action_mask": masks}))
+            returned.append((observations, info, {"action_mask": masks}))
     return returned
 
 
@@ -104,6 +104,29 @@ def test_a_python_env_is_looped_over_with_one_warning(mode):
         ours.set_opponent("random")
     assert len(caught) == 1
     assert_same(run(ours, 12), run(plain(TalkativeGifts, 3, mode, opponent="random"), 12))
+
+
+class ShiftedGifts(Gifts):
+    def reset(self, seed=None, options=None):
+        super().reset()
+        self.board += (options or {}).get("shift", 0)
+
+
+def test_the_options_of_a_reset_reach_only_the_envs_that_it_resets():
+    with pytest.warns(UserWarning, match="one by one"):
+        envs = OpponentVectorEnv(ShiftedGifts, 3, opponent="random", seat="first")
+    assert envs.reset(options={"shift": 1})[0].ravel().tolist() == [1, 1, 1]
+    some = np.array([False, True, False])
+    seen, info = envs.reset(options={"reset_mask": some, "shift": 2})
+    assert seen.ravel().tolist() == [1, 2, 1]
+    assert info["_seat"].tolist() == info["_action_mask"].tolist() == some.tolist()
+
+
+def test_a_twin_leaves_the_options_of_a_reset_to_its_env():
+    envs = OpponentVectorEnv(GAMES["tictactoe"], 2, opponent="random", seat="first")
+    with pytest.warns(UserWarning, match="options of its reset"):
+        envs.reset(seed=0, options={"anything": 1})
+    assert envs.step([4, 4])[-1]["action_mask"].sum() == 2 * 7
 
 
 def test_a_seed_gives_the_same_episodes_on_any_threads_and_in_any_slot():
@@ -201,11 +224,14 @@ def test_a_game_with_three_players_a_deal_and_python_planes():
         return np.where(observations[:, 0] < 0, 1, observations[:, 0])
 
     envs = OpponentVectorEnv(LoadedDice, 64, opponent=BatchPolicy(rolls_and_names_it), seat=0)
-    assert envs.reset(seed=0)[0].tolist() == [[-1]] * 64  # half of the deals pass over seat 0
-    seen, rewards, over, *_ = envs.step([1] * 63 + [SETTLE])
-    assert (rewards.tolist(), over.tolist()) == ([-1] * 63 + [6], [False] * 63 + [True])
-    assert set(seen[:63, 0]) == {0, 1, 2, 3}
-    assert envs.step(seen[:, 0].clip(0))[1].tolist() == [10] * 63 + [0]
+    assert envs.reset(seed=0)[0].tolist() == [[-1]] * 64
+    seen, rewards, over, *_ = envs.step([1] * 32 + [SETTLE] * 32)
+    passed_over = rewards == 0  # as half of the deals do to seat 0
+    assert 20 < passed_over.sum() < 44 and over[passed_over].all()
+    assert np.array_equal(rewards, np.repeat([-1, 6], 32) * ~passed_over)
+    assert np.array_equal(over, rewards != -1)
+    assert set(seen[~over, 0]) == {0, 1, 2, 3}
+    assert np.array_equal(envs.step(seen[:, 0].clip(0))[1], 10 * ~over)
 
 
 def test_gymnasium_s_wrappers_work_on_it():

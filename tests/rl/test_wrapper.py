@@ -51,11 +51,12 @@ def test_terminate_illegal_ends_the_learners_game(make, seat):
         assert env.agents == []
 
 
-def test_unwrapped_is_the_game():
+def test_the_wrapper_is_its_own_unwrapped_env_and_holds_the_game():
     game = mcps_envs.make("hex", board_size=3)
     env = OpponentWrapper(game, "script:b2", seats="first")
     env.reset(seed=0)
-    assert env.unwrapped is TerminateIllegalWrapper(env, -1).unwrapped is game
+    assert env.unwrapped is TerminateIllegalWrapper(env, -1).unwrapped is env
+    assert env.game is game
     seen = env.last()[0]
     assert seen["action_mask"][AgentPolicy("random", env)(*seen.values())]
 

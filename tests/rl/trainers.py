@@ -16,7 +16,7 @@ import pytest
 import mcps_envs
 from mcps_agents import BatchPolicy, OpponentEnv, OpponentVectorEnv, OpponentWrapper, PolicyAgent
 from tests.adapters.test_boards import GAMES
-from tests.rl.test_vector import at_random, by_the_board
+from tests.rl.test_vector import ShiftedGifts, at_random, by_the_board
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -80,6 +80,15 @@ def test_the_vector_env_is_to_sb3_as_its_own_vector_of_ordinary_envs(name, mode)
         np.testing.assert_equal(ours.env_method("action_masks"), list(masks))
         actions = at_random(masks | (rng.random((4, 1)) < 0.1), rng)
         np.testing.assert_equal(ours.step(actions), theirs.step(actions))
+        np.testing.assert_equal(ours.reset_infos, theirs.reset_infos)
+
+
+@pytest.mark.filterwarnings("ignore:OpponentVectorEnv steps")
+def test_each_env_gets_its_own_options_from_sb3():
+    envs = OpponentVectorEnv(ShiftedGifts, 3, opponent="random", seat="first").as_sb3()
+    envs.set_options([{"shift": 4}, {}, {"shift": 5}])
+    assert envs.reset().ravel().tolist() == [4, 0, 5]
+    assert envs.reset().ravel().tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize("command", ["maskable_ppo.py --rounds 1", "tianshou_dqn.py --steps 5000"])

@@ -9,7 +9,7 @@ from mcps_envs.games.go.tactics import last_stone, liberties_after, self_ataris,
 from mcps_envs.games.placement import PlacementEnv, placement_rules
 from mcps_envs.games.stones import NO_POINT, win
 from mcps_envs.native.bitboards import Bitboard, add_at, nth_point, random_point, read, single, some
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import entry, kernel, uncompiled
 from mcps_envs.native.random import Random
 from mcps_envs.rules import State
 
@@ -82,4 +82,4 @@ def rate_moves(state: State, ratings: np.ndarray) -> None:
 class AtariGoEnv(PlacementEnv):
     name = "atari_go"
     _RULES = placement_rules(play, informed_move, rate_moves, tunings.ATARI_GO)
-    _hand_over = staticmethod(entry(hand_over.py_func))  # type: ignore[attr-defined]
+    _hand_over = staticmethod(entry(uncompiled(hand_over)))

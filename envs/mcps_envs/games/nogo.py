@@ -7,7 +7,7 @@ from mcps_envs.games.go import chains
 from mcps_envs.games.go.chains import breathing_moves, capturing_moves, place
 from mcps_envs.games.placement import PlacementEnv, placement_rules
 from mcps_envs.native.bitboards import Bitboard, add_at, random_point, read, some
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import entry, kernel, uncompiled
 from mcps_envs.native.random import Random
 from mcps_envs.rules import State
 
@@ -45,4 +45,4 @@ def rate_moves(state: State, ratings: np.ndarray) -> None:
 class NoGoEnv(PlacementEnv):
     name = "nogo"
     _RULES = placement_rules(play, informed_move, rate_moves, tunings.NOGO)
-    _hand_over = staticmethod(entry(hand_over.py_func))  # type: ignore[attr-defined]
+    _hand_over = staticmethod(entry(uncompiled(hand_over)))

@@ -1,5 +1,6 @@
 """What AtariGo and NoGo have in common: Go's board, no pass, and a loss for having no move."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,12 @@ from mcps_envs.games.stones import StoneEnv, check_size, key, observe
 from mcps_envs.rules import Knowledge, Rules, State
 
 
-def placement_rules(play: Any, informed_move: Any, rate_moves: Any, tuning: Any) -> Rules:
+def placement_rules(
+    play: Callable[..., None],
+    informed_move: Callable[..., int],
+    rate_moves: Callable[..., None],
+    tuning: Mapping[str, object],
+) -> Rules:
     return Rules(
         legal_moves=chains.legal_points,
         play=play,
@@ -29,7 +35,7 @@ def placement_rules(play: Any, informed_move: Any, rate_moves: Any, tuning: Any)
 
 class PlacementEnv(StoneEnv):
     _RULES: ClassVar[Rules]
-    _hand_over: ClassVar[Any]  # `(state, player)`, which gives a player the turn
+    _hand_over: ClassVar[Callable[..., None]]  # `(state, player)`, which gives a player the turn
 
     def __init__(self, *, board_size: int = 9, **options: Any) -> None:
         start = chains.new_chain_board(check_size(board_size))

@@ -35,7 +35,7 @@ def check_size(board_size: int) -> int:
     return checks.integer("board_size", board_size, 2, 19)
 
 
-def new_board(size: int, bitboards: Mapping[str, tuple[int, ...]], **fields: Any) -> State:
+def new_board(size: int, bitboards: Mapping[str, tuple[int, ...]], **fields: object) -> State:
     """An empty board's state, with more bitboards (name to leading shape) and more fields."""
     words = words_for(size * size)
     shapes = {"stones": (2,), "points": (), "has_west": (), "has_east": (), **bitboards}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from pettingzoo import AECEnv
 from pettingzoo.utils import TerminateIllegalWrapper
 
 from mcps_adapters.compiled.boards import Boards
@@ -31,7 +32,7 @@ class Forfeit(NamedTuple):
     truncates: bool
 
 
-def forfeit_of(game: Any) -> Forfeit | None:
+def forfeit_of(game: AECEnv) -> Forfeit | None:
     """`None` if a masked action is an error."""
     for layer in layers(game):
         if isinstance(layer, TerminateIllegalWrapper):
@@ -44,7 +45,7 @@ def forfeit_of(game: Any) -> Forfeit | None:
 class CompiledEpisodes:
     def __init__(
         self,
-        game: Any,
+        game: AECEnv,
         boards: Boards,
         results: Results,
         seats: Sequence[int],
@@ -102,10 +103,10 @@ class CompiledEpisodes:
         self._generator = np.random.default_rng(seeds[0])
         self._reseed_pool()
 
-    def play(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
+    def play(self, orders: np.ndarray, actions: np.ndarray) -> None:
         """Carry out each slot's order. The actions are in range."""
         episodes = self._episodes
-        episodes.phases[:], episodes.actions[:] = orders, 0 if actions is None else actions
+        episodes.phases[:], episodes.actions[:] = orders, actions
         self._run()
         while episodes.counters[steps.WAITING]:
             self._attend()

@@ -3,26 +3,36 @@
 import copy
 import warnings
 import weakref
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from gymnasium.vector.utils import batch_space, create_empty_array, iterate
+from numpy.typing import ArrayLike
+from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.compiled.boards import Boards, bytes_for_a_game, compiled_form
 from mcps_adapters.views import arrays_of
 from mcps_agents.agents.base import one_at_a_time
+from mcps_agents.play.games import make_game
 from mcps_agents.play.observations import discrete
 from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv
-from mcps_agents.rl.opposition import Opponent, make_pool
+from mcps_agents.rl.opposition import Opponent, make_pool, seats_to_draw
 from mcps_agents.rl.vector.compiled import CompiledEpisodes
 from mcps_agents.rl.vector.looped import LoopedEpisodes
 from mcps_agents.rl.vector.opponents import check_weights, needs_env
-from mcps_agents.rl.vector.results import REST, START, STEP, Results
+from mcps_agents.rl.vector.results import REST, START, STEP, Options, Results
 from mcps_envs import checks
+
+if TYPE_CHECKING:
+    from mcps_agents.rl.vector.sb3 import SB3Env
+
+Game: TypeAlias = str | AECEnv | ParallelEnv | Callable[[], AECEnv | ParallelEnv]
+Seeds = int | Sequence[int | None] | None
 
 NEXT_STEP, SAME_STEP, DISABLED = MODES = "NextStep", "SameStep", "Disabled"
 MOST_THREADS = 256
@@ -45,14 +55,14 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
 
     def __init__(
         self,
-        game: Any,
+        game: Game,
         num_envs: int,
         *,
         opponent: Opponent = DEFAULT_OPPONENT,
         seat: str | int = "random",
         opening_moves: int = 0,
         threads: int = 1,
-        autoreset_mode: Any = NEXT_STEP,
+        autoreset_mode: Enum | str = NEXT_STEP,
     ) -> None:
         self.num_envs = count = checks.integer("num_envs", num_envs, 1, 2**62)
         threads = min(checks.integer("threads", threads, 1, MOST_THREADS), count)
@@ -75,13 +85,13 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         self._results = results = Results(count, observations, self._num_actions)
         self._looped, self._compiled = LoopedEpisodes(make, results, observations), None
         if form:
-            seats = [one.game.possible_agents.index(name) for name in one._seats]
+            seats = [one.game.possible_agents.index(name) for name in seats_to_draw(one.game, seat)]
             boards = Boards(*form, count)
             self._compiled = CompiledEpisodes(
                 one.game, boards, results, seats, opening_moves, threads
             )
         self._is_looped = np.zeros(count, bool)  # [slot], for the episode under way
-        self._everyone = np.ones(count, bool)
+        self._everyone, self._no_actions = np.ones(count, bool), np.zeros(count, np.int64)
         self._calls: list[object] = []
         self._playing = self._is_seeded = self._has_looped = False
         self._choose(opponent)
@@ -105,39 +115,48 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         self._require_reset()
         return self._results.masks != 0
 
-    def as_sb3(self) -> Any:
+    def as_sb3(self) -> "SB3Env":
         """This env as a `VecEnv` of Stable-Baselines3, which must be installed."""
         from mcps_agents.rl.vector.sb3 import SB3Env
 
         return SB3Env(self)
 
-    @one_at_a_time
-    def reset(
-        self,
-        *,
-        seed: int | Sequence[int | None] | None = None,
-        options: dict[str, Any] | None = None,
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Seeds = None, options: Options = None) -> tuple[Any, dict[str, Any]]:
         """Begin new episodes: in all envs, or in those that `options["reset_mask"]` flags."""
         options = dict(options or {})
         starting = self._checked_reset_mask(options.pop("reset_mask", self._everyone))
-        self._seed(seed, starting)
-        self._play(np.where(starting, START, REST), None, options or None)
-        return self._observations(), self._info()
+        slots = starting.nonzero()[0].tolist() if options else []
+        return self.reset_each(starting, seed, dict.fromkeys(slots, options))
 
     @one_at_a_time
-    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    def reset_each(
+        self, starting: np.ndarray, seed: Seeds, options: Mapping[int, Options]
+    ) -> tuple[Any, dict[str, Any]]:
+        """Internal: `reset` the envs that `starting` flags, each with its own options, if any."""
+        if self._compiled and self._compiled.route == "compiled":
+            options = {}  # a `GameEnv` has none
+        elif options:
+            self._start_looping("only the env itself knows the options of its reset.")
+            self._looped.choose(self._opponent)
+        self._seed(seed, starting)
+        self._play(np.where(starting, START, REST), self._no_actions, options)
+        return self._observations(), self._info(starting)
+
+    @one_at_a_time
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         self._require_reset()
         results = self._results
         over = results.terminated | results.truncated
         if self._mode == DISABLED and over.any():
             raise ResetNeeded(f"The episode of env {over.argmax()} is over: reset it first.")
-        self._play(np.where(over, START, STEP), self._checked_actions(actions, over))
+        self._play(np.where(over, START, STEP), self._checked_actions(actions, over), {})
         outcome = results.rewards.copy(), results.terminated.copy(), results.truncated.copy()
         final = self._autoreset() if self._mode == SAME_STEP else {}
-        return self._observations(), *outcome, self._info() | final
+        return self._observations(), *outcome, self._info(self._everyone) | final
 
-    def close_extras(self, **kwargs: Any) -> None:
+    def close_extras(self, **kwargs: object) -> None:
         if hasattr(self, "_looped"):  # Gymnasium closes even an env whose constructor raised
             self._looped.close()
 
@@ -153,29 +172,30 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         pool, compiled = make_pool(opponent), self._compiled
         slow = [agent for agent in pool if not compiled or needs_env(agent, compiled.route)]
         if slow:
-            self._warn_of_loop(slow[0])
+            self._start_looping(
+                f"{type(slow[0]).__name__} needs a Python env. A network can be a BatchPolicy."
+                if compiled
+                else "the game is not compiled, or a wrapper or subclass changes it."
+            )
             self._looped.choose(opponent)
         elif compiled:
             for agent in pool:
                 check_weights(agent, self._sample)
             compiled.choose(pool)
         self._opponent, self._starts_looped = opponent, bool(slow)
-        self._has_looped |= bool(slow)
 
-    def _warn_of_loop(self, agent: Any) -> None:
+    def _start_looping(self, cause: str) -> None:
         if self._has_looped:
             return
-        cause = "the game is not compiled, or a wrapper or subclass changes it."
-        if self._compiled:
-            self._check_memory(_LEAST_ENV_BYTES)
-            cause = f"{type(agent).__name__} needs a Python env. A network can be a BatchPolicy."
+        self._check_memory(_LEAST_ENV_BYTES)
         warnings.warn(f"OpponentVectorEnv steps its games one by one, as {cause}", stacklevel=4)
+        self._has_looped = True
 
     def _require_reset(self) -> None:
         if not self._playing:
             raise ResetNeeded("No episodes are in progress: call reset() for all envs.")
 
-    def _checked_reset_mask(self, mask: Any) -> np.ndarray:
+    def _checked_reset_mask(self, mask: ArrayLike) -> np.ndarray:
         mask = np.asarray(mask)
         if mask.dtype != bool or mask.shape != (self.num_envs,):
             raise ValueError(f"reset_mask must be an array of {self.num_envs:,} bools.")
@@ -183,9 +203,9 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
             self._require_reset()
         return mask
 
-    def _checked_actions(self, given: Any, over: np.ndarray) -> np.ndarray:
+    def _checked_actions(self, chosen: ArrayLike, over: np.ndarray) -> np.ndarray:
         """The actions, counted from 0."""
-        given = checks.integers("The actions", given, self.num_envs)
+        given = checks.integers("The actions", chosen, self.num_envs)
         first, count = self._first_action, self._num_actions
         if given.min() < first or given.max() >= first + count:
             slot = ((given < first) | (given >= first + count)).argmax()
@@ -198,19 +218,19 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
                 raise ValueError(f"Action {given[slot]} is illegal in env {slot}.")
         return actions
 
-    def _seed(self, seed: Any, starting: np.ndarray) -> None:
+    def _seed(self, seed: Seeds, starting: np.ndarray) -> None:
         """Env `i` gets `seed + i`, or `seed[i]`. Without one it draws on where it left off."""
         count, is_given = self.num_envs, starting.copy()
         if seed is None:
             seeds, is_given[:] = np.zeros(count, np.uint64), False
-        elif isinstance(seed, list | tuple) or np.ndim(seed) == 1:
+        elif isinstance(seed, list | tuple | range | np.ndarray) and np.ndim(seed):
             if len(seed) != count:
                 raise ValueError(f"Expected one seed or {count:,}, not {len(seed):,}.")
             seeds = np.array([0 if one is None else _checked_seed(one) for one in seed], np.uint64)
             is_given &= [one is not None for one in seed]
         else:
-            seeds = np.uint64(_checked_seed(seed)) + np.arange(count, dtype=np.uint64)
-            super().reset(seed=int(seed))
+            super().reset(seed=(first := _checked_seed(seed)))
+            seeds = np.uint64(first) + np.arange(count, dtype=np.uint64)
         if not self._is_seeded and starting.all():
             seeds = np.where(is_given, seeds, np.random.PCG64().random_raw(count))
             is_given, self._is_seeded = starting, True
@@ -219,11 +239,14 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
             if self._compiled:
                 self._compiled.seed(slots, seeds[slots])
 
-    def _play(self, orders: np.ndarray, actions: Any, options: Any = None) -> None:
+    def _play(
+        self, orders: np.ndarray, actions: np.ndarray, options: Mapping[int, Options]
+    ) -> None:
         self._playing = False  # after an error, some games have moved and others have not
         if self._has_looped:
             self._results.more_info.clear()
             self._is_looped[orders == START] = self._starts_looped
+            self._is_looped[list(options)] = True
             self._looped.play(np.where(self._is_looped, orders, REST), actions, options)
             orders = np.where(self._is_looped, REST, orders)
         if self._compiled:
@@ -242,7 +265,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         for slot in slots:
             seen[slot] = _copy(rows[slot])
         info, going_on = self._info(over), dict(results.more_info)
-        self._play(np.where(over, START, REST), None)
+        self._play(np.where(over, START, REST), self._no_actions, {})
         results.more_info = going_on | results.more_info
         present = {"_final_obs": over, "_final_info": over.copy()}
         return {"final_obs": seen, "final_info": info, **present}
@@ -250,9 +273,9 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
     def _observations(self) -> Any:
         return _copy(self._results.observations)
 
-    def _info(self, only: np.ndarray | None = None) -> dict[str, Any]:
+    def _info(self, present: np.ndarray) -> dict[str, Any]:
         """As Gymnasium batches infos: `info["_key"]` flags the envs that have `key`."""
-        results, present = self._results, self._everyone if only is None else only
+        results = self._results
         info: dict[str, Any] = {}
         for slot, more in results.more_info.items():
             if present[slot]:
@@ -263,18 +286,18 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         return info
 
 
-def _copy(observation: Any) -> Any:
+def _copy(observation: object) -> Any:
     return observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
 
 
-def _checked_seed(seed: Any) -> int:
+def _checked_seed(seed: object) -> int:
     return checks.integer("seed", seed, 0, 2**64 - 1)
 
 
-def _env_maker(game: Any, seat: Any, opening_moves: int) -> Callable[[Opponent], OpponentEnv]:
+def _env_maker(
+    game: Game, seat: str | int, opening_moves: int
+) -> Callable[[Opponent], OpponentEnv]:
     """A function that makes one env of the vector, given its opponent."""
-    from mcps_agents.play.games import make_game  # which imports this package
-
     made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
     def make(opponent: Opponent) -> OpponentEnv:

@@ -1,6 +1,6 @@
 """Episodes that need Python: an `OpponentEnv` for each slot, stepped one after another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from gymnasium.vector.utils import concatenate
 from mcps_agents.play.observations import discrete
 from mcps_agents.rl.env import OpponentEnv
 from mcps_agents.rl.opposition import Opponent
-from mcps_agents.rl.vector.results import START, Results
+from mcps_agents.rl.vector.results import START, Options, Results
 
 
 class LoopedEpisodes:
@@ -33,12 +33,12 @@ class LoopedEpisodes:
     def seed(self, slots: np.ndarray, seeds: np.ndarray) -> None:
         self._seeds[slots], self._is_seed_due[slots] = seeds, True
 
-    def play(self, orders: np.ndarray, actions: Any, options: dict[str, Any] | None) -> None:
+    def play(self, orders: np.ndarray, actions: np.ndarray, options: Mapping[int, Options]) -> None:
         """Carry out each slot's order. Actions count from 0."""
         results = self._results
         for slot in orders.nonzero()[0].tolist():
             if orders[slot] == START:
-                (seen, info), outcome = self._start(slot, options), [0.0, False, False]
+                (seen, info), outcome = self._start(slot, options.get(slot)), [0.0, False, False]
             else:
                 env = self._envs[slot]
                 seen, *outcome, info = env.step(
@@ -58,7 +58,7 @@ class LoopedEpisodes:
         for env in self._envs.values():
             env.close()
 
-    def _start(self, slot: int, options: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
+    def _start(self, slot: int, options: Options) -> tuple[Any, dict[str, Any]]:
         if slot not in self._envs:
             self._envs[slot] = self._make(self._opponent)
         seed = int(self._seeds[slot]) if self._is_seed_due[slot] else None

@@ -8,6 +8,7 @@ from gymnasium.vector.utils import create_empty_array
 
 from mcps_envs.native.structs import Struct
 
+Options = dict[str, Any] | None  # for an env's `reset`
 REST, STEP, START = range(3)  # the orders: do nothing, play an action, or begin an episode
 
 

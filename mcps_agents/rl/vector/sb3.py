@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import iterate
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from mcps_agents.rl.vector.env import OpponentVectorEnv
 
@@ -17,7 +18,9 @@ class SB3Env(VecEnv):
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
     def reset(self) -> Any:
-        observations, info = self.vector_env.reset(seed=self._seeds, options=self._options[0])
+        options = {slot: own for slot, own in enumerate(self._options) if own}
+        everyone = np.ones(self.num_envs, bool)
+        observations, info = self.vector_env.reset_each(everyone, self._seeds, options)
         self.reset_infos = self._split(info)
         self._reset_seeds()
         self._reset_options()
@@ -32,10 +35,13 @@ class SB3Env(VecEnv):
         over, infos = terminated | truncated, self._split(info)
         if "final_obs" in info:
             last_seen, last_infos = info["final_obs"], self._split(info["final_info"])
+            first_infos = infos
         elif over.any():
             last_seen, last_infos = list(iterate(envs.observation_space, observations)), infos
-            observations, _ = envs.reset(options={"reset_mask": over})
+            observations, info = envs.reset(options={"reset_mask": over})
+            first_infos = self._split(info)
         for slot in over.nonzero()[0].tolist():
+            self.reset_infos[slot] = first_infos[slot]
             infos[slot] = last_infos[slot] | {"terminal_observation": last_seen[slot]}
         for each, is_cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
             each["TimeLimit.truncated"] = is_cut_short
@@ -44,23 +50,25 @@ class SB3Env(VecEnv):
     def close(self) -> None:
         self.vector_env.close()
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self.vector_env, attr_name) for _ in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         self._require_all(attr_name, indices)
         setattr(self.vector_env, attr_name, value)
 
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
+    def env_method(
+        self, method_name: str, *args: object, indices: VecEnvIndices = None, **kwargs: object
+    ) -> Any:
         if method_name == "action_masks":
             return list(self.vector_env.action_masks()[list(self._get_indices(indices))])
         self._require_all(method_name, indices)
         return [getattr(self.vector_env, method_name)(*args, **kwargs)] * self.num_envs
 
-    def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
-    def _require_all(self, name: str, indices: Any) -> None:
+    def _require_all(self, name: str, indices: VecEnvIndices) -> None:
         if set(self._get_indices(indices)) != set(range(self.num_envs)):
             raise ValueError(f"All envs of an OpponentVectorEnv share {name}: give no indices.")
 

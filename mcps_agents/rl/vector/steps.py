@@ -90,6 +90,8 @@ def _serve(episodes: Episodes, thread: Thread, slot: int) -> int:
     if phase in (STEP, ANSWERED):
         if phase == STEP:
             episodes.starts[slot] = 0
+            if boards.players[slot] == GAME_OVER:  # the learner was idle: see `Opposition`
+                return _report(episodes, slot)
         if not boards.masks[slot, action]:
             return _forfeit(episodes, slot)
         _play(episodes, slot, action)
@@ -133,7 +135,7 @@ def _play_others(episodes: Episodes, thread: Thread, slot: int) -> int:
     while thread.fuel > 0:
         player, is_opening = boards.players[slot], boards.turns[slot] < episodes.opening_moves
         replier = RANDOM if is_opening else thread.repliers[episodes.opponents[slot]]
-        if player == GAME_OVER and episodes.starts[slot]:  # before the learner's first move
+        if player == GAME_OVER and boards.turns[slot] <= episodes.opening_moves:
             return NEW_GAME
         if player == GAME_OVER or (player == seat and not is_opening):
             return _report(episodes, slot)
@@ -170,11 +172,15 @@ def _forfeit(episodes: Episodes, slot: int) -> int:
 def _report(episodes: Episodes, slot: int) -> int:
     """Show the learner its turn. Gains before its first move come with its first step."""
     boards, results = episodes.boards, episodes.results
-    results.terminated[slot] = boards.players[slot] == GAME_OVER
+    is_over = boards.players[slot] == GAME_OVER
+    is_idle = is_over and episodes.starts[slot] != 0
+    results.terminated[slot] = is_over and not is_idle
     results.truncated[slot], results.rewards[slot] = False, 0.0
     if episodes.starts[slot] == 0:
         results.rewards[slot], episodes.gains[slot] = episodes.gains[slot], 0.0
     copy_bytes(results.masks[slot], boards.masks[slot][: boards.num_actions])
+    for action in range(boards.num_actions if is_idle else 0):
+        results.masks[slot, action] = 1
     if episodes.planes:
         boards.draw(slot, results.seats[slot], episodes.planes + slot * episodes.plane_bytes)
     return REST

@@ -100,7 +100,7 @@ class GoEnv(StoneEnv):
     name = "go"
     extra_move = "pass"
     num_planes = 5
-    _NATIVE = StoneEnv._NATIVE | {"_history"}
+    compiled_attributes = StoneEnv.compiled_attributes | {"_history"}
 
     def __init__(
         self,

@@ -1,7 +1,5 @@
 """The rules of Go with area scoring and simple ko, which is all that playouts obey."""
 
-from typing import Any
-
 import numpy as np
 
 from mcps_envs.games.go import chains
@@ -31,7 +29,7 @@ from mcps_envs.native.vectors import store
 from mcps_envs.rules import GAME_OVER, State
 
 
-def new_game(size: int, komi: float, max_moves: int, **more: Any) -> State:
+def new_game(size: int, komi: float, max_moves: int, **more: object) -> State:
     """An empty board's state, with `more` fields."""
     fields = {"komi": np.float64, "max_moves": np.int64, "ko": np.int64, "passes": np.int64}
     state = chains.new_chain_board(size, ("border",), **more, **fields)

@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from mcps_envs import checks
 from mcps_envs.env import GameEnv
+from mcps_envs.game_state import FinishedError
 from mcps_envs.games.stones import NO_POINT
 from mcps_envs.games.wargame.battlefield import HIT_POINTS, new_battlefield
 from mcps_envs.games.wargame.rules import (
@@ -80,7 +81,7 @@ class WargameEnv(GameEnv):
         state.player, state.moves_left = player, planes[0, 0, MOVES_LEFT]
         taken = state.hit_points[state.objective, ATTACKER]
         if taken or not state.moves_left or not state.orders.all():
-            raise ValueError("The observation shows a finished game.")
+            raise FinishedError
         return state
 
     def action_cell(self, action: int) -> tuple[int, int] | None:
