@@ -25,7 +25,8 @@ from .arena.scoreboard import read_results
 from .arena.tournament import play_tournament
 from .learning.run import learn
 from .learning.self_play.run import SelfPlayData, iter_self_play, self_play
-from .players.policies import AgentPolicy, BatchPolicy, PolicyAgent
+from .players.agent_policy import AgentPolicy
+from .players.policies import BatchPolicy, PolicyAgent
 from .rl.env import OpponentEnv
 from .rl.vector.env import OpponentVectorEnv
 from .rl.wrapper import OpponentWrapper, ParallelOpponentWrapper

@@ -2,8 +2,10 @@
 
 import functools
 import importlib
+import inspect
 import pkgutil
 import re
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -70,22 +72,20 @@ def load(text: str) -> tuple[Any, dict[str, Any]]:
         raise ValueError(f"Cannot import {path!r}: {str(error).rstrip('.')}.") from error
 
 
-def read_move(env: Any, move: Any) -> Any:
-    """The action that text names in the game's notation. Anything else is left as it is."""
-    if not isinstance(move, str):
-        return move
-    if hasattr(env.unwrapped, "text_to_action"):
-        return env.unwrapped.text_to_action(move)
-    if not move.removeprefix("-").isdecimal():
-        raise ValueError(f"Moves in this game are action numbers, not {move!r}.")
-    return int(move)
+def required_arguments(function: Callable[..., object]) -> set[str] | None:
+    """The parameters that have no default, or None for native code without a signature."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return None
+    return {p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD}
 
 
 def split_moves(text: str) -> list[str]:
     return text.replace(",", " ").replace(";", " ").split()
 
 
-def _value(text: str) -> Any:
+def _value(text: str) -> object:
     for kind in (int, float):
         try:
             return kind(text)

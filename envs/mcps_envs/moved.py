@@ -24,7 +24,7 @@ MOVED = {
     "mcps_agents.reviewing": [],
     "mcps_agents.reviewing.judge": ["mcps_agents.arena.review.judge"],
     "mcps_agents.reviewing.result": ["mcps_agents.arena.review.result"],
-    "mcps_agents.rl.policies": ["mcps_agents.players.policies"],
+    "mcps_agents.rl.policies": ["mcps_agents.players.policies", "mcps_agents.players.agent_policy"],
     "mcps_agents.rl.teacher": ["mcps_agents.learning.self_play.run"],
     "mcps_agents.strong": ["mcps_agents.agents.strong"],
     "mcps_agents.variants": ["mcps_agents.agents.presets"],

@@ -8,16 +8,14 @@ import numpy as np
 
 from mcps_adapters.views import stack
 from mcps_agents.arena.referee import Fixture, Game, Record
-from mcps_agents.players.policies import BatchPolicy, make_player
-from mcps_agents.specs import is_import_path
+from mcps_agents.players.named import is_users_code, make_player
+from mcps_agents.players.policies import BatchPolicy
 
 
 def as_batch_policy(player: Any) -> BatchPolicy | None:
     """The `BatchPolicy` that a player is, or that its import path or its factory gives."""
-    if isinstance(player, str):
-        kind = player.partition(":")[0].strip().lower()
-        if kind in ("gtp", "script") or not is_import_path(player.strip()):
-            return None
+    if isinstance(player, str) and not is_users_code(player):
+        return None
     made = make_player(player)
     if made is not player and not isinstance(made, BatchPolicy):
         getattr(made, "close", lambda: None)()  # it was made only to be looked at

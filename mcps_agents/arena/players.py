@@ -6,8 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from mcps_agents.agents.search_agent import Agent
-from mcps_agents.players.named import ENGINE_TIMEOUT
-from mcps_agents.players.policies import make_player
+from mcps_agents.players.named import ENGINE_TIMEOUT, make_player
 
 
 def _close(agent: Any) -> None:

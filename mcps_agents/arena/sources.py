@@ -4,17 +4,16 @@ import codecs
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from mcps_agents.arena.log import LogReader
 from mcps_agents.arena.replay import Replay
 from mcps_agents.arena.results import MatchResult, games_of
-from mcps_agents.play.entrants import freeze, thaw
-from mcps_agents.play.games import make_game
+from mcps_agents.play.entrants import freeze
 from mcps_agents.play.session import Session
-from mcps_agents.play.sgf.games import read_sgf
+from mcps_agents.play.sgf.reading import read_sgf
 from mcps_agents.play.transcript import Transcript
 from mcps_envs import checks
 
@@ -35,44 +34,81 @@ def is_sgf(path: Path) -> bool:
         return file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"(")
 
 
-def read_one(path: Path, game: str | None, match: int, index: int) -> Transcript:
-    if not is_sgf(path):
-        return Replay.from_log(path, match, index).transcript(game)
-    for transcript in read_sgf(path, game, slice(index, index + 1)) if index >= 0 == match else ():
-        return transcript
-    raise ValueError(f"{path} has no game {index}{f' of match {match}' if match else ''}.")
+@dataclass(frozen=True)
+class Reader:
+    """Reads games, with what the user says in place of what the files do."""
 
+    game: object = None
+    komi: float | None = None
+    encoding: str | None = None
 
-def read_all(source: Any, game: Any, player: str | None, most: int | None) -> list[Transcript]:
-    """The first `most` games in which `player` took part."""
-    found = _read(source, game, slice(most if player is None else None))
-    seen: dict[str, None] = {}
+    def one(self, path: Path, match: int, index: int) -> Transcript:
+        if not is_sgf(path):
+            return self._logged(Replay.from_log(path, match, index))
+        for transcript in self._sgf(path, slice(index, index + 1)) if index >= 0 == match else ():
+            return transcript
+        raise ValueError(f"{path} has no game {index}{f' of match {match}' if match else ''}.")
 
-    def is_wanted(transcript: Transcript) -> bool:
-        seen.update(dict.fromkeys(transcript.names))
-        return player is None or player in transcript.names
+    def all(self, source: object, player: str | None, most: int | None) -> list[Transcript]:
+        """The first `most` games in which `player` took part."""
+        found = self._read(source, slice(most if player is None else None))
+        seen: dict[str, None] = {}
 
-    if transcripts := list(islice(filter(is_wanted, found), most)):
-        return transcripts
-    if seen:
-        raise checks.unknown("player", player, seen)
-    raise ValueError("There is no game to review.")
+        def is_wanted(transcript: Transcript) -> bool:
+            seen.update(dict.fromkeys(transcript.names))
+            return player is None or player in transcript.names
 
+        if transcripts := list(islice(filter(is_wanted, found), most)):
+            return transcripts
+        if seen:
+            raise checks.unknown("player", player, seen)
+        raise ValueError("There is no game to review.")
 
-def _read(source: Any, game: Any, wanted: slice) -> Iterator[Transcript]:
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        yield from read_sgf(path, game, wanted) if is_sgf(path) else _read_log(path, game)
-    elif isinstance(source, MatchResult):
-        settings, records = games_of(source)
-        yield from (Replay(settings, record).transcript(game) for record in records)
-    elif not isinstance(source, Iterable):
-        raise TypeError(f"Expected a file, a match's result or a list of moves, not {source!r}.")
-    elif (items := list(source)) and all(map(_holds_games, items)):
-        for item in items:
-            yield from _read(item, game, wanted)
-    else:
-        yield _from_moves(items, game)
+    def _read(self, source: object, wanted: slice) -> Iterator[Transcript]:
+        if isinstance(source, str | os.PathLike):
+            path = Path(source)
+            yield from self._sgf(path, wanted) if is_sgf(path) else map(self._logged, _log(path))
+        elif isinstance(source, MatchResult):
+            settings, records = games_of(source)
+            yield from (self._logged(Replay(settings, record)) for record in records)
+        elif not isinstance(source, Iterable):
+            raise TypeError(
+                f"Expected a file, a match's result or a list of moves, not {source!r}."
+            )
+        elif (items := list(source)) and all(map(_holds_games, items)):
+            for item in items:
+                yield from self._read(item, wanted)
+        else:
+            yield self.moves(items)
+
+    def moves(self, moves: Iterable[object], seed: int = 0) -> Transcript:
+        """The game that these moves make."""
+        self._refuse_komi()
+        if self.game is None:
+            raise ValueError("A list of moves needs its game, as in game='hex:board_size=7'.")
+        names = ["First", "Second"]
+        start = Transcript(game=freeze(self.game), title="The game", names=names, seed=seed)
+        with closing(start.make_env()) as env:
+            session = Session(env, seed)
+            for number, move in enumerate(moves, 1):
+                try:
+                    session.play_all([move])
+                except (TypeError, ValueError) as error:
+                    raise ValueError(f"Move {number}: {error}") from None
+        return replace(start, actions=session.actions, outcome=session.outcome(names))
+
+    def _sgf(self, path: Path, wanted: slice) -> list[Transcript]:
+        if not isinstance(self.game, str | None):
+            raise TypeError(f"The game of an SGF file is a name such as 'hex', not {self.game!r}.")
+        return read_sgf(path, wanted, self.game, self.komi, self.encoding)
+
+    def _logged(self, replay: Replay) -> Transcript:
+        self._refuse_komi()
+        return replay.transcript(self.game)
+
+    def _refuse_komi(self) -> None:
+        if self.komi is not None:
+            raise ValueError("Only an SGF file takes a komi. Give it with the game: go:komi=6.5.")
 
 
 def _holds_games(item: object) -> bool:
@@ -80,31 +116,8 @@ def _holds_games(item: object) -> bool:
     return is_file or isinstance(item, MatchResult | os.PathLike)
 
 
-def _read_log(path: Path, game: Any) -> Iterator[Transcript]:
+def _log(path: Path) -> Iterator[Replay]:
     with open(path, "rb") as file:
         log = LogReader(file, path)
         records = {(record["match"], record["index"]): record for record in log}
-    for match, index in sorted(records):
-        yield Replay(log.matches[match], records[match, index]).transcript(game)
-
-
-def _from_moves(moves: list[Any], game: Any) -> Transcript:
-    if game is None:
-        raise ValueError("A list of moves needs its game, as in game='hex:board_size=7'.")
-    frozen = freeze(game)
-    with closing(make_game(thaw(frozen, 0))) as env:
-        session = Session(env, 0)
-        for number, move in enumerate(moves, 1):
-            try:
-                session.play_all([move])
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"Move {number}: {error}") from None
-    names, lead = ["First", "Second"], session.returns[0] - session.returns[1]
-    outcome = f"{names[lead < 0]} won." if lead else "A draw."
-    return Transcript(
-        game=frozen,
-        title="The game",
-        names=names,
-        actions=session.actions,
-        outcome=outcome if session.over else "",
-    )
+    return (Replay(log.matches[match], records[match, index]) for match, index in sorted(records))

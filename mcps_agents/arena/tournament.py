@@ -9,19 +9,15 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from mcps_agents.agents.registry import AGENTS
+from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
 from mcps_agents.arena.naming import short_name
 from mcps_agents.arena.openings import read_text
 from mcps_agents.arena.results import TournamentResult
-from mcps_agents.players.bots import BOTS
+from mcps_agents.players.named import named_object
 from mcps_agents.report.display import short
 from mcps_agents.specs import (
-    is_import_path,
-    load,
-    openspiel_part,
     parse_options,
-    parse_spec,
     with_options,
 )
 from mcps_envs import checks
@@ -148,18 +144,9 @@ def _with_budget(player: Any, budget: str) -> Any:
     """Give the budget to a player's text, if it takes budgets and has none of its own."""
     if not isinstance(player, str):
         return player
-    kind = player.partition(":")[0].strip().lower()
-    factory: Any
-    if kind in AGENTS:
-        factory, own = AGENTS[kind], parse_spec(player)[1]
-    elif (bot := openspiel_part(player)) is not None:
-        name, own = parse_spec(bot)
-        factory = BOTS.get(name.lower())
-    elif kind not in ("gtp", "script") and is_import_path(player):
-        factory, own = load(player)
-    else:
-        return player
-    limits = {"nodes", "depth", "seconds"} if kind == "alphabeta" else {"playouts", "seconds"}
+    factory, own = named_object(player)
+    limits = {"nodes", "depth"} if factory is AlphaBetaAgent else {"playouts"}
+    limits.add("seconds")
     takes_budget = callable(factory) and limits & {
         *checks.option_names(factory),
         *inspect.signature(factory).parameters,

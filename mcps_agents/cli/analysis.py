@@ -11,7 +11,7 @@ from rich.text import Text
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena.players import seated
 from mcps_agents.arena.referee import ask
-from mcps_agents.arena.review.judge import try_move
+from mcps_agents.arena.review.outlook import try_move
 from mcps_agents.play import seeding
 from mcps_agents.play.session import Session
 from mcps_agents.report import display
@@ -38,7 +38,7 @@ def policy_choice(
             cause = display.one_line(f"{type(error).__name__}: {error}")
             raise ValueError(f"{display.short(policy)} made no move. {cause}") from error
     best = result.principal_variation[0]
-    values = {move: try_move(planner, position(), move, seed).value for move in {action, best}}
+    values = {move: try_move(planner, position, move, seed).value for move in {action, best}}
     move = session.to_text(action)
     return {"move": move, "action": action, "value": values[action], "best_value": values[best]}
 

@@ -6,25 +6,24 @@ import sys
 import time
 from contextlib import closing, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
-from pettingzoo import AECEnv
 from typer import Argument, Option
 
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import sources
-from mcps_agents.arena.players import make_player, seated
+from mcps_agents.arena.players import seated
+from mcps_agents.arena.referee import ask
 from mcps_agents.arena.replay import Replay, write_gif
 from mcps_agents.cli import analysis
-from mcps_agents.cli.common import AsJson, Env, Game, GameOrFile, show, show_json
+from mcps_agents.cli.common import AsJson, Encoding, Env, Game, GameOrFile, Komi, show, show_json
 from mcps_agents.gtp.client import EngineError, Resignation
-from mcps_agents.gtp.notation import GAMES
 from mcps_agents.gtp.server import Server
-from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
 from mcps_agents.play.session import Session
+from mcps_agents.play.stones import GAMES
 from mcps_agents.play.transcript import Transcript
+from mcps_agents.players.named import make_player
 from mcps_agents.report.display import one_line, short
 from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import parse_spec, split_moves
@@ -45,27 +44,29 @@ def replay(
     sgf: Annotated[Path | None, Option(help="Write an SGF record instead.")] = None,
     delay: Annotated[float, Option(help="Seconds a move, on a terminal or in a GIF.")] = 0.5,
     env: Env = None,
+    komi: Komi = None,
+    encoding: Encoding = None,
 ) -> None:
     """Show a game of a log or an SGF file move by move, or write it as a GIF or SGF."""
     checks.number("delay", delay, 0, 60)
     if gif:
         check_output(gif, "picture")
-    transcript = sources.read_one(log, env, match, index)
+    transcript = sources.Reader(env, komi, encoding).one(log, match, index)
     if sgf and sources.is_sgf(log):
         raise ValueError(f"{log} is SGF already.")
     if sgf:
-        logged = Replay.from_log(log, match, index)
-        record = logged.to_sgf(env or logged.game).encode()
+        record = Replay.from_log(log, match, index).to_sgf(env)
         if not (sgf.is_file() and sgf.read_bytes() == record):
             check_output(sgf, "record").write_bytes(record)
     if gif:
         write_gif(transcript, gif, delay)
     if not (sgf or gif):
         print(" against ".join(map(short, transcript.names)))
-        for played, session in enumerate(transcript.positions(_drawable(transcript.make_env()))):
+        _show_rules(transcript)
+        for played, session in enumerate(transcript.positions(transcript.make_env())):
             if played:
                 print(f"Move {played}: {session.moves[-1]}")
-            _draw(session.env)
+            _draw(session)
             time.sleep(delay if sys.stdout.isatty() else 0)
     if transcript.outcome:
         print(one_line(transcript.outcome, 2000))
@@ -82,6 +83,8 @@ def analyze(
     index: Index = 0,
     match: MatchIndex = 0,
     env: Env = None,
+    komi: Komi = None,
+    encoding: Encoding = None,
     top: Annotated[int, Option(min=1, help="How many moves to list.")] = 10,
     image: Annotated[Path | None, Option(help="Draw the heat map to an image file.")] = None,
     seed: Seed = 0,
@@ -94,16 +97,18 @@ def analyze(
     if not isinstance(planner, SearchAgent):
         raise ValueError(f"{agent!r} is no search agent, so it has no estimates to show.")
     if sources.names_a_file(game):
-        transcript = sources.read_one(Path(game), env, match, index)
+        transcript = sources.Reader(env, komi, encoding).one(Path(game), match, index)
     elif before or index or match or env:
         raise ValueError(f"--before, --index, --match and --env need a file, and {game} is none.")
     else:
-        transcript = Transcript(game=freeze(game), title=game, names=(), actions=(), seed=seed)
+        transcript = sources.Reader(game, komi).moves((), seed)
     length = len(transcript.actions)
     played = length if before is None else checks.integer("--before", before, 1, length + 1) - 1
 
+    board = transcript.make_env()
+
     def position() -> Session:
-        session = transcript.position(_drawable(transcript.make_env()), played)
+        session = transcript.position(board, played)
         session.play_all(split_moves(moves))
         return session
 
@@ -116,10 +121,12 @@ def analyze(
     if policy is not None:
         with redirect_stdout(sys.stderr):  # what it prints is not the report
             choice = analysis.policy_choice(policy, planner, position, result, seed)
+        session = position()  # the policy's move was tried in the same env
     if as_json:
-        show_json(analysis.summary(session, result, top, choice))
+        show_json(analysis.summary(session, result, top, choice) | {"komi": transcript.komi})
     else:
-        _draw(session.env)
+        _show_rules(transcript)
+        _draw(session)
         show(analysis.report(session, result, top, choice))
     if image:
         analysis.write_heat_map(session, result, image)
@@ -131,25 +138,27 @@ def play(
     second: Annotated[bool, Option("--second", help="Let the agent move first.")] = False,
     seed: Annotated[int | None, Option(min=0, help="Fixes chance and the agent.")] = None,
 ) -> None:
-    """Play against an agent. Type a move, 'moves' for the legal ones, or 'quit'."""
-    you = int(second)
-    session = Session(_drawable(make_game(game)), secrets.randbits(32) if seed is None else seed)
+    """Play against an agent. Type a move, 'moves' for the legal ones, 'undo' or 'quit'."""
+    names = ["The agent", "The player"] if second else ["The player", "The agent"]
+    session = Session(make_game(game), secrets.randbits(32) if seed is None else seed)
+    you, is_open = int(second), not session.has_secrets()
     with seated(agent, session.env, seed) as opponent:
         while not session.over:
             if session.mover == you:
-                _draw(session.env)
+                print(session.describe(names))
                 if not _take_turn(session):
                     return
                 continue
             try:
-                session.play_all([opponent.act(session.env)])
+                session.play_all([ask(opponent, session)])
             except (Resignation, EngineError) as reason:
                 print(f"{agent} gives up. {one_line(reason)}")
                 return
-            print(f"{agent} plays {session.moves[-1]}")
-    _draw(session.env)
-    lead = session.returns[you] - session.returns[1 - you]
-    print("You win." if lead > 0 else "You lose." if lead < 0 else "A draw.")
+            print(f"{agent} plays {session.moves[-1]}" if is_open else f"{agent} has moved.")
+    _draw(session)
+    if not is_open:
+        print("The moves were", *session.moves)
+    print({you: "You win.", None: "A draw."}.get(session.winner, "You lose."))
 
 
 def gtp(
@@ -171,7 +180,7 @@ def gtp(
 
 
 def _take_turn(session: Session) -> bool:
-    """Ask until a legal move is played; return False if the person leaves instead."""
+    """Ask until a move is played or undone. Return False if the person leaves instead."""
     while True:
         try:
             answer = input("Your move: ").strip()
@@ -183,25 +192,29 @@ def _take_turn(session: Session) -> bool:
             print(*(session.to_text(int(action)) for action in session.legal_actions()))
             continue
         try:
-            session.play_all([answer])
+            if answer.lower() == "undo":
+                _undo_turn(session)
+            else:
+                session.play_all([answer])
         except ValueError as error:
-            print(error, "Type 'moves' for the legal ones, or 'quit'.")
+            print(error, "Type 'moves' for the legal ones, 'undo' or 'quit'.")
         else:
             return True
 
 
-def _drawable(env: Any) -> Any:
-    if "ansi" in env.metadata.get("render_modes", ()):
-        env.unwrapped.render_mode = "ansi"
-    return env
+def _undo_turn(session: Session) -> None:
+    """Take back the mover's last move, and the replies to it."""
+    if session.mover not in session.movers:
+        raise ValueError("You have made no move to undo.")
+    for _ in range(session.movers[::-1].index(session.mover) + 1):
+        session.undo()
 
 
-def _draw(env: Any) -> None:
-    if getattr(env.unwrapped, "render_mode", None) == "ansi":
-        print(env.render(), end="\n\n")
-    elif isinstance(env, AECEnv):  # tic-tac-toe and Connect Four have no text picture of their own
-        seen = env.observe(env.possible_agents[0])
-        if isinstance(seen, dict) and np.shape(seen.get("observation", ()))[2:] == (2,):
-            for row in seen["observation"]:
-                print(*("X" if first else "O" if second else "." for first, second in row))
-            print()
+def _show_rules(transcript: Transcript) -> None:
+    if transcript.rules:
+        print(f"Read as {transcript.rules}")
+
+
+def _draw(session: Session) -> None:
+    if position := session.draw():
+        print(position, end="\n\n")

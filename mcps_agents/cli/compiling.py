@@ -1,13 +1,14 @@
 """The command that fills the cache of machine code."""
 
 from contextlib import closing
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 import mcps_envs
-from mcps_agents.agents.registry import make_agent
-from mcps_agents.play.games import make_game
+from mcps_agents.agents.search_agent import Agent
+from mcps_agents.play.games import Env, make_game
+from mcps_agents.players.named import make_player
 from mcps_agents.rl.vector.env import OpponentVectorEnv
 from mcps_envs.native.cache import cache_folder
 
@@ -26,7 +27,7 @@ def compile(
 ) -> None:
     """Compile now what later processes would compile before their first move."""
     envs = {game: make_game(game) for game in games or mcps_envs.GAMES}
-    agents = [make_agent(spec) for spec in agent or AGENTS]
+    agents = [make_player(spec) for spec in agent or AGENTS]
     for game, env in envs.items():
         with closing(env):
             for each in agents:
@@ -39,7 +40,7 @@ def compile(
     print(f"The cache is in {cache_folder()}")
 
 
-def _first_move(env: Any, agent: Any) -> None:
+def _first_move(env: Env, agent: Agent) -> None:
     env.reset(seed=0)
     if isinstance(env, mcps_envs.GameEnv):
         env.last()
@@ -48,7 +49,7 @@ def _first_move(env: Any, agent: Any) -> None:
         agent.prepare(env)
 
 
-def _first_step(game: str, opponent: Any) -> None:
+def _first_step(game: str, opponent: Agent) -> None:
     with closing(OpponentVectorEnv(game, 2, opponent=opponent)) as envs:
         envs.reset(seed=0)
         envs.step(envs.action_masks().argmax(axis=1))

@@ -12,7 +12,7 @@ from mcps_agents.arena.rating.result import ratings_in
 from mcps_agents.arena.review import run
 from mcps_agents.arena.review.result import report
 from mcps_agents.arena.scoreboard import read_results
-from mcps_agents.cli.common import AsJson, Env, Game, show, show_json
+from mcps_agents.cli.common import AsJson, Encoding, Env, Game, Komi, show, show_json
 from mcps_agents.cli.matches import Plot, Workers, running, show_ratings
 from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import split_moves
@@ -58,6 +58,8 @@ def review(
     games: Annotated[int | None, Option(help="Only this many, from the first.")] = None,
     blunder: Annotated[float, Option(help="The loss that makes a blunder.")] = run.BLUNDER,
     env: Env = None,
+    komi: Komi = None,
+    encoding: Encoding = None,
     seed: Annotated[int, Option(help="Fixes the searches.")] = 0,
     workers: Workers = None,
     as_json: AsJson = False,
@@ -74,6 +76,7 @@ def review(
         check_output(html, "page")
     with redirect_stdout(sys.stderr):  # what an env prints is not the report
         options: dict[str, Any] = {"player": player, "games": games, "blunder": blunder}
+        options |= {"komi": komi, "encoding": encoding}
         found = run.review(source, game=env, agent=agent, seed=seed, workers=workers, **options)
         if html:
             found.write_html(html)

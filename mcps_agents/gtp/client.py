@@ -3,14 +3,17 @@
 import copy
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from mcps_agents.gtp import positions
 from mcps_agents.gtp.engine import Engine, EngineError, Refusal
-from mcps_agents.gtp.notation import COLOURS, GAMES, from_vertex, to_vertex
-from mcps_envs import GameEnv
+from mcps_agents.play import positions
+from mcps_agents.play.games import Env
+from mcps_agents.play.stones import GAMES, from_vertex, to_vertex
+from mcps_envs.games.go import GoEnv
+from mcps_envs.games.stones import StoneEnv
+
+COLOURS = ("black", "white")
 
 
 class Resignation(Exception):
@@ -31,9 +34,9 @@ class GTPAgent:
         self._claims_game = False  # whether the engine has passed over dead stones that matter
         self.remark = None
 
-    def prepare(self, env: Any) -> None:
+    def prepare(self, env: Env) -> None:
         game = env.unwrapped
-        if not isinstance(game, GameEnv) or game.name not in GAMES:
+        if not isinstance(game, StoneEnv) or game.name not in GAMES:
             raise ValueError(f"GTP engines play {', '.join(GAMES)}, not {env}.")
         self.close()
         self._engine = Engine(self._command, self._timeout)
@@ -43,7 +46,7 @@ class GTPAgent:
                 self._send("param_game allow_swap 1")
         self._tell(_new_game(game))
 
-    def act(self, env: Any) -> int:
+    def act(self, env: Env) -> int:
         game, self.remark = env.unwrapped, None
         action = self._generate(game, "genmove")
         if game.name == "go" and game.action_cell(action) is None:
@@ -68,7 +71,7 @@ class GTPAgent:
             self._send(command)
             self._told.append(command)
 
-    def _show(self, game: GameEnv) -> None:
+    def _show(self, game: StoneEnv) -> None:
         """Bring the engine's board to the game's position."""
         try:
             self._tell(_new_game(game) + _plays(game, self._mirrors_swap))
@@ -78,7 +81,7 @@ class GTPAgent:
             self._mirrors_swap = False  # an engine that lets only Black begin may know the swap
             self._show(game)
 
-    def _generate(self, game: GameEnv, command: str) -> int:
+    def _generate(self, game: StoneEnv, command: str) -> int:
         self._show(game)
         player = positions.mover(game)
         vertex = self._send(f"{command} {COLOURS[player]}")
@@ -94,33 +97,38 @@ class GTPAgent:
         self._told.append(_play(game, player, action))
         return action
 
-    def _instead_of_passing(self, game: Any, passing: int) -> int:
+    def _instead_of_passing(self, game: GoEnv, passing: int) -> int:
         """The env counts every stone as alive. So play on while dead ones cost the engine the game.
 
         The engine is asked to capture them. If it will not, their liberties are filled for it.
+        If it names none either, we judge which are dead.
         """
         side = 1 - 2 * positions.mover(game)
         outcome = np.sign(side * game.score())
         if outcome > 0:
             return passing
-        dead = self._dead_stones(game)
-        if dead is not None and np.sign(side * positions.score_without(game, dead)) <= outcome:
+
+        def matter(dead: list[int]) -> bool:
+            return np.sign(side * positions.score_without(game, dead)) > outcome
+
+        if (dead := self._dead_stones(game)) is not None and not matter(dead):
             return passing
-        action, cleans_up, self._claims_game = passing, False, True
+        action, self._claims_game = passing, True
         with suppress(Refusal):
-            action, cleans_up = self._generate(game, "kgs-genmove_cleanup"), True
-        if dead is None:
-            if not cleans_up:
-                self.remark = "The engine passed without a lead, and does not name dead stones."
-            return action
+            action = self._generate(game, "kgs-genmove_cleanup")
+            if dead is None:
+                return action
+        if dead is None and not matter(dead := positions.dead_stones(game)):
+            self.remark = "The engine passed without a lead, and does not name dead stones."
+            return passing
         if action == passing:
             action = next(iter(positions.cleanup_moves(game, dead)), passing)
         if action == passing or len(game.moves) + 2 >= game.settings["max_moves"]:
             vertices = " ".join(to_vertex(game, point) for point in dead)
-            self.remark = f"Stones that the engine calls dead were counted as alive: {vertices}."
+            self.remark = f"Stones that seem dead were counted as alive: {vertices}."
         return action
 
-    def _dead_stones(self, game: GameEnv) -> list[int] | None:
+    def _dead_stones(self, game: GoEnv) -> list[int] | None:
         """The stones that the engine holds to be dead, or None if it gives no list of stones."""
         try:
             dead = {from_vertex(game, v) for v in self._send("final_status_list dead").split()}
@@ -129,12 +137,12 @@ class GTPAgent:
         return sorted(dead) if dead <= positions.stones(game).keys() else None
 
 
-def _new_game(game: GameEnv) -> list[str]:
+def _new_game(game: StoneEnv) -> list[str]:
     komi = [f"komi {game.settings['komi']}"] if "komi" in game.settings else []
     return [f"boardsize {game.settings['board_size']}", "clear_board", *komi]
 
 
-def _plays(game: GameEnv, mirrors_swap: bool) -> list[str]:
+def _plays(game: StoneEnv, mirrors_swap: bool) -> list[str]:
     """The `play` commands that lead from an empty board to the game's position."""
     state, first = game.clone_state(), 0
     placed: list[tuple[int, int]] = []
@@ -152,9 +160,9 @@ def _plays(game: GameEnv, mirrors_swap: bool) -> list[str]:
     return [_play(game, player, action) for player, action in placed]
 
 
-def _play(game: GameEnv, player: int, action: int) -> str:
+def _play(game: StoneEnv, player: int, action: int) -> str:
     return f"play {COLOURS[player]} {to_vertex(game, action)}"
 
 
-def _has_swap(game: GameEnv) -> bool:
+def _has_swap(game: StoneEnv) -> bool:
     return "swap" in map(game.action_to_text, game.moves[:2])

@@ -3,22 +3,19 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from mcps_adapters.reading.moves import legal_actions
 from mcps_agents.agents.search_agent import Agent, SearchAgent
-from mcps_agents.gtp import handicap, positions
-from mcps_agents.gtp.board import Board
-from mcps_agents.gtp.client import Resignation
+from mcps_agents.gtp.client import COLOURS, Resignation
 from mcps_agents.gtp.clock import Clock
-from mcps_agents.gtp.notation import COLOURS, GAMES, from_vertex, to_vertex
-from mcps_agents.play.sgf import records
-from mcps_envs import checks
+from mcps_agents.play import handicap, positions
+from mcps_agents.play.sgf import reading
+from mcps_agents.play.stones import BLACK, GAMES, StoneSession, from_vertex, to_vertex
+from mcps_envs import GameEnv, checks
 
-BLACK = 0
 SHORT_SEARCH = 300  # playouts
 ONLY_IN_GO = (
     "fixed_handicap",
@@ -32,8 +29,8 @@ ONLY_IN_GO = (
 class Server:
     """Each `do_` method is the command of that name, and takes its arguments as text."""
 
-    def __init__(self, game: str, options: dict[str, Any], agent: Agent) -> None:
-        self._board = Board(checks.one_of("GTP game", game, GAMES), options)
+    def __init__(self, game: str, options: Mapping[str, object], agent: Agent) -> None:
+        self._board = StoneSession(checks.one_of("GTP game", game, GAMES), options)
         self._agent, self._is_prepared = agent, False
         self._clock = Clock(0, 0, 0)
         self._commands: dict[str, Callable[..., str | None]] = {}
@@ -104,13 +101,13 @@ class Server:
     def do_loadsgf(self, file: str, move_number: str | None = None) -> None:
         before_move = None if move_number is None else _integer(move_number)
         try:
-            board = records.load(self._board, Path(file), before_move)
+            board = reading.load(self._board, Path(file), before_move)
         except (ValueError, OSError) as error:
             raise ValueError(f"cannot load file: {error}") from None
         self._begin(board)
 
     def do_komi(self, komi: str) -> None:
-        self._board.set_komi(_number(komi))
+        self._board.set_komi(_number(komi), self._board.compensation)
 
     def do_fixed_handicap(self, stones: str) -> str:
         size = self._board.size
@@ -123,7 +120,8 @@ class Server:
         count = self._handicap_count(stones, size**2 - 1)
         points = handicap.fixed_points(size, count)
         while len(points) < count:
-            board = self._board.with_stones(dict.fromkeys(points, BLACK))
+            board = self._board.cleared()
+            board.set_up(dict.fromkeys(points, BLACK))
             points.append(self._choose_among(board, BLACK, range(size**2)))
         return self._set_handicap(points)
 
@@ -146,7 +144,7 @@ class Server:
             action = from_vertex(self._board.env, vertex)
         except ValueError:
             raise ValueError("illegal move") from None
-        self._board.play(player, action)
+        self._board.play_as(player, action)
 
     def do_genmove(self, colour: str) -> str:
         return self._generate(_player(colour), cleans_up=False)
@@ -175,7 +173,7 @@ class Server:
     def do_time_left(self, colour: str, seconds: str, stones: str) -> None:
         self._clock.left[_player(colour)] = _number(seconds), _number(stones)
 
-    def _begin(self, board: Board) -> None:
+    def _begin(self, board: StoneSession) -> None:
         self._board, self._is_prepared = board, False
         self._clock.wind()
         self._prepare()  # so that a search agent compiles before the clock runs
@@ -196,17 +194,17 @@ class Server:
         try:
             action = self._think(env, player)
             if cleans_up and env.action_cell(action) is None:
-                attacks = positions.cleanup_moves(env, board.dead_stones())
+                attacks = positions.cleanup_moves(env, positions.dead_stones(board.env))
                 action = self._choose_among(board, player, attacks) if attacks else action
         except Resignation:
             return "resign"
         vertex = to_vertex(env, action)
         if action not in legal_actions(env):
             raise ValueError(f"the agent chose {vertex}, which is illegal")
-        board.play(player, action)
+        board.play_as(player, action)
         return vertex
 
-    def _think(self, env: Any, player: int) -> int:
+    def _think(self, env: GameEnv, player: int) -> int:
         self._prepare()
         if not (self._clock.is_limited and isinstance(self._agent, SearchAgent)):
             return self._agent.act(env)
@@ -215,7 +213,7 @@ class Server:
         self._clock.charge(player, result.seconds)
         return result.action
 
-    def _choose_among(self, board: Board, player: int, allowed: Sequence[int]) -> int:
+    def _choose_among(self, board: StoneSession, player: int, allowed: Sequence[int]) -> int:
         """The agent's choice. A search is kept short, because no time is set aside for it."""
         self._prepare()
         env = board.position_for(player, allowed)
@@ -236,7 +234,9 @@ class Server:
         return count
 
     def _set_handicap(self, points: Sequence[int]) -> str:
-        self._board = self._board.with_stones(dict.fromkeys(points, BLACK))
+        """As under Chinese rules, White gets a point for each stone."""
+        self._board.set_komi(self._board.komi, len(points))
+        self._board.set_up(dict.fromkeys(points, BLACK))
         return self._vertices(points)
 
     def _vertices(self, points: Sequence[int]) -> str:

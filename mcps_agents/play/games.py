@@ -20,8 +20,10 @@ from mcps_agents.gymnasium_ids import GYMNASIUM_IDS
 from mcps_agents.specs import is_import_path, load, openspiel_part, parse_spec
 from mcps_envs import checks
 
+Env = pettingzoo.AECEnv | gymnasium.Env
 
-def make_game(game: Any, **overrides: Any) -> Any:
+
+def make_game(game: object, **overrides: object) -> Any:
     """An env from its name or import path with options, from a factory, or the env itself."""
     env = _make(game, overrides)
     if is_spiel(env, "Game"):  # from a factory
@@ -33,12 +35,12 @@ def make_game(game: Any, **overrides: Any) -> Any:
     return env
 
 
-def full_name(env: Any) -> str:
+def full_name(env: mcps_envs.GameEnv) -> str:
     """The text that makes one of our games, with every option that decides its rules."""
     return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
 
 
-def _make(game: Any, overrides: dict[str, Any]) -> Any:
+def _make(game: object, overrides: dict[str, Any]) -> Any:
     options: dict[str, Any] = {}
     if isinstance(game, str):
         name, text = game.partition(":")[0].strip(), game.strip()

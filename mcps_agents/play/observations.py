@@ -22,14 +22,14 @@ class View(NamedTuple):
     info: dict[str, Any]
 
 
-def discrete(space: Any) -> spaces.Discrete:
+def discrete(space: spaces.Space) -> spaces.Discrete:
     if not isinstance(space, spaces.Discrete):
         numbering(space)  # which says what to do about continuous actions
         raise TypeError(f"A learner or a policy needs a Discrete action space here, not {space}.")
     return space
 
 
-def view(env: Any) -> View:
+def view(env: AECEnv) -> View:
     """What the selected agent sees, sharing no array with the env."""
     observation, _, terminated, truncated, info = env.last()
     given = find_mask(observation, info)
@@ -43,7 +43,7 @@ def view(env: Any) -> View:
     return View(without_mask(observation), mask, bool(terminated), bool(truncated), info)
 
 
-def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.Discrete]:
+def shared_spaces(env: AECEnv, seats: Sequence[object]) -> tuple[spaces.Space, spaces.Discrete]:
     """The observation space of `view` and the action space, which all of `seats` must share."""
     found = [(env.observation_space(seat), env.action_space(seat)) for seat in seats]
     for seat, pair in zip(seats, found, strict=True):
@@ -57,7 +57,7 @@ def shared_spaces(env: Any, seats: Sequence[Any]) -> tuple[spaces.Space, spaces.
     return deepcopy(observations), deepcopy(actions)
 
 
-def check_game(env: Any) -> Any:
+def check_game(env: object) -> AECEnv:
     """`env` as an AEC env, if it is one or a parallel env, with discrete actions."""
     if isinstance(env, ParallelEnv):
         env = Converted(env)

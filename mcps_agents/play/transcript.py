@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from mcps_agents.play.entrants import thaw
-from mcps_agents.play.games import make_game
+from mcps_agents.play.games import Env, make_game
 from mcps_agents.play.session import Session
 from mcps_envs import GameState
 
@@ -13,31 +12,40 @@ from mcps_envs import GameState
 @dataclass(frozen=True, kw_only=True)
 class Transcript:
     game: bytes
-    """What makes the env, frozen."""
+    """The game's name or factory, as `entrants.freeze` stores it."""
     title: str
     names: Sequence[str]
-    """Of the two sides, the first seat's first."""
-    actions: Sequence[int]
+    """The players of side 0 and side 1."""
+    actions: Sequence[int] = ()
     outcome: str = ""
     match: int = 0
     index: int = 0
     seed: int = 0
     max_moves: float = float("inf")
     opening: int = 0
-    """How many of the first moves the players did not choose."""
+    """How many of the first moves count against nobody, such as those of a match's opening."""
+    sides_swapped_at: int = 0
+    """The players exchanged sides after this many moves. `names` are as they stood afterwards."""
+    rules: str = ""
+    """For a record from elsewhere, the game, the size and the komi that it was read with."""
+    komi: float | None = None
     jumps: Mapping[int, GameState] = field(default_factory=dict)
-    """Positions that do not follow from the last move, as after setup stones, by moves played."""
+    """As in a `Session`. Setup stones and moves out of turn make them."""
     comments: Mapping[int, str] = field(default_factory=dict)
-    """By moves played."""
+    """The record's comments, by the number of moves played."""
 
-    def make_env(self, **options: Any) -> Any:
-        return make_game(thaw(self.game, self.seed), **options)
+    def player(self, side: int, played: int) -> str:
+        """The name of whoever had this side after this many moves."""
+        return self.names[side ^ (played < self.sides_swapped_at)]
 
-    def position(self, env: Any, played: int) -> Session:
+    def make_env(self) -> Env:
+        return make_game(thaw(self.game, self.seed))
+
+    def position(self, env: Env, played: int) -> Session:
         """The game after this many moves."""
         return next(self.positions(env, played))
 
-    def positions(self, env: Any, start: int = 0) -> Iterator[Session]:
+    def positions(self, env: Env, start: int = 0) -> Iterator[Session]:
         """Yield the game after `start` moves, and after each that follows."""
         session = Session(env, self.seed, self.max_moves)
         first = max((played for played in self.jumps if played <= start), default=0)

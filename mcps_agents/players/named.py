@@ -1,17 +1,34 @@
-"""Every way to name a player, for matches and for training alike."""
+"""The one way from what a user gives as a player, such as its text, to an agent."""
 
+import copy
 import functools
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mcps_adapters.openspiel.states import is_spiel
+from mcps_agents.agents.alphabeta import AlphaBetaAgent
+from mcps_agents.agents.policy import PatternAgent
 from mcps_agents.agents.registry import AGENTS, make_agent
+from mcps_agents.agents.search_agent import Agent, RandomAgent, SearchAgent
 from mcps_agents.gtp.client import GTPAgent
-from mcps_agents.players.bots import OwnBotAgent, named_bot
-from mcps_agents.specs import is_import_path, load, openspiel_part, read_move, split_moves
+from mcps_agents.play.games import Env
+from mcps_agents.play.session import read_move
+from mcps_agents.players.bots import BOTS, BotAgent, makes_bots
+from mcps_agents.players.policies import PolicyAgent
+from mcps_agents.specs import (
+    is_import_path,
+    load,
+    openspiel_part,
+    parse_spec,
+    required_arguments,
+    split_moves,
+)
+from mcps_envs import checks
 
 ENGINE_TIMEOUT: float = 60
+BUILT_IN = (SearchAgent, AlphaBetaAgent, PatternAgent, RandomAgent)
+Player = Agent | str | Callable[..., Any]
 
 
 class ScriptedAgent:
@@ -20,52 +37,82 @@ class ScriptedAgent:
     def __init__(self, moves: Sequence[object]) -> None:
         self._script, self._moves = moves, iter(moves)
 
-    def prepare(self, env: Any) -> None:
+    def prepare(self, env: Env) -> None:
         for move in self._script:
-            read_move(env, move)
+            if isinstance(move, str):
+                read_move(env, move)
 
-    def act(self, env: Any) -> int:
+    def act(self, env: Env) -> Any:
         move = next(self._moves, None)
         if move is None:
             raise ValueError("The script has run out of moves.")
-        return read_move(env, move)
+        return read_move(env, move) if isinstance(move, str) else move
 
 
-def agent_or_policy(player: Any, engine_timeout: float) -> Any:
-    """What has `act(env)` or is a policy, from its text, a list of moves, a factory or itself."""
-    options: dict[str, Any] = {}
+def make_player(player: object, engine_timeout: float = ENGINE_TIMEOUT) -> Agent:
+    """An agent from its text, a list of moves, a factory, a policy, a bot, or the agent itself."""
     if isinstance(player, str):
-        text = player.strip()
-        kind, _, rest = text.partition(":")
+        kind, _, rest = player.strip().partition(":")
         if kind.lower() == "gtp":
             return GTPAgent(rest, timeout=engine_timeout)
         if kind.lower() == "script":
             return ScriptedAgent(split_moves(rest))
-        if (bot := openspiel_part(text)) is not None:
-            return named_bot(bot)
-        if kind.lower() in AGENTS or not is_import_path(text):
-            return make_agent(text)
-        player, options = load(text)
+        if not (is_users_code(player) or openspiel_part(player) is not None):
+            return make_agent(player.strip())
+        return _from_object(*named_object(player))
+    return _from_object(player, {})
+
+
+def own_agent(player: object) -> Any:
+    """As `make_player`, but a built-in agent is a private copy.
+
+    Envs that shared a search would draw on one generator, and so change each other's games. A
+    user's agent is not copied, as it may hold a network that is still learning.
+    """
+    agent = make_player(player)
+    return copy.deepcopy(agent) if isinstance(agent, BUILT_IN) else agent
+
+
+def is_users_code(text: str) -> bool:
+    """Whether a player's text is an import path."""
+    kind = text.partition(":")[0].strip().lower()
+    return kind not in ("gtp", "script", *AGENTS) and is_import_path(text.strip())
+
+
+def named_object(text: str) -> tuple[object, dict[str, Any]]:
+    """What a player's text names, and its options. An engine, a script or a typo names None."""
+    if is_users_code(text):
+        return load(text.strip())
+    if (bot := openspiel_part(text)) is not None:
+        name, options = parse_spec(bot)
+        factory = BOTS[checks.one_of("OpenSpiel bot", name.lower(), BOTS)]
+        checks.options(f"openspiel:{name}", factory, options)
+        return factory, options
+    kind = text.partition(":")[0].strip().lower()
+    return (AGENTS[kind], parse_spec(text)[1]) if kind in AGENTS else (None, {})
+
+
+def _from_object(player: Any, options: Mapping[str, object]) -> Agent:
     if isinstance(player, list | tuple):
         return ScriptedAgent(player)
-    if _is_factory(player, options):
-        player = player(**options)
+    is_class = inspect.isclass(player)
+    if is_class or (callable(player) and not hasattr(player, "act")):
+        make = functools.partial(player, **options)
+        if makes_bots(make):
+            return BotAgent(make)
+        if is_class or required_arguments(make) == set():
+            player = make()
+            if is_spiel(player, "Bot"):
+                unseated = [player]
+                return BotAgent(lambda: unseated.pop() if unseated else make())
+        elif options:
+            player = make
     elif options:
-        player = functools.partial(player, **options)
+        raise TypeError(f"{player!r} is made already, so it takes no options.")
     if is_spiel(player, "Bot"):
-        return OwnBotAgent(player)
-    if hasattr(player, "act") or callable(player):
-        return player
-    raise TypeError(f"A player needs act(env), or is a policy(observation, mask), not {player!r}.")
-
-
-def _is_factory(thing: Any, options: dict[str, Any]) -> bool:
-    """Whether `thing` makes a player: a class, or a function that needs no more than `options`."""
-    if inspect.isclass(thing):
-        return True
-    if hasattr(thing, "act") or not callable(thing):
-        return False
-    return all(
-        p.default is not p.empty or p.kind is p.VAR_KEYWORD or p.name in options
-        for p in inspect.signature(thing).parameters.values()
-    )
+        return BotAgent(lambda: player)
+    if not (hasattr(player, "act") or callable(player)):
+        raise TypeError(
+            f"A player needs act(env), or is a policy(observation, mask), not {player!r}."
+        )
+    return player if hasattr(player, "act") else PolicyAgent(player)

@@ -1,6 +1,5 @@
-"""From a policy, which sees an observation and a mask, to an agent, and back."""
+"""From a policy, which sees an observation and a mask, to an agent."""
 
-import copy
 import inspect
 import operator
 from collections.abc import Callable
@@ -12,16 +11,10 @@ from pettingzoo import AECEnv
 
 from mcps_adapters.reading.moves import mover_space
 from mcps_adapters.views import stack
-from mcps_agents.agents.alphabeta import AlphaBetaAgent
-from mcps_agents.agents.policy import PatternAgent
-from mcps_agents.agents.search_agent import Agent, RandomAgent, SearchAgent
 from mcps_agents.play.observations import discrete, view
-from mcps_agents.players.named import ENGINE_TIMEOUT, agent_or_policy
-from mcps_envs import GameEnv, checks
-from mcps_envs.game_state import FinishedError
+from mcps_envs import checks
 
-BUILT_IN = (SearchAgent, AlphaBetaAgent, PatternAgent, RandomAgent)
-Player = Agent | str | Callable[..., Any]
+Policy = Callable[[Any, np.ndarray], Any]
 
 
 class PolicyAgent:
@@ -31,14 +24,15 @@ class PolicyAgent:
     array of `action_masks()`.
     """
 
-    def __init__(self, policy: Callable[[Any, np.ndarray], Any]) -> None:
+    def __init__(self, policy: Policy) -> None:
         self.policy = _checked(policy, "observation", "mask")
 
     def reseed(self, seed: int | None) -> None:
         """Pass the seed on, if the policy has a `reseed`."""
-        _reseed(self.policy, seed)
+        if hasattr(self.policy, "reseed"):
+            self.policy.reseed(seed)
 
-    def act(self, env: Any) -> int:
+    def act(self, env: AECEnv) -> int:
         if not isinstance(env, AECEnv):
             raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
         space, seen = discrete(mover_space(env)), view(env)
@@ -53,7 +47,7 @@ class PolicyAgent:
             raise _forbidden(action)
         return action
 
-    def choose(self, observation: Any, mask: np.ndarray) -> Any:
+    def choose(self, observation: object, mask: np.ndarray) -> Any:
         return self.policy(observation, mask)
 
 
@@ -63,10 +57,10 @@ class BatchPolicy(PolicyAgent):
     `OpponentVectorEnv` calls it once for all its positions. Elsewhere it gets batches of one.
     """
 
-    def __init__(self, function: Callable[[Any, np.ndarray], Any]) -> None:
+    def __init__(self, function: Policy) -> None:
         self.policy = _checked(function, "observations", "masks")
 
-    def choose(self, observation: Any, mask: np.ndarray) -> Any:
+    def choose(self, observation: object, mask: np.ndarray) -> Any:
         return self.choose_batch(stack([observation]), mask[None])[0]
 
     def choose_legal(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -78,39 +72,12 @@ class BatchPolicy(PolicyAgent):
             raise _forbidden(actions[is_legal.argmin()])
         return actions
 
-    def choose_batch(self, observations: Any, masks: np.ndarray) -> np.ndarray:
+    def choose_batch(self, observations: object, masks: np.ndarray) -> np.ndarray:
         rows, answer = len(masks), self.policy(observations, masks)
         return checks.integers("What the policy returns", answer, rows)
 
 
-class AgentPolicy:
-    """An agent as a `policy(observation, mask)`, for frameworks whose policies never see the env.
-
-    `env` says which game of `mcps_envs` is played, and is left as it is.
-    """
-
-    def __init__(self, agent: Player, env: Any) -> None:
-        game = getattr(env, "unwrapped", env)
-        while not isinstance(game, GameEnv) and isinstance(getattr(game, "game", None), AECEnv):
-            game = game.game.unwrapped  # inside an env with an opponent
-        if not isinstance(game, GameEnv):
-            raise TypeError(f"Only a game of mcps_envs can be played from observations: {env!r}.")
-        self.agent, self._game = own_agent(agent), copy.deepcopy(game)
-
-    def reseed(self, seed: int | None) -> None:
-        _reseed(self.agent, seed)
-
-    def __call__(self, observation: Any, mask: Any) -> int:
-        try:
-            self._game.load_observation({"observation": observation, "action_mask": mask})
-        except FinishedError:
-            if np.all(mask):  # an opponent ended the game before the learner's first move
-                return 0
-            raise
-        return self.agent.act(self._game)
-
-
-def _checked(policy: Any, *arguments: str) -> Any:
+def _checked(policy: Policy, *arguments: str) -> Policy:
     try:
         with suppress(ValueError):  # native code may have no signature
             inspect.signature(policy).bind(*arguments)
@@ -121,24 +88,3 @@ def _checked(policy: Any, *arguments: str) -> Any:
 
 def _forbidden(action: int) -> ValueError:
     return ValueError(f"The policy chose action {action}, which its mask forbids.")
-
-
-def _reseed(player: Any, seed: int | None) -> None:
-    if hasattr(player, "reseed"):
-        player.reseed(seed)
-
-
-def make_player(player: Any, engine_timeout: float = ENGINE_TIMEOUT) -> Agent:
-    """An agent from its text, a list of moves, a factory, a policy, or the agent itself."""
-    made = agent_or_policy(player, engine_timeout)
-    return made if hasattr(made, "act") else PolicyAgent(made)
-
-
-def own_agent(player: Any) -> Any:
-    """As `make_player`, but a built-in agent is a private copy.
-
-    Envs that shared a search would draw on one generator, and so change each other's games. A
-    user's agent is not copied, as it may hold a network that is still learning.
-    """
-    agent = make_player(player)
-    return copy.deepcopy(agent) if isinstance(agent, BUILT_IN) else agent

@@ -13,8 +13,7 @@ from mcps_adapters.reading.moves import legal_actions
 from mcps_agents.agents.search_agent import Agent
 from mcps_agents.gtp.client import GTPAgent, Resignation
 from mcps_agents.play.observations import check_game, discrete
-from mcps_agents.players.named import ScriptedAgent
-from mcps_agents.players.policies import BUILT_IN, Player, own_agent
+from mcps_agents.players.named import BUILT_IN, Player, ScriptedAgent, own_agent
 from mcps_envs import checks
 
 Opponent = Player | Sequence[Player]

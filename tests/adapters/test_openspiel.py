@@ -11,6 +11,7 @@ from mcps_adapters.openspiel import histories
 from mcps_adapters.openspiel.simulator import SpielSimulator
 from mcps_agents import make_agent, play_match
 from mcps_agents.play.games import make_game
+from mcps_agents.specs import load
 from tests.adapters.lookalikes import lookalike, movers, play, random_state, settle
 
 pyspiel = pytest.importorskip("pyspiel")
@@ -156,6 +157,65 @@ class Follower(pyspiel.Bot):
         return self.moves[-1]
 
 
-def test_a_users_bot_hears_of_every_move():
-    result = play_match("openspiel:pig:winscore=8", Follower, "random", **QUICK)
+@pytest.mark.parametrize("openings", [0, 3])
+def test_a_users_bot_hears_of_every_move(openings):
+    game = "openspiel:pig:winscore=20"
+    result = play_match(game, Follower, "random", openings=openings, **QUICK)
     assert not any(player.forfeits for player in result.players)
+
+
+class Forcible(Follower):
+    """Expects the moves of an opening in its seat by `force_action`, as `spiel_bots.h` says."""
+
+    def __init__(self, player_id):
+        super().__init__()
+        self.seat = player_id
+
+    def provides_force_action(self):
+        return True
+
+    def force_action(self, state, action):
+        assert state.current_player() == self.seat
+        self.moves.append(action)
+
+    def inform_action(self, state, player, action):
+        assert player == state.current_player() != self.seat
+        self.moves.append(action)
+
+
+class Restartable(Forcible):
+    def provides_force_action(self):
+        return False
+
+    def restart_at(self, state):
+        self.moves = state.history()
+
+
+def stateful(game, player_id, seed):
+    """OpenSpiel's own test bot, which raises if its copy of the state is not the game's."""
+    return pyspiel.make_stateful_random_bot(game, player_id, seed)
+
+
+UNIFORM = "open_spiel.python.bots.uniform_random:UniformRandomBot"
+
+
+@pytest.mark.parametrize("bot", [UNIFORM, Forcible, Restartable, stateful])
+@pytest.mark.parametrize("openings", [0, 3])
+@pytest.mark.parametrize("game", ["tic_tac_toe", "pig:players=3,winscore=20"])
+def test_a_bot_is_told_its_seat_and_its_opening(bot, game, openings):
+    result = play_match(f"openspiel:{game}", bot, "random", openings=openings, **QUICK)
+    assert not any(player.forfeits for player in result.players)
+
+
+@pytest.mark.parametrize("game", ["goofspiel:players=3,num_cards=3", "negotiation"])
+def test_a_bot_plays_joint_moves_and_unlisted_chance(game):
+    result = play_match(f"openspiel:{game}", UNIFORM, "random", **QUICK)
+    assert not any(player.forfeits for player in result.players)
+
+
+@pytest.mark.parametrize(
+    "bot", [lambda: load(UNIFORM)[0](0, np.random), lambda: pyspiel.make_uniform_random_bot(0, 0)]
+)
+def test_a_bot_that_was_made_for_one_seat_is_refused_and_loses_no_game(bot):
+    with pytest.raises(ValueError, match="made for one seat"):
+        play_match("openspiel:tic_tac_toe", bot, "random", **QUICK)

@@ -205,8 +205,11 @@ def test_dead_stones_stay_if_the_winner_is_the_same(komi, tmp_path):
 
 
 @pytest.mark.parametrize("listed", ["?", "banana", "B2"])
-def test_an_engine_that_names_no_dead_stones_gets_a_remark(listed, tmp_path):
+def test_an_engine_that_names_no_dead_stones_still_wins(listed, tmp_path):
     engine = scripted_engine(tmp_path / "sent", "genmove=pass", f"final_status_list={listed}")
+    agent = play_out(engine, env := small_go(), f"{WALLS} B5 pass B1 pass")
+    assert (env.score(), agent.remark) == (4.5, None)
+    # With room for White's stone to live, only the engine could say that it is dead.
     assert "does not name dead stones" in play_out(engine, small_go(), WALLS).remark
 
 

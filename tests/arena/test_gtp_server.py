@@ -209,6 +209,16 @@ def test_gnu_go_agrees_on_fixed_handicaps():
             assert {"=", *theirs} == set(send(f"boardsize 9; fixed_handicap {stones}")[1].split())
 
 
+@needs_gnugo
+def test_gnu_go_agrees_on_what_white_gets_for_a_handicap():
+    commands = "boardsize 9; fixed_handicap 4; komi 0.5; play w pass; play b pass; final_score"
+    with closing(Engine(GNUGO_COMMAND, 60)) as engine:
+        *_, theirs = map(engine.send, commands.split("; "))
+    send = session(agent=Passer())
+    assert send(commands)[-1] == f"= {theirs}" == "= B+76.5"
+    assert send("clear_board; final_score")[1] == "= W+0.5"
+
+
 def test_free_handicaps():
     send = session()
     for vertices in ("A1", "A1 a1", "A1 pass", "A1 Z9", ""):

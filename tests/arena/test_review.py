@@ -1,5 +1,6 @@
 import json
 
+import gymnasium
 import pytest
 
 from mcps_agents import play_match, review
@@ -78,6 +79,36 @@ def test_a_game_for_one_counts_each_episode_by_itself():
     rows = review(result, agent="mcps:playouts=30,horizon=4", workers=0).rows()
     assert [row["seat"] for row in rows] == [0] * 6 + [1] * 5
     assert (rows[5]["played_value"], rows[5]["loss"], rows[-1]["played_value"]) == (1, 0, 0)
+
+
+class Wager(gymnasium.Env):
+    """Action 0 pays 0.2. Action 1 pays 1 four times in five, and else -1, so it is worth 0.6."""
+
+    action_space, observation_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Discrete(1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        reward = (1 if self.np_random.random() < 0.8 else -1) if action else 0.2
+        return 0, reward, True, False, {}
+
+
+def test_bad_luck_is_no_blunder_and_good_luck_no_excuse():
+    result = play(Wager, [1], [0], games=24)
+    assert result.wins and result.losses
+    rows = review(result, game=Wager, **QUICK).rows()
+    gambles = [row for row in rows if row["action"] == 1]
+    assert all(row["played_value"] == pytest.approx(0.6, abs=0.3) for row in gambles)
+    assert not any(row["loss"] for row in gambles)
+    assert all(row["loss"] == pytest.approx(0.4, abs=0.3) for row in rows if row["action"] == 0)
+
+
+def test_a_move_in_blackjack_is_not_judged_by_the_dealers_hidden_card():
+    """Whatever the dealer's hidden card is, standing wins sometimes and loses sometimes."""
+    rows = review(play("Blackjack-v1", [0], [0], games=6), **QUICK).rows()
+    assert all(-1 < row["played_value"] < 1 for row in rows)
 
 
 @pytest.mark.parametrize(

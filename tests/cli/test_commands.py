@@ -201,3 +201,19 @@ def test_a_person_plays_a_game(mcps):
     text = mcps(line, typed="z9\nA1\na1\nmoves\na2\n")
     assert all(part in text for part in ("'z9' is no move", "a1 is illegal", "a2 b2\n", "You win."))
     assert "plays b1" in mcps(f"{line} --second", typed="")
+
+
+def test_a_person_takes_a_move_back(mcps):
+    text = mcps("play hex:board_size=2 --agent 'script:b1 a1'", typed="undo\na1\nundo\nb1\nb2\n")
+    assert "no move to undo" in text and text.endswith("You win.\n")
+
+
+def test_a_person_is_not_shown_the_agents_secrets(mcps):
+    text = mcps("play rps_v2:max_cycles=1 --second --agent script:2", typed="0\n")
+    before, after = text.split("Your move:")
+    assert "2" not in before.replace("script:2", "") and "The moves were 2 0" in after
+
+
+def test_a_person_plays_a_policy_in_an_env_for_one(mcps):
+    line = "play FrozenLake-v1:is_slippery=false --agent tests.arena.players:first_legal"
+    assert mcps(line, typed="1\n1\n2\n1\n2\n2\n").endswith("You win.\n")

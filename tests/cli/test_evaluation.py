@@ -34,7 +34,8 @@ def test_a_log_its_sgf_and_its_moves_get_one_review(mcps):
     first, *others = ([move["played_value"] for move in each["moves"]] for each in found)
     assert len(first) == game["length"] and others == [first, first]
     assert Path("page.html").read_text("utf-8").startswith("<!doctype html>")
-    assert mcps("replay g.sgf").splitlines()[:-1] == mcps("replay log").splitlines()[:-1]
+    names, rules, *boards, _ = mcps("replay g.sgf").splitlines()
+    assert rules == "Read as hex 4x4" and [names, *boards] == mcps("replay log").splitlines()[:-1]
 
 
 def test_analyze_shows_a_policy_beside_the_planner_in_an_sgf_file(mcps):
@@ -47,6 +48,14 @@ def test_analyze_shows_a_policy_beside_the_planner_in_an_sgf_file(mcps):
         1,
     )
     assert "The policy plays b1" in mcps(line)
+
+
+@pytest.mark.parametrize("command", ["replay", f"analyze {AGENT}", f"review {AGENT} --workers 0"])
+def test_a_records_komi_is_shown_and_can_be_replaced(mcps, command):
+    Path("g.sgf").write_bytes("(;SZ[5]KM[375]RU[Chinese]PB[柯洁];B[cc])".encode("gbk"))
+    assert "--encoding" in mcps(f"{command} g.sgf")
+    assert "Read as go 5x5, komi 7.5\n" in mcps(f"{command} g.sgf --encoding gbk")
+    assert "Read as go 5x5, komi 0.5\n" in mcps(f"{command} g.sgf --encoding gbk --komi 0.5")
 
 
 @pytest.mark.parametrize(

@@ -3,30 +3,21 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
 
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.arena.review.outlook import Outlook, has_ended, search, try_move
 from mcps_agents.play import seeding
+from mcps_agents.play.games import Env
 from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.search.result import SearchResult
 
 LONGEST_LINE = 10  # moves. Further on, a line rests on a handful of playouts.
 LEAST_SHARE = 0.005  # of the visits, for a move to be kept for the heat map
-
-
-class Outlook(NamedTuple):
-    """What follows from a move."""
-
-    value: float
-    """The mover's expected return from this move on."""
-    line: tuple[int, ...]
-    """The move, and the best play after it."""
-    search: SearchResult | None
-    """Of the position after the move, unless it ended the game."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,34 +35,6 @@ class Verdict:
     missed_win: bool
 
 
-def try_move(agent: SearchAgent, session: Session, action: int, seed: int) -> Outlook:
-    """Play the move, and search the position after it."""
-    mover, before = session.mover, session.returns[session.mover]
-    session.play(action)
-    reward = session.returns[mover] - before
-    if not session.solo and abs(sum(session.returns)) > 1e-9 * abs(session.returns[mover]):
-        raise ValueError(
-            "A review needs a zero-sum game: here one side's gain is not the other's loss."
-        )
-    if _has_ended(session, mover):
-        return Outlook(reward, (action,), None)
-    found = _search(agent, session, seed)
-    ahead = found.value if session.mover == mover else -found.value
-    return Outlook(reward + ahead, (action, *found.principal_variation), found)
-
-
-def _has_ended(session: Session, mover: int) -> bool:
-    """A match's move limit is no rule of the game, but it does end an episode for one."""
-    if session.solo:
-        return session.over or session.mover != mover
-    return session.over and not session.cut_short
-
-
-def _search(agent: SearchAgent, session: Session, seed: int) -> SearchResult:
-    agent.reseed(seed)
-    return session.numbered(agent.search(session.env))
-
-
 def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -> Iterator[Verdict]:
     """A verdict on each of these moves. It does not depend on how a game is split into ranges."""
     with ExitStack() as stack:
@@ -80,7 +43,8 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
         wins, root = _WinsInOne(transcript, spare), None
 
         def attempt(played: int, action: int) -> Outlook:
-            return try_move(agent, transcript.position(spare, played), action, seed + played + 1)
+            position = partial(transcript.position, spare, played)
+            return try_move(agent, position, action, seed + played + 1)
 
         for played, session in zip(moves, transcript.positions(env, moves.start), strict=False):
             if root is None and not session.solo and agent._router.open(session.env).traits.secrets:
@@ -89,7 +53,7 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
                     "player could not know."
                 )
             if root is None or played in transcript.jumps:
-                root = _search(agent, session, seed + played)
+                root = search(agent, session, seed + played)
             action, win = transcript.actions[played], wins.find(session, played)
             rival = root.principal_variation[0] if win is None else win
             # The search of the root looks one move less far, and may never have tried the move
@@ -97,7 +61,7 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
             own, other = attempt(played, action), None
             if rival != action:
                 other = attempt(played, rival)
-            missed = win not in (None, action) and not (own.search is None and own.value > 0)
+            missed = win not in (None, action) and not (own.ends and own.value > 0)
             best = other if other and (missed or other.value > own.value) else own
             line = best.line[:LONGEST_LINE]
             yield Verdict(
@@ -116,7 +80,7 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
 class _WinsInOne:
     """Finds a move that wins at once, whatever the reviewing agent's budget lets it see."""
 
-    def __init__(self, transcript: Transcript, spare: Any) -> None:
+    def __init__(self, transcript: Transcript, spare: Env) -> None:
         self._transcript, self._spare = transcript, spare
         self._agent: AlphaBetaAgent | None = AlphaBetaAgent(depth=1, leaf_playouts=1, seed=0)
 
@@ -133,7 +97,7 @@ class _WinsInOne:
             return None
         mover, after = session.mover, self._transcript.position(self._spare, played)
         after.play(action := after.to_action(found.action))
-        has_won = _has_ended(after, mover) and after.returns[mover] > after.returns[1 - mover]
+        has_won = has_ended(after, mover) and after.winner == mover
         return action if has_won else None
 
 

@@ -107,7 +107,7 @@ function describe(move) {
     say({}, html("b", {}, `After ${count(played, "move")}`));
     say({}, game.outcome);
   } else {
-    say({}, html("b", {}, `Move ${played + 1}: `, name(game.players[move.seat]), ` plays ${move.move}`));
+    say({}, html("b", {}, `Move ${played + 1}: `, name(game.players[move.player]), ` plays ${move.move}`));
     const [word, kind] = !move.chosen ? ["From the opening", ""]
       : move.missed_win ? ["Misses a win in one", "bad"]
       : move.blunder ? ["Blunder", "bad"]
@@ -173,7 +173,7 @@ function show(chosen, moves) {
   played = Math.max(0, Math.min(moves, game.moves.length));
   const move = game.moves[played], frame = game.frames[played];
   byId("pairing").replaceChildren(name(game.players[0]), " against ", name(game.players[1]));
-  byId("about").replaceChildren(name(game.title), `. ${game.outcome}`);
+  byId("about").replaceChildren(name(game.title), game.rules && `: ${game.rules}`, `. ${game.outcome}`);
   byId("board").replaceChildren(drawBoard(frame, move));
   byId("layers").hidden = !("board" in frame);
   byId("verdict").replaceChildren(...describe(move));

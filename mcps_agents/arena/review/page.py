@@ -8,8 +8,10 @@ from itertools import islice
 from typing import Any
 
 from mcps_agents.arena.review.judge import Verdict
-from mcps_agents.arena.review.pictures import Pictures, cell_number, has_scene
+from mcps_agents.arena.review.pictures import Pictures, cell_number
+from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
+from mcps_envs.render import Scene
 
 _SHOWN = "seat", "chosen", "move", "value", "played_value", "loss", "line", "blunder", "missed_win"
 LISTED = 5  # of the most visited moves, by name
@@ -21,11 +23,12 @@ def to_page(review: dict[str, Any], games: Sequence[tuple[Transcript, Sequence[V
     shown = []
     for about, (transcript, verdicts) in zip(review["games"], games, strict=True):
         with closing(transcript.make_env()) as env:
-            frames = pictures.frames(transcript, env)
+            frames, start = pictures.frames(transcript, env), transcript.position(env, 0)
             own = zip(islice(rows, len(verdicts)), verdicts, strict=True)
-            scene = env.unwrapped.scene() if has_scene(env) else None
-            moves = [_move(row, verdict, env.unwrapped, scene) for row, verdict in own]
-            solo = len(getattr(env, "possible_agents", [None])) == 1
+            scene, solo = start.scene(), start.solo
+            moves = [_move(row, verdict, start, scene) for row, verdict in own]
+        for played, move in enumerate(moves):  # a number, as a name may be long
+            move["player"] = transcript.names.index(transcript.player(move["seat"], played))
         comments = dict(transcript.comments)
         shown.append(about | {"frames": frames, "moves": moves, "comments": comments, "solo": solo})
     data = {key: review[key] for key in ("agent", "players")}
@@ -36,10 +39,12 @@ def to_page(review: dict[str, Any], games: Sequence[tuple[Transcript, Sequence[V
     return page.replace("/* script */", _read("page.js")).replace("/* data */", text)
 
 
-def _move(row: dict[str, Any], verdict: Verdict, env: Any, scene: Any) -> dict[str, Any]:
+def _move(
+    row: dict[str, Any], verdict: Verdict, session: Session, scene: Scene | None
+) -> dict[str, Any]:
     def cell(action: int) -> int | None:
-        place = scene and env.action_cell(action)
-        return cell_number(scene, place) if place else None
+        place = scene and session.env.unwrapped.action_cell(action)
+        return cell_number(scene, place) if scene and place else None
 
     heat: dict[int, float] = {}
     for action, _, share in verdict.shares:

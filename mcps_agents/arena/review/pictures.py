@@ -3,16 +3,15 @@
 import base64
 import io
 import re
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium.error import DependencyNotInstalled
 from PIL import Image
 
+from mcps_agents.play.games import Env
+from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
-from mcps_envs import GameEnv
 from mcps_envs.render import Scene, to_image
 from mcps_envs.render.boards import board_of
 
@@ -27,18 +26,14 @@ class Pictures:
         self.boards: list[dict[str, Any]] = []
         self._board_numbers: dict[Any, int] = {}
 
-    def frames(self, transcript: Transcript, env: Any) -> list[dict[str, Any]]:
+    def frames(self, transcript: Transcript, env: Env) -> list[dict[str, Any]]:
         """One for each position, the last included."""
-        if has_scene(env):
-            sessions = transcript.positions(env)
-            scenes = [session.env.unwrapped.scene() for session in sessions]
-            return list(map(self._scene, [None, *scenes], scenes))
-        for mode in ("rgb_array", "ansi"):
-            if mode in env.metadata.get("render_modes", ()):
-                env.unwrapped.render_mode = mode
-                with suppress(ImportError, DependencyNotInstalled):  # pygame, as a rule
-                    return [self._rendered(t.env.render()) for t in transcript.positions(env)]
-        return [{}] * (len(transcript.actions) + 1)
+        frames, last = [], None
+        for session in transcript.positions(env):
+            scene = session.scene()
+            frames.append(self._scene(last, scene) if scene else self._rendered(session))
+            last = scene
+        return frames
 
     def _scene(self, last: Scene | None, scene: Scene) -> dict[str, Any]:
         """The pieces are given as changes: a cell's number, then its piece if it has one."""
@@ -70,12 +65,13 @@ class Pictures:
             )
         return self._board_numbers[board]
 
-    def _rendered(self, picture: Any) -> dict[str, Any]:
-        if isinstance(picture, np.ndarray):
-            image = Image.fromarray(picture.astype(np.uint8)).convert("RGB")
+    def _rendered(self, session: Session) -> dict[str, Any]:
+        if (pixels := session.image()) is not None:
+            image = Image.fromarray(pixels.astype(np.uint8)).convert("RGB")
             image.thumbnail(LARGEST)
             return {"image": self._image(image.quantize(64))}
-        return {} if picture is None else {"text": re.sub(r"\x1b\[[\d;]*m", "", str(picture))}
+        text = re.sub(r"\x1b\[[\d;]*m", "", session.draw())  # without a terminal's colours
+        return {"text": text} if text else {}
 
     def _image(self, image: Image.Image) -> int:
         image.save(file := io.BytesIO(), "PNG")
@@ -83,13 +79,9 @@ class Pictures:
         return self.images.setdefault(url, len(self.images))
 
 
-def has_scene(env: Any) -> bool:
-    return isinstance(env.unwrapped, GameEnv) and type(env.unwrapped).scene is not GameEnv.scene
-
-
 def cell_number(scene: Scene, cell: tuple[int, int]) -> int:
     return int(cell[0] * len(scene.columns) + cell[1])
 
 
-def _plain(number: Any) -> int | None:
+def _plain(number: int | None) -> int | None:
     return None if number is None else int(number)

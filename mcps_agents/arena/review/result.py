@@ -2,6 +2,7 @@
 
 import html
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -48,6 +49,7 @@ class Review:
         """The review as JSON data."""
         games = [
             {"title": game.title, "players": list(game.names), "outcome": game.outcome}
+            | {"rules": game.rules, "komi": game.komi}
             for game, _ in self._games
         ]
         settings = {"version": 1, "agent": self._agent, "blunder": self._blunder}
@@ -80,7 +82,7 @@ class Review:
                 "match": game.match,
                 "index": game.index,
                 "number": played + 1,
-                "player": game.names[verdict.side],
+                "player": game.player(verdict.side, played),
                 "seat": verdict.side,
                 "phase": PHASES[len(PHASES) * played // len(verdicts)],
                 "chosen": chosen,
@@ -116,6 +118,8 @@ def report(review: Review) -> RenderableType:
     games, moves = found["games"], found["moves"]
     count = f"{len(games):,} game{'s' * (len(games) != 1)}, {len(moves):,} moves"
     parts: list[RenderableType] = [Text(f"{count}, judged by {short(found['agent'])}")]
+    for rules, number in Counter(game["rules"] for game in games if game["rules"]).items():
+        parts.append(Text(f"Read as {rules}" + f" ({number:,} of them)" * (len(games) > 1)))
     headers = "Move", "Played", "Before", "After", "Loss", "Best line"
     if len(games) == 1:
         parts.append(Text(one_line(games[0]["outcome"])))

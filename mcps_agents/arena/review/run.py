@@ -1,5 +1,6 @@
 """Reviewing games, on every core."""
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -7,12 +8,12 @@ from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena.naming import short_name
 from mcps_agents.arena.review.judge import Verdict, judge
 from mcps_agents.arena.review.result import Review
-from mcps_agents.arena.sources import read_all
+from mcps_agents.arena.sources import Reader
 from mcps_agents.jobs import progress as progress_bars
 from mcps_agents.jobs.pool import Pool
 from mcps_agents.play.entrants import freeze, thaw
 from mcps_agents.play.transcript import Transcript
-from mcps_agents.players.policies import make_player
+from mcps_agents.players.named import make_player
 from mcps_envs import checks
 
 AGENT, BLUNDER = "strong:playouts=3000", 0.5
@@ -28,10 +29,12 @@ class _Task(NamedTuple):
 
 
 def review(
-    source: Any,
+    source: object,
     *,
-    game: Any = None,
-    agent: Any = AGENT,
+    game: object = None,
+    komi: float | None = None,
+    encoding: str | None = None,
+    agent: SearchAgent | str | Callable[[], SearchAgent] = AGENT,
     player: str | None = None,
     games: int | None = None,
     blunder: float = BLUNDER,
@@ -44,6 +47,8 @@ def review(
     Args:
         source: A log, an SGF file, a match's result, a list of those, or a list of moves.
         game: The game of a list of moves, or of a file that does not name one of ours.
+        komi: The komi of SGF records of Go, in place of their own.
+        encoding: The text encoding of SGF files, in place of the one that they name, or UTF-8.
         agent: The search agent that judges, with its budget for each search.
         player: Review only the games of the player with this name.
         games: Review only this many, from the first.
@@ -55,7 +60,7 @@ def review(
     blunder = checks.number("blunder", blunder, 1e-9, 1e18)
     seed, pool = checks.integer("seed", seed, 0, 2**64 - 1), Pool(workers)
     games = None if games is None else checks.integer("games", games, 1, 10**9)
-    transcripts, frozen = read_all(source, game, player, games), freeze(agent)
+    transcripts, frozen = Reader(game, komi, encoding).all(source, player, games), freeze(agent)
     _prepare(transcripts, frozen)
     tasks = [
         _Task(

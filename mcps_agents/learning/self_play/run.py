@@ -17,7 +17,7 @@ from mcps_agents.learning.self_play.recording import Schedule, record
 from mcps_agents.learning.self_play.symmetries import find_symmetries
 from mcps_agents.learning.self_play.tables import Columns
 from mcps_agents.play.observations import check_game, shared_spaces
-from mcps_agents.players.policies import own_agent
+from mcps_agents.players.named import own_agent
 from mcps_envs import checks
 
 MAX_PARALLEL_GAMES = 2**16

@@ -1,4 +1,4 @@
-"""Where GTP puts the stones of a fixed handicap."""
+"""Where the stones of a fixed handicap go, as GTP defines it."""
 
 
 def most_fixed_stones(size: int) -> int:

@@ -2,24 +2,19 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from mcps_envs.games.go import PASSED
+from mcps_envs.games.go import PASSED, GoEnv
 from mcps_envs.games.go import endgame as go_endgame
-from mcps_envs.games.stones import OPPONENT, OWN
+from mcps_envs.games.stones import OPPONENT, OWN, StoneEnv
 
 
-def is_over(env: Any) -> bool:
-    return any(env.terminations.values())
-
-
-def mover(env: Any) -> int:
+def mover(env: StoneEnv) -> int:
     return env.possible_agents.index(env.agent_selection)
 
 
-def stones(env: Any) -> dict[int, int]:
+def stones(env: StoneEnv) -> dict[int, int]:
     """The player who has each occupied point."""
     planes = _planes(env, 0)
     return {
@@ -29,12 +24,12 @@ def stones(env: Any) -> dict[int, int]:
     }
 
 
-def give_turn(env: Any, player: int) -> None:
+def give_turn(env: StoneEnv, player: int) -> None:
     """Take the same stones up with `player` to move. Raises if that player has no move."""
     _load(env, _planes(env, player))
 
 
-def with_choice(env: Any, allowed: Sequence[int] | None, after_pass: bool) -> Any:
+def with_choice(env: GoEnv, allowed: Sequence[int] | None, after_pass: bool) -> GoEnv:
     """A game of Go in which the mover may play only `allowed`, and the opponent passed or not."""
     observation = env.observe(env.agent_selection)
     planes, mask = observation["observation"], observation["action_mask"]
@@ -48,32 +43,36 @@ def with_choice(env: Any, allowed: Sequence[int] | None, after_pass: bool) -> An
     return changed
 
 
-def score_without(env: Any, dead: Sequence[int]) -> float:
+def score_without(env: GoEnv, dead: Sequence[int]) -> float:
     """Black's lead in a game of Go, once the stones on these points are taken off."""
     planes, cleared = _planes(env, 0), copy.deepcopy(env)
     for point in dead:
-        planes[env.action_cell(point)][[OWN, OPPONENT]] = 0
+        planes[divmod(point, env.board_size)][[OWN, OPPONENT]] = 0
     _load(cleared, planes)
     return cleared.score()
 
 
-def statuses(env: Any) -> dict[str, list[list[int]]]:
+def statuses(env: GoEnv) -> dict[str, list[list[int]]]:
     """The chains of a game of Go that are alive, dead and in seki. A board has one answer."""
     states = [env.state_from(_planes(env, player)) for player in (0, 1)]
     return go_endgame.judge_chains(states, np.random.default_rng(0))
 
 
-def cleanup_moves(env: Any, dead: Sequence[int]) -> list[int]:
+def dead_stones(env: GoEnv) -> list[int]:
+    return [point for chain in statuses(env)["dead"] for point in chain]
+
+
+def cleanup_moves(env: GoEnv, dead: Sequence[int]) -> list[int]:
     """The legal moves that help the mover to capture the opponent's stones among `dead`."""
     observation = env.observe(env.agent_selection)
     state = env.state_from(observation["observation"])
     return go_endgame.cleanup_moves(state, observation["action_mask"], dead)
 
 
-def _planes(env: Any, player: int) -> np.ndarray:
+def _planes(env: StoneEnv, player: int) -> np.ndarray:
     return env.observe(env.possible_agents[player])["observation"]
 
 
-def _load(env: Any, planes: np.ndarray) -> None:
-    any_move = np.ones(env.action_space(env.possible_agents[0]).n, np.int8)
+def _load(env: StoneEnv, planes: np.ndarray) -> None:
+    any_move = np.ones_like(env.observe(env.agent_selection)["action_mask"])
     env.load_observation({"observation": planes, "action_mask": any_move})
