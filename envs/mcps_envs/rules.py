@@ -300,7 +300,7 @@ def _drawer(
 
 
 class Referee(NamedTuple):
-    """A rule that real games have and playouts ignore, such as superko."""
+    """A rule that playouts ignore, such as superko. Real games and all proofs obey it."""
 
     forbid: Callable[[np.ndarray, np.ndarray, int, np.ndarray], None]
     """An entry `(base, history, turn, mask)`: note the state in row `turn`, and clear moves."""

@@ -22,7 +22,7 @@ HEX_RADIUS = 1 / math.sqrt(3)
 
 
 @dataclass(frozen=True)
-class Board:
+class Layout:
     grid: str
     columns: tuple[str, ...]
     rows: tuple[str, ...]
@@ -55,47 +55,47 @@ class Board:
         return [(x + 0.5, y - 0.5), (x + 0.5, y + 0.5), (x - 0.5, y + 0.5), (x - 0.5, y - 0.5)]
 
 
-def board_of(scene: Scene) -> Board:
+def layout_of(scene: Scene) -> Layout:
     terrain = frozenset(scene.terrain.items())
-    return Board(scene.grid, tuple(scene.columns), tuple(scene.rows), terrain)
+    return Layout(scene.grid, tuple(scene.columns), tuple(scene.rows), terrain)
 
 
 @functools.lru_cache(maxsize=8)
-def empty_board(board: Board) -> Image.Image:
+def empty_board(layout: Layout) -> Image.Image:
     """Shared between callers, who must not draw on it."""
-    canvas = Canvas(board.size, board.pixels_per_cell)
-    if board.grid == "hexagons":
-        image = Image.new("RGBA", board.size, HEX_TABLE)
-        _draw_hexagons(canvas, board)
-    elif board.grid == "lines":
-        image = _wood(*board.size)
-        _draw_lines(canvas, board)
+    canvas = Canvas(layout.size, layout.pixels_per_cell)
+    if layout.grid == "hexagons":
+        image = Image.new("RGBA", layout.size, HEX_TABLE)
+        _draw_hexagons(canvas, layout)
+    elif layout.grid == "lines":
+        image = _wood(*layout.size)
+        _draw_lines(canvas, layout)
     else:
-        image = Image.new("RGBA", board.size, PAPER)
-        _draw_squares(canvas, board)
-    for cell, kind in sorted(board.terrain):
-        _TERRAIN[kind](canvas, *board.centre(*cell))
-    _draw_labels(canvas, board)
+        image = Image.new("RGBA", layout.size, PAPER)
+        _draw_squares(canvas, layout)
+    for cell, kind in sorted(layout.terrain):
+        _TERRAIN[kind](canvas, *layout.centre(*cell))
+    _draw_labels(canvas, layout)
     return Image.alpha_composite(image, canvas.finish())
 
 
-def _draw_labels(canvas: Canvas, board: Board) -> None:
-    gap = 1.2 if board.grid == "hexagons" else 0.85
-    for column, label in enumerate(board.columns):
-        canvas.text(board.centre(-gap, column), label, INK, 0.38)
-    for row, label in enumerate(board.rows):
-        canvas.text(board.centre(row, -gap), label, INK, 0.38)
+def _draw_labels(canvas: Canvas, layout: Layout) -> None:
+    gap = 1.2 if layout.grid == "hexagons" else 0.85
+    for column, label in enumerate(layout.columns):
+        canvas.text(layout.centre(-gap, column), label, INK, 0.38)
+    for row, label in enumerate(layout.rows):
+        canvas.text(layout.centre(row, -gap), label, INK, 0.38)
 
 
-def _draw_hexagons(canvas: Canvas, board: Board) -> None:
-    rows, columns = len(board.rows), len(board.columns)
+def _draw_hexagons(canvas: Canvas, layout: Layout) -> None:
+    rows, columns = len(layout.rows), len(layout.columns)
     corners = [(-1, -1), (-1, 1), (1, 1), (1, -1)]
     middle, reach = ((rows - 1) / 2, (columns - 1) / 2), ((rows + 0.7) / 2, (columns + 0.7) / 2)
-    frame = [board.centre(middle[0] + r * reach[0], middle[1] + c * reach[1]) for r, c in corners]
+    frame = [layout.centre(middle[0] + r * reach[0], middle[1] + c * reach[1]) for r, c in corners]
     for side in range(4):  # top, right, bottom, left: a wedge each, which the cells then cover
-        wedge = [frame[side], frame[(side + 1) % 4], board.centre(*middle)]
+        wedge = [frame[side], frame[(side + 1) % 4], layout.centre(*middle)]
         canvas.polygon(wedge, HEX_EDGES[side % 2])
-    outlines = [board.outline(*cell) for cell in np.ndindex(rows, columns)]
+    outlines = [layout.outline(*cell) for cell in np.ndindex(rows, columns)]
     for outline in outlines:
         canvas.polygon(outline, HEXAGON)
     for outline in outlines:
@@ -110,14 +110,14 @@ def _wood(width: int, height: int) -> Image.Image:
     return Image.fromarray((WOOD + shade).astype(np.uint8)).convert("RGBA")
 
 
-def _draw_lines(canvas: Canvas, board: Board) -> None:
-    bottom, right = len(board.rows) - 1, len(board.columns) - 1
+def _draw_lines(canvas: Canvas, layout: Layout) -> None:
+    bottom, right = len(layout.rows) - 1, len(layout.columns) - 1
     for row in range(bottom + 1):
-        canvas.line([board.centre(row, 0), board.centre(row, right)], INK, 0.035)
+        canvas.line([layout.centre(row, 0), layout.centre(row, right)], INK, 0.035)
     for column in range(right + 1):
-        canvas.line([board.centre(0, column), board.centre(bottom, column)], INK, 0.035)
-    for star in _star_points(len(board.rows)) if bottom == right else ():
-        canvas.disc(board.centre(*star), 0.1, INK)
+        canvas.line([layout.centre(0, column), layout.centre(bottom, column)], INK, 0.035)
+    for star in _star_points(len(layout.rows)) if bottom == right else ():
+        canvas.disc(layout.centre(*star), 0.1, INK)
 
 
 def _star_points(size: int) -> list[Cell]:
@@ -129,9 +129,9 @@ def _star_points(size: int) -> list[Cell]:
     return [(row, column) for row in lines for column in lines] + centre
 
 
-def _draw_squares(canvas: Canvas, board: Board) -> None:
-    for row, column in np.ndindex(len(board.rows), len(board.columns)):
-        canvas.polygon(board.outline(row, column), GRASS[(row + column) % 2])
+def _draw_squares(canvas: Canvas, layout: Layout) -> None:
+    for row, column in np.ndindex(len(layout.rows), len(layout.columns)):
+        canvas.polygon(layout.outline(row, column), GRASS[(row + column) % 2])
 
 
 def _draw_rock(canvas: Canvas, x: float, y: float) -> None:

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
 Point = tuple[float, float]  # x and y
+Colour = str | tuple[int, ...]
 
 OVERSAMPLING = 3
 
@@ -19,22 +19,22 @@ class Canvas:
         self._draw = ImageDraw.Draw(self._image)
         self._scale = pixels_per_cell * OVERSAMPLING
 
-    def line(self, points: Iterable[Point], colour: Any, width: float) -> None:
+    def line(self, points: Iterable[Point], colour: Colour, width: float) -> None:
         self._draw.line(self._pixels(points), colour, self._length(width), joint="curve")
 
-    def polygon(self, points: Iterable[Point], colour: Any) -> None:
+    def polygon(self, points: Iterable[Point], colour: Colour) -> None:
         self._draw.polygon(self._pixels(points), colour)
 
-    def disc(self, centre: Point, radius: float, colour: Any) -> None:
+    def disc(self, centre: Point, radius: float, colour: Colour) -> None:
         self._draw.ellipse(self._box(centre, radius), colour)
 
-    def ring(self, centre: Point, radius: float, colour: Any, width: float) -> None:
+    def ring(self, centre: Point, radius: float, colour: Colour, width: float) -> None:
         self._draw.ellipse(self._box(centre, radius), outline=colour, width=self._length(width))
 
-    def tile(self, centre: Point, radius: float, colour: Any, rounding: float = 0) -> None:
+    def tile(self, centre: Point, radius: float, colour: Colour, rounding: float = 0) -> None:
         self._draw.rounded_rectangle(self._box(centre, radius), rounding * self._scale, colour)
 
-    def text(self, centre: Point, text: str, colour: Any, height: float) -> None:
+    def text(self, centre: Point, text: str, colour: Colour, height: float) -> None:
         font = _font(self._length(height))
         self._draw.text(self._pixels([centre])[0], text, colour, font, anchor="mm")
 
@@ -52,5 +52,5 @@ class Canvas:
 
 
 @functools.cache
-def _font(pixels: int) -> Any:
+def _font(pixels: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(pixels)

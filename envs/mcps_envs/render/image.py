@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageFilter
 
-from mcps_envs.render.boards import INK, Board, board_of, empty_board
+from mcps_envs.render.boards import INK, Layout, empty_board, layout_of
 from mcps_envs.render.canvas import Canvas
 from mcps_envs.render.scene import Piece, Scene
 
@@ -22,18 +22,18 @@ def to_image(scene: Scene, heat: ArrayLike | None = None) -> np.ndarray:
 
     `heat` tints each cell by a number from 0 to 1, or not at all where it is NaN.
     """
-    board = board_of(scene)
-    image, pixels = empty_board(board).convert("RGB"), board.pixels_per_cell
+    layout = layout_of(scene)
+    image, pixels = empty_board(layout).convert("RGB"), layout.pixels_per_cell
 
     def paste(layer: Image.Image, corner: tuple[int, int] = (0, 0)) -> None:
         image.paste(layer, corner, layer)
 
     if heat is not None:
-        paste(_heat(board, np.asarray(heat, float)))
+        paste(_heat(layout, np.asarray(heat, float)))
     for cell in scene.cells():
         if cell in scene.pieces or cell == scene.last_move:
-            x, y = board.centre(*cell)
-            sprite = _sprite(scene.pieces.get(cell), cell == scene.last_move, board.grid, pixels)
+            x, y = layout.centre(*cell)
+            sprite = _sprite(scene.pieces.get(cell), cell == scene.last_move, layout.grid, pixels)
             paste(sprite, (round((x - 1) * pixels), round((y - 1) * pixels)))
     if scene.caption:
         strip = Canvas((image.width, pixels), pixels)
@@ -47,15 +47,15 @@ def to_png(scene: Scene) -> bytes:
     return file.getvalue()
 
 
-def _heat(board: Board, heat: np.ndarray) -> Image.Image:
-    shape = (len(board.rows), len(board.columns))
+def _heat(layout: Layout, heat: np.ndarray) -> Image.Image:
+    shape = (len(layout.rows), len(layout.columns))
     if heat.shape != shape:
         raise ValueError(f"heat must have the board's shape {shape}, not {heat.shape}.")
     if np.any((heat < 0) | (heat > 1)):
         raise ValueError("heat must hold numbers from 0 to 1, or NaN.")
-    canvas = Canvas(board.size, board.pixels_per_cell)
+    canvas = Canvas(layout.size, layout.pixels_per_cell)
     for row, column in np.argwhere(~np.isnan(heat)).tolist():
-        canvas.polygon(board.outline(row, column), (*HEAT, round(15 + 195 * heat[row, column])))
+        canvas.polygon(layout.outline(row, column), (*HEAT, round(15 + 195 * heat[row, column])))
     return canvas.finish()
 
 

@@ -13,7 +13,7 @@ from mcps_agents.play.games import Env
 from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
 from mcps_envs.render import Scene, to_image
-from mcps_envs.render.boards import board_of
+from mcps_envs.render.boards import layout_of
 
 LARGEST = 480, 480  # pixels of an env's own picture
 
@@ -49,7 +49,7 @@ class Pictures:
         return frame | ({"caption": scene.caption} if scene.caption else {})
 
     def _board(self, scene: Scene) -> int:
-        board = board_of(scene)
+        board = layout_of(scene)
         if board not in self._board_numbers:
             self._board_numbers[board] = len(self.boards)
             empty = to_image(replace(scene, pieces={}, last_move=None, caption=""))

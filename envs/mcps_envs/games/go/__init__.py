@@ -39,10 +39,15 @@ def _forbid_repeats(base: np.ndarray, history: np.ndarray, turn: int, mask: np.n
     state = base[0]
     for side in range(2):
         store(history[turn].stones, side, read(state.stones, side))
+        most = history[turn - 1].most_stones[side] if turn else 0
+        history[turn].most_stones[side] = max(most, count(read(state.stones, side)))
     if state.player == GAME_OVER:
         return
     mine, theirs = read(state.stones, state.player), read(state.stones, 1 - state.player)
-    for earlier in range(turn):
+    # The earlier board must have more of the mover's stones, which is rare without a capture.
+    for earlier in range(turn - 1, -1, -1):
+        if history[earlier].most_stones[state.player] <= count(mine):
+            return
         stone = read(history[earlier].stones, state.player) ^ mine
         if some(stone & mine) or count(stone) != 1:
             continue
@@ -117,7 +122,8 @@ class GoEnv(StoneEnv):
         cap = checks.integer("max_moves", 4 * size**2 if max_moves is None else max_moves, 1, 10**5)
         start = new_game(size, komi, cap)
         super().__init__(RULES, start, True, {"komi": komi, "ko": ko, "max_moves": cap}, **options)
-        self._history = np.zeros(cap + 1, [("stones", np.uint64, start.stones.shape)])
+        row = [("stones", np.uint64, start.stones.shape), ("most_stones", np.int64, (2,))]
+        self._history = np.zeros(cap + 1, row)
 
     def score(self) -> float:
         """Black's lead by area after komi, with every stone on the board counted as alive."""
