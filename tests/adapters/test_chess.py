@@ -5,9 +5,7 @@ import numpy as np
 import pytest
 
 from mcps_adapters import twins
-from mcps_adapters.twins import chess as twin
 from mcps_agents import StrongAgent
-from mcps_envs import GAME_OVER
 from tests.adapters.chess_tools import PERFT, action_of, compare_a_game, perft, set_up
 from tests.adapters.toys import is_over
 
@@ -97,14 +95,3 @@ def test_strong_proves_a_mate_in_two():
     for action in result.principal_variation:
         env.step(action)
     assert board.is_checkmate() and len(board.move_stack) == 3
-
-
-def test_fifty_moves_cannot_be_claimed_by_a_move_that_mates():
-    env = set_up("6rk/6p1/8/8/7B/7R/r5PP/7K b - - 98 1")
-    state = twin.read(env.unwrapped, False).state
-    for move, player, rewards in ("a2a1", 0, [0, 0]), ("h4e1", GAME_OVER, [1, -1]):
-        action = action_of(env.unwrapped.board, move)
-        env.step(action)
-        twin.RULES.play(state, action)
-        assert state.player == player
-        assert state.rewards.tolist() == list(env.rewards.values()) == rewards

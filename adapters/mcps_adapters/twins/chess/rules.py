@@ -31,7 +31,6 @@ from mcps_envs import GAME_OVER, new_state
 from mcps_envs.games.stones import win
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below, mix
-from mcps_envs.native.structs import array_at, stack_bytes
 from mcps_envs.native.vectors import lowest_bit, popcount
 from mcps_envs.rules import State
 
@@ -54,7 +53,6 @@ EMPTY_BOARD = new_state(
     moves=(np.int16, (_MOST_MOVES,)),  # the legal actions
     num_moves=np.int64,
 )
-_STATE, _STATE_BYTES = EMPTY_BOARD.dtype, EMPTY_BOARD.itemsize
 
 
 @kernel
@@ -257,21 +255,9 @@ def _can_claim_draw(state: State) -> bool:
         if piece != PAWN and state.board[target] == EMPTY:
             placement = state.placement ^ _hash(mover, piece, source) ^ _hash(mover, piece, target)
             key = _key(placement, _castling_after(state, source, target), int64(NO_SQUARE))
-            if _occurrences(state, key, 1) >= 2:
-                return True
-            if state.clock == FIFTY_MOVES - 1 and _leaves_a_reply(state, int64(state.moves[place])):
+            if state.clock == FIFTY_MOVES - 1 or _occurrences(state, key, 1) >= 2:
                 return True
     return False
-
-
-@kernel
-def _leaves_a_reply(state: State, action: int) -> bool:
-    after = array_at(stack_bytes(_STATE_BYTES), (1,), _STATE)
-    after[0] = state
-    _move_pieces(after[0], action)
-    after[0].player = 1 - state.player
-    arrive(after[0])
-    return after[0].num_moves != 0
 
 
 @kernel
