@@ -13,10 +13,7 @@ from numba import types
 import mcps_envs
 from mcps_agents import make_agent
 from mcps_agents.search.core import loop
-from mcps_agents.search.options import resolve
-from mcps_agents.search.planner import Planner
 from mcps_envs.native.compiler import entry
-from mcps_envs.native.random import Random
 from mcps_envs.native.vectors import INT64, operation
 
 STEPS = ("restart", "select", "moves in the tree", "random playout", "back up", "counter")
@@ -64,9 +61,7 @@ def break_down(game: str, size: int, name: str) -> None:
     env, agent = mcps_envs.make(game, board_size=size), make_agent(name, playouts=PLAYOUTS, seed=0)
     env.reset()
     spent, results = np.zeros((len(STEPS), 2), np.int64), []
-    kind = type(agent)
-    planner = Planner(kind, resolve(kind, {}), env.compiled_position(), PLAYOUTS, Random())
-    planner.tree.reserve(PLAYOUTS)
+    planner = make_agent(name, playouts=PLAYOUTS).searcher.decide(env).planner
     for _ in range(15):
         results.append(agent.search(env))
         timed_run(planner.workers[0].search, planner.game, spent)

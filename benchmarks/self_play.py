@@ -143,12 +143,11 @@ def agreement(positions=200, simulations=64):
         for action in rng.permutation(49)[: rng.integers(5)]:
             env.step(action)
     agent = mcps_agents.GumbelAgent(playouts=simulations, evaluator=evaluator, seed=0)
-    results = agent.search_many(envs)
+    decisions = list(agent.searcher.decide_many(envs))
+    results = [decision.result() for decision in decisions]
     boards = board_of(np.array([env.last()[0]["observation"] for env in envs]))
     logits, value = network(boards, np)
-    scores = [
-        each.workers[0].parameters.halving.scores[:49] for each in agent._built[True].planners
-    ]
+    scores = [each.planner.workers[0].parameters.halving.scores[:49] for each in decisions]
     noise = np.where(boards == 0, scores - np.array(jax.nn.log_softmax(logits)), 0)
     root = mctx.RootFnOutput(
         prior_logits=jnp.array(logits), value=jnp.array(value), embedding=jnp.array(boards)

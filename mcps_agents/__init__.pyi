@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file, and imports each when it is first used.
 
 from .agents.alphabeta import AlphaBetaAgent, AlphaBetaResult
+from .agents.base import Agent
 from .agents.levels import LEVELS
 from .agents.presets import (
     FlatAgent,
@@ -12,8 +13,9 @@ from .agents.presets import (
     RAVEAgent,
     UCTAgent,
 )
+from .agents.random import RandomAgent
 from .agents.registry import make_agent
-from .agents.search_agent import Agent, RandomAgent, SearchAgent
+from .agents.search_agent import SearchAgent
 from .agents.strong import StrongAgent
 from .arena.match import play_match
 from .arena.rating.play import rate

@@ -12,7 +12,7 @@ MOVED = {
     "mcps_adapters.hidden": ["mcps_adapters.hidden.secrets"],
     "mcps_adapters.reading": ["mcps_adapters.reading.moves"],
     "mcps_adapters.replaying": ["mcps_adapters.copying.replaying"],
-    "mcps_agents.agents": ["mcps_agents.agents.search_agent"],
+    "mcps_agents.agents": ["mcps_agents.agents.search_agent", "mcps_agents.agents.random"],
     "mcps_agents.alphabeta": ["mcps_agents.agents.alphabeta"],
     "mcps_agents.arena.transcript": ["mcps_agents.play.transcript"],
     "mcps_agents.levels": ["mcps_agents.agents.levels"],

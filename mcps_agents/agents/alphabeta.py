@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_adapters.frame import MAX_MARKS
+from mcps_adapters.frame import MAX_MARKS, Frame
 from mcps_adapters.game import Game
-from mcps_adapters.routes import RouteOptions
+from mcps_adapters.root import Root
+from mcps_adapters.routes import RouteOptions, Router
 from mcps_adapters.settings import Settings
-from mcps_agents.agents.base import PlanningAgent, one_at_a_time
+from mcps_agents.agents.base import BUSY, PlanningAgent
+from mcps_agents.jobs.threads import one_at_a_time
 from mcps_agents.search import alphabeta
 from mcps_agents.search.alphabeta import WIN
 from mcps_agents.search.budget import CLOCKS, Budget
-from mcps_agents.search.options import defaults, option
+from mcps_agents.search.options import Values, defaults, option
 from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs import checks
 
@@ -43,8 +45,7 @@ class AlphaBetaResult:
 class _Built(NamedTuple):
     game: Game
     minimax: alphabeta.Minimax
-    edition: int
-    kind: object
+    kind: object  # of the roots that it serves
 
 
 class AlphaBetaAgent(PlanningAgent):
@@ -53,51 +54,55 @@ class AlphaBetaAgent(PlanningAgent):
     depth: int | None = option(None, checks.integer, 1, MAX_DEPTH)
     nodes: int | None = option(None, checks.integer, 1, _MAX_NODES, keeps_tree=True)
     heuristic: Callable[[Any, np.ndarray], float] | None = option(None, checks.function)
-    leaf_playouts: int = option(
-        4, checks.integer, 1, 10_000, needs=("heuristic=None", lambda o, _: o.heuristic is None)
-    )
+    leaf_playouts: int = option(4, checks.integer, 1, 10_000)
     max_return: float | None = option(None, checks.number, 1e-18, 1e18)
 
-    @one_at_a_time
-    def prepare(self, env: Any) -> None:
+    @one_at_a_time(BUSY)
+    def prepare(self, env: object) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
         self._prepare(self._router.open(env))
 
-    def act(self, env: Any) -> int:
+    def act(self, env: object) -> int:
         return self.search(env).action
 
-    @one_at_a_time
-    def search(self, env: Any) -> AlphaBetaResult:
-        position, options = self._router.open(env), self._options
-        (game, minimax, *_), clock = self._prepare(position), CLOCKS[options.clock]
+    @one_at_a_time(BUSY)
+    def search(self, env: object) -> AlphaBetaResult:
+        root, options = self._router.open(env), self._values
+        (game, minimax, _), clock = self._prepare(root), CLOCKS[options.clock]
         start, has_limit = clock(), options.depth or options.seconds
         nodes = options.nodes or (_MAX_NODES if has_limit else DEFAULT_NODES)
         budget = Budget(nodes, clock, start + (options.seconds or math.inf))
         game.frame.rng.state = np.uint64(self._generator.bit_generator.random_raw())
-        game.load(position)
+        game.load(root)
         found: dict[str, Any] = {"action": NO_MOVE, "value": math.nan, "proven": False}
-        found |= {"depth": 0, "nodes": 0, "compiled": game.compiled, "route": position.route}
+        found |= {"depth": 0, "nodes": 0, "compiled": game.compiled, "route": root.route}
         with game.searching(), game.until(clock, budget.deadline):
             self._deepen(game, minimax, budget, found)
         if found["action"] == NO_MOVE:  # not even the first round was completed
             found["action"] = max(minimax.action, int(np.flatnonzero(game.frame.legal)[0]))
-        found["action"] = position.env_action(game.frame.player, found["action"])
+        found["action"] = root.env_action(game.frame.player, found["action"])
         return AlphaBetaResult(**found, seconds=clock() - start)
 
     def __repr__(self) -> str:
-        values = defaults(type(self)) | self._given
+        values = defaults(type(self)) | self._values.passed
         given = (f"{name}={values[name]!r}" for name in _SHOWN.split() if values[name] is not None)
         return f"{type(self).__name__}({', '.join(given)})"
 
-    def _set_up(self, options: Any) -> tuple[None, RouteOptions]:
-        peeks, observes = options.allow_peeking, options.heuristic is not None
-        return None, RouteOptions(route=options.route, allow_peeking=peeks, observes=observes)
+    def _configure(self, values: Values, rebuilds: bool) -> dict[str, str]:
+        observes = values.heuristic is not None
+        if rebuilds:
+            peeks = values.allow_peeking
+            routing = RouteOptions(route=values.route, allow_peeking=peeks, observes=observes)
+            self._router = Router(routing)
+            self._built: _Built | None = None
+        is_idle = observes and "leaf_playouts" in values.given
+        return {"leaf_playouts": "heuristic=None"} if is_idle else {}
 
-    def _prepare(self, position: Any) -> _Built:
-        built, options = self._built, self._options
-        if built and built.edition == self._edition and built.kind == position.kind:
+    def _prepare(self, root: Root) -> _Built:
+        built, options = self._built, self._values
+        if built and built.kind == root.kind:
             return built
-        game = position.new_game(Settings(max_return=options.max_return, proves=True))
+        game = root.new_game(Settings(max_return=options.max_return, proves=True))
         minimax = alphabeta.new_minimax(game, options.depth or MAX_DEPTH)
         minimax.estimates, minimax.playouts = True, options.leaf_playouts
         if options.heuristic is None:
@@ -105,10 +110,12 @@ class AlphaBetaAgent(PlanningAgent):
         else:
             minimax.estimate = lambda game: _ask(options.heuristic, game, minimax)
             minimax.advance = lambda game: alphabeta.advance.py_func(minimax, game)  # type: ignore[attr-defined]
-        self._built = _Built(game, minimax, self._edition, position.kind)
+        self._built = _Built(game, minimax, root.kind)
         return self._built
 
-    def _deepen(self, game: Game, minimax: Any, budget: Budget, found: dict[str, Any]) -> None:
+    def _deepen(
+        self, game: Game, minimax: alphabeta.Minimax, budget: Budget, found: dict[str, Any]
+    ) -> None:
         game.restart()
         game.mark(0)
         alphabeta.set_root(minimax, game.frame, 0)
@@ -128,7 +135,7 @@ class AlphaBetaAgent(PlanningAgent):
                     return
 
 
-def _close_round(frame: Any, minimax: Any, found: dict[str, Any]) -> bool:
+def _close_round(frame: Frame, minimax: alphabeta.Minimax, found: dict[str, Any]) -> bool:
     """Take in a completed round, and start the next unless it was the last."""
     is_decided = abs(minimax.value) == WIN
     # When all is lost, the last round's move is the one that holds out longest.
@@ -146,7 +153,7 @@ def _close_round(frame: Any, minimax: Any, found: dict[str, Any]) -> bool:
     return False
 
 
-def _ask(heuristic: Any, game: Game, minimax: Any) -> None:
+def _ask(heuristic: Callable[..., float], game: Game, minimax: alphabeta.Minimax) -> None:
     frame = game.frame
     game.publish()
     value = heuristic(game.observe(), frame.legal[: frame.num_actions] != 0)

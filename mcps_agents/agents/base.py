@@ -1,43 +1,26 @@
-"""What every agent that plans has: options, a seed, a way into envs, and a stored form."""
+"""What an agent is, and what all that plan have: options, a seed and a stored form."""
 
-import functools
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.search.budget import CLOCKS
-from mcps_agents.search.options import OptionSet, option, resolve, unused, warn_unused
+from mcps_agents.search.options import OptionSet, Values, option, warn_unused
 from mcps_envs import checks
 
 PICKLE_VERSION = 2
+BUSY = "This agent is searching already: give each thread its own."
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+
+@runtime_checkable
+class Agent(Protocol):
+    def act(self, env: Any) -> int:
+        """An action for whoever is to move in `env`, which stays as it is."""
 
 
 def new_generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0, 2**128))
-
-
-def one_at_a_time(method: Method) -> Method:
-    """For an owner with a list `_calls`, at first empty, and a message `_when_busy`.
-
-    Two calls at once would share arrays that compiled code indexes without checks.
-    """
-
-    @functools.wraps(method)
-    def guarded(owner: Any, *arguments: Any, **options: Any) -> Any:
-        call = object()
-        try:  # with a lock, Ctrl-C could come between taking it and this line, and leave it held
-            owner._calls.append(call)
-            if owner._calls[0] is not call:
-                raise RuntimeError(owner._when_busy)
-            return method(owner, *arguments, **options)
-        finally:
-            owner._calls.remove(call)
-
-    return guarded  # type: ignore[return-value]
 
 
 class PlanningAgent(OptionSet):
@@ -47,9 +30,7 @@ class PlanningAgent(OptionSet):
     route: str = option("auto")  # the router checks those that are its own
     allow_peeking: bool = option(False)
 
-    _when_busy = "This agent is searching already: give each thread its own."
-
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         for name in options.keys() - self._declared.keys():
             raise checks.unknown(f"{type(self).__name__} option", name, self._declared)
         self._begin(options)
@@ -62,10 +43,14 @@ class PlanningAgent(OptionSet):
         self._generator, self._is_seeded = new_generator(seed), seed is not None
         self._start_afresh()
 
+    @property
+    def is_seeded(self) -> bool:
+        return self._is_seeded
+
     def __getstate__(self) -> dict[str, Any]:
         """Plain data, with no class of ours that a later release would have to keep."""
-        kept = {name: value for name, value in vars(self).items() if name not in _DERIVED}
-        return {"version": PICKLE_VERSION, "options": self._given, "attributes": kept}
+        own = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        return {"version": PICKLE_VERSION, "options": self._values.passed, "attributes": own}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         if stored["version"] > PICKLE_VERSION:
@@ -79,39 +64,26 @@ class PlanningAgent(OptionSet):
         self._begin(options)
         vars(self).update(attributes)
 
-    def _begin(self, options: Mapping[str, Any]) -> None:
-        self._calls: list[object] = []
-        self._router = Router(RouteOptions())
-        self._edition = 0  # of the options, which an assignment may outdate
-        self._built: Any = None  # what the last move was planned with, and its edition
-        self._configure(options)
-        PlanningAgent.reseed(self, self._options.seed)
+    def _begin(self, options: Mapping[str, object]) -> None:
+        values = Values(type(self), options)
+        self._unused, self._values = self._configure(values, rebuilds=True), values
+        PlanningAgent.reseed(self, values.seed)
 
-    def _configure(self, given: Mapping[str, Any]) -> None:
-        """Take up these options, or else raise and change nothing."""
-        options = resolve(type(self), given)
-        setup, routing = self._set_up(options)
-        if self._router.options != routing:
-            self._router = Router(routing)
-        self._given = dict(given)
-        self._options: Any = options
-        self._unused = unused(type(self), options, setup)
-
-    def _assign(self, name: str, value: Any) -> None:
-        before, known = getattr(self._options, name), self._unused
-        self._configure({**self._given, name: value})
+    def _assign(self, name: str, value: object) -> None:
+        values, known = self._values.changed(**{name: value}), self._unused
+        is_new = getattr(values, name) != getattr(self._values, name)
+        rebuilds = is_new and not self._declared[name].keeps_tree
+        self._unused, self._values = self._configure(values, rebuilds), values
         warn_unused({n: need for n, need in self._unused.items() if n == name or n not in known})
         if name == "seed":
-            self.reseed(value)
-        elif not self._declared[name].keeps_tree and getattr(self._options, name) != before:
-            self._edition += 1
+            self.reseed(values.seed)
 
-    def _set_up(self, options: Any) -> tuple[Any, RouteOptions]:
-        """What these options ask of the search and of the router."""
+    def _configure(self, values: Values, rebuilds: bool) -> dict[str, str]:
+        """Take up these options and return the unused ones, or else raise and change nothing."""
         raise NotImplementedError
 
     def _start_afresh(self) -> None:
         """Forget all but the options and the generator."""
 
 
-_DERIVED = {"_calls", "_edition", "_built", "_router", "_given", "_options", "_unused", "_rng"}
+_DERIVED = {"_calls", "_built", "_router", "_searcher", "_values", "_unused"}

@@ -28,22 +28,28 @@ class PatternAgent:
         self._path, self._temperature = weights, checks.number("temperature", temperature, 0, 1e6)
         self._weights = None if weights is None else files.load(weights)
         self._router = Router(RouteOptions(observes=True, redraws=True))
-        self._built: Any = None  # the kind of game last played, its chooser, and a mask
+        # The kind of game last played, its chooser, and a mask
+        self._built: tuple[object, Chooser, np.ndarray] | None = None
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
         self._generator = new_generator(seed)
 
-    def prepare(self, env: Any) -> None:
+    def prepare(self, env: object) -> None:
         """Compile for `env` now, and not during the first move."""
         self._choose(env, Random())
 
-    def act(self, env: Any) -> int:
+    def act(self, env: object) -> int:
         return self._choose(
             env, Random(state=np.uint64(self._generator.bit_generator.random_raw()))
         )
 
-    def chooser(self, position: Position, env: Any = None) -> Chooser:
+    def check_game(self, env: object) -> None:
+        """Internal: raise if the weights that it was given are another game's."""
+        if self._weights:
+            self._weights.check_game(env)
+
+    def chooser(self, position: Position) -> Chooser:
         """Internal: a new one for this game."""
         if position.rules.resample_hidden:
             raise ValueError("policy plays only games with nothing hidden.")
@@ -53,8 +59,6 @@ class PatternAgent:
                 "This game comes with no weights. Make them with `mcps learn GAME --out FILE.npz`, "
                 "and play policy:weights=FILE.npz."
             )
-        if self._weights and env is not None:
-            weights.check_game(env)
         return Chooser(weights, position, self._temperature)
 
     def __repr__(self) -> str:
@@ -70,13 +74,14 @@ class PatternAgent:
         PatternAgent.__init__(self, **stored["options"])
         self._generator = stored["generator"]
 
-    def _choose(self, env: Any, rng: Random) -> int:
+    def _choose(self, env: object, rng: Random) -> int:
         if not isinstance(root := self._router.open(env), CompiledRoot):
             raise ValueError("policy needs a compiled game or a twin.")
         position, kind = root.position, root.kind
         if not self._built or self._built[0] != kind:
-            self._built = kind, self.chooser(position, env), new_flags(len(position.mask))
+            self.check_game(env)
+            self._built = kind, self.chooser(position), new_flags(len(position.mask))
         _, chooser, legal = self._built
-        chooser.sight.record[0], legal[: len(position.mask)] = position.state, position.mask
+        chooser.planes.record[0], legal[: len(position.mask)] = position.state, position.mask
         choose(chooser, int(position.state["player"]), legal, rng)
         return chooser.action

@@ -1,11 +1,11 @@
 """The named searches. Each is a selection rule, with any extensions that are for it alone."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import ClassVar, TypeVar
 
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.search.extensions import exploration, trust
-from mcps_agents.search.options import option
+from mcps_agents.search.options import Given, option
 from mcps_agents.search.rules import flat, grave, greedy, gumbel, mcps, puct, uct
 
 SEARCHES: dict[str, type[SearchAgent]] = {}
@@ -27,7 +27,7 @@ class GRAVEAgent(grave.GRAVE, exploration.Options, SearchAgent):
     """Generalized RAVE: AMAF from the nearest node with `rho` visits."""
 
 
-def _own_reference(name: str, value: Any) -> int:
+def _own_reference(name: str, value: object) -> int:
     if value != 1:
         raise ValueError("RAVE has no rho: each node is its own reference. GRAVE has one.")
     return 1
@@ -37,7 +37,7 @@ def _own_reference(name: str, value: Any) -> int:
 class RAVEAgent(GRAVEAgent):
     """GRAVE with each node its own reference."""
 
-    rho: int | None = option(1, _own_reference)
+    rho: int = option(1, _own_reference)
 
 
 @named("uct")
@@ -49,7 +49,7 @@ class UCTAgent(uct.UCT, SearchAgent):
 class PUCTAgent(puct.PUCT, SearchAgent):
     """AlphaZero's selection, Q + c P sqrt(N) / (1 + n), with P and values from an `evaluator`."""
 
-    _preset = (("first_play_margin", 0.0),)
+    _preset: ClassVar[Given] = {"first_play_margin": 0.0}
 
 
 @named("gumbel")

@@ -7,7 +7,7 @@ from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.levels import LEVELS
 from mcps_agents.agents.policy import PatternAgent
 from mcps_agents.agents.presets import SEARCHES
-from mcps_agents.agents.search_agent import RandomAgent
+from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.specs import parse_spec
 from mcps_envs import checks

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from mcps_agents.agents.search_agent import Agent
+from mcps_agents.agents.base import Agent
 from mcps_agents.players.named import ENGINE_TIMEOUT, make_player
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcps_agents.agents.search_agent import Agent, SearchAgent
+from mcps_agents.agents.base import Agent
+from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena.openings import open_game
 from mcps_agents.arena.players import seated
 from mcps_agents.gtp.client import EngineError, Resignation

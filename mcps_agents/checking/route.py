@@ -39,7 +39,7 @@ def describe_route(env: Any, agent: SearchAgent, seed: int) -> str:
 
 
 def _obstacle(env: Any, agent: SearchAgent) -> str:
-    options, (core, as_shipped), base = agent._router.options, peel(env), [*layers(env)][-1]
+    options, (core, as_shipped), base = agent.searcher.router.options, peel(env), [*layers(env)][-1]
     by_options = "the agent's options need Python"
     if seat_in(env):
         return "its rules are OpenSpiel's"

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import mcps_envs
-from mcps_agents.agents.search_agent import Agent
+from mcps_agents.agents.base import Agent
 from mcps_agents.play.games import Env, make_game
 from mcps_agents.players.named import make_player
 from mcps_agents.rl.vector.env import OpponentVectorEnv

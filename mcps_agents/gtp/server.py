@@ -8,7 +8,8 @@ from importlib import metadata
 from pathlib import Path
 
 from mcps_adapters.reading.moves import legal_actions
-from mcps_agents.agents.search_agent import Agent, SearchAgent
+from mcps_agents.agents.base import Agent
+from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.gtp.client import COLOURS, Resignation
 from mcps_agents.gtp.clock import Clock
 from mcps_agents.play import handicap, positions

@@ -1,7 +1,11 @@
 """Running one job in several threads, of which none works on after the call."""
 
+import functools
 import threading
 from collections.abc import Callable
+from typing import TypeVar, cast
+
+Method = TypeVar("Method", bound=Callable[..., object])
 
 
 def run_together(
@@ -47,3 +51,26 @@ def run_together(
             thread.join()
     if errors:
         raise errors[0]
+
+
+def one_at_a_time(when_busy: str) -> Callable[[Method], Method]:
+    """Refuse a call while another such method of the same object is running.
+
+    Two calls at once would share arrays that compiled code indexes without checks.
+    """
+
+    def guard(method: Method) -> Method:
+        @functools.wraps(method)
+        def guarded(owner: object, *arguments: object, **options: object) -> object:
+            calls, call = vars(owner).setdefault("_calls", []), object()
+            try:  # with a lock, Ctrl-C could come just after it was taken, and leave it held
+                calls.append(call)
+                if calls[0] is not call:
+                    raise RuntimeError(when_busy)
+                return method(owner, *arguments, **options)
+            finally:
+                calls.remove(call)
+
+        return cast(Method, guarded)
+
+    return guard

@@ -6,10 +6,10 @@ import time
 import numpy as np
 
 from mcps_adapters.compiled.boards import Boards
-from mcps_agents.agents.search_agent import draw
-from mcps_agents.models.layout import Board
+from mcps_agents.learning.self_play.games import draw_actions
+from mcps_agents.models.layout import Geometry
+from mcps_agents.models.network import Network
 from mcps_agents.models.patterns import Chooser
-from mcps_agents.models.predictor import Predictor
 from mcps_agents.models.weights import Patterns, Weights
 from mcps_envs.rules import GAME_OVER
 
@@ -21,32 +21,33 @@ class Distiller:
     def __init__(self, boards: Boards, weights: Weights, rng: np.random.Generator) -> None:
         self._boards, self._rng, position = boards, rng, boards.position(0)
         self._chooser = Chooser(weights, position, 0)  # only to read the patterns
-        self._board: Board = weights.board(position)
+        self._board: Geometry = weights.board(position)
         self._patterns = copy.deepcopy(weights.patterns)
         self._tables = self._patterns[-3:]
         self._squares = [np.full(table.size, 0.05, np.float32) for table in self._tables]
 
     def fit(self, weights: Weights, seconds: float) -> Patterns:
         boards, rng, chooser = self._boards, self._rng, self._chooser
-        legal, deadline = np.zeros_like(boards.masks[0]), time.monotonic() + seconds
-        predictor = Predictor(weights, boards.position(0), chooser.sight.state, legal)
+        actions, deadline = boards.num_actions, time.monotonic() + seconds
+        network = Network(weights, boards.position(0), len(boards))
         for squares in self._squares:
             squares *= _MEMORY
             squares += (1 - _MEMORY) * 0.05
         while time.monotonic() < deadline:
             ended = np.flatnonzero(boards.players == GAME_OVER)
             boards.reset(ended, rng.integers(2**63, size=len(ended)))
-            codes, priors = [], []
+            masks, codes = boards.masks[:, :actions] != 0, []
+            network.states[:], network.movers[:] = boards.states, boards.players
+            network.masks[:, :actions] = masks
+            network.evaluate(len(boards))
             for slot, player in enumerate(boards.players.tolist()):
-                chooser.sight.state[:], legal[:] = boards.states[slot], boards.masks[slot]
-                predictor.predict(player)
-                chooser.look(player)
+                chooser.planes.state[:] = boards.states[slot]
+                chooser.encode(player)
                 codes.append(chooser.codes[chooser.rows])
-                priors.append(predictor.priors[: boards.num_actions].copy())
-            masks = boards.masks[:, : boards.num_actions] != 0
-            self._step(boards.players[:, None], np.array(codes), masks, np.array(priors))
+            priors = network.priors[:, :actions]
+            self._step(boards.players[:, None], np.array(codes), masks, priors)
             is_random = rng.random((len(masks), 1)) < _RANDOM_MOVES
-            boards.step(draw(np.where(is_random, masks, priors), 1.0, rng))
+            boards.step(draw_actions(np.where(is_random, masks, priors), rng))
         return copy.deepcopy(self._patterns)
 
     def _step(

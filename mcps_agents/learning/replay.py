@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mcps_agents.learning.games import Examples
+from mcps_agents.learning.examples import Examples
 from mcps_agents.learning.survey import Survey
 
 _MOST_BYTES = 2**29
@@ -20,7 +20,7 @@ class Replay:
             np.zeros((size, board.num_actions), np.float16),
             np.zeros(size, np.float32),
         )
-        self._cells, self._actions = map(np.array, zip(*survey.turns, strict=True))
+        self._cells, self._actions = map(np.array, zip(*survey.symmetries, strict=True))
 
     def add(self, games: Iterable[Examples]) -> None:
         for game in games:

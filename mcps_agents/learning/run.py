@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.jobs import progress as bars
+from mcps_agents.jobs.lock import sole_writer
 from mcps_agents.jobs.pool import Pool
-from mcps_agents.learning import games as self_play
+from mcps_agents.learning import examples
 from mcps_agents.learning.distilling import Distiller
 from mcps_agents.learning.replay import Replay
 from mcps_agents.learning.survey import Survey, survey
@@ -37,7 +39,7 @@ _FIRST_RATE, _LAST_RATE = 0.012, 0.001
 
 
 def learn(
-    game: Any,
+    game: object,
     *,
     out: str | os.PathLike[str],
     minutes: float = MINUTES,
@@ -71,13 +73,14 @@ def learn(
     if out.is_dir():
         raise ValueError(f"out must name a file, but {out} is a folder.")
     frozen = freeze(game)
-    with closing(make_game(thaw(frozen, seed))) as env:
-        found = survey(env)
-        if not out.exists():
-            _untrained(env, found, rng).save(out)
-        weights = _resumed(out, env, found)
-    with pool, bars.bar(progress, int(weights.seconds)) as show:
-        _Learner(frozen, found, weights, pool, jobs, seed).run(seconds, out, show)
+    with sole_writer(out):
+        with closing(make_game(thaw(frozen, seed))) as env:
+            found = survey(env)
+            if not out.exists():
+                _untrained(env, found, rng).save(out)
+            weights = _resumed(out, env, found)
+        with pool, bars.bar(progress, int(weights.seconds)) as show:
+            _Learner(frozen, found, weights, pool, jobs, seed).run(seconds, out, show)
     if not games:
         return None
     sides: Any = files.load(out), False
@@ -89,7 +92,7 @@ def learn(
     )
 
 
-def _untrained(env: Any, found: Survey, rng: np.random.Generator) -> Weights:
+def _untrained(env: AECEnv, found: Survey, rng: np.random.Generator) -> Weights:
     board = found.board
     return Weights(
         game=files.name_of(env),
@@ -102,7 +105,7 @@ def _untrained(env: Any, found: Survey, rng: np.random.Generator) -> Weights:
     )
 
 
-def _resumed(out: Path, env: Any, found: Survey) -> Weights:
+def _resumed(out: Path, env: AECEnv, found: Survey) -> Weights:
     weights = files.load(out)
     weights.check_game(env)
     is_alike = weights.layout == found.board.layout and len(weights.ranges) == found.board.planes
@@ -130,7 +133,7 @@ class _Learner:
             left = seconds - self._weights.seconds
             length = min(_ROUND, seconds / 30)
             seeds = self._rng.integers(2**63, size=self._jobs if left > 0 else 0).tolist()
-            play = partial(self_play.play, self._game, self._weights, length)
+            play = partial(examples.play, self._game, self._weights, length)
             results = self._pool.map(play, seeds)
             rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * max(left / seconds, 0)
             # After a restart, a few new examples alone would make it forget the old ones.
@@ -138,8 +141,8 @@ class _Learner:
                 self._train(self._replay.added - trained, rate, 2 * length)
                 trained = self._replay.added
             patterns = self._distiller.fit(self._weights, length / 20)
-            for examples in results:
-                self._replay.add(examples)
+            for played in results:
+                self._replay.add(played)
             self._weights = dataclasses.replace(
                 before,
                 layers=tuple(layer.copy() for layer in self._trainer.layers),

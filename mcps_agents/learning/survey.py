@@ -3,14 +3,15 @@
 import contextlib
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_adapters.compiled.boards import Boards
 from mcps_agents.learning.self_play.symmetries import find_symmetries, turned
 from mcps_agents.models import layout as layouts
-from mcps_agents.models.layout import Board, Layout
+from mcps_agents.models.layout import Geometry, Layout
 from mcps_agents.models.weights import PATTERNS, Patterns, name_of
 from mcps_envs.rules import GAME_OVER, Position
 
@@ -18,7 +19,7 @@ _GAMES, MOST_MOVES = 16, 2_000
 _TELLING = 0.2  # how much more often than any cell an action's own must change
 
 
-class Turn(NamedTuple):
+class CellSymmetry(NamedTuple):
     """A symmetry, as the originals that become each cell and each action."""
 
     cells: np.ndarray
@@ -26,15 +27,15 @@ class Turn(NamedTuple):
 
 
 class Survey(NamedTuple):
-    board: Board
+    board: Geometry
     ranges: np.ndarray
     max_return: float
-    turns: list[Turn]  # with the identity
+    symmetries: list[CellSymmetry]  # with the identity
     patterns: Patterns  # with all logits zero
     boards: Boards  # some games, to go on with
 
 
-def survey(env: Any) -> Survey:
+def survey(env: AECEnv) -> Survey:
     boards, name = Boards.of(env, _GAMES), name_of(env)
     if boards is None:
         raise ValueError(
@@ -52,25 +53,25 @@ def survey(env: Any) -> Survey:
         raise ValueError(f"Learning needs one player's gain to be the other's loss, unlike {name}.")
     most = position.rules.max_return or float(abs(returns).max()) or 1.0
     if features := position.rules.knowledge.features:
-        board = Board(Layout(False, "by cell", 1, 0), position)
-        board = Board(board.layout._replace(extras=board.num_actions - board.cells), position)
+        board = Geometry(Layout(False, "by cell", 1, 0), position)
+        board = Geometry(board.layout._replace(extras=board.num_actions - board.cells), position)
         grid = board.rows, board.columns
         found = [turned(grid, (0, 1), steps, board.num_actions) for steps in features.symmetries]
-        turns = [Turn(each.cells.ravel(), each.actions) for each in found]
+        symmetries = [CellSymmetry(each.cells.ravel(), each.actions) for each in found]
         ranges = np.ones(board.planes, np.float32)
     else:
         board = _best_board(position, before != after, actions)
-        ranges, turns = (
+        ranges, symmetries = (
             abs(before[:, board.places].astype(np.float32)).max((0, 1)),
-            _turns(env, board),
+            _symmetries(env, board),
         )
         ranges[ranges == 0] = 1
-    turns.append(Turn(np.arange(board.cells), np.arange(board.num_actions)))
-    patterns = _blank_patterns(Board(board.layout, position, is_plain=True), before)
-    return Survey(board, ranges, most, turns, patterns, boards)
+    symmetries.append(CellSymmetry(np.arange(board.cells), np.arange(board.num_actions)))
+    patterns = _blank_patterns(Geometry(board.layout, position, is_plain=True), before)
+    return Survey(board, ranges, most, symmetries, patterns, boards)
 
 
-def _blank_patterns(board: Board, seen: np.ndarray) -> Patterns:
+def _blank_patterns(board: Geometry, seen: np.ndarray) -> Patterns:
     """Patterns are made of the two planes that differ most between cells and between positions."""
     seen = seen[:, board.places].astype(np.float32)
     is_set = np.concatenate([seen > 0, seen < 0], axis=2)
@@ -100,15 +101,15 @@ def _random_games(boards: Boards) -> tuple[np.ndarray, ...]:
     return *map(np.concatenate, zip(*steps, strict=True)), returns
 
 
-def _best_board(position: Position, changed: np.ndarray, actions: np.ndarray) -> Board:
+def _best_board(position: Position, changed: np.ndarray, actions: np.ndarray) -> Geometry:
     """The layout by which a move most often changes its own cell."""
     boards = list(_candidates(position))
     scores = [_telling(board, changed, actions) for board in boards]
     if boards and max(scores) >= _TELLING:
         return boards[int(np.argmax(scores))]
-    plain = Board(Layout(False, "by cell", 0, len(position.mask)), position)
+    plain = Geometry(Layout(False, "by cell", 0, len(position.mask)), position)
     plain = max(
-        plain, Board(plain.layout._replace(planes_first=True), position), key=lambda b: b.cells
+        plain, Geometry(plain.layout._replace(planes_first=True), position), key=lambda b: b.cells
     )
     if plain.num_actions <= layouts.MAX_EXTRAS and _is_small(plain):
         return plain
@@ -120,9 +121,9 @@ def _best_board(position: Position, changed: np.ndarray, actions: np.ndarray) ->
     )
 
 
-def _candidates(position: Position) -> Iterator[Board]:
+def _candidates(position: Position) -> Iterator[Geometry]:
     for planes_first, order in itertools.product((False, True), layouts.ORDERS):
-        board = Board(Layout(planes_first, order, 1, 0), position)
+        board = Geometry(Layout(planes_first, order, 1, 0), position)
         kinds = 1 if order == "by column" else board.num_actions // board.cells
         extras = board.num_actions - kinds * board.on_grid
         if (
@@ -130,14 +131,14 @@ def _candidates(position: Position) -> Iterator[Board]:
             and 0 <= extras <= layouts.MAX_EXTRAS
             and _is_small(board)
         ):
-            yield Board(Layout(planes_first, order, kinds, extras), position)
+            yield Geometry(Layout(planes_first, order, kinds, extras), position)
 
 
-def _is_small(board: Board) -> bool:
+def _is_small(board: Geometry) -> bool:
     return board.cells <= layouts.MAX_CELLS and board.planes <= layouts.MAX_PLANES
 
 
-def _telling(board: Board, changed: np.ndarray, actions: np.ndarray) -> float:
+def _telling(board: Geometry, changed: np.ndarray, actions: np.ndarray) -> float:
     changed = changed[:, board.places]
     changed = (changed & ~changed.all(1, keepdims=True)).any(2)  # a clock's plane tells nothing
     readout = board.readout()
@@ -146,12 +147,12 @@ def _telling(board: Board, changed: np.ndarray, actions: np.ndarray) -> float:
     return float(np.mean(own.any(1) - np.minimum(elsewhere, 1)))
 
 
-def _turns(env: Any, board: Board) -> list[Turn]:
-    turns, places = [], board.places[:, 0]
+def _symmetries(env: AECEnv, board: Geometry) -> list[CellSymmetry]:
+    symmetries, places = [], board.places[:, 0]
     with contextlib.suppress(ValueError):  # it has none
         for each in find_symmetries(env):
             moved = each.cells.ravel()[board.places]
             cells = np.searchsorted(places, moved[:, 0]).clip(max=board.cells - 1)
             if np.array_equal(moved, board.places[cells]):  # whole cells move, and no plane does
-                turns.append(Turn(cells, each.actions))
-    return turns
+                symmetries.append(CellSymmetry(cells, each.actions))
+    return symmetries

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcps_agents.learning.games import ILLEGAL, QUANTUM, Examples
+from mcps_agents.learning.examples import ILLEGAL, QUANTUM, Examples
 from mcps_agents.models.layers import Grid, Layer, Stack, convolve, forward
-from mcps_agents.models.layout import VALUE, Board
+from mcps_agents.models.layout import VALUE, Geometry
 
 BATCH = 64
 _VALUE_WEIGHT = 1.5  # in the loss, beside the policy's cross-entropy
@@ -24,7 +24,7 @@ def first_layers(shapes: Sequence[tuple[int, int]], rng: np.random.Generator) ->
 
 
 class Trainer:
-    def __init__(self, board: Board, layers: Sequence[np.ndarray]) -> None:
+    def __init__(self, board: Geometry, layers: Sequence[np.ndarray]) -> None:
         self._board, self._readout = board, board.readout()
         self._grid = grid = Grid(BATCH, board.rows, board.columns)
         self._stack = Stack(grid, layers)
@@ -52,7 +52,7 @@ class Trainer:
         """The mean losses of the policy and the value, and the gradient of their weighted sum."""
         losses, errors, gradients = self.losses(batch), self._errors, []
         for layer, back in zip(self._stack.layers[::-1], [*self._backward, None], strict=True):
-            # Board by board, as products so small stay in the cache and on one thread.
+            # Geometry by board, as products so small stay in the cache and on one thread.
             each = self._grid.by_board(errors)
             parts = [
                 self._grid.by_board(layer.source, tap).swapaxes(1, 2) @ each for tap in layer.taps

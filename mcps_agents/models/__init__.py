@@ -1,1 +1,1 @@
-"""The tiny convolutional network that `learn` trains and a search consults, in compiled code."""
+"""What knows a game without searching it: evaluators, patterns, and the file of their weights."""

@@ -32,7 +32,7 @@ class Readout(NamedTuple):
     shares: np.ndarray
 
 
-class Board:
+class Geometry:
     """A layout, for one game at one size."""
 
     def __init__(self, layout: Layout, position: Position, is_plain: bool = False) -> None:

@@ -6,13 +6,14 @@ around a move's own. The move's logit is its pattern's, plus one for its place o
 """
 
 import functools
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 
 from mcps_agents.models.layers import Grid
-from mcps_agents.models.layout import Board
-from mcps_agents.models.sight import Sight
+from mcps_agents.models.layout import Geometry
+from mcps_agents.models.planes import Planes
 from mcps_agents.models.weights import Patterns, Weights
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry
@@ -26,7 +27,7 @@ _TERM = np.dtype([("first", np.uint32), ("end", np.uint32), ("kind", np.uint32)]
 
 
 class Chooser(Struct):
-    sight: Sight
+    planes: Planes
     starts: Annotated[np.ndarray, np.int64, 1]  # where the two planes begin among the items drawn
     stride: int  # the items from one cell to the next
     rows: Annotated[np.ndarray, np.uint32, 1]  # [cell] -> its row of a `Grid`
@@ -42,7 +43,7 @@ class Chooser(Struct):
     noise: Annotated[np.ndarray, np.float32, 1]  # Gumbel's, which turns a maximum into a draw
     logits: Annotated[np.ndarray, np.float32, 1]  # [action], without the patterns
     is_plain: bool  # whether the actions are the cells, and no more
-    look: Method  # (player): fill `codes`
+    encode: Method  # (player): fill `codes`
     action: int  # that `choose` chose
 
     def __init__(self, weights: Weights, position: Position, temperature: float) -> None:
@@ -58,7 +59,7 @@ class Chooser(Struct):
         noise = np.random.default_rng(0).gumbel(size=_NOISES + padded(board.num_actions))
         super().__init__(
             rows=rows,
-            sight=Sight(board.observer, position, None),
+            planes=Planes(board.observer, position),
             starts=board.places[0, patterns.planes].astype(np.int64),
             stride=stride,
             by_item=np.zeros(stride * (board.cells - 1) + 1, np.uint8),
@@ -74,10 +75,12 @@ class Chooser(Struct):
             by_action=_by_action(patterns, board, readout.cells[first], terms[on_grid, 2]),
             noise=(temperature * noise).astype(np.float32),
         )
-        self.look = bind(_compile_look(board.observer.dtype), self, 0)
+        self.encode = bind(_compile_encode(board.observer.dtype), self, 0)
 
 
-def _by_action(patterns: Patterns, board: Board, cells: Any, kinds: Any) -> np.ndarray:
+def _by_action(
+    patterns: Patterns, board: Geometry, cells: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
     """The logits of the places, stretched to this board, and then of the extra actions."""
     rows, columns = (
         np.rint(np.linspace(0, learned - 1, size)).astype(int)
@@ -94,12 +97,17 @@ def _by_action(patterns: Patterns, board: Board, cells: Any, kinds: Any) -> np.n
 
 
 @functools.cache
-def _compile_look(dtype: np.dtype) -> Any:
+def _compile_encode(dtype: np.dtype) -> Callable[[Chooser, int], None]:
     @entry
-    def look(chooser: Chooser, player: int) -> None:
-        sight, rows, states, by_item = chooser.sight, chooser.rows, chooser.states, chooser.by_item
-        sight.draw(player)
-        drawn = array_at(sight.drawn.ctypes.data, (sight.items,), dtype)
+    def encode(chooser: Chooser, player: int) -> None:
+        planes, rows, states, by_item = (
+            chooser.planes,
+            chooser.rows,
+            chooser.states,
+            chooser.by_item,
+        )
+        planes.draw(player)
+        drawn = array_at(planes.drawn.ctypes.data, (planes.items,), dtype)
         first, second = drawn[chooser.starts[0] :], drawn[chooser.starts[1] :]
         one, other, stride = chooser.signs[0] > 0, chooser.signs[1] > 0, chooser.stride
         for item in range(len(by_item)):  # all of them, as vector instructions can then do it
@@ -114,13 +122,13 @@ def _compile_look(dtype: np.dtype) -> Any:
                 code = 4 * code + load(states, row + neighbour)
             store(chooser.codes, row, code)
 
-    return look
+    return encode
 
 
 @entry
 def choose(chooser: Chooser, player: int, legal: np.ndarray, rng: Random) -> None:
     """Draw one of the moves in a padded mask."""
-    chooser.look(player)
+    chooser.encode(player)
     terms, codes, line = chooser.terms, chooser.codes, chooser.line
     by_pattern, by_action = chooser.by_pattern[player], chooser.by_action[player]
     noise, logits = chooser.noise[below(rng, _NOISES) :], chooser.logits

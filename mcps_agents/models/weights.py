@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_agents.models.layout import MAX_EXTRAS, MAX_KINDS, MAX_PLANES, ORDERS, Board, Layout
+from mcps_agents.models.layout import MAX_EXTRAS, MAX_KINDS, MAX_PLANES, ORDERS, Geometry, Layout
 from mcps_envs import checks
 from mcps_envs.native.vectors import LANES, padded
 from mcps_envs.rules import Position
@@ -50,9 +50,9 @@ class Weights:
     seconds: float = 0.0
     """How long that took."""
 
-    def board(self, position: Position, for_patterns: bool = False) -> Board:
+    def board(self, position: Position, for_patterns: bool = False) -> Geometry:
         """How it lies over this game, which must have the same planes and kinds of action."""
-        board = Board(self.layout, position, for_patterns)
+        board = Geometry(self.layout, position, for_patterns)
         fits = 0 <= board.num_actions - board.on_grid <= MAX_EXTRAS
         if not fits or board.planes != (self.patterns.depth if for_patterns else len(self.ranges)):
             raise ValueError(
@@ -97,7 +97,8 @@ def load(path: str | os.PathLike[str]) -> Weights:
 
 
 @functools.lru_cache(maxsize=16)
-def _load(path: Path, *_edition: int) -> Weights:
+def _load(path: Path, *_changes: int) -> Weights:
+    """The file's time and size are arguments so that the cache misses once it has changed."""
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:

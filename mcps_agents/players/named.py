@@ -8,9 +8,11 @@ from typing import Any
 
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
+from mcps_agents.agents.base import Agent
 from mcps_agents.agents.policy import PatternAgent
+from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.registry import AGENTS, make_agent
-from mcps_agents.agents.search_agent import Agent, RandomAgent, SearchAgent
+from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.gtp.client import GTPAgent
 from mcps_agents.play.games import Env
 from mcps_agents.play.session import read_move

@@ -10,7 +10,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.moves import legal_actions
-from mcps_agents.agents.search_agent import Agent
+from mcps_agents.agents.base import Agent
 from mcps_agents.gtp.client import GTPAgent, Resignation
 from mcps_agents.play.observations import check_game, discrete
 from mcps_agents.players.named import BUILT_IN, Player, ScriptedAgent, own_agent

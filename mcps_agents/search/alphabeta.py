@@ -5,7 +5,7 @@ two. The stack is explicit, so that a search can stop after any move and go on l
 """
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def start(minimax: Minimax, depth: int) -> None:
 
 
 @entry
-def advance(minimax: Minimax, game: Any) -> None:
+def advance(minimax: Minimax, game: Game) -> None:
     """Search until `depth` is complete or the moves run out."""
     frame = game.frame
     while True:
@@ -106,17 +106,15 @@ def advance(minimax: Minimax, game: Any) -> None:
 
 
 @entry
-def estimate_by_playouts(minimax: Minimax, game: Any) -> None:
+def estimate_by_playouts(minimax: Minimax, game: Game) -> None:
     total = 0.0
     for _ in range(minimax.playouts):
         game.rewind(minimax.depth)
         game.playout()
         total += game.frame.returns[minimax.player]
     minimax.value = total / minimax.playouts
-    game.frame.player, game.frame.certain = (
-        minimax.player,
-        True,
-    )  # as before: not over, and no chance
+    # The frame must say again that the game is not over, and has met no chance.
+    game.frame.player, game.frame.certain = minimax.player, True
 
 
 @entry

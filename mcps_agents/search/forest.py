@@ -1,148 +1,112 @@
-"""Searching many games in step, so that one call of the evaluator gets a leaf from each."""
+"""Running playouts in step, so that one call of an evaluator gets a leaf from each."""
 
-import functools
-import itertools
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_adapters.compiled.boards import Boards
-from mcps_adapters.compiled.game import load_root
 from mcps_agents.search.budget import Budget
-from mcps_agents.search.core import loop
-from mcps_agents.search.extensions.evaluator import Evaluator
-from mcps_agents.search.extensions.evaluator.batching import Batcher
-from mcps_agents.search.extensions.evaluator.leaves import LEAF, Batch
-from mcps_agents.search.planner import Planner
-from mcps_agents.search.storage.edges import edge_of
-from mcps_agents.search.storage.statistics import total_at
-from mcps_agents.search.storage.tree import ROOT
-from mcps_envs import checks
-from mcps_envs.native.compiler import fixed_entry
-from mcps_envs.native.random import Random
-from mcps_envs.native.structs import struct_at
+from mcps_agents.search.extensions import priors
+from mcps_agents.search.extensions.evaluation import leaves
+from mcps_agents.search.extensions.evaluation.options import Options, new_evaluator
+from mcps_agents.search.planner import new_generator
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.worker import Worker
+from mcps_envs.native.structs import address_of, bind
+from mcps_envs.native.vectors import aligned
 
-_ROUND = 256  # playouts in each tree between two looks at its room, against the clock
-_PLANNER_BYTES = 100_000  # besides its tree
-
-
-class Member(Planner):
-    is_in_forest = True
-
-
-class Findings(NamedTuple):
-    """What searches found, with a row for each."""
-
-    best: np.ndarray
-    values: np.ndarray
-    visits: np.ndarray
-    policies: np.ndarray
+_ROUND = 256  # playouts in each tree between two checks of its room, against the clock
 
 
 class Forest:
-    """A planner for each game. It takes their steps `search` and `grow` for all of them at once."""
+    """It runs all the workers of one planner, or the only worker of each of many.
 
-    def __init__(
-        self,
-        kind: type,
-        options: Any,
-        position: Any,
-        capacity: int,
-        size: int,
-        is_timed: bool = False,
-    ) -> None:
-        options = type(options)(**vars(options) | {"batch_size": 1})
-        new_planner = functools.partial(Member, kind, options, position, capacity)
-        first = new_planner(Random())
-        first.reserve(_ROUND if is_timed else capacity)
-        tree_bytes = min(first.tree.reserved_bytes, options.max_memory)
-        checks.fits_in_memory("games", size, _PLANNER_BYTES + tree_bytes)
-        self.planners: list[Planner] = [first, *(new_planner(Random()) for _ in range(size - 1))]
-        self._batcher, self._room = Batcher(self.planners, position), 0
+    Its methods take the number of planners that are in use, which are the first ones.
+    """
 
-    @property
-    def is_native(self) -> bool:
-        """Whether no Python need run for any one game, as `plan_boards` requires."""
-        first = self.planners[0]
-        owners = {type(hook.__self__) for hooks in first.hooks.values() for hook in hooks}
-        return first.game.compiled and owners == {Evaluator}
+    def __init__(self, planners: Sequence[TreePlanner]) -> None:
+        first, self.planners = planners[0], planners
+        self._workers = workers = [worker for planner in planners for worker in planner.workers]
+        self._options = options = first.setup.options.of(Options)
+        self._each = len(first.workers)  # workers for each tree
+        self._evaluator = evaluator = new_evaluator(
+            leaves.model_at_leaves(first.setup), workers[0], len(workers)
+        )
+        evaluator.has_repeats = shares_tree = self._each > 1
+        weight = options.playout_weight
+        self._batch = batch = leaves.Batch(
+            evaluator=evaluator,
+            left=np.zeros(len(planners), np.int64),
+            shares_tree=shares_tree,
+            ends_at_collision=shares_tree and first.setup.rule.reads_priors,
+            # Shared statistics come from the moves of playouts.
+            playout_weight=(0.5 if first.tree.rho else 0.0) if weight is None else weight,
+            noise_share=options.root_noise,
+            noise=aligned(evaluator.priors.shape, np.float64),
+        )
+        self._leaves = [self._leaf(each, place // self._each) for place, each in enumerate(workers)]
+        batch.leaves = np.array([address_of(leaf) for leaf in self._leaves])
+        self._gather = bind(leaves.gather, batch, 0) if evaluator.shows_compiled else None
+        self._resume = bind(leaves.resume, batch, 0)
 
-    def seed(self, generator: np.random.Generator) -> None:
-        states = generator.integers(2**63, size=len(self.planners)).tolist()
-        for planner, state in zip(self.planners, states, strict=True):
-            planner.rng.state = state
+    def evaluate_roots(self, count: int) -> None:
+        batch, alpha = self._batch, self._options.noise_alpha
+        batch.is_at_roots, batch.left[:] = True, np.arange(len(batch.left)) < count
+        self._evaluate(count)
+        if batch.noise_share:
+            batch.noise[:], generator = 0, new_generator(self.planners[0].rng)
+            for noise, legal in zip(batch.noise, self._evaluator.masks[:count] != 0, strict=False):
+                noise[legal] = generator.dirichlet(np.full(np.count_nonzero(legal), alpha))
+        self._resume(count)
+        batch.is_at_roots = False
 
-    def plan(
-        self, envs: Sequence[Any], positions: Sequence[Any], budget: Budget, generator: Any
-    ) -> list[int]:
-        """The best move in each game. The first planners then hold their searches."""
-        planners = self.planners[: len(envs)]
-        for planner, env, position in zip(planners, envs, positions, strict=True):
-            if planner.game_kind != position.kind:
-                raise ValueError("One evaluator serves one game, but these envs are of several.")
-            planner.take_up(env, position, budget)
-        with ExitStack() as stack:
-            for planner in planners:
-                stack.enter_context(planner.game.searching())
-            self._batcher.start(len(planners), itertools.repeat(generator))
-            for planner in planners:
-                planner.start()
-            self._search(planners, budget.at_most(min(p.budget.playouts for p in planners)))
-            moves = [planner.finish() for planner in planners]
-        return [p.conclude(*move) for p, *move in zip(planners, positions, moves, strict=True)]
-
-    def plan_boards(
-        self, boards: Boards, slots: np.ndarray, playouts: int, generator: np.random.Generator
-    ) -> Findings:
-        """The same for some slots of `Boards`, with no Python for any one game."""
-        batch, count, shape = self._batcher.batch, len(slots), (len(slots), boards.num_actions)
-        if self._room < playouts:
-            for planner in self.planners:
-                planner.reserve(playouts)
-            self._room = playouts
-        _load(batch, boards, slots, playouts)
-        self._batcher.start(count, itertools.repeat(generator))
-        self._batcher.grow(count, Budget(playouts, float, math.inf))
-        found = Findings(np.zeros(count, np.int64), np.zeros(count), *np.zeros((2, *shape)))
-        _finish(batch, np.ones(boards.num_actions, bool), *found)
-        return found
-
-    def _search(self, planners: Sequence[Planner], budget: Budget) -> None:
+    def search(self, count: int, budget: Budget) -> None:
+        """Spend a budget in each tree, in rounds between which the trees get more room."""
+        planners = self.planners[:count]
         while True:
             part = budget.at_most(_ROUND) if budget.deadline < math.inf else budget
             for planner in planners:
                 planner.reserve(part.playouts)
-            self._batcher.grow(len(planners), part)
+            self.grow(count, part)
             budget = budget.less(part.playouts)
             if not budget.playouts or budget.is_late() or all(p.tree.finished for p in planners):
                 return
 
+    def grow(self, count: int, budget: Budget) -> None:
+        """Give each tree the budget's playouts, and at least one. They must have room."""
+        left, workers = self._batch.left, count * self._each
+        left[:count] = [1 if p.tree.finished else budget.playouts for p in self.planners[:count]]
+        while True:
+            self._evaluate(workers)
+            if not self._resume(workers) or budget.is_late():
+                return
 
-@fixed_entry
-def _load(batch: Batch, boards: Boards, slots: np.ndarray, playouts: int) -> None:
-    """The planners' steps `load` and `start`."""
-    for place, slot in enumerate(slots):
-        leaf = struct_at(batch.leaves[place], LEAF)
-        load_root(leaf.game, boards.states[slot], boards.masks[slot])
-        loop.reset(leaf.search, True)
-        leaf.search.planned = playouts
-        leaf.search.start()
+    def _evaluate(self, workers: int) -> None:
+        """Send so many workers to their leaves, and have the evaluator answer for those."""
+        batch = self._batch
+        batch.size, batch.is_closed = 0, False
+        # Until the evaluator has given values, every leaf gets a playout.
+        batch.plays_out = batch.playout_weight > 0 or not self._evaluator.value_columns
+        if self._gather:
+            self._gather(workers)
+        else:
+            for leaf, worker in zip(self._leaves[:workers], self._workers, strict=False):
+                leaves.advance.py_func(leaf, worker.game)  # type: ignore[attr-defined]
+        if batch.size:
+            self._evaluator.evaluate(batch.size)
 
-
-@fixed_entry
-def _finish(batch: Batch, every: Any, best: Any, values: Any, visits: Any, policies: Any) -> None:
-    """Their steps `finish` and `report`."""
-    for row in range(len(best)):
-        search = struct_at(batch.leaves[row], LEAF).search
-        search.choose(np.int64(ROOT), every, search.frame.rng)
-        direct, total = search.tree.direct, search.policy.sum()
-        for action in range(len(every)):
-            visits[row, action] = direct.visits[edge_of(search.tree, ROOT, action)]
-            policies[row, action] = search.policy[action] / total
-        best[row] = search.path.action
-        values[row] = (
-            total_at(direct, edge_of(search.tree, ROOT, best[row])) / visits[row, best[row]]
+    def _leaf(self, worker: Worker, tree: int) -> leaves.Leaf:
+        frame = worker.game.frame
+        earned, returns = np.zeros((2, frame.num_players))
+        leaf = leaves.Leaf(
+            batch=self._batch,
+            search=worker.search,
+            table=worker.tree.tables(priors.Table),
+            tree=tree,
+            earned=earned,
+            returns=returns,
+            played=np.zeros_like(frame.played),
+            **({"game": worker.game} if worker.game.compiled else {}),
         )
+        leaf.enter, leaf.set_aside = bind(leaves.enter, leaf), bind(leaves.set_aside, leaf)
+        return leaf

@@ -6,46 +6,49 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, ClassVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, cast, dataclass_transform
 
 from mcps_envs import checks
 
-Values = Mapping[str, Any]
-Need = tuple[str, Callable[[Any, Any], Any]]
-"""What an option needs in order to have any effect: in words, and as a test `(options, setup)`."""
+if TYPE_CHECKING:
+    from mcps_agents.search.extension import Setup
+
+Given = Mapping[str, object]
+Set = TypeVar("Set", bound="OptionSet")
+
+
+class Need(NamedTuple):
+    """What an option needs in order to have any effect."""
+
+    words: str  # which follow "has no effect without"
+    is_met: Callable[["Setup"], object]
 
 
 @dataclass
 class Option:
-    default: Any
-    check: Callable[..., Any] | None  # `(name, value, *limits)`, which returns the value to use
-    limits: tuple[Any, ...]
+    default: object
+    check: Callable[..., object] | None  # `(name, value, *limits)`, which returns the value to use
+    limits: tuple[object, ...]
     needs: Need | None
     keeps_tree: bool  # whether a new value leaves the search as it was built
     takes_none: bool  # if not, `None` stands for the default
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name, self.annotation = name, owner.__annotations__[name]
+        self.name, self.annotation = name, inspect.get_annotations(owner)[name]
 
-    def __get__(self, agent: Any, owner: type) -> Any:
-        if agent is None:
-            return self
-        if self.name in vars(agent):  # a subclass's own attribute, set before it had options
-            return vars(agent)[self.name]
-        return getattr(agent._options, self.name)
+    def __get__(self, agent: "OptionSet | None", owner: type) -> object:
+        return self if agent is None else getattr(agent._values, self.name)
 
-    def __set__(self, agent: Any, value: Any) -> None:
-        if hasattr(agent, "_options"):
-            agent._assign(self.name, value)
-            vars(agent).pop(self.name, None)
-        else:
-            vars(agent)[self.name] = value
+    def __set__(self, agent: "OptionSet", value: object) -> None:
+        if not hasattr(agent, "_values"):
+            raise AttributeError(f"{self.name} is an option: pass it to super().__init__().")
+        agent._assign(self.name, value)
 
 
 def option(
-    default: Any,
-    check: Callable[..., Any] | None = None,
-    *limits: Any,
+    default: object,
+    check: Callable[..., object] | None = None,
+    *limits: object,
     needs: Need | None = None,
     keeps_tree: bool = False,
     takes_none: bool = False,
@@ -57,8 +60,8 @@ def option(
 class OptionSet:
     """Declares options, as `name: type = option(...)`. An agent has those of all its bases."""
 
-    _declared: ClassVar[dict[str, Option]]
-    _preset: ClassVar[tuple[tuple[str, Any], ...]] = ()  # other defaults than the declared ones
+    _declared: ClassVar[dict[str, Option]] = {}
+    _preset: ClassVar[Given] = {}  # other defaults than the declared ones
 
     def __init_subclass__(cls) -> None:
         members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
@@ -66,30 +69,52 @@ class OptionSet:
         if getattr(cls.__init__, "takes_options", False):
             cls.__init__ = _with_signature(cls)  # type: ignore[method-assign]
 
-
-def defaults(kind: type[OptionSet]) -> dict[str, Any]:
-    return {name: each.default for name, each in kind._declared.items()} | dict(kind._preset)
-
-
-def resolve(kind: type[OptionSet], given: Values, tuning: Values | None = None) -> Any:
-    """Every option's value, checked, as an attribute. `given` names those that the user chose."""
-    declared, values = kind._declared, defaults(kind)
-    for name in tuning or ():
-        tunable = [name for name, each in declared.items() if each.check and not each.keeps_tree]
-        checks.one_of("option in the game's tuning", name, tunable)
-    chosen = {k: v for k, v in given.items() if v is not None or declared[k].takes_none}
-    for name, value in {**(tuning or {}), **chosen}.items():
-        each = declared[name]
-        if value is not None and each.check:
-            value = each.check(name, value, *each.limits)
-        values[name] = each.default if value is None else value
-    return SimpleNamespace(**values, given=frozenset(chosen))
+    def _assign(self, name: str, value: object) -> None:
+        """Give an option a new value, or else raise and change nothing."""
+        self._values: Values = self._values.changed(**{name: value})
 
 
-def unused(kind: type[OptionSet], options: Any, setup: Any) -> dict[str, str]:
-    """The options that the user turned on to no effect, each with what it lacks."""
-    needs = {name: kind._declared[name].needs for name in options.given if vars(options)[name]}
-    return {name: need[0] for name, need in needs.items() if need and not need[1](options, setup)}
+class Values(SimpleNamespace):
+    """The checked value of each of an agent's options, as an attribute.
+
+    What the user `passed` overrides a game's `tuning`, which overrides the defaults.
+    """
+
+    def __init__(self, agent: type[OptionSet], passed: Given, tuning: Given | None = None) -> None:
+        declared, values = agent._declared, defaults(agent)
+        for name in tuning or ():
+            tunable = [
+                name for name, each in declared.items() if each.check and not each.keeps_tree
+            ]
+            checks.one_of("option in the game's tuning", name, tunable)
+        chosen = {k: v for k, v in passed.items() if v is not None or declared[k].takes_none}
+        for name, value in {**(tuning or {}), **chosen}.items():
+            each = declared[name]
+            if value is not None and each.check:
+                value = each.check(name, value, *each.limits)
+            values[name] = each.default if value is None else value
+        super().__init__(**values)
+        self.agent, self.passed, self._tuning = agent, dict(passed), tuning
+        self.given = frozenset(chosen)  # the names of those that the user chose
+
+    def of(self, options: type[Set]) -> Set:
+        """These same values, with the types that one of the agent's bases declares."""
+        return cast(Set, self)
+
+    def changed(self, **values: object) -> "Values":
+        return Values(self.agent, self.passed | values, self._tuning)
+
+    def tuned(self, tuning: Given | None) -> "Values":
+        return Values(self.agent, self.passed, tuning) if tuning else self
+
+    def unused(self, setup: "Setup") -> dict[str, str]:
+        """The options that the user turned on to no effect, each with what it lacks."""
+        needs = {name: self.agent._declared[name].needs for name in self.given if vars(self)[name]}
+        return {name: need.words for name, need in needs.items() if need and not need.is_met(setup)}
+
+
+def defaults(agent: type[OptionSet]) -> dict[str, object]:
+    return {name: each.default for name, each in agent._declared.items()} | dict(agent._preset)
 
 
 def warn_unused(lacking: Mapping[str, str]) -> None:
@@ -104,10 +129,10 @@ def warn_unused(lacking: Mapping[str, str]) -> None:
 def _with_signature(cls: type[OptionSet]) -> Any:
     """The class's constructor, with each of its options as a keyword."""
 
-    def __init__(self: Any, **options: Any) -> None:
+    def __init__(self: OptionSet, **options: object) -> None:
         inner(self, **options)
 
-    inner: Any = cls.__init__
+    inner: Callable[..., None] = cls.__init__
     new, make = __init__, inspect.Parameter
     keywords = [
         make(name, make.KEYWORD_ONLY, default=default, annotation=cls._declared[name].annotation)

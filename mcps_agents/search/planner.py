@@ -1,189 +1,115 @@
-"""One move from start to end. An extension can wrap each method that is marked as a step."""
+"""What a move asks of any way of planning."""
 
-import functools
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from mcps_agents.search import result
-from mcps_agents.search.budget import MAX_PLAYOUTS, Budget
-from mcps_agents.search.extension import set_up
-from mcps_agents.search.storage.tree import ROOT, Tree, at_root
-from mcps_agents.search.worker import Worker
+from mcps_adapters.root import Root
+from mcps_agents.search import variety
+from mcps_agents.search.budget import Budget
+from mcps_agents.search.result import Estimate
 from mcps_envs.native.random import Random
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Kind = TypeVar("Kind")
-_STEPS: list[str] = []
-_FIRST_ROUND = 4_096  # playouts, whose speed tells how much room a search against the clock needs
+
+class RootStatistics(NamedTuple):
+    """For each action: the playouts that began with it, and the sum of the mover's returns."""
+
+    visits: np.ndarray
+    totals: np.ndarray
+
+    def merged(self, other: "RootStatistics") -> "RootStatistics":
+        """With those of an independent search of the same root."""
+        return RootStatistics(self.visits + other.visits, self.totals + other.totals)
 
 
-def step(method: Function) -> Function:
-    @functools.wraps(method)
-    def wrapped(planner: "Planner", *arguments: Any) -> Any:
-        if not (hooks := planner.hooks[method.__name__]):
-            return method(planner, *arguments)
-        call = functools.partial(method, planner)
-        for hook in hooks:
-            call = functools.partial(hook, planner, call)
-        return call(*arguments)
+@dataclass
+class Assessment:
+    """What a search makes of its root. `SearchResult` explains the fields."""
 
-    _STEPS.append(method.__name__)
-    return wrapped  # type: ignore[return-value]
+    value: float
+    policy: np.ndarray
+    proven_values: np.ndarray
+    proven: bool = False
+    model_value: float = math.nan  # a model's own estimate of `value`, where that is kept apart
 
 
-class Planner:
-    """Searches one game as a `kind` of agent would, for up to `capacity` playouts a move."""
+class Details(NamedTuple):
+    """The rest of a `SearchResult`, which takes longer to read."""
 
-    is_in_forest = False
+    estimates: tuple[Estimate, Estimate, Estimate]
+    line: list[tuple[int, int]]  # the principal variation, as each move's player and action
+    mean_depth: float
 
-    def __init__(self, kind: type, options: Any, position: Any, capacity: int, rng: Random) -> None:
-        self.kind, self.options, self.capacity, self.rng = kind, options, capacity, rng
-        self.setup = setup = set_up(kind, options, position.traits)
-        self.game_kind = position.kind
-        self.follows_on = 0  # the moves since the last search, if this one takes anything over
-        self.hooks = {s: [getattr(e, s) for e in setup.extensions if hasattr(e, s)] for s in _STEPS}
-        self.build(position)
 
-    def plan(self, env: Any, position: Any, budget: Budget) -> int:
-        """The best move. Afterwards the frame shows the root."""
-        self.take_up(env, position, budget)
-        with self.game.searching():
-            self.start()
-            self.search(self.budget)
-            best = self.finish()
-        return self.conclude(position, best)
+class Planner(ABC):
+    """Plans in one kind of game, for up to `capacity` playouts a move. `Move` takes its steps."""
 
-    def take_up(self, env: Any, position: Any, budget: Budget) -> None:
-        self.load(env, position, True)
-        self.reused = self._root_visits() if self.follows_on else 0
-        self.budget = budget.at_most(MAX_PLAYOUTS - self.reused)
+    name: ClassVar[str]
 
-    @step
-    def build(self, position: Any) -> None:
-        """Compile and allocate, before any clock runs."""
-        setup, each = self.setup, math.ceil(self.capacity / self.setup.trees)
-        self.games = [position.new_game(setup.game) for _ in range(setup.threads)]
-        self.game, self.frame = self.games[0], self.games[0].frame
-        self.frame.rng, self._every_action = self.rng, np.ones(self.frame.num_actions, bool)
-        sizes = min(setup.window, each * setup.searches), self.options.max_memory // setup.trees
-        self.trees = [Tree(self.frame, setup.rho, *sizes) for _ in range(setup.trees)]
-        self.tree = self.trees[0]
-        seats = [(tree, number) for tree in self.trees for number in range(setup.workers)]
-        self.workers = [  # those beyond the threads share the first game
-            Worker(setup, self.options, self.games[place if place < setup.threads else 0], *seat)
-            for place, seat in enumerate(seats)
-        ]
-        self.reserve(1)
-        self.workers[0].reset(True)
-        result.estimates(self.trees[:1], self.frame)
-        self.choose(ROOT, self._every_action, Random())
+    # Of the move in hand
+    player: int
+    legal: np.ndarray  # a padded mask
+    budget: Budget
+    reused = 0  # the visits that were taken over from the last search
+    closing_seconds = 0.0  # that `finish` needs, and that playouts must leave for it
+    played: int | None = None  # the agent's move, once it has been chosen
 
-    @step
-    def load(self, env: Any, position: Any, afresh: bool) -> None:
-        """Make the position the root of each game, and start from bare trees if `afresh`."""
-        for game in self.games:
-            game.load(position)
-        for worker in self.workers:
-            if afresh and worker.number == 0:
-                worker.reset(True)
-            worker.search.total_depth = 0
+    def __init__(self, root: Root, capacity: int, rng: Random) -> None:
+        self.root, self.capacity, self.rng = root, capacity, rng
 
-    @step
-    def start(self) -> None:
+    @abstractmethod
+    def take_up(self, root: Root, budget: Budget) -> None:
+        """Turn to a new root, which is to get this budget in all."""
+
+    @abstractmethod
+    def searching(self) -> AbstractContextManager[object]:
+        """Hold this from `start` to `finish`."""
+
+    def start(self) -> None:  # noqa: B027
         """Do what must come before the first playout."""
-        for worker in self.workers:
-            worker.search.planned = self.budget.playouts // len(self.trees)
-            worker.search.is_timed = self.budget.deadline < math.inf
-            worker.search.start()
 
-    @step
+    @abstractmethod
     def search(self, budget: Budget) -> None:
-        """Spend a budget, in rounds between which the trees get more room."""
-        workers, is_timed = len(self.workers), budget.deadline < math.inf
-        part = budget.at_most(-(-_FIRST_ROUND // workers) * workers) if is_timed else budget
-        while True:
-            began = budget.clock()
-            self.reserve(part.playouts)
-            self.grow(part)
-            if part is budget or self.tree.finished or (now := budget.clock()) >= budget.deadline:
-                return
-            expected = part.playouts * (budget.deadline - now) / max(now - began, 1e-6)
-            budget = budget.less(part.playouts)
-            part = budget.at_most(_FIRST_ROUND + int(1.5 * expected))
+        """Spend a slice of the budget, and make at least one playout."""
 
-    @step
-    def grow(self, budget: Budget) -> None:
-        """Run the loop, for at least one playout."""
-        self.workers[0].run(budget)
+    @abstractmethod
+    def statistics(self) -> RootStatistics:
+        """As they stand. They may change with the next slice."""
 
-    @step
+    @abstractmethod
     def finish(self) -> int:
         """The best move at the root."""
-        return self.choose(ROOT, self._every_action, self.rng)
 
-    @step
-    def conclude(self, position: Any, best: int) -> int:
+    def conclude(self, best: int) -> int:
         """The last word on the best move, once the game has been put back."""
         return best
 
-    @step
-    def choose(self, node: int, allowed: np.ndarray, rng: Random) -> int:
-        """The best of a node's allowed moves, or NO_MOVE if none of them was tried."""
-        search = self.workers[0].search
-        search.choose(node, allowed, rng)
-        return search.path.action
+    def draw(self, best: int, weights: np.ndarray, temperature: float) -> int:
+        """A move for a player who varies."""
+        return variety.draw(weights.astype(np.float64), temperature, self.rng)
 
-    @step
-    def draw(self, best: int, weights: np.ndarray, pick: Callable[[np.ndarray], int]) -> int:
-        """A move for a player who varies: `pick` draws one by its weight."""
-        return pick(weights)
+    @abstractmethod
+    def assess(self, best: int) -> Assessment: ...
 
-    @step
-    def note_move(self, env: Any, action: int) -> None:
-        """Hear of the move that the agent played."""
+    @abstractmethod
+    def details(self, best: int) -> Details: ...
 
-    @step
-    def report(self, best: int) -> dict[str, Any]:
-        """What the search says, as fields of a `SearchResult`."""
-        depth, rng = sum(worker.search.total_depth for worker in self.workers), Random()
-        # With a generator of its own, so that asking for a result changes no later move.
-        line = result.line(self.tree, best, lambda n: self.choose(n, self._every_action, rng))
-        search = self.workers[0].search
-        search.choose(ROOT, self._every_action, rng)
-        return result.summary(self.trees, self.frame, best) | {
-            "policy": search.policy / search.policy.sum(),
-            "principal_variation": line,
-            "playouts": self.playouts,
-            "reused": self.reused,
-            "mean_depth": depth / self.playouts,
-            "compiled": self.game.compiled,
-        }
+    @abstractmethod
+    def forget(self) -> None:
+        """Have the next search start as a new planner's would."""
 
     @property
     def playouts(self) -> int:
-        return self._root_visits() - self.reused
+        """Those of this move so far."""
+        return int(self.statistics().visits.sum()) - self.reused
 
-    @property
-    def visits(self) -> np.ndarray:
-        return at_root(self.tree.direct.visits, self.frame)
 
-    def serves(self, position: Any, playouts: int) -> bool:
-        return playouts <= self.capacity and self.game_kind == position.kind
-
-    def extension(self, kind: type[Kind]) -> Kind | None:
-        return next((each for each in self.setup.extensions if isinstance(each, kind)), None)
-
-    def forget(self) -> None:
-        """Have the next search start as a new planner's would."""
-        for extension in self.setup.extensions:
-            extension.forget()
-
-    def reserve(self, playouts: int) -> None:
-        for tree in self.trees:
-            tree.reserve(math.ceil(playouts / len(self.trees)))
-
-    def _root_visits(self) -> int:
-        return sum(int(tree.nodes["visits"][ROOT]) for tree in self.trees)
+def new_generator(rng: Random) -> np.random.Generator:
+    """One of numpy's, seeded from `rng`, which moves on."""
+    generator = np.random.default_rng(int(rng.state))
+    rng.state = np.uint64(generator.bit_generator.random_raw())
+    return generator

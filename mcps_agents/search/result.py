@@ -1,17 +1,9 @@
-"""What a finished search says, read from its tree."""
+"""What a finished search says."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
-
-from mcps_adapters.frame import Frame
-from mcps_agents.search.storage.memory import NONE
-from mcps_agents.search.storage.statistics import Statistics, one_row
-from mcps_agents.search.storage.tree import MAX_DEPTH, NO_MOVE, ROOT, Tree, at_root
-from mcps_agents.search.storage.window import Window, freeze
-from mcps_envs.native.compiler import fixed_entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +13,11 @@ class Estimate:
     mean: np.ndarray
     """NaN where `count` is 0."""
     count: np.ndarray
+
+    @classmethod
+    def of(cls, count: np.ndarray, total: np.ndarray) -> Self:
+        mean = np.divide(total, count, out=np.full(len(count), np.nan), where=count > 0)
+        return cls(mean, count.astype(np.int64))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,8 +43,10 @@ class SearchResult:
     compiled: bool
     """Whether the game itself ran as machine code."""
     route: str
-    policy: np.ndarray = None  # type: ignore[assignment]
+    policy: np.ndarray
     """What the search makes of each action, as probabilities. `self_play` teaches these."""
+    planner: str = "tree search"
+    """Or "dynamic programming", whose `direct` means are the values of its model."""
 
     @property
     def visits(self) -> np.ndarray:
@@ -58,65 +57,3 @@ class SearchResult:
         from mcps_agents.report.notebook import search_table
 
         return search_table(self)
-
-
-def summary(trees: Sequence[Tree], frame: Frame, best: int) -> dict[str, Any]:
-    direct, amaf, permutation = estimates(trees, frame)
-    value = direct.mean[best]
-    if not direct.count[best]:  # a move that was never tried can still be the last way out
-        value = np.nansum(direct.mean * direct.count) / direct.count.sum()
-    return {
-        "value": float(value),
-        "proven": False,
-        "proven_values": np.full(frame.num_actions, np.nan),
-        "direct": direct,
-        "amaf": amaf,
-        "permutation": permutation,
-    }
-
-
-def line(tree: Tree, action: int, choose: Callable[[int], int]) -> list[tuple[int, int]]:
-    """The principal variation that starts with `action`, as each move's player and action."""
-    node, moves = ROOT, list[tuple[int, int]]()
-    players, visits, siblings = (tree.nodes[name] for name in ("player", "visits", "sibling"))
-    while action != NO_MOVE and len(moves) < MAX_DEPTH:
-        moves.append((int(players[node]), action))
-        outcomes = [int(tree.by_action(tree.children, node)[action])]
-        if outcomes[0] == NONE:
-            break
-        while siblings[outcomes[-1]] != NONE:
-            outcomes.append(int(siblings[outcomes[-1]]))
-        node = max(outcomes, key=visits.__getitem__)  # after chance, the likeliest
-        action = choose(node)
-    return moves
-
-
-def estimates(trees: Sequence[Tree], frame: Frame) -> tuple[Estimate, Estimate, Estimate]:
-    """The root's direct, AMAF and permutation estimates. The first tree has all direct counts."""
-    size, direct = frame.num_actions, trees[0].direct
-    legal = frame.legal[:size] != 0
-    columns = frame.player * frame.columns + (
-        frame.codes[:size] if frame.coded else np.arange(size)
-    )
-    shared, window = np.zeros((2, 2, size))  # each a count and a total
-    for tree in trees if trees[0].rho else ():
-        shared += tree.shared.visits[ROOT, columns], tree.shared.totals[ROOT, columns]
-        if tree.window.size:
-            whole = one_row(tree.shared.visits.shape[1])
-            _count_window(tree.window, whole)
-            window += whole.visits[0, columns], whole.totals[0, columns]
-    return (
-        _estimate(at_root(direct.visits, frame), at_root(direct.totals, frame)),
-        _estimate(*(shared - window) * legal),
-        _estimate(*window * legal),
-    )
-
-
-@fixed_entry
-def _count_window(window: Window, table: Statistics) -> None:
-    freeze(window, window.words[:0], table, ROOT)  # with an empty path
-
-
-def _estimate(count: np.ndarray, total: np.ndarray) -> Estimate:
-    mean = np.divide(total, count, out=np.full(len(count), np.nan), where=count > 0)
-    return Estimate(mean, count.astype(np.int64))

@@ -1,10 +1,12 @@
 """A worker: one game, one path, and the loop's steps put together for them."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from mcps_adapters.game import Game
+from mcps_adapters.root import Root
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.selection import selector
@@ -15,21 +17,24 @@ from mcps_envs import checks
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Struct, address_of, bind
 
+Entry = Callable[..., None]
+State = TypeVar("State", bound=Struct)
 _STEPS, _TAKE_THE_GAME = list(Steps._numba_type_.fields), ("walk", "simulate")
 
 
 class Worker:
-    def __init__(self, setup: Setup, options: Any, game: Game, tree: Tree, number: int) -> None:
+    def __init__(self, setup: Setup, root: Root, game: Game, tree: Tree, number: int) -> None:
         self.game, self.tree, self.number = game, tree, number  # among those of its tree
+        self.sample = root  # a position of the game, for extensions to compile by
         self.search = search = new_search(tree, game.frame)
         self.first_batch = 128  # playouts that are sure to be quick
 
-        kind = setup.rule.parameters
-        self.parameters = kind(**{k: v for k, v in vars(options).items() if hasattr(kind, k)})
+        kind, options = setup.rule.parameters, vars(setup.options)
+        self.parameters = kind(**{k: v for k, v in options.items() if hasattr(kind, k)})
         self.formula = Term(setup.rule.formula, self.parameters)
         self.before: list[Term] = []  # terms that change what the formula reads
         self.after: list[Term] = []  # terms that change the value that it gave
-        self._hooks: list[tuple[Hook, dict[str, Any]]] = []
+        self._hooks: list[tuple[Hook, dict[str, Entry]]] = []
         for extension in setup.extensions:
             extension.attach(self)
 
@@ -44,16 +49,15 @@ class Worker:
             self._bind(hook, steps)
         self.reset, self._run = bind(loop.reset, search, True), game.method(loop.run, search, 0)
 
-    def wrap(self, hook: Hook, **steps: Any) -> None:
+    def wrap(self, hook: Hook, **steps: Entry) -> None:
         """Run these entries, `(hook)` or `(hook, game)`, in place of the steps so named."""
         self._hooks.append((hook, steps))
 
-    def find(self, kind: type[Struct]) -> Any:
-        """The struct of this class that an extension has attached, or `None`."""
-        states = [hook for hook, _ in self._hooks] + [
-            term.state for term in self.before + self.after
-        ]
-        return next((state for state in states if isinstance(state, kind)), None)
+    def find(self, kind: type[State]) -> list[State]:
+        """The struct of this class that the rule or an extension has attached, if one has."""
+        terms = *self.before, self.formula, *self.after
+        states = [*(hook for hook, _ in self._hooks), *(term.state for term in terms)]
+        return [state for state in states if isinstance(state, kind)][:1]
 
     def run(self, budget: Budget) -> None:
         """Make at least one playout."""
@@ -65,7 +69,7 @@ class Worker:
                 while not self.tree.finished and (batch := next(batches, 0)):
                     self._run(game, batch)
 
-    def _bind(self, struct: Struct, steps: dict[str, Any]) -> None:
+    def _bind(self, struct: Struct, steps: dict[str, Entry]) -> None:
         for name, function in steps.items():
             make = self.game.method if name in _TAKE_THE_GAME else bind
             like = (0, np.zeros(0, bool), Random()) if name == "choose" else ()

@@ -9,8 +9,9 @@ from pettingzoo.classic.chess import chess_utils
 import mcps_envs
 from mcps_agents import RandomAgent, StrongAgent, make_agent
 from mcps_agents.search.budget import Budget
+from mcps_agents.search.move import Move
 from tests.adapters.toys import PerfectTicTacToe, TreeEnv, Turn, begun, gym, is_over, stock
-from tests.search.planning import new_planner, position_of
+from tests.search.planning import begin
 
 
 def play(env, agent, opponent, seat):
@@ -79,6 +80,6 @@ def test_it_balances_the_pole():
 def test_a_losing_end_is_not_the_only_move_tried_when_time_is_short():
     moves = {0: ({"a": -1}, None), 1: ({}, Turn("b", {0: ({}, None)}))}
     env = begun(TreeEnv(Turn("a", moves)))
-    planner = new_planner("strong", env, 1000)
+    [planner] = begin("strong", env, 1000).planners
     up_after_one_playout = Budget(1000, lambda: 2.0 * planner.workers[0].search.total_depth, 1)
-    assert planner.plan(env, position_of(env), up_after_one_playout) == 1
+    assert Move([planner], [planner.root], up_after_one_playout).make()[0].action == 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mcps_agents.models import weights as files
-from mcps_agents.models.predictor import Predictor
+from mcps_agents.models.network import Network
 from mcps_envs.games.go import features as go
 from mcps_envs.games.hex import features as hex
 from tests.envs.playing import contents, is_over, play_on, start, stone_position
@@ -16,9 +16,7 @@ pytestmark = pytest.mark.kernels
 def planes_of(env):
     position = env.compiled_position()
     weights = files.load(position.rules.knowledge.tuning["weights"])
-    predictor = Predictor(weights, position, None, position.mask)
-    predictor.look(position.state.player)
-    return predictor.stack.inputs[predictor.rows].T
+    return Network(weights, position, 1).inputs(position).T
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -28,7 +28,7 @@ from tests.cli.conftest import mcps  # noqa: F401
 )
 def test_it_finds_how_a_game_lies_on_its_grid(game, layout, symmetries):
     found = survey(make_game(game))
-    assert found.board.layout == layout and len(found.turns) == symmetries
+    assert found.board.layout == layout and len(found.symmetries) == symmetries
 
 
 @pytest.mark.parametrize(

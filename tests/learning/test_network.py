@@ -7,14 +7,13 @@ import pytest
 from scipy.signal import correlate2d
 from scipy.special import softmax
 
-from mcps_agents.learning.games import ILLEGAL, Examples
+from mcps_agents.learning.examples import ILLEGAL, Examples
 from mcps_agents.learning.training import BATCH, Trainer
 from mcps_agents.models import weights as files
 from mcps_agents.models.layers import Grid, Stack, forward
-from mcps_agents.models.layout import Board, Layout
-from mcps_agents.models.predictor import EVEN_SHARE, Predictor
+from mcps_agents.models.layout import Geometry, Layout
+from mcps_agents.models.network import EVEN_SHARE, Network
 from mcps_envs.games import tunings
-from mcps_envs.rules import new_flags
 from tests.envs.playing import midgame, start
 
 pytestmark = pytest.mark.kernels
@@ -50,21 +49,21 @@ def test_priors_and_value_are_read_from_the_outputs_as_the_layout_says():
     env, rng = midgame("wargame", board_size=7), np.random.default_rng(1)
     position, shipped = env.compiled_position(), files.load(tunings.WARGAME["weights"])
     layers = random_layers(shipped.layout, len(shipped.ranges), rng)
-    legal = new_flags(len(position.mask))
-    legal[: len(position.mask)] = position.mask
-    predictor = Predictor(dataclasses.replace(shipped, layers=layers), position, None, legal)
-    predictor.predict(position.state.player)
+    network = Network(dataclasses.replace(shipped, layers=layers), position, 1)
+    network.states[0], network.movers[0] = position.state.base.view(np.uint8), position.state.player
+    network.masks[0, : len(position.mask)] = position.mask
+    network.evaluate(1)
     seen = env.observe(env.agent_selection)["observation"]
     outputs = plain_forward(layers, (seen / shipped.ranges).clip(-1, 1))
     priors = softmax(np.where(position.mask, outputs[..., 1:6].ravel(), -np.inf))
     priors += EVEN_SHARE * (position.mask / position.mask.sum() - priors)
-    assert predictor.priors[: len(priors)] == pytest.approx(priors, abs=1e-5)
-    assert predictor.value == pytest.approx(np.tanh(4 * outputs[..., 0].mean()), abs=1e-5)
+    assert network.priors[0, : len(priors)] == pytest.approx(priors, abs=1e-5)
+    assert network.values[0, 0] == pytest.approx(np.tanh(4 * outputs[..., 0].mean()), abs=1e-5)
 
 
 def test_gradients_match_finite_differences():
     rng, layout = np.random.default_rng(2), Layout(False, "by cell", 1, 1)
-    board = Board(layout, start("go", board_size=3).compiled_position())
+    board = Geometry(layout, start("go", board_size=3).compiled_position())
     trainer = Trainer(board, random_layers(layout, board.planes, rng))
     policies = rng.random((BATCH, 10)).astype(np.float16)
     policies[:, 4] = ILLEGAL

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import mcps_envs
-from mcps_agents.search.result import estimates
-from tests.search.planning import new_planner, planned, position_of, whole_budget
-from tests.search.slow_search import SlowSearch, Turn, mean
+from mcps_agents.search.plain_mcps import PlainMCPS
+from mcps_agents.search.reading import estimates
+from tests.search.planning import begin, planned, whole_budget
+from tests.search.slow_search import SlowSearch, Turn, direct, holding, mean
 from tests.search.toys import Maze
 
 pytestmark = pytest.mark.kernels
@@ -16,17 +17,17 @@ def assert_same_tree(planner, slow, node=0, twin=None):
     """Compare a compiled node and all below it. Return how many references there were."""
     tree, twin = planner.tree, twin or slow.root
     record, references = tree.nodes[node], 0
-    assert record["visits"] == twin.visits
+    assert record["visits"] == len(twin.playouts)
     visits, totals = (tree.by_action(t, node) for t in (tree.direct.visits, tree.direct.totals))
-    assert visits.tolist() == [len(twin.direct.get(a, ())) for a in range(len(visits))]
-    assert np.allclose(totals, [sum(twin.direct.get(a, ())) for a in range(len(visits))])
+    own = [direct(twin, action, record["player"]) for action in range(len(visits))]
+    assert visits.tolist() == [*map(len, own)] and np.allclose(totals, [*map(sum, own)])
 
-    if slow.rule != "uct" and (node == 0 or twin.visits >= slow.rho):
-        permutation = twin.permutation if node else slow.permutation(set())
+    if slow.rule != "uct" and (node == 0 or len(twin.playouts) >= slow.rho):
+        counted = [*twin.playouts, *(twin.permuted if slow.rule == "mcps" else [])]
         row, references = record["reference"], 1
         for column, count in enumerate(tree.shared.visits[row]):
             code = divmod(column, planner.frame.columns)
-            rewards = twin.amaf[code] + (permutation[code] if slow.rule == "mcps" else [])
+            rewards = holding(counted, code)
             assert count == len(rewards)
             assert abs(tree.shared.totals[row, column] - sum(rewards)) < 1e-9
 
@@ -63,18 +64,17 @@ ALGORITHMS = [
 def test_python_games(game, rule, options):
     maze, slow = Maze(game, **GAMES[game]), SlowSearch(rule, **options)
     planner = planned(rule, maze, 300, **options)
-    direct, amaf, permutation = estimates(planner.trees, planner.frame)
+    own, amaf, permutation = estimates(planner.trees, planner.frame)
     for turns, returns in maze.log[:300]:
         slow.learn(turns, returns)
     references = assert_same_tree(planner, slow)
     assert references > 1 or rule == "uct"
 
-    whole_window = slow.permutation(set())
     for action, code in maze.log[0][0][0].codes.items():
         for estimate, rewards in [
-            (direct, slow.root.direct[action]),
-            (amaf, slow.root.amaf[code] if rule != "uct" else []),
-            (permutation, whole_window[code] if rule == "mcps" else []),
+            (own, direct(slow.root, action, code[0])),
+            (amaf, holding(slow.root.playouts, code) if rule != "uct" else []),
+            (permutation, holding(slow.window, code) if rule == "mcps" else []),
         ]:
             assert estimate.count[action] == len(rewards)
             expected = mean(rewards) if rewards else np.nan
@@ -99,8 +99,7 @@ def turn_of(env, action):
 def test_compiled_games(game, options):
     env, slow = mcps_envs.make(game, **options), SlowSearch("mcps", window=150)
     env.reset()
-    planner = new_planner("mcps", env, 500, window=150)
-    planner.load(env, position_of(env), True)
+    [planner] = begin("mcps", env, 500, window=150).planners
     path, root_moves = planner.workers[0].search.path, np.flatnonzero(planner.game.root_legal)
     for playout in range(1, 501):
         planner.search(whole_budget(planner)._replace(playouts=1))
@@ -117,3 +116,11 @@ def test_compiled_games(game, options):
         later = {divmod(int(c), planner.frame.columns) for c in np.flatnonzero(columns)}
         slow.learn(turns, tree.results[tree.playout_results[playout]].tolist(), later)
     assert assert_same_tree(planner, slow) > 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_plain_search_finds_a_winning_opening_by_itself(seed):
+    env = mcps_envs.make("hex", board_size=3)
+    env.reset()
+    action = PlainMCPS(seed=seed).search(env, 300)
+    assert env.action_to_text(action) in ("c1", "a2", "b2", "c2", "a3") and not env.moves

@@ -99,18 +99,26 @@ def test_a_bad_assignment_is_refused_and_changes_nothing(option, value, cause):
     assert agent.search(Bandit([0, 1])).playouts == 20
 
 
-def test_a_subclass_keeps_members_that_are_named_as_options():
+def test_a_subclass_may_pass_a_method_of_its_own_as_an_option():
     class Mine(PUCTAgent):
         def __init__(self, favourite):
-            self.solver, self.favourite = "mine", favourite
+            self.favourite = favourite
             super().__init__(playouts=30, evaluator=self.evaluator)
 
         def evaluator(self, observations, masks):
             return favouring(self.favourite)(observations, masks)
 
     agent = Mine(4)
-    assert agent.act(start("hex", board_size=5)) == 4
-    assert (agent.solver, repr(agent)) == ("mine", "Mine(4)")
+    assert agent.act(start("hex", board_size=5)) == 4 and repr(agent) == "Mine(4)"
+
+
+def test_an_attribute_cannot_hide_an_option():
+    class Mine(MCPSAgent):
+        def __init__(self):
+            self.solver = "mine"
+
+    with pytest.raises(AttributeError, match=r"solver is an option: pass it to super"):
+        Mine()
 
 
 def test_a_signature_shows_every_option_with_its_default():

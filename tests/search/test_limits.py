@@ -30,7 +30,7 @@ def test_compiled_code_keeps_to_a_deadline_in_batches():
     assert planner.playouts == 9500
 
 
-def test_the_look_for_a_quicker_win_keeps_to_a_deadline():
+def test_the_search_for_a_quicker_win_keeps_to_a_deadline():
     env = game("hex", "g2 a1 f4 a2 e6 a3 d8 a4 c10 a5")  # Black has bridges from edge to edge
     planner = planned("mcps", env, 200, solver=True, must_play_after=1)
     tactics, made = planner.extension(Solver).tactics, []
@@ -96,7 +96,7 @@ def test_a_small_budget_reserves_little(name):
 def test_at_the_cap_the_tree_stops_growing_and_the_search_goes_on(name, cap):
     planner = planned(name, game("hex", board_size=5), 30_000, max_memory=cap)
     tree = planner.tree
-    assert planner.visits.sum() == 30_000 and tree.node_pool.count < 10_000
+    assert planner.statistics().visits.sum() == 30_000 and tree.node_pool.count < 10_000
     assert sum(pool.count * pool.row_bytes for pool in (tree.edge_pool, tree.reference_pool)) < cap
 
 

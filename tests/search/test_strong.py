@@ -6,9 +6,9 @@ import pytest
 from mcps_agents import RandomAgent, make_agent, play_match
 from mcps_agents.search.extensions.trust import Evidence
 from mcps_agents.search.result import Estimate
+from mcps_agents.search.rules import grave
 from tests.adapters.toys import stock
 from tests.envs.playing import GAMES, is_over, start, stone_position
-from tests.search.planning import new_planner, position_of, whole_budget
 
 SEKI = ".XO.XO. XXO.XOO .XOOXO." + " XXXOXOO" * 4
 
@@ -51,12 +51,13 @@ def test_far_ahead_it_does_not_dawdle():
 
 def test_it_trusts_shared_statistics_more_in_hex_than_in_connect_four():
     def bias(env):  # 1 / trust
-        planner, biases = new_planner("strong", env, 1000), []  # without the game's tuning
+        searcher, biases = make_agent("strong:knowledge=false,seed=0").searcher, []
         for _ in range(5):
             env.reset()
             for _ in range(12):
-                env.step(planner.plan(env, position_of(env), whole_budget(planner)))
-                biases.append(planner.workers[0].formula.state.bias)
+                decision = searcher.decide(env)
+                env.step(decision.action)
+                biases.append(decision.planner.find(grave.Parameters)[0].bias)
         return np.median(biases)
 
     assert 1 / 500 < bias(stock("connect_four")) < 1 / 20 and bias(start("hex")) == 0

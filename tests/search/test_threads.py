@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 from mcps_agents import MCPSAgent, make_agent
-from mcps_agents.search import race
-from mcps_agents.search.budget import Budget
-from mcps_agents.search.extensions import learned, virtual_loss
-from mcps_agents.search.extensions import threads as parallelism
+from mcps_agents.search.extensions import virtual_loss
+from mcps_agents.search.extensions.evaluation import lazy
 from mcps_agents.search.storage.memory import NONE
 from mcps_agents.search.storage.tree import ROOT
 from mcps_envs import GAME_OVER, GameEnv, Rules, below, new_state
@@ -20,21 +18,15 @@ from tests.search.planning import planned
 KINDS = ["tree", "root", "leaf"]
 
 
-@pytest.fixture(params=["side by side", "delegated"])
-def way(request, monkeypatch):
-    """All the threads of a shared tree run all the time, in this way."""
-    monkeypatch.setattr(parallelism, "WAYS", [request.param])
-
-
 @pytest.mark.parametrize("name", ["mcps", "uct"])
 @pytest.mark.parametrize(("threads", "size"), [(2, 3), (3, 11), (8, 4)])
-def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size, way):
+def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size):
     env, options = start("hex", board_size=size), {"parallel": "tree", "virtual_loss": 3}
     for seed in range(3):
         planner = planned(name, env, 6_000, seed, threads=threads, **options)
         tree = planner.tree
-        assert planner.playouts == planner.visits.sum() == 6_000
-        assert not planner.workers[0].find(virtual_loss.State).waiting.any()
+        assert planner.playouts == planner.statistics().visits.sum() == 6_000
+        assert not planner.find(virtual_loss.State)[0].waiting.any()
         reached = 1
         for node in range(tree.node_pool.count):
             visits, totals = (
@@ -53,7 +45,7 @@ def test_a_shared_tree_adds_up_and_keeps_no_virtual_loss(name, threads, size, wa
 
 @pytest.mark.kernels
 @pytest.mark.parametrize("policy", [None, "mast"])
-def test_a_shared_tree_finds_the_same_statistics_as_one_thread(policy, way):
+def test_a_shared_tree_finds_the_same_statistics_as_one_thread(policy):
     env = start("hex", board_size=7)
     for move in "d2", "a1", "c4", "a2", "b6", "a3":  # Black is far ahead
         env.step(env.text_to_action(move))
@@ -90,14 +82,14 @@ class Call(GameEnv):
         super().__init__(self.rules, first, 2, gymnasium.spaces.Box(0, 1, (1,), np.int64), {})
 
 
-def test_a_playout_goes_on_from_the_outcome_that_its_path_met(way):
+def test_a_playout_goes_on_from_the_outcome_that_its_path_met():
     (env := Call()).reset(seed=0)
     result = make_agent("uct:playouts=3000,threads=5,parallel=tree").search(env)
     assert result.direct.mean.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("game", ["go", "wargame"])
-def test_threads_share_the_tree_of_strong_with_or_without_chance(game, way):
+def test_threads_share_the_tree_of_strong_with_or_without_chance(game):
     env = start(game, board_size=7, illegal_action="raise")
     agent = make_agent("strong:playouts=600,threads=2,parallel=tree")
     for _ in range(6):
@@ -106,8 +98,7 @@ def test_threads_share_the_tree_of_strong_with_or_without_chance(game, way):
         env.step(result.action)
 
 
-@pytest.mark.parametrize("way", ["delegated", "alone"], indirect=True)
-def test_every_worker_of_a_shared_tree_halves_again_against_the_clock(way):
+def test_every_worker_of_a_shared_tree_halves_again_against_the_clock():
     agent = make_agent("gumbel:seconds=100,playouts=20000,threads=2,parallel=tree,seed=0")
     visits = agent.search(start("hex", board_size=5)).visits
     assert np.sort(visits)[-16] > 20
@@ -120,7 +111,7 @@ def refuse_early_corner(state, mask, rng):
     return -1
 
 
-def test_an_error_in_a_playout_leaves_nothing_in_any_worker(way):
+def test_an_error_in_a_playout_leaves_nothing_in_any_worker():
     options = {"threads": 3, "parallel": "tree", "playout_policy": refuse_early_corner}
     agent, env = make_agent("strong:playouts=300,reuse=false", **options), start("hex")
     env.step(0)
@@ -128,13 +119,13 @@ def test_an_error_in_a_playout_leaves_nothing_in_any_worker(way):
         agent.act(env)
     for action in range(1, 12):
         env.step(action)
-    assert agent.search(env, playouts=1).playouts == 1
-    (planner,) = agent._built[False].planners
-    assert {worker.find(learned.State).depth for worker in planner.workers} == {learned._NOT_YET}
+    decision = agent.searcher.decide(env, None, agent.searcher.options.changed(playouts=1))
+    assert decision.result().playouts == 1
+    assert {state.depth for state in decision.planner.find(lazy.State)} == {lazy.NOT_YET}
     assert agent.search(env).visits.sum() == 300
 
 
-def test_ctrl_c_stops_all_threads_of_a_shared_tree(way, press_ctrl_c):
+def test_ctrl_c_stops_all_threads_of_a_shared_tree(press_ctrl_c):
     env, before = start("hex"), threading.active_count()
     agent = MCPSAgent(playouts=10**9, max_memory=10**7, threads=2, parallel="tree")
     agent.prepare(env)
@@ -144,25 +135,6 @@ def test_ctrl_c_stops_all_threads_of_a_shared_tree(way, press_ctrl_c):
     timer.join()
     assert threading.active_count() == before
     assert agent.search(env, playouts=500).visits.sum() == 500
-
-
-@pytest.mark.parametrize("seconds", [0.02, 10])
-@pytest.mark.parametrize("gains", [(0.4, 0.4), (1.6, 1.6), (0.4, 1.6), (1.6, 0.4)])
-def test_a_race_makes_nearly_as_many_playouts_as_the_faster_way_even_if_that_changes(
-    gains, seconds
-):
-    now, made, contest = [0.0], [], race.Race("two", "one")
-
-    def run(way, budget):
-        gain = gains[now[0] > 50] if way == "two" else 1
-        made.append(int((budget.deadline - now[0]) * 1e6 * gain))
-        now[0] = budget.deadline
-        return made[-1]
-
-    for _ in range(round(100 / seconds)):
-        contest.spend(Budget(10**9, lambda: now[0], now[0] + seconds), run)
-    most = sum(50e6 * max(gain, 1) for gain in gains)
-    assert now[0] == pytest.approx(100) and sum(made) > 0.99 * most
 
 
 @pytest.mark.parametrize("parallel", KINDS)
@@ -212,7 +184,7 @@ def test_a_python_env_is_searched_on_one_thread():
 def test_a_tree_that_gets_more_than_its_share_of_playouts_stops_at_its_last_row():
     planner = planned("mcps", start("hex"), 50)
     planner.grow(planner.budget._replace(playouts=5000))  # without the room that `search` makes
-    assert planner.visits.sum() == 5050
+    assert planner.statistics().visits.sum() == 5050
     assert planner.tree.node_pool.count <= len(planner.tree.nodes) < 100
 
 

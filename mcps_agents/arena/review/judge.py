@@ -47,7 +47,11 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
             return try_move(agent, position, action, seed + played + 1)
 
         for played, session in zip(moves, transcript.positions(env, moves.start), strict=False):
-            if root is None and not session.solo and agent._router.open(session.env).traits.secrets:
+            if (
+                root is None
+                and not session.solo
+                and agent.searcher.open(session.env).traits.secrets
+            ):
                 raise ValueError(
                     "This game hides cards or moves, so a review would judge each move by what its "
                     "player could not know."

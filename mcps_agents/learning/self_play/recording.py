@@ -1,64 +1,72 @@
-"""Playing games side by side at a table, and keeping each one's moves until it ends."""
+"""The loop of all self-play: it moves in some games side by side, and yields each as it ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from pettingzoo import AECEnv
 
+from mcps_agents.learning.self_play.games import Columns, Encoding, Games, Teacher, new_games
 from mcps_agents.learning.self_play.symmetries import Symmetry
-from mcps_agents.learning.self_play.tables import Columns, Table, new_table
-from mcps_agents.rl.opposition import SEEDS
 
 _OPENING_TRIES = 100
+_SEEDS = 2**32  # the most that every env takes
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """How the games of a self-play go. `self_play` explains the fields."""
+    """How the games of a self-play go. `self_play` explains most of the fields."""
 
-    space: Any  # of the observations
-    parallel_games: int
+    encoding: Encoding
     max_moves: int
-    openings: int
-    temperature_moves: int
-    symmetries: Sequence[Symmetry]
+    openings: Sequence[int]  # each game draws one of these numbers of random moves
+    parallel_games: int = 1
+    temperature_moves: int = 10**9
+    symmetries: Sequence[Symmetry] = ()
+    resigns: Callable[[int, Columns], bool] | None = None
+    """Given a game's number and its moves so far, it tells whether to cut the game off."""
 
 
 def record(
-    env: Any, teacher: Any, schedule: Schedule, numbers: range, seed: int | None
+    env: AECEnv, teacher: Teacher, schedule: Schedule, numbers: range, seed: int | None
 ) -> Iterator[Columns]:
-    """Play the games with these numbers, and yield each as it ends."""
+    """Play the games with these numbers."""
     rng, size = np.random.default_rng(seed), min(schedule.parallel_games, len(numbers))
     if seed is not None and hasattr(teacher, "reseed"):
-        teacher.reseed(int(rng.integers(SEEDS)))
-    table, sheet = new_table(env, schedule.space, teacher, size, rng), _Sheet(size)
-    games, free, slots = np.zeros(size, np.int64), np.arange(size), np.arange(0)
+        teacher.reseed(int(rng.integers(_SEEDS)))
+    games, moves = new_games(env, schedule.encoding, teacher, size, rng), _Moves(size)
+    number, free, slots = np.zeros(size, np.int64), np.arange(size), np.arange(0)
     while numbers or len(slots):
         if len(free := free[: len(numbers)]):
-            games[free], numbers = numbers[: len(free)], numbers[len(free) :]
-            _begin(table, free, schedule.openings, rng)
+            number[free], numbers = numbers[: len(free)], numbers[len(free) :]
+            _begin(games, free, schedule.openings, rng)
             slots = np.sort(np.append(slots, free))
-        sheet.add(slots, table.move(slots, sheet.lengths[slots] < schedule.temperature_moves))
-        ends = table.is_over(slots) | (sheet.lengths[slots] == schedule.max_moves)
+        moves.add(slots, games.move(slots, moves.lengths[slots] < schedule.temperature_moves))
+        ends = games.is_over(slots) | (moves.lengths[slots] == schedule.max_moves)
+        if schedule.resigns:
+            ends |= [schedule.resigns(number[slot], moves.of(slot)) for slot in slots.tolist()]
         free, slots = slots[ends], slots[~ends]
         for slot in free:
-            game = sheet.take(slot)
-            game["observations"] = table.stack(game["observations"])
-            game["games"] = np.full(len(game["actions"]), games[slot])
+            game = moves.take(slot)
+            game["observations"] = games.stack(game["observations"])
+            game["games"] = np.full(len(game["actions"]), number[slot])
+            game["truncated"] = np.full(len(game["actions"]), games.is_truncated(slot))
             yield _with_images(game, schedule.symmetries)
 
 
-def _begin(table: Table, slots: np.ndarray, openings: int, rng: np.random.Generator) -> None:
+def _begin(
+    games: Games, slots: np.ndarray, openings: Sequence[int], rng: np.random.Generator
+) -> None:
     for _ in range(_OPENING_TRIES):
-        table.reset(slots, [int(rng.integers(SEEDS)) for _ in slots])
-        for _ in range(openings):
-            if not len(playing := slots[~table.is_over(slots)]):
+        games.reset(slots, [int(rng.integers(_SEEDS)) for _ in slots])
+        lengths = rng.choice(openings, len(slots))
+        for move in range(lengths.max()):
+            if not len(playing := slots[(lengths > move) & ~games.is_over(slots)]):
                 break
-            table.move_at_random(playing)
-        if not len(slots := slots[table.is_over(slots)]):
+            games.move_at_random(playing)
+        if not len(slots := slots[games.is_over(slots)]):
             return
-    raise ValueError(f"The game keeps ending within its {openings} random opening moves.")
+    raise ValueError(f"The game keeps ending within its {min(openings)} random opening moves.")
 
 
 def _with_images(game: Columns, symmetries: Sequence[Symmetry]) -> Columns:
@@ -75,7 +83,7 @@ def _with_images(game: Columns, symmetries: Sequence[Symmetry]) -> Columns:
     return {n: np.concatenate([each[n] for each in copies]) for n in game} if symmetries else game
 
 
-class _Sheet:
+class _Moves:
     """The moves so far of each slot's game."""
 
     def __init__(self, size: int) -> None:
@@ -86,15 +94,18 @@ class _Sheet:
         moves = self.lengths[slots]
         longest = moves.max()
         for name, column in rows.items():
-            kept = self._columns.get(name)
-            if kept is None or longest == kept.shape[1]:
+            stored = self._columns.get(name)
+            if stored is None or longest == stored.shape[1]:
                 more = np.zeros((len(self.lengths), 16 + longest, *column.shape[1:]), column.dtype)
-                kept = self._columns[name] = more if kept is None else np.hstack([kept, more])
-            kept[slots, moves] = column
+                stored = self._columns[name] = more if stored is None else np.hstack([stored, more])
+            stored[slots, moves] = column
         self.lengths[slots] += 1
 
+    def of(self, slot: int) -> Columns:
+        return {name: column[slot, : self.lengths[slot]] for name, column in self._columns.items()}
+
     def take(self, slot: int) -> Columns:
+        game = {name: column.copy() for name, column in self.of(slot).items()}
         length, self.lengths[slot] = self.lengths[slot], 0
-        game = {name: column[slot, :length].copy() for name, column in self._columns.items()}
-        to_come = game.pop("rewards")[::-1].cumsum(0)[::-1]
+        to_come = game["rewards"][::-1].cumsum(0)[::-1]
         return game | {"outcomes": to_come[np.arange(length), game["players"]].astype(np.float32)}

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import cloudpickle
 import numpy as np
+from gymnasium import Space
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.jobs.pool import Pool
 from mcps_agents.jobs.progress import bar
+from mcps_agents.learning.self_play.games import Columns, Encoding
 from mcps_agents.learning.self_play.recording import Schedule, record
 from mcps_agents.learning.self_play.symmetries import find_symmetries
-from mcps_agents.learning.self_play.tables import Columns
-from mcps_agents.play.observations import check_game, shared_spaces
+from mcps_agents.play.observations import check_game, shared_spaces, view
 from mcps_agents.players.named import own_agent
 from mcps_envs import checks
 
@@ -40,10 +42,12 @@ class SelfPlayData:
     players: np.ndarray
     games: np.ndarray
     """The number of the game, from 0."""
+    truncated: np.ndarray
+    """Whether `max_moves` or the env's own limit cut the game off before its outcome."""
 
 
 def self_play(
-    env: Any,
+    env: AECEnv | ParallelEnv,
     agent: SearchAgent | str,
     *,
     games: int = 1,
@@ -96,7 +100,7 @@ def self_play(
 
 
 def iter_self_play(
-    env: Any,
+    env: AECEnv | ParallelEnv,
     agent: SearchAgent | str,
     *,
     games: int = 1,
@@ -114,17 +118,17 @@ def iter_self_play(
     teacher = own_agent(agent)
     if isinstance(teacher, AlphaBetaAgent) or not hasattr(teacher, "search"):
         raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
-    if isinstance(teacher, SearchAgent) and not teacher._is_seeded:
+    if isinstance(teacher, SearchAgent) and not teacher.is_seeded:
         teacher.reseed(None)  # or each copy of one agent would play the same games
     pool = None if executor is None else Pool(executor=executor)
     numbers = range(checks.integer("games", games, 1, 10**8))
     seed = None if seed is None else checks.integer("seed", seed, 0, 2**128)
     varied = 10**9 if temperature_moves is None else temperature_moves
     schedule = Schedule(
-        space=space,
+        encoding=Encoding(space, view),
         parallel_games=checks.integer("parallel_games", parallel_games, 1, MAX_PARALLEL_GAMES),
         max_moves=checks.integer("max_moves", max_moves, 1, 10**9),
-        openings=checks.integer("openings", openings, 0, 1_000),
+        openings=[checks.integer("openings", openings, 0, 1_000)],
         temperature_moves=checks.integer("temperature_moves", varied, 0, 10**9),
         symmetries=find_symmetries(env) if checks.flag("symmetries", symmetries) else (),
     )
@@ -133,7 +137,8 @@ def iter_self_play(
     else:
         task = cloudpickle.dumps((env, teacher, schedule))
         played = _spread(pool, task, numbers, schedule.parallel_games, seed)
-    return (SelfPlayData(**game) for game in played)
+    names = [field.name for field in fields(SelfPlayData)]
+    return (SelfPlayData(**{name: game[name] for name in names}) for game in played)
 
 
 def _spread(
@@ -153,7 +158,7 @@ def _play_share(job: tuple[bytes, range, int]) -> Iterator[Columns]:
     return record(env, teacher, schedule, numbers, seed)
 
 
-def _join(games: list[SelfPlayData], space: Any) -> SelfPlayData:
+def _join(games: list[SelfPlayData], space: Space) -> SelfPlayData:
     columns = [vars(game).copy() for game in sorted(games, key=lambda game: game.games[0])]
     parts = [game.pop("observations") for game in columns]
     if isinstance(parts[0], np.ndarray):

@@ -7,9 +7,10 @@ observations and masks, with the same movers and rewards.
 import copy
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_adapters.reading import turns
 from mcps_agents.play.observations import view
@@ -24,11 +25,11 @@ class Symmetry(NamedTuple):
     def observations(self, batch: np.ndarray) -> np.ndarray:
         return batch.reshape(len(batch), -1)[:, self.cells]
 
-    def moves(self, played: Any) -> Any:
+    def moves(self, played: np.ndarray | int) -> np.ndarray:
         return np.argsort(self.actions)[played]
 
 
-def find_symmetries(env: Any) -> list[Symmetry]:
+def find_symmetries(env: AECEnv) -> list[Symmetry]:
     """All but the identity."""
     first, second = copy.deepcopy(env), copy.deepcopy(env)
     first.reset(seed=0)
@@ -53,7 +54,9 @@ def _candidates(shape: tuple[int, ...], actions: int) -> Iterator[Symmetry]:
             yield turned(shape, axes, steps, actions)
 
 
-def turned(shape: tuple[int, ...], axes: tuple[int, int], steps: Any, actions: int) -> Symmetry:
+def turned(
+    shape: tuple[int, ...], axes: tuple[int, int], steps: tuple[int, ...], actions: int
+) -> Symmetry:
     """`steps` tells whether to flip the rows, to flip the columns, and to transpose."""
     cells = _turn(np.arange(np.prod(shape)).reshape(shape), axes, *steps)
     rows, columns = (shape[axis] for axis in axes)
@@ -68,7 +71,7 @@ def _turn(array: np.ndarray, axes: tuple[int, int], up: int, across: int, swap: 
     return array.swapaxes(*axes) if swap else array
 
 
-def _holds(symmetry: Symmetry, env: Any, image: Any) -> bool:
+def _holds(symmetry: Symmetry, env: AECEnv, image: AECEnv) -> bool:
     rng, moves = np.random.default_rng(0), itertools.count()
     for seed in range(_GAMES):
         env.reset(seed=seed)

@@ -55,7 +55,6 @@ class CompiledEpisodes:
         count, observer, planes = len(boards), boards.observer, results.observations
         draws = observer and (observer.shape, observer.dtype) == (planes.shape[1:], planes.dtype)
         self.forfeit = forfeit_of(game)
-        self.route = "compiled" if isinstance(game.unwrapped, GameEnv) else "twin"
         self._episodes = steps.Episodes(
             boards=boards,
             results=results,

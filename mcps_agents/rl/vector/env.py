@@ -17,16 +17,16 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.compiled.boards import Boards, bytes_for_a_game, compiled_form
 from mcps_adapters.views import arrays_of
-from mcps_agents.agents.base import one_at_a_time
+from mcps_agents.jobs.threads import one_at_a_time
 from mcps_agents.play.games import make_game
 from mcps_agents.play.observations import discrete
 from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv
 from mcps_agents.rl.opposition import Opponent, make_pool, seats_to_draw
 from mcps_agents.rl.vector.compiled import CompiledEpisodes
 from mcps_agents.rl.vector.looped import LoopedEpisodes
-from mcps_agents.rl.vector.opponents import check_weights, needs_env
+from mcps_agents.rl.vector.opponents import needs_env
 from mcps_agents.rl.vector.results import REST, START, STEP, Options, Results
-from mcps_envs import checks
+from mcps_envs import GameEnv, checks
 
 if TYPE_CHECKING:
     from mcps_agents.rl.vector.sb3 import SB3Env
@@ -39,6 +39,7 @@ MOST_THREADS = 256
 _LEAST_ENV_BYTES = 16_384  # of a Python env with its opponent
 _SLOT_BYTES = 256  # of a slot's counters and flags
 _COPIES = 6  # of an observation and a mask: ours, the caller's, and four in the space of a batch
+_BUSY = "This vector env is in the middle of another call."
 
 
 class OpponentVectorEnv(gymnasium.vector.VectorEnv):
@@ -50,8 +51,6 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         threads: How many share the games. The episodes are the same for any number.
         autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value.
     """
-
-    _when_busy = "This vector env is in the middle of another call."
 
     def __init__(
         self,
@@ -92,7 +91,6 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
             )
         self._is_looped = np.zeros(count, bool)  # [slot], for the episode under way
         self._everyone, self._no_actions = np.ones(count, bool), np.zeros(count, np.int64)
-        self._calls: list[object] = []
         self._playing = self._is_seeded = self._has_looped = False
         self._choose(opponent)
 
@@ -105,7 +103,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
     def opponent(self, opponent: Opponent) -> None:
         self.set_opponent(opponent)
 
-    @one_at_a_time
+    @one_at_a_time(_BUSY)
     def set_opponent(self, opponent: Opponent) -> None:
         """Face `opponent` in each env from its next episode on."""
         self._choose(opponent)
@@ -128,12 +126,12 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         slots = starting.nonzero()[0].tolist() if options else []
         return self.reset_each(starting, seed, dict.fromkeys(slots, options))
 
-    @one_at_a_time
+    @one_at_a_time(_BUSY)
     def reset_each(
         self, starting: np.ndarray, seed: Seeds, options: Mapping[int, Options]
     ) -> tuple[Any, dict[str, Any]]:
         """Internal: `reset` the envs that `starting` flags, each with its own options, if any."""
-        if self._compiled and self._compiled.route == "compiled":
+        if self._compiled and isinstance(self._sample.unwrapped, GameEnv):
             options = {}  # a `GameEnv` has none
         elif options:
             self._start_looping("only the env itself knows the options of its reset.")
@@ -142,7 +140,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         self._play(np.where(starting, START, REST), self._no_actions, options)
         return self._observations(), self._info(starting)
 
-    @one_at_a_time
+    @one_at_a_time(_BUSY)
     def step(
         self, actions: ArrayLike
     ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
@@ -170,7 +168,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
 
     def _choose(self, opponent: Opponent) -> None:
         pool, compiled = make_pool(opponent), self._compiled
-        slow = [agent for agent in pool if not compiled or needs_env(agent, compiled.route)]
+        slow = [agent for agent in pool if not compiled or needs_env(agent, self._sample)]
         if slow:
             self._start_looping(
                 f"{type(slow[0]).__name__} needs a Python env. A network can be a BatchPolicy."
@@ -179,8 +177,6 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
             )
             self._looped.choose(opponent)
         elif compiled:
-            for agent in pool:
-                check_weights(agent, self._sample)
             compiled.choose(pool)
         self._opponent, self._starts_looped = opponent, bool(slow)
 

@@ -1,1 +1,1 @@
-"""The paper's search: the loop, the tree, and the statistics behind its three estimates."""
+"""The paper's search: the loop, selection, and the statistics behind its three estimates."""

@@ -6,8 +6,6 @@ codes that they played from the leaf up, so all that followed a node lies just b
 The first entry is the leaf's, and holds the playout's row, as `~row`, in place of a code.
 """
 
-from typing import Any
-
 import numpy as np
 
 from mcps_agents.search.budget import MAX_PLAYOUTS
@@ -17,6 +15,7 @@ from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.storage.memory import NONE, new_row, take_row
 from mcps_agents.search.storage.statistics import count_playout
 from mcps_agents.search.storage.tree import ROOT, Tree
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import entry, kernel
@@ -24,14 +23,14 @@ from mcps_envs.native.vectors import LANES, block_of, lane_of, load, store, to_b
 
 
 class Options(OptionSet):
-    rho: int | None = option(30, checks.integer, 1, MAX_PLAYOUTS)
+    rho: int = option(30, checks.integer, 1, MAX_PLAYOUTS)
 
 
-class AMAF(Extension):
-    def __init__(self, options: Any, setup: Setup) -> None:
+class AMAF(Extension[Options]):
+    def __init__(self, options: Options, setup: Setup) -> None:
         setup.rho = options.rho
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         worker.wrap(Hook(), back_up=back_up)
 
 

@@ -4,11 +4,10 @@ A step that takes the game is machine code if the game is, and otherwise runs as
 see only the game's frame, and are always compiled.
 """
 
-from typing import Any
-
 import numpy as np
 
 from mcps_adapters.frame import code_column, forget_played
+from mcps_adapters.game import Game
 from mcps_agents.search.core.state import LEAVE_TREE, Search
 from mcps_agents.search.storage.edges import ensure_edge
 from mcps_agents.search.storage.memory import NONE
@@ -30,7 +29,7 @@ MAX_RETURN = 1e18  # keeps selection, which is in single precision, from overflo
 
 
 @entry
-def run(search: Search, game: Any, playouts: int) -> None:
+def run(search: Search, game: Game, playouts: int) -> None:
     tree, path = search.tree, search.path
     for _ in range(playouts):
         game.restart()
@@ -44,7 +43,7 @@ def run(search: Search, game: Any, playouts: int) -> None:
 
 
 @entry
-def walk(search: Search, game: Any) -> None:
+def walk(search: Search, game: Game) -> None:
     path = search.path
     search.descend()
     while path.action != LEAVE_TREE:
@@ -83,7 +82,7 @@ def arrive(search: Search) -> bool:
 
 
 @entry
-def simulate(search: Search, game: Any) -> None:
+def simulate(search: Search, game: Game) -> None:
     game.playout()
 
 

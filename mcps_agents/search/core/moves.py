@@ -4,7 +4,7 @@ Where a move's code is its action, the moves' places are the actions, and their 
 lie side by side. Otherwise the places are those of `frame.listed`, and each number is gathered.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -70,6 +70,6 @@ def by_code(moves: Moves, row: np.ndarray, start: int) -> Vector:
 
 
 @kernel
-def single(vector: Any) -> Vector:
+def single(vector: Vector) -> Vector:
     """In single precision, in which values are compared."""
     return convert(vector, np.float32)

@@ -4,26 +4,25 @@ They are counted from the window once, when the node becomes a reference. The ro
 so its statistics are those of the whole window, and are kept current.
 """
 
-from typing import Any
-
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.storage import window
 from mcps_agents.search.storage.tree import ROOT
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
 
 
 class Options(OptionSet):
-    window: int | None = option(10_000, checks.integer, 1, 10**8)
+    window: int = option(10_000, checks.integer, 1, 10**8)
 
 
-class Permutation(Extension):
-    def __init__(self, options: Any, setup: Setup) -> None:
+class Permutation(Extension[Options]):
+    def __init__(self, options: Options, setup: Setup) -> None:
         setup.window = options.window
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         worker.wrap(Hook(), back_up=back_up)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from mcps_envs.checks import STUCK
 from mcps_envs.native.atomics import subscribe
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random, below
-from mcps_envs.native.structs import on_stack, struct_at
+from mcps_envs.native.structs import StructType, on_stack, struct_at
 from mcps_envs.native.vectors import (
     LANES,
+    Vector,
     block_of,
     highest,
     lane_of,
@@ -33,16 +35,19 @@ from mcps_envs.native.vectors import (
     where,
 )
 
+Terms = tuple[tuple[Callable[..., Vector], StructType], ...]
 _WIDE, _NARROW = Moves._numba_type_, NarrowMoves._numba_type_
 
 
 @functools.cache
-def selector(terms: tuple[tuple[Any, Any], ...], has_amaf: bool, is_listed: bool) -> Any:
+def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search], None]:
     """The step `select`. Each term is a kernel that gives `moves.value`, and its struct's type."""
     evaluate = _in_turn(terms)
 
     @kernel
-    def score(search: Search, moves: Moves, direct_totals: Any, shared_totals: Any) -> Any:
+    def score(
+        search: Search, moves: Moves, direct_totals: np.ndarray, shared_totals: np.ndarray
+    ) -> tuple[int, float]:
         """Fill `search.scores`. Return how many places that took, and the highest."""
         tree, frame, path = search.tree, search.frame, search.path
         node, start = path.nodes[path.depth], frame.player * frame.columns
@@ -87,7 +92,7 @@ def selector(terms: tuple[tuple[Any, Any], ...], has_amaf: bool, is_listed: bool
 
 
 @functools.cache
-def _in_turn(terms: tuple[tuple[Any, Any], ...]) -> Any:
+def _in_turn(terms: Terms) -> Callable[[Moves], None]:
     if not terms:
         return kernel(lambda moves: None)
     earlier, (term, kind), place = _in_turn(terms[:-1]), terms[-1], len(terms) - 1

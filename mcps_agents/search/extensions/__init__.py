@@ -1,8 +1,10 @@
-"""All that a search can do beyond the paper. Each file is one extension, with its options."""
+"""All that a search can do beyond the paper. Each file or folder is one extension."""
 
+from mcps_agents.search.extension import Extension
 from mcps_agents.search.extensions import (
-    evaluator,
+    decided,
     expansion,
+    exploration,
     first_play,
     information_sets,
     mast,
@@ -14,24 +16,47 @@ from mcps_agents.search.extensions import (
     solver,
     threads,
     transpositions,
+    trust,
     virtual_loss,
+)
+from mcps_agents.search.extensions.evaluation import lazy, leaves
+from mcps_agents.search.extensions.evaluation import options as evaluation
+
+# Each wraps the steps of those above it, and is made before them.
+ORDER: tuple[type[Extension], ...] = (
+    exploration.Exploration,
+    trust.Trust,  # which scales the exploration term
+    lazy.LazyEvaluation,
+    decided.Decided,
+    regret_matching.RegretMatching,
+    expansion.Expansion,
+    first_play.FirstPlay,
+    playouts.Playouts,
+    mast.MAST,
+    priors.Priors,
+    virtual_loss.VirtualLoss,
+    leaves.LeafEvaluation,
+    solver.Solver,  # which takes proven moves away before any of the above selects
+    transpositions.Transpositions,
+    minimax.Minimax,
+    reuse.Reuse,
+    threads.Threads,
+    information_sets.InformationSets,  # which rules out those that need one tree of real lines
 )
 
 
 class EveryAgentsOptions(
-    regret_matching.Options,
+    evaluation.Options,
     expansion.Options,
     first_play.Options,
-    playouts.Options,
-    mast.Options,
-    priors.Options,
-    virtual_loss.Options,
-    evaluator.Options,
-    solver.Options,
-    transpositions.Options,
-    minimax.Options,
-    reuse.Options,
-    threads.Options,
     information_sets.Options,
+    minimax.Options,
+    playouts.Options,
+    priors.Options,
+    reuse.Options,
+    solver.Options,
+    threads.Options,
+    transpositions.Options,
+    virtual_loss.Options,
 ):
-    """Each line gives an extension to every search agent. A later one wraps those before it."""
+    """An agent adds those of its rule, and of any extension that suits that rule alone."""

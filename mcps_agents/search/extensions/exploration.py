@@ -1,13 +1,13 @@
 """An exploration term for the rules that have shared statistics. The paper's MCPS has none."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from mcps_agents.search.core.moves import Moves, single
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
@@ -15,7 +15,7 @@ from mcps_envs.native.vectors import Vector, sqrt
 
 
 class Options(OptionSet):
-    exploration: float | None = option(0.0, checks.number, 0, 1e6)
+    exploration: float = option(0.0, checks.number, 0, 1e6)
 
 
 class Parameters(Struct):
@@ -31,11 +31,11 @@ def term(parameters: Parameters, moves: Moves) -> Vector:
     return moves.value + width / sqrt(single(moves.visits) + k)
 
 
-class Exploration(Extension, options=Options):
+class Exploration(Extension[Options]):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
         return bool(options.exploration)
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         parameters = Parameters(exploration=self.options.exploration, equivalent_visits=1.0)
         worker.after.append(Term(term, parameters))

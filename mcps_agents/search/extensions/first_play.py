@@ -1,7 +1,5 @@
 """First-play urgency (Gelly and Wang, 2006): a finite value for a move that was never tried."""
 
-from typing import Any
-
 import numpy as np
 
 from mcps_agents.search.core.loop import MAX_RETURN
@@ -11,6 +9,7 @@ from mcps_agents.search.extension import SELECTIVE, Extension, Setup
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.storage.edges import block_in, load_edges, own_lanes
 from mcps_agents.search.storage.statistics import load_totals
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.vectors import lane_sum, repeat
@@ -40,14 +39,14 @@ def select(state: Margin) -> None:
     state.inner.select()
 
 
-class FirstPlay(Extension, options=Options):
+class FirstPlay(Extension[Options]):
     @staticmethod
-    def is_wanted(options: Any, setup: Setup) -> bool:
-        if options.given >= {"first_play_value", "first_play_margin"}:
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        if setup.options.given >= {"first_play_value", "first_play_margin"}:
             raise ValueError("Give first_play_value or first_play_margin, not both.")
         return options.first_play_value is not None or options.first_play_margin is not None
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         if self.options.first_play_value is not None:
             worker.search.first_play = self.options.first_play_value
         else:

@@ -6,16 +6,18 @@ searching player's tree grows from the root, and the others' from one spare node
 """
 
 import functools
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 
 from mcps_agents.search.core.moves import Moves, by_action
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
 from mcps_agents.search.extension import Extension, Setup, Term
-from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.options import Need, OptionSet, option
 from mcps_agents.search.storage.memory import take_row
-from mcps_agents.search.storage.tree import ROOT
+from mcps_agents.search.storage.tree import ROOT, Tree
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct
@@ -32,20 +34,20 @@ from mcps_envs.native.vectors import (
 from mcps_envs.rules import GAME_OVER
 
 _SPARE = 1  # the first node after the root
-
-
-def _has_secrets(options: Any, setup: Setup) -> bool:
-    return setup.hides is not False
+_SECRETS = Need("hidden information", lambda setup: setup.traits.secrets or not setup.knows_game)
 
 
 class Options(OptionSet):
-    information_sets: bool | None = option(
-        False, checks.flag, needs=("hidden information", _has_secrets)
-    )
+    information_sets: bool = option(False, checks.flag, needs=_SECRETS)
 
 
 class Counts(Struct):
     available: Annotated[np.ndarray, np.int32, 2]  # [node, action]: the visits that it was legal in
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        tree.edge_pool.per_playout += tree.num_players  # each may try a new move
+        tree.node_pool.add(self, "available", np.int32, padded(tree.num_actions))
 
 
 class State(Hook):
@@ -97,11 +99,11 @@ def availability(state: State, moves: Moves) -> Vector:
 
 
 @functools.cache
-def by_availability(term: Any) -> Any:
+def by_availability(term: Callable[..., Vector]) -> Callable[..., Vector]:
     """The term with each move's availability in place of N, so that a rare move is not favoured."""
 
     @kernel
-    def each_count(parameters: Any, moves: Moves) -> Vector:
+    def each_count(parameters: Struct, moves: Moves) -> Vector:
         counts, value = moves.available, moves.value
         while to_bits(counts > 0):  # mostly once, as the same moves are legal in every deal
             moves.parent_visits = highest(counts)
@@ -113,31 +115,19 @@ def by_availability(term: Any) -> Any:
     return each_count
 
 
-class InformationSets(Extension, options=Options):
+class InformationSets(Extension[Options]):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
-        return setup.at_once or bool(options.information_sets and setup.hides)
+        return setup.traits.simultaneous or bool(options.information_sets and setup.traits.secrets)
 
     def __init__(self, options: Options, setup: Setup) -> None:
         setup.has_one_observer = False
-        self._counts: dict[Any, Counts] = {}  # of each tree
 
-    def attach(self, worker: Any) -> None:
-        tree, frame = worker.tree, worker.game.frame
-        if tree not in self._counts:
-            self._counts[tree] = Counts()
-            tree.edge_pool.per_playout += frame.num_players  # each may try a new move
-            tree.node_pool.add(self._counts[tree], "available", np.int32, padded(frame.num_actions))
-        nodes, actions, references = np.zeros((3, frame.num_players), np.int64)
-        state = State(
-            counts=self._counts[tree], nodes=nodes, actions=actions, references=references
-        )
+    def attach(self, worker: Worker) -> None:
+        nodes, actions, references = np.zeros((3, worker.tree.num_players), np.int64)
+        counts = worker.tree.tables(Counts)
+        state = State(counts=counts, nodes=nodes, actions=actions, references=references)
         worker.wrap(state, start=start, descend=descend, select=select)
         worker.before.append(Term(availability, state))
         terms = worker.formula, *worker.after
         worker.formula, *worker.after = (Term(by_availability(f), own) for f, own in terms)
-
-    def report(self, planner: Any, inner: Any, best: int) -> dict[str, Any]:
-        """What comes after the move depends on the deal, so there is no line to tell."""
-        found = inner(best)
-        return found | {"principal_variation": found["principal_variation"][:1]}

@@ -3,22 +3,23 @@
 It learns during a search from move codes alone, and so suits any game.
 """
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 
+from mcps_adapters.game import Game
 from mcps_agents.search.core.state import Hook, Search
 from mcps_agents.search.extension import Extension, Setup
-from mcps_agents.search.options import OptionSet
+from mcps_agents.search.extensions.playouts import Options
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.worker import Worker
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct, struct_at
 from mcps_envs.native.vectors import aligned
+from mcps_envs.rules import State as GameState
 
 _DRAWS = 3  # moves, of which the best is played. Drawing a few costs far less than weighing all.
-
-
-class Options(OptionSet):
-    """It has none of its own, and serves `playout_policy="mast"`."""
 
 
 class Averages(Struct):
@@ -36,10 +37,12 @@ class State(Hook):
 _AVERAGES = Averages._numba_type_
 
 
-def chooser(draw: Any, code: Any, compiled: bool) -> Any:
+def chooser(
+    draw: Callable[..., int], code: Callable[..., int], compiled: bool
+) -> Callable[..., int]:
     find = kernel(lambda address: struct_at(address, _AVERAGES)) if compiled else lambda it: it
 
-    def choose(game: Any, state: Any, player: int) -> int:
+    def choose(game: Any, state: GameState, player: int) -> int:
         averages, best, action, column = find(game.chooser_state), -np.inf, 0, 0
         for _ in range(_DRAWS):
             drawn = draw(game, state)
@@ -55,7 +58,7 @@ def chooser(draw: Any, code: Any, compiled: bool) -> Any:
 
 
 @entry
-def simulate(state: State, game: Any) -> None:
+def simulate(state: State, game: Game) -> None:
     state.averages.length = 0
     state.inner.simulate(game)
     _learn(state.averages, state.search)
@@ -70,16 +73,16 @@ def _learn(averages: Averages, search: Search) -> None:
             means[column] += (returns[column // averages.columns] - means[column]) / counts[column]
 
 
-class MAST(Extension, options=Options):
+class MAST(Extension[Options]):
     @staticmethod
-    def is_wanted(options: Any, setup: Setup) -> bool:
+    def is_wanted(options: Options, setup: Setup) -> bool:
         return options.playout_policy == "mast"
 
     def __init__(self, options: Options, setup: Setup) -> None:
         setup.game.chooser = chooser
-        self._averages: dict[Any, Averages] = {}  # of each game
+        self._averages: dict[Game, Averages] = {}  # of each game
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         game, frame = worker.game, worker.game.frame
         if game not in self._averages:
             means, counts = np.zeros((2, frame.num_players * frame.columns))
@@ -89,7 +92,7 @@ class MAST(Extension, options=Options):
             _learn(averages, worker.search)  # which compiles it
         worker.wrap(State(averages=self._averages[game]), simulate=simulate)
 
-    def start(self, planner: Any, inner: Any) -> None:
+    def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
         for averages in () if planner.follows_on else self._averages.values():
             averages.means[:] = averages.counts[:] = 0
         inner()

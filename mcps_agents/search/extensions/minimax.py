@@ -1,16 +1,19 @@
 """MCTS-minimax hybrids (Baier and Winands, 2015): a short search for a forced end at a node."""
 
-from typing import Any
+from collections.abc import Callable
 
 from mcps_adapters.frame import is_duel
+from mcps_adapters.game import Game
 from mcps_agents.search import alphabeta
 from mcps_agents.search.budget import MAX_PLAYOUTS
 from mcps_agents.search.core.loop import arrive
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
 from mcps_agents.search.extension import UNDISCOUNTED, Extension, Setup
 from mcps_agents.search.extensions.solver import proofs
-from mcps_agents.search.options import OptionSet, option, warn_unused
+from mcps_agents.search.options import Need, OptionSet, option, warn_unused
 from mcps_agents.search.storage.memory import NONE
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry
 from mcps_envs.rules import GAME_OVER
@@ -19,9 +22,13 @@ _MOST_MOVES = 20_000  # for one node, so that it cannot hold up the search
 
 
 class Options(OptionSet):
-    minimax_depth: int | None = option(0, checks.integer, 0, 16, needs=UNDISCOUNTED)
-    minimax_after: int | None = option(
-        1, checks.integer, 1, MAX_PLAYOUTS, needs=("minimax_depth", lambda o, _: o.minimax_depth)
+    minimax_depth: int = option(0, checks.integer, 0, 16, needs=UNDISCOUNTED)
+    minimax_after: int = option(
+        1,
+        checks.integer,
+        1,
+        MAX_PLAYOUTS,
+        needs=Need("minimax_depth", lambda setup: setup.options.minimax_depth),
     )
 
 
@@ -46,7 +53,7 @@ def descend(state: State) -> None:
 
 
 @entry
-def walk(state: State, game: Any) -> None:
+def walk(state: State, game: Game) -> None:
     frame, path, minimax = game.frame, state.search.path, state.minimax
     state.probed = NONE
     while True:
@@ -72,26 +79,26 @@ def walk(state: State, game: Any) -> None:
             game.play(int(path.actions[depth]))
 
 
-class Minimax(Extension, options=Options):
+class Minimax(Extension[Options]):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
         return bool(options.minimax_depth) and setup.has_one_observer
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        self.options: Any = options
+        self.options = options
         setup.game.proves = True  # which turns the solver on
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         minimax = alphabeta.new_minimax(worker.game, self.options.minimax_depth)
-        solver, after = worker.find(proofs.State), self.options.minimax_after
+        [solver], after = worker.find(proofs.State), self.options.minimax_after
         worker.wrap(State(solver=solver, minimax=minimax, after=after), descend=descend, walk=walk)
         worker.first_batch = 1
 
-    def start(self, planner: Any, inner: Any) -> None:
+    def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
         frame = planner.frame
         if not is_duel(frame):
             warn_unused({"minimax_depth": "two players and a known max_return"})
-        for state in (worker.find(State) for worker in planner.workers):
+        for state in planner.find(State):
             state.depth = self.options.minimax_depth * (is_duel(frame) and frame.discount == 1)
             state.minimax.history[:] = 0
         inner()

@@ -1,7 +1,6 @@
 """Guiding selection by what is known before any playout: priors, and a game's ratings of moves."""
 
-from typing import Annotated, Any
-from weakref import WeakKeyDictionary
+from typing import Annotated
 
 import numpy as np
 
@@ -9,21 +8,23 @@ from mcps_adapters.frame import count_legal
 from mcps_agents.search.core.moves import Moves, by_action, single
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import Extension, Setup, Term
-from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.options import Need, OptionSet, option
+from mcps_agents.search.storage.tree import Tree
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import Vector, padded, repeat, sqrt, to_bits
 
 
-def _has_any(options: Any, setup: Setup) -> bool:
-    added = setup.has_priors and not setup.rule.reads_priors
-    return setup.rule.is_selective and (options.knowledge or added)
+def _has_any(setup: Setup) -> bool:
+    added = setup.evaluates_leaves and not setup.rule.reads_priors
+    return setup.rule.is_selective and (setup.options.knowledge or added)
 
 
 class Options(OptionSet):
-    prior_weight: float | None = option(
-        1.0, checks.number, 0, 1e6, needs=("knowledge, or priors that the rule adds", _has_any)
+    prior_weight: float = option(
+        1.0, checks.number, 0, 1e6, needs=Need("knowledge, or priors that the rule adds", _has_any)
     )
 
 
@@ -36,22 +37,15 @@ class Table(Struct):
     priors: Annotated[np.ndarray, np.float32, 2]  # [node, action]
     values: Annotated[np.ndarray, _VALUE, 1]  # [node]: its mover's return, since the root
 
-
-_TABLES: WeakKeyDictionary[Any, Table] = WeakKeyDictionary()  # of each tree
-
-
-def table_of(worker: Any) -> Table:
-    tree = worker.tree
-    if tree not in _TABLES:
-        table = _TABLES[tree] = Table()
-        tree.node_pool.add(table, "priors", np.float32, padded(worker.game.frame.num_actions))
-        tree.node_pool.add(table, "values", _VALUE)
-    return _TABLES[tree]
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        tree.node_pool.add(self, "priors", np.float32, padded(tree.num_actions))
+        tree.node_pool.add(self, "values", _VALUE)
 
 
 class State(Hook):
     weight: float
-    table: Table  # if `Setup.has_priors`
+    table: Table  # if `Setup.evaluates_leaves`
 
 
 @entry
@@ -91,23 +85,20 @@ def rating_bias(state: State, moves: Moves) -> Vector:
     return moves.value + bias / (single(moves.visits) + 1)
 
 
-class Priors(Extension, options=Options):
+class Priors(Extension[Options]):
     @staticmethod
-    def is_wanted(options: Any, setup: Setup) -> bool:
-        return setup.has_priors or setup.rule.reads_priors or _has_any(options, setup)
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        return setup.evaluates_leaves or setup.rule.reads_priors or _has_any(setup)
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        self._weight, self._rule, self._are_stored = (
-            options.prior_weight,
-            setup.rule,
-            setup.has_priors,
-        )
-        setup.game.rates = options.knowledge and self._weight > 0
+    def __init__(self, options: Options, setup: Setup) -> None:
+        self._weight, self._rule = options.prior_weight, setup.rule
+        self._are_stored = setup.evaluates_leaves
+        setup.game.rates = setup.options.knowledge and self._weight > 0
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         frame, state, rule = worker.game.frame, State(weight=self._weight), self._rule
         if self._are_stored:
-            state.table = table_of(worker)
+            state.table = worker.tree.tables(Table)
         if self._are_stored or rule.reads_priors:
             worker.before.append(Term(stored_priors if self._are_stored else even_priors, state))
         if rule.is_selective and (frame.rated or (self._are_stored and not rule.reads_priors)):

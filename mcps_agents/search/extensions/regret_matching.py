@@ -9,7 +9,8 @@ joint move is kept in a hash table, which may forget: then the move's own mean s
 """
 
 import math
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 
@@ -17,11 +18,15 @@ from mcps_adapters.frame import count_legal
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import OptionSet
+from mcps_agents.search.planner import Assessment
 from mcps_agents.search.storage.edges import edge_of
 from mcps_agents.search.storage.statistics import total_at
-from mcps_agents.search.storage.tree import NO_MOVE, ROOT
+from mcps_agents.search.storage.tree import NO_MOVE, ROOT, Tree
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.variety import draw
+from mcps_agents.search.worker import Worker
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.random import Random, mix, uniform
+from mcps_envs.native.random import Random, mix
 from mcps_envs.native.structs import Struct
 
 _JOINT = np.dtype([("key", np.uint64), ("visits", np.int64), ("total", np.float64)], align=True)
@@ -32,14 +37,14 @@ _MOVE = np.dtype(
 _ILLEGAL = -1.0  # as a share
 
 
-class Options(OptionSet):
-    """It has none: a game whose players move at once always has the extension."""
-
-
 class Tables(Struct):
     # [node, action]: its regret, its weight in the average strategy, and its share in the latest
     moves: Annotated[np.ndarray, _MOVE, 2]
     joint: Annotated[np.ndarray, _JOINT, 1]
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__(joint=np.zeros(_JOINT_MOVES, _JOINT))
+        tree.node_pool.add(self, "moves", _MOVE, tree.num_actions)
 
 
 class State(Hook):
@@ -69,7 +74,7 @@ def select(state: State) -> None:
             move.share = move.regret / regrets if regrets > 0 else 1 / legal
             move.weight += visits * move.share
             odds[action] = (1 - exploration) * move.share + exploration / legal
-    path.action = _draw(odds, frame.rng)
+    path.action = draw(odds, 1.0, frame.rng)
 
 
 @entry
@@ -88,7 +93,7 @@ def choose(state: State, node: int, allowed: np.ndarray, rng: Random) -> None:
     search = state.search
     for action in range(len(allowed)):
         search.policy[action] = state.tables.moves[node, action].weight * allowed[action]
-    search.path.action = _draw(search.policy, rng) if node == ROOT else NO_MOVE
+    search.path.action = draw(search.policy, 1.0, rng) if node == ROOT else NO_MOVE
 
 
 @kernel
@@ -127,35 +132,20 @@ def _regret(state: State, depth: int, first: int, end: int) -> None:
             moves[action].regret = max(moves[action].regret + values[action] - expected, 0.0)
 
 
-@kernel
-def _draw(odds: np.ndarray, rng: Random) -> int:
-    left, chosen = uniform(rng) * odds.sum(), NO_MOVE
-    for action in range(len(odds)):
-        if odds[action] > 0 and left >= 0:
-            chosen, left = action, left - odds[action]
-    return chosen
-
-
-class RegretMatching(Extension, options=Options):
+class RegretMatching(Extension[OptionSet]):
     @staticmethod
-    def is_wanted(options: Options, setup: Setup) -> bool:
-        return setup.at_once
+    def is_wanted(options: OptionSet, setup: Setup) -> bool:
+        return setup.traits.simultaneous
 
-    def __init__(self, options: Options, setup: Setup) -> None:
-        self._tables = Tables(joint=np.zeros(_JOINT_MOVES, _JOINT))  # a Python env has one tree
+    def attach(self, worker: Worker) -> None:
+        state = State(tables=worker.tree.tables(Tables), odds=np.zeros(worker.tree.num_actions))
+        worker.wrap(state, start=start, select=select, back_up=back_up, choose=choose)
 
-    def attach(self, worker: Any) -> None:
-        actions = worker.game.frame.num_actions
-        if worker.number == 0:
-            worker.tree.node_pool.add(self._tables, "moves", _MOVE, actions)
-        state = State(tables=self._tables, odds=np.zeros(actions))
-        once = {} if worker.number else {"start": start}
-        worker.wrap(state, **once, select=select, back_up=back_up, choose=choose)
-
-    def report(self, planner: Any, inner: Any, best: int) -> dict[str, Any]:
-        found = inner(best)
-        odds = found["policy"] * (found["direct"].count > 0)
-        value = (
-            np.nansum(odds * found["direct"].mean) / odds.sum() if odds.any() else found["value"]
-        )
-        return found | {"value": float(value)}
+    def assess(
+        self, planner: TreePlanner, inner: Callable[[int], Assessment], best: int
+    ) -> Assessment:
+        """The root is worth what its mixture of moves is."""
+        found, (visits, totals) = inner(best), planner.statistics()
+        if (odds := found.policy[visits > 0]).any():
+            found.value = float(np.average(totals[visits > 0] / visits[visits > 0], weights=odds))
+        return found

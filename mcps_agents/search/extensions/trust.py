@@ -5,11 +5,11 @@ playouts. Where they differ by more than chance explains, the order of moves mat
 has a variance of 1/k of one playout's, shared statistics are worth k playouts at the most.
 
 That test is also passed by statistics that say nothing, wherever the root's moves are about as good
-as each other. So `strong` also asks whether the two means go together: see `Evidence.ceiling`.
+as each other. So it also asks whether the two means go together: see `Evidence.ceiling`.
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from mcps_agents.search.core.moves import Moves
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.extensions import exploration
 from mcps_agents.search.options import OptionSet, option
-from mcps_agents.search.result import Estimate, estimates
+from mcps_agents.search.reading import estimates
+from mcps_agents.search.result import Estimate
 from mcps_agents.search.rules import grave, mcps
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.vectors import Vector
@@ -33,7 +36,7 @@ _CONTRARY = -1.5  # standard errors of a correlation, below which AMAF is taken 
 _NARROW = 4  # moves, among which such statistics count for one playout
 
 
-def _trust(name: str, value: Any) -> Any:
+def _trust(name: str, value: object) -> str | float:
     if isinstance(value, str):
         return checks.one_of(name, value, ["auto"])
     return checks.number(name, value, 1e-3, 1e9)
@@ -51,41 +54,39 @@ def formula(parameters: grave.Parameters, moves: Moves) -> Vector:
     return grave.formula(parameters, moves)
 
 
-class Trust(Extension, options=Options):
+class Trust(Extension[Options]):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
         return options.trust is not None
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        self._given: Any = options.trust
+        self.options = options
         self.forget()
 
-    def attach(self, worker: Any) -> None:
+    def attach(self, worker: Worker) -> None:
         worker.formula = Term(formula, grave.Parameters())
 
     def forget(self) -> None:
         self._evidence = Evidence()
 
-    def start(self, planner: Any, inner: Any) -> None:
-        trust = self._given
-        if trust == "auto":
+    def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
+        trust = self.options.trust
+        if not isinstance(trust, float):
             planner.game.restart()
             legal_moves = int(np.count_nonzero(planner.frame.legal))
-            trust = self._evidence.trust(legal_moves)
-            if ("trust", "auto") in planner.kind._preset:  # `mcps` keeps its moves for a seed
-                trust = min(trust, self._evidence.ceiling(legal_moves))
-        for worker in planner.workers:
-            worker.formula.state.bias = 1 / trust
-            if term := worker.find(exploration.Parameters):
-                term.equivalent_visits = max(trust, 1.0)
+            trust = min(self._evidence.trust(legal_moves), self._evidence.ceiling(legal_moves))
+        for parameters in planner.find(grave.Parameters):
+            parameters.bias = 1 / trust
+        for term in planner.find(exploration.Parameters):
+            term.equivalent_visits = max(trust, 1.0)
         inner()
 
-    def conclude(self, planner: Any, inner: Any, position: Any, best: int) -> int:
-        if self._given == "auto":
+    def conclude(self, planner: TreePlanner, inner: Callable[[int], int], best: int) -> int:
+        if self.options.trust == "auto":
             tree, player = planner.tree, planner.frame.player
             direct, amaf, _ = estimates(planner.trees, planner.frame)
             self._evidence.add(direct, amaf, tree.lowest[player], tree.highest[player])
-        return inner(position, best)
+        return inner(best)
 
 
 class Evidence:
@@ -109,8 +110,8 @@ class Evidence:
         good move's other playouts, which began with worse moves, look bad. Among many moves the
         ceiling is high, as there is then little else to go by.
         """
-        (direct, together), (_, shared) = self._scatter
-        if together * math.sqrt(self._freedom) >= _CONTRARY * math.sqrt(direct * shared):
+        (direct, joint), (_, shared) = self._scatter
+        if joint * math.sqrt(self._freedom) >= _CONTRARY * math.sqrt(direct * shared):
             return math.inf
         return max((legal_moves / _NARROW) ** 2, 1.0)
 

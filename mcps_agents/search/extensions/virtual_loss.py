@@ -4,30 +4,30 @@ It is not written into the tree. Each worker shows the moves whose playout it is
 and selection counts those as lost.
 """
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 
 from mcps_agents.search.core.moves import Moves, by_action
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import Extension, Setup, Term
-from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.options import Need, OptionSet, option
 from mcps_agents.search.storage.tree import MAX_DEPTH
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.vectors import LANES, Vector, aligned, convert, padded, store
 
 _ACTION_BITS = 24
-
-
-def _paths_compete(options: Any, setup: Setup) -> bool:
-    return setup.workers > 1 and not setup.in_step
+_PATHS_COMPETE = Need(
+    'a batch of leaves or parallel="tree"', lambda setup: setup.workers > 1 and not setup.in_step
+)
 
 
 class Options(OptionSet):
-    virtual_loss: int | None = option(
-        1, checks.integer, 0, 10**6, needs=('a batch of leaves or parallel="tree"', _paths_compete)
-    )
+    virtual_loss: int = option(1, checks.integer, 0, 10**6, needs=_PATHS_COMPETE)
 
 
 class State(Hook):
@@ -82,24 +82,22 @@ def term(state: State, moves: Moves) -> Vector:
     return moves.value
 
 
-class VirtualLoss(Extension, options=Options):
+class VirtualLoss(Extension[Options]):
     @staticmethod
     def is_wanted(options: Options, setup: Setup) -> bool:
-        return bool(options.virtual_loss) and _paths_compete(options, setup)
+        return bool(options.virtual_loss and _PATHS_COMPETE.is_met(setup))
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        self._size, self._lone_worker = options.virtual_loss, setup.lone_worker
+        self._size = options.virtual_loss
         # Rows that lie a power of two apart would compete for one place in the CPU's cache.
-        self._waiting = aligned((setup.lone_worker or setup.workers, MAX_DEPTH + 8), np.int64)
+        self._waiting = aligned((setup.workers, MAX_DEPTH + 8), np.int64)
 
-    def attach(self, worker: Any) -> None:
-        if worker.number == self._lone_worker:
-            return
+    def attach(self, worker: Worker) -> None:
         losses = aligned((padded(worker.game.frame.num_actions),), np.int32)
         state = State(size=self._size, worker=worker.number, waiting=self._waiting, losses=losses)
         worker.wrap(state, select=select, back_up=back_up, abandon=abandon)
         worker.before.append(Term(term, state))
 
-    def start(self, planner: Any, inner: Any) -> None:
+    def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
         self._waiting[:] = 0  # however the last search ended
         inner()

@@ -1,5 +1,7 @@
 """Generalized Rapid Action Value Estimation (Cazenave, 2015)."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from mcps_agents.search.core import amaf
@@ -27,4 +29,4 @@ def formula(parameters: Parameters, moves: Moves) -> Vector:
 
 class GRAVE(amaf.Options):
     bias: float = option(1e-5, checks.number, 0, 1e3)
-    _rule = Rule(formula=formula, parameters=Parameters, statistics=(amaf.AMAF,))
+    selection_rule: ClassVar = Rule(formula=formula, parameters=Parameters, extensions=(amaf.AMAF,))

@@ -6,7 +6,7 @@ improved policy, softmax(logits + sigma(completed Q)).
 """
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from mcps_agents.search.extensions import priors
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.storage.edges import block_in, load_edges
 from mcps_agents.search.storage.statistics import total_at
-from mcps_agents.search.storage.tree import NO_MOVE, ROOT
+from mcps_agents.search.storage.tree import NO_MOVE, ROOT, Tree
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry, kernel
@@ -52,6 +53,10 @@ class Halving(Struct):
     scores: Annotated[np.ndarray, np.float64, 1]  # [action]: g + logit, or -inf if it is illegal
     turns: Annotated[np.ndarray, np.int64, 1]  # [action]: its playouts in this halving
     visits: Annotated[np.ndarray, np.int64, 1]  # [action]: and in this search
+
+    def __init__(self, tree: Tree) -> None:
+        turns, visits = np.zeros((2, padded(tree.num_actions)), np.int64)
+        super().__init__(scores=np.zeros(len(turns)), turns=turns, visits=visits)
 
 
 class State(Hook):
@@ -243,29 +248,31 @@ def _best(state: State, legal: np.ndarray, due: int, strictness: int) -> int:
     raise ValueError(STUCK)
 
 
-class Gumbel(OptionSet):
+class Options(OptionSet):
     considered_moves: int | None = option(None, checks.integer, 1, 10**6)
     gumbel_scale: float = option(1.0, checks.number, 0, 1e3)
     c_visit: float = option(50.0, checks.number, 0, 1e6)
     c_scale: float = option(0.1, checks.number, 0, 1e6)
-    _rule = Rule(formula=formula, parameters=State, reads_priors=True)
 
 
-class SequentialHalving(Extension, options=Gumbel):
-    def __init__(self, options: Any, setup: Setup) -> None:
+class SequentialHalving(Extension[Options]):
+    def __init__(self, options: Options, setup: Setup) -> None:
+        super().__init__(options, setup)
         if setup.in_step:
             raise ValueError(
                 'Gumbel search gives each playout its own path: use no parallel="leaf".'
             )
-        self._considered = options.considered_moves or 0
-        self._halvings: dict[Any, Halving] = {}  # of each tree
 
-    def attach(self, worker: Any) -> None:
-        state, shape = worker.parameters, (padded(worker.game.frame.num_actions),)
-        turns, visits = np.zeros((2, *shape), np.int64)
-        halving = Halving(scores=np.zeros(shape), turns=turns, visits=visits)
-        state.halving = self._halvings.setdefault(worker.tree, halving)
-        state.table, state.considered = priors.table_of(worker), self._considered
+    def attach(self, worker: Worker) -> None:
+        [state], tree, shape = worker.find(State), worker.tree, (padded(worker.tree.num_actions),)
+        state.halving, state.table = tree.tables(Halving), tree.tables(priors.Table)
+        state.considered = self.options.considered_moves or 0
         state.sigma, state.policy = aligned(shape, np.float64), aligned(shape, np.float32)
         state.flags = aligned(shape, np.int8)
         worker.wrap(state, start=start, select=select, abandon=abandon, choose=choose)
+
+
+class Gumbel(Options):
+    selection_rule: ClassVar = Rule(
+        formula=formula, parameters=State, extensions=(SequentialHalving,), reads_priors=True
+    )

@@ -1,6 +1,7 @@
 """AlphaZero's selection, which explores each move in proportion to its prior."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,4 +25,4 @@ def formula(parameters: Parameters, moves: Moves) -> Vector:
 
 class PUCT(OptionSet):
     exploration: float = option(1.25, checks.number, 0, 1e6)
-    _rule = Rule(formula=formula, parameters=Parameters, reads_priors=True)
+    selection_rule: ClassVar = Rule(formula=formula, parameters=Parameters, reads_priors=True)

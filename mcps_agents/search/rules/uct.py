@@ -1,6 +1,7 @@
 """Upper Confidence bounds applied to Trees (Kocsis and Szepesvári, 2006)."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,4 +28,4 @@ def formula(parameters: Parameters, moves: Moves) -> Vector:
 
 class UCT(OptionSet):
     exploration: float = option(0.4, checks.number, 0, 1e6)
-    _rule = Rule(formula=formula, parameters=Parameters)
+    selection_rule: ClassVar = Rule(formula=formula, parameters=Parameters)

@@ -6,7 +6,7 @@ slots hold one edge at most. So such an edge borrows its lane in a block that ot
 moves to a block of its own when a second one joins it. Block 0 stays all zero.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,7 +24,9 @@ from mcps_envs.native.vectors import (
     where,
 )
 
-Tree = Any  # for annotations
+if TYPE_CHECKING:
+    from mcps_agents.search.storage.tree import Tree
+
 Slot = int  # a block, and in the low bits 0 for no edge, 1 + the lane of a lone one, or ALL_LANES
 SLOT_BITS, ALL_LANES = 5, LANES + 1
 MOST_BLOCKS = 2 ** (32 - SLOT_BITS)
@@ -33,7 +35,7 @@ _LANES_OF = np.array([0, *(1 << lane for lane in range(LANES)), 2**LANES - 1], n
 
 
 @kernel
-def slot_of(tree: Tree, node: int, action: int) -> Slot:
+def slot_of(tree: "Tree", node: int, action: int) -> Slot:
     return tree.directories[tree.nodes[node].directory, block_of(action)]
 
 
@@ -54,26 +56,26 @@ def load_edges(table: np.ndarray, slot: Slot) -> Vector:
 
 
 @kernel
-def edge_of(tree: Tree, node: int, action: int) -> tuple[int, int]:
+def edge_of(tree: "Tree", node: int, action: int) -> tuple[int, int]:
     """Where a node's move stands in the tables of edges. The block is NONE if it has no edge."""
     slot, lane = slot_of(tree, node, action), lane_of(action)
     return block_in(slot) * (_LANES_OF[np.int64(slot) & _KIND] >> lane & 1), lane
 
 
-def edges_of(tree: Tree, node: int) -> tuple[np.ndarray, np.ndarray]:
+def edges_of(tree: "Tree", node: int) -> tuple[np.ndarray, np.ndarray]:
     """For Python: `edge_of` for all actions, as `[action // LANES, action % LANES]`."""
     slots, lanes = tree.directories[tree.nodes["directory"][node]][:, None], np.arange(LANES)
     return (slots >> SLOT_BITS) * (_LANES_OF[slots & _KIND] >> lanes & 1), lanes
 
 
 @kernel
-def ensure_edge(tree: Tree, node: int, action: int) -> int:
+def ensure_edge(tree: "Tree", node: int, action: int) -> int:
     """The action's edge block, made if need be, or NONE if the tree is full."""
     return edge_of(tree, node, action)[0] or _add_edge(tree, node, action)
 
 
 @kernel
-def _add_edge(tree: Tree, node: int, action: int) -> int:
+def _add_edge(tree: "Tree", node: int, action: int) -> int:
     owner, pool, slot = tree.nodes[node], tree.edge_pool, slot_of(tree, node, action)
     if slot == NONE:
         has_room, directory = charge(pool), owner.directory or new_row(tree.directory_pool)
@@ -95,7 +97,7 @@ def _add_edge(tree: Tree, node: int, action: int) -> int:
 
 
 @kernel
-def _borrow(tree: Tree, lane: int) -> int:
+def _borrow(tree: "Tree", lane: int) -> int:
     """The next shared block in which this lane is free. They form a list, which begins at 0."""
     last = tree.last_lent[lane]
     if last == tree.last_shared:
@@ -105,7 +107,7 @@ def _borrow(tree: Tree, lane: int) -> int:
 
 
 @kernel
-def _move_edge(tree: Tree, source: int, target: int, lane: int) -> None:
+def _move_edge(tree: "Tree", source: int, target: int, lane: int) -> None:
     for table in range(len(tree.edge_pool.places)):
         place = tree.edge_pool.places[table]
         row = place.bytes[tree.memory.form]

@@ -1,7 +1,6 @@
 """The tree's memory: tables whose rows are handed out one by one, up to `max_memory` in all.
 
-A row is charged as if in its largest form. So making it larger never fails, and a tree is full at
-the same playout however compactly it is stored.
+A row is charged as if in its largest form. So making it larger never fails.
 """
 
 import math
@@ -9,6 +8,7 @@ import weakref
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
@@ -71,17 +71,15 @@ class Pool(Struct):
         self,
         owner: Struct,
         name: str,
-        dtype: Any,
+        dtype: DTypeLike,
         *shape: int,
         zeroed: bool = True,
         forms: tuple[int, ...] = (NARROW, WIDE),
-        charged: int | None = None,
     ) -> None:
         """Keep a table in that field of `owner`. Owners of the same class share it."""
         if (type(owner), name) not in self._tables:
             self._tables[type(owner), name] = _Table(name, [], zeroed, forms)
-            size = math.prod(shape) * np.dtype(dtype).itemsize * (WIDE in forms)
-            self.row_bytes += size if charged is None else charged
+            self.row_bytes += math.prod(shape) * np.dtype(dtype).itemsize * (WIDE in forms)
         self._tables[type(owner), name].owners.append(weakref.proxy(owner))
         setattr(owner, name, np.zeros((0, *shape), dtype))
 

@@ -6,7 +6,7 @@ them exactly in half the space. The first return that could spoil that widens th
 A set of move codes is one `uint16` for each block of `LANES` codes, with a bit for each code.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Statistics(Struct):
         return self.wide if self.memory.form == WIDE else self.narrow
 
 
-def one_row(columns: int, **fields: Any) -> Statistics:
+def one_row(columns: int, **fields: object) -> Statistics:
     """A table outside any tree."""
     visits, wide = np.zeros((1, columns), np.int32), np.zeros((1, columns))
     return Statistics(memory=Memory(form=WIDE), visits=visits, wide=wide, **fields)
@@ -93,7 +93,12 @@ def count_playout(
 
 @kernel
 def _count_codes(
-    visits: np.ndarray, totals: np.ndarray, blocks: int, codes: Any, returns: Any, times: int
+    visits: np.ndarray,
+    totals: np.ndarray,
+    blocks: int,
+    codes: np.ndarray,
+    returns: np.ndarray,
+    times: int,
 ) -> None:
     block = 0
     for player in range(len(returns)):

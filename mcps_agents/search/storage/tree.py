@@ -4,7 +4,8 @@ Most nodes are visited once. So a node gets a directory of `edges.py` when it fi
 and a row of shared statistics only when it becomes a reference.
 """
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
@@ -43,7 +44,7 @@ NODE = np.dtype(
     align=True,
 )
 VISIT = np.dtype([("code", np.int32), ("earlier", np.uint32)], align=True)
-_VISIT_CHARGE = 12  # more than it takes, but a seed's moves depend on when the tree is full
+Tables = TypeVar("Tables", bound=Struct)
 
 
 class Tree(Struct):
@@ -88,14 +89,15 @@ class Tree(Struct):
         super().__init__(rho=rho, lowest=np.zeros(players), highest=np.zeros(players))
         self.narrow_limit, self.last_lent = EXACT_IN_SINGLE, np.zeros(LANES, np.int64)
         fixed = window_bytes(window, players, codes)
-        most = min(max_memory - fixed, 2**31 * _VISIT_CHARGE)  # so that indices fit 31 bits
+        most = min(max_memory - fixed, 2**31 * VISIT.itemsize)  # so that indices fit 31 bits
         self.memory = memory = Memory(max_bytes=most)
         self.node_pool, self.directory_pool, self.reference_pool = (Pool(memory) for _ in range(3))
         self.edge_pool = Pool(memory, spare=blocks, per_charge=min(blocks, 2), most=MOST_BLOCKS)
         self.visit_pool = Pool(memory, min(2 * rho, rho + 1, MAX_DEPTH + 2))
         self.playout_pool = Pool(memory, min(rho, 1))
         self._pools = [pool for pool in vars(self).values() if isinstance(pool, Pool)]
-        self._capacity = 0
+        self.num_players, self.num_actions, self._capacity = players, frame.num_actions, 0
+        self._tables: dict[object, Any] = {}
 
         self.direct, self.shared = Statistics(), Statistics()
         self.shared.blocks_per_player = frame.columns // LANES
@@ -104,13 +106,13 @@ class Tree(Struct):
         self.node_pool.add(self, "nodes", NODE)
         self.directory_pool.add(self, "directories", np.uint32, blocks)
         self.edge_pool.add(self, "children", np.uint32, LANES)
-        self.edge_pool.add(self, "next_shared", np.uint32, zeroed=False, charged=0)
+        self.edge_pool.add(self, "next_shared", np.uint32, zeroed=False)
         self.direct.join(self.edge_pool, LANES)
         self.shared.join(self.reference_pool, columns)
         self.reference_pool.add(self, "amaf_codes", np.uint16, code_set)
-        self.visit_pool.add(self, "visit_log", VISIT, zeroed=False, charged=_VISIT_CHARGE)
+        self.visit_pool.add(self, "visit_log", VISIT, zeroed=False)
         self.playout_pool.add(self, "playout_codes", np.uint16, code_set, zeroed=False)
-        self.playout_pool.add(self, "playout_results", np.uint32, zeroed=False, charged=0)
+        self.playout_pool.add(self, "playout_results", np.uint32, zeroed=False)
         self.playout_pool.add(self, "results", np.float64, players, zeroed=False)
 
         least = fixed + self.reference_pool.row_bytes + (blocks + 1) * self.edge_pool.row_bytes
@@ -120,6 +122,12 @@ class Tree(Struct):
                 "Raise it, or use a smaller window or fewer move codes."
             )
         self.window = new_window(window, players, codes)
+
+    def tables(self, kind: Callable[["Tree"], Tables]) -> Tables:
+        """An extension's struct of this class, which all the tree's workers share."""
+        if kind not in self._tables:
+            self._tables[kind] = kind(self)
+        return self._tables[kind]
 
     def new_pool(self) -> Pool:
         """For an extension's tables of other things. The extension resets its count."""

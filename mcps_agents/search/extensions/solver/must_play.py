@@ -11,7 +11,7 @@ import numpy as np
 from mcps_agents.search.core.loop import arrive
 from mcps_agents.search.core.state import LEAVE_TREE, Hook
 from mcps_agents.search.extensions.solver import proofs
-from mcps_agents.search.storage.tree import ROOT
+from mcps_agents.search.storage.tree import ROOT, Tree
 from mcps_envs.native.atomics import publish, subscribe
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct
@@ -24,6 +24,11 @@ _LENGTH = 1_000  # stands for the unknown number of moves in such a proof
 class Regions(Struct):
     is_known: Annotated[np.ndarray, np.bool_, 1]  # [node]
     moves: Annotated[np.ndarray, np.uint16, 2]  # [node] -> the set of those that are left
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        tree.node_pool.add(self, "is_known", np.bool_)
+        tree.node_pool.add(self, "moves", np.uint16, tree.directories.shape[1], zeroed=False)
 
 
 class State(Hook):

@@ -32,6 +32,11 @@ class Proofs(Struct):
     returns: Annotated[np.ndarray, np.float64, 3]  # [edge block, lane, player]
     solved: bool  # whether the root is proven
 
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        tree.edge_pool.add(self, "lengths", np.int32, LANES)
+        tree.edge_pool.add(self, "returns", np.float64, LANES, tree.num_players, zeroed=False)
+
 
 class State(Hook):
     proofs: Proofs
@@ -63,12 +68,8 @@ def descend(state: State) -> None:
 @entry
 def select(state: State) -> None:
     """Take proven moves out of the frame's legal ones first, where that leaves any."""
-    tree, frame, path, proofs = (
-        state.search.tree,
-        state.search.frame,
-        state.search.path,
-        state.proofs,
-    )
+    search, proofs = state.search, state.proofs
+    tree, frame, path = search.tree, search.frame, search.path
     node, width, proven, lost = path.nodes[path.depth], 0, 0, 0
     slots = tree.directories[tree.nodes[node].directory]
     for block in range(len(slots)):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ _LONGEST_SHORTCUT = 7  # moves
 
 
 @entry
-def next_ending(state: proofs.State, game: Any, actions: np.ndarray, first: int) -> int:
+def next_ending(state: proofs.State, game: Game, actions: np.ndarray, first: int) -> int:
     """The place, from `first` on, of the next action that ends the game from mark 0, or -1."""
     frame = game.frame
     for place in range(first, len(actions)):
@@ -33,12 +32,8 @@ def next_ending(state: proofs.State, game: Any, actions: np.ndarray, first: int)
 
 class Tactics:
     def __init__(self, state: proofs.State, game: Game) -> None:
-        self._state, self._game, self._frame, self._tree = (
-            state,
-            game,
-            game.frame,
-            state.search.tree,
-        )
+        self._state, self._tree = state, state.search.tree
+        self._game, self._frame = game, game.frame
         self._next_ending = game.method(next_ending, state, np.zeros(0, np.int64), 0)
         self._prove = bind(proofs.prove_at_root, state, 0, 0)
         self._killer = NO_MOVE  # the last winning reply, which most likely answers other moves too
@@ -74,21 +69,17 @@ class Tactics:
         alphabeta.set_root(minimax, frame, 0)
         alphabeta.start(minimax, 2)
         for batch in moves.batches(64):
-            if minimax.depth >= length or minimax.depth > _LONGEST_SHORTCUT:
-                return
-            # A round's end drops the rest of its batch, and the moves for a seed depend on that.
-            # The next batch is then too long for the clock, so it is made in parts.
-            for part in moves.at_most(batch).batches(64):
-                minimax.moves_left = part
+            minimax.moves_left = batch
+            while minimax.moves_left:
+                if minimax.depth >= length or minimax.depth > _LONGEST_SHORTCUT:
+                    return
                 minimax.advance(game)
+                if minimax.ply < 0 and minimax.value == alphabeta.WIN:
+                    frame.returns[:], frame.returns[mover] = -frame.max_return, frame.max_return
+                    self._prove(minimax.action, minimax.depth)
+                    return
                 if minimax.ply < 0:
-                    break
-            if minimax.ply < 0 and minimax.value == alphabeta.WIN:
-                frame.returns[:], frame.returns[mover] = -frame.max_return, frame.max_return
-                self._prove(minimax.action, minimax.depth)
-                return
-            if minimax.ply < 0:
-                alphabeta.start(minimax, minimax.depth + 1)
+                    alphabeta.start(minimax, minimax.depth + 1)
 
     def safest(self, best: int) -> int:
         """`best`, or another move if it is known to lose or lets an opponent win at once."""

@@ -5,10 +5,11 @@ back-up, which does all the writing, needs one. With leaf parallelism the worker
 take the same path, each plays out, and they back up in their order.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
+from mcps_adapters.game import Game
 from mcps_agents.search.core.moves import Moves
 from mcps_agents.search.core.state import Hook
 from mcps_envs.native.atomics import atomic_add, atomic_read, atomic_swap, atomic_write, give_way
@@ -16,8 +17,8 @@ from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import mix
 from mcps_envs.native.vectors import Vector, where
 
-LINE = 8  # words in a cache line, which is how far apart the counters are
-LOCK, PLAYED, COUNTED, STOPPED, PLAYOUTS, SEED, COUNTERS = range(0, 7 * LINE, LINE)
+_LINE = 8  # words in a cache line, which is how far apart the counters are
+LOCK, PLAYED, COUNTED, STOPPED, PLAYOUTS, SEED, COUNTERS = range(0, 7 * _LINE, _LINE)
 _SPINS = 2_000  # before a waiting thread gives up its core
 
 
@@ -47,7 +48,7 @@ def without_nan(state: State, moves: Moves) -> Vector:
 
 
 @entry
-def walk_then_part(state: State, game: Any) -> None:
+def walk_then_part(state: State, game: Game) -> None:
     state.inner.walk(game)
     game.frame.rng.state = mix(game.frame.rng.state + np.uint64(state.worker))
 
@@ -72,12 +73,6 @@ def wait(counters: np.ndarray, counter: int, least: int) -> None:
     while atomic_read(counters, counter) < least:
         if atomic_read(counters, STOPPED) and atomic_read(counters, counter) < least:
             raise Stopped
-        spins = idle(spins)
-
-
-@kernel
-def idle(spins: int) -> int:
-    """Count a look that found nothing to do."""
-    if spins > _SPINS:
-        give_way()
-    return spins + 1
+        if spins > _SPINS:
+            give_way()
+        spins += 1

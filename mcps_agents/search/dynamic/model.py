@@ -1,21 +1,18 @@
-"""Planning in a Gymnasium env whose observation is its whole state.
+"""What is known of an env in which a position is the same whenever it comes.
 
-There a position is worth the same whenever it comes, so the search is of a graph with cycles. Each
-move counts what it paid and where it led. Values follow from those counts by Bellman's equation, as
-in adaptive real-time dynamic programming (Barto, Bradtke and Singh, 1995). Every other playout
-takes the best moves. The rest head for the moves tried least, which needs no scale of rewards.
+The positions form a graph with cycles. Each move counts what it paid and where it led. Values
+follow from those counts by Bellman's equation, as in adaptive real-time dynamic programming (Barto,
+Bradtke and Singh, 1995). A playout takes the best moves, or else explores: it heads for the moves
+tried least, which needs no scale of rewards.
 """
 
 import math
 import pickle
 import random
-from collections import Counter
 from collections.abc import Callable, Hashable
-from typing import Any
 
 import numpy as np
 
-from mcps_adapters.frame import DEFAULT_HORIZON
 from mcps_adapters.python.envs import GymSimulator
 from mcps_agents.search.budget import Budget
 from mcps_envs.rules import GAME_OVER
@@ -46,27 +43,15 @@ class Model:
     """What is known of one env. It outlasts a search."""
 
     def __init__(self, discount: float, max_memory: int) -> None:
-        self._discount, self._room = min(discount, _MOST_DISCOUNT), max_memory
+        self.discount, self._room = min(discount, _MOST_DISCOUNT), max_memory
         self._nodes: dict[Hashable, Node] = {}
-
-    def search(self, env: GymSimulator, budget: Budget, seed: int) -> tuple[Node, Counter[int]]:
-        """The root, and how many playouts began with each of its moves."""
-        rng, self._random, root = np.random.default_rng(seed), random.Random(seed), None
-        visits = Counter[int]()
-        for playout in range(budget.playouts):
-            env.restart(rng)
-            root = root or (Node() if env.observation is None else self._node(env.observation))
-            worth = self.value_of if playout % 2 else self._novelty_of
-            visits[self._play_out(env, root, worth, budget)] += 1
-            if budget.is_late():
-                break
-        return root, visits  # type: ignore[return-value]
+        self._random = random.Random()  # which is quicker than numpy's for one number
 
     def value_of(self, move: Move) -> float:
         if not move.count:
             return -math.inf
         later = sum([count * node.value for node, count in move.outcomes.items()])
-        return (move.rewards + self._discount * later) / move.count
+        return (move.rewards + self.discount * later) / move.count
 
     def _novelty_of(self, move: Move) -> float:
         if not move.count:
@@ -74,12 +59,19 @@ class Model:
         later = sum([count * node.novelty for node, count in move.outcomes.items()])
         return max(1 / (move.count + 1), _CURIOSITY * later / move.count)
 
-    def _play_out(
-        self, env: GymSimulator, node: Node, worth: Callable[[Move], float], budget: Budget
-    ) -> int:
-        """Return its first move."""
-        path = list[tuple[Node, int]]()
-        for _ in range(min(max(_SHORTEST_CUT, len(self._nodes)), DEFAULT_HORIZON)):
+    def play_out(
+        self,
+        env: GymSimulator,
+        node: Node,
+        explores: bool,
+        horizon: int,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> list[int]:
+        """Learn from one playout that begins at `node`, and return its moves."""
+        self._random.seed(rng.bit_generator.random_raw())
+        path, worth = list[tuple[Node, int]](), self._novelty_of if explores else self.value_of
+        for _ in range(min(max(_SHORTEST_CUT, len(self._nodes)), horizon)):
             if not node.moves:
                 node.moves = {int(action): Move() for action in env.legal_actions()}
                 self._room -= _MOVE_BYTES * len(node.moves)
@@ -90,7 +82,7 @@ class Model:
             move.count, move.rewards = move.count + 1, move.rewards + float(reward)
             if env.is_terminal:
                 break
-            node = self._node(env.observation)
+            node = self.node(env.observation)
             if self._room > 0 or node in move.outcomes:
                 move.outcomes[node] = move.outcomes.get(node, 0) + 1
             if env.player == GAME_OVER and not node.moves:
@@ -100,7 +92,7 @@ class Model:
         for visited in dict.fromkeys(node for node, _ in reversed(path)):
             visited.value = max(map(self.value_of, visited.moves.values()))
             visited.novelty = max(map(self._novelty_of, visited.moves.values()))
-        return path[0][1]
+        return [action for _, action in path]
 
     def _update(self, node: Node, worth: Callable[[Move], float]) -> int:
         """The best move. Noting its worth at once is what leads a playout out of a cycle."""
@@ -112,9 +104,14 @@ class Model:
             node.value = best
         return action
 
-    def _node(self, observation: Any) -> Node:
-        is_number = isinstance(observation, int | np.integer)
-        key = int(observation) if is_number else pickle.dumps(observation)
+    def node(self, observation: object) -> Node:
+        if observation is None:  # a Gymnasium env does not keep that of the root
+            return Node()
+        key: int | bytes = (
+            int(observation)
+            if isinstance(observation, int | np.integer)
+            else pickle.dumps(observation)
+        )
         if key not in self._nodes:
             if self._room <= 0:
                 return Node()

@@ -1,16 +1,22 @@
 """Playouts that stop at a leaf and go on once an evaluator has answered, many at a time.
 
-Each worker has a `Leaf`. The workers of a batch all share one tree, or else have one each.
+A `Forest` drives them. Each worker has a `Leaf`. The workers of a batch all share one tree, or
+else have one each.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.frame import forget_played
-from mcps_agents.search.core.loop import MAX_RETURN
+from mcps_adapters.game import Game
+from mcps_agents.models.evaluator import Evaluator, estimated_return, normalize_priors
+from mcps_agents.models.function import Function
+from mcps_agents.models.weights import Weights
 from mcps_agents.search.core.state import Search
+from mcps_agents.search.extension import Extension, Setup
+from mcps_agents.search.extensions.evaluation.options import Options, is_lazy, model_of
 from mcps_agents.search.extensions.priors import Table
 from mcps_agents.search.storage.memory import NONE
 from mcps_agents.search.storage.tree import ROOT
@@ -19,12 +25,8 @@ from mcps_envs.native.structs import Method, Struct, struct_at
 from mcps_envs.native.vectors import (
     LANES,
     convert,
-    lane_sum,
     load,
-    repeat,
     store,
-    to_bits,
-    where,
 )
 from mcps_envs.rules import GAME_OVER
 
@@ -33,6 +35,7 @@ _TRIES = 16  # for a worker with a tree of its own to find a leaf that needs the
 
 
 class Batch(Struct):
+    evaluator: Evaluator
     leaves: Annotated[np.ndarray, np.int64, 1]  # their addresses
     left: Annotated[np.ndarray, np.int64, 1]  # [tree]: the playouts still to begin
     shares_tree: bool
@@ -41,15 +44,10 @@ class Batch(Struct):
     plays_out: bool
     playout_weight: float
     noise_share: float
-    show: Method  # (game, row): keep the mover's observation
 
     size: int  # the rows in use
     is_closed: bool
-    masks: Annotated[np.ndarray, np.int8, 2]  # [row, action]
-    priors: Annotated[np.ndarray, np.float64, 2]  # [row, action], as the evaluator gave them
     noise: Annotated[np.ndarray, np.float64, 2]  # [row, action], for roots
-    values: Annotated[np.ndarray, np.float64, 2]  # [row, player]
-    value_columns: int  # 1 if only the mover's value is given, and 0 if none is
 
 
 class Leaf(Struct):
@@ -83,7 +81,7 @@ def gather(batch: Batch, workers: int) -> None:
 
 
 @entry
-def advance(leaf: Leaf, game: Any) -> None:
+def advance(leaf: Leaf, game: Game) -> None:
     """Walk to a leaf and stop there. It runs as Python where the game or its observations do."""
     batch, search, path = leaf.batch, leaf.search, leaf.search.path
     leaf.row = IDLE
@@ -95,7 +93,7 @@ def advance(leaf: Leaf, game: Any) -> None:
         if not batch.is_at_roots:
             search.walk(game)
         if not path.has_returns and game.frame.player != GAME_OVER:
-            batch.show(game, batch.size)
+            batch.evaluator.show(game, batch.size)
         leaf.enter()
         if leaf.has_playout:
             search.simulate(game)
@@ -122,7 +120,7 @@ def enter(leaf: Leaf) -> None:
     for player in range(frame.num_players):
         leaf.earned[player] = frame.returns[player]
     for first in range(0, frame.num_actions, LANES):
-        store(batch.masks, (leaf.row, first), load(frame.legal, first))
+        store(batch.evaluator.masks, (leaf.row, first), load(frame.legal, first))
 
 
 @entry
@@ -151,29 +149,27 @@ def resume(batch: Batch, workers: int) -> int:
         if row == ENDED:
             _count(leaf)
             continue
-        total = _sum_priors(batch, row)
-        if batch.value_columns:
+        normalize_priors(batch.evaluator, row)
+        if batch.evaluator.value_columns:
             _estimate(leaf)
         elif not (leaf.has_playout or batch.is_at_roots):
             raise ValueError("The evaluator must give values in every call or in none.")
         node = ROOT if batch.is_at_roots else _count(leaf)
         if node != NONE or batch.is_at_roots:
-            _store(leaf, node, row, total)
+            _store(leaf, node, row)
     return batch.left.sum()
 
 
 @kernel
 def _collides(leaf: Leaf) -> bool:
     mine = leaf.search.path
+    place = mine.parent, mine.move, mine.leaf_player, mine.leaf_outcome
     for address in leaf.batch.leaves:
         other = struct_at(address, LEAF)
         if other.row == IDLE:  # its own: only the workers before it are at a leaf
             break
         theirs = other.search.path
-        if (theirs.parent, theirs.move) == (mine.parent, mine.move) and (
-            theirs.leaf_player,
-            theirs.leaf_outcome,
-        ) == (mine.leaf_player, mine.leaf_outcome):
+        if (theirs.parent, theirs.move, theirs.leaf_player, theirs.leaf_outcome) == place:
             return True
     return False
 
@@ -183,13 +179,8 @@ def _estimate(leaf: Leaf) -> None:
     """Put the leaf's returns in the frame: the evaluator's, mixed with any playout's."""
     batch, frame = leaf.batch, leaf.search.frame
     for player in range(frame.num_players):
-        value = batch.values[leaf.row, player % batch.value_columns]
-        if not abs(value) <= MAX_RETURN:
-            raise ValueError("The evaluator's values hold NaN, infinity or a number beyond 1e18.")
-        if batch.value_columns == 1 and player != leaf.player:
-            value = -value
-        estimate = leaf.earned[player] + leaf.weight * value
-        estimate = min(max(estimate, -frame.max_return), frame.max_return)
+        so_far = leaf.earned[player], leaf.weight, frame.max_return
+        estimate = estimated_return(batch.evaluator, leaf.row, leaf.player, player, so_far)
         if leaf.has_playout:
             estimate += batch.playout_weight * (frame.returns[player] - estimate)
         frame.returns[player] = estimate
@@ -209,34 +200,29 @@ def _count(leaf: Leaf) -> int:
 
 
 @kernel
-def _sum_priors(batch: Batch, row: int) -> float:
-    """Leave only the priors of legal moves in the row, or even ones if those are all zero."""
-    total, legal, is_wrong = repeat(0.0), repeat(0.0), False
-    for first in range(0, batch.masks.shape[1], LANES):
-        mask = load(batch.masks, (row, first)) != 0
-        prior = where(mask, load(batch.priors, (row, first)), 0.0)
-        store(batch.priors, (row, first), prior)
-        total, legal = total + prior, where(mask, legal + 1, legal)
-        is_wrong |= to_bits(prior < 0) != 0
-    if is_wrong or not lane_sum(total) < np.inf:
-        raise ValueError(
-            "The evaluator's priors hold NaN, infinity or a negative number for a legal move. "
-            "They must be probabilities, not logits."
-        )
-    if lane_sum(total) > 0:
-        return lane_sum(total)
-    for action in range(batch.masks.shape[1]):
-        batch.priors[row, action] = batch.masks[row, action] != 0
-    return lane_sum(legal)
-
-
-@kernel
-def _store(leaf: Leaf, node: int, row: int, total: float) -> None:
-    batch, table = leaf.batch, leaf.table
-    for first in range(0, batch.masks.shape[1], LANES):
-        prior = load(batch.priors, (row, first)) / total
+def _store(leaf: Leaf, node: int, row: int) -> None:
+    batch, table, evaluator = leaf.batch, leaf.table, leaf.batch.evaluator
+    for first in range(0, evaluator.priors.shape[1], LANES):
+        prior = load(evaluator.priors, (row, first))
         if batch.is_at_roots:
             prior += batch.noise_share * (load(batch.noise, (row, first)) - prior)
         store(table.priors, (node, first), convert(prior, np.float32))
-    table.values[node].is_known = batch.value_columns > 0
+    table.values[node].is_known = evaluator.value_columns > 0
     table.values[node].value = leaf.search.frame.returns[leaf.player]
+
+
+def model_at_leaves(setup: Setup) -> Function | Weights | None:
+    return None if is_lazy(setup) else model_of(setup)
+
+
+class LeafEvaluation(Extension[Options]):
+    @staticmethod
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        return model_at_leaves(setup) is not None or bool(options.root_noise)
+
+    def __init__(self, options: Options, setup: Setup) -> None:
+        if setup.threads > 1:
+            raise ValueError("An evaluator and root noise need threads=1. See batch_size.")
+        setup.evaluates_leaves = True
+        if model_at_leaves(setup) is not None:
+            setup.workers, setup.game.observes = options.batch_size, True

@@ -5,21 +5,46 @@ An edge sums returns since the root, so positions are equal only after as many m
 rewards. Hence there are no cycles, and a limit on moves is as far from one as from the other.
 """
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 
+from mcps_adapters.game import Game
 from mcps_agents.search.core.state import Hook
+from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.extensions.solver import proofs
+from mcps_agents.search.options import Need, OptionSet, option
 from mcps_agents.search.storage.memory import NONE, copy_row, new_row
 from mcps_agents.search.storage.tree import ROOT, Tree
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.worker import Worker
+from mcps_envs import checks
 from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import mix
-from mcps_envs.native.structs import Method, Struct, array_at
+from mcps_envs.native.structs import Method, Struct, array_at, bind
 from mcps_envs.rules import GAME_OVER
 
 BRANCHES = 4
+
+
+def _flag_or_observation(name: str, value: object) -> str | bool:
+    if isinstance(value, str):
+        return checks.one_of(f"{name} other than true or false", value, ["observation"])
+    return checks.flag(name, value)
+
+
+_CAN_TELL_POSITIONS = Need(
+    "a tree, and a game in turns with nothing hidden",
+    lambda setup: (
+        setup.rule.is_selective and not (setup.traits.secrets or setup.traits.simultaneous)
+    ),
+)
+
+
+class Options(OptionSet):
+    transpositions: bool | str = option(False, _flag_or_observation, needs=_CAN_TELL_POSITIONS)
 
 
 class Index(Struct):
@@ -28,6 +53,11 @@ class Index(Struct):
     keys: Annotated[np.ndarray, np.uint64, 1]  # [node]
     branches: Annotated[np.ndarray, np.uint32, 2]  # [node, the next digit of a key] -> node
     root_ply: int  # the moves by which a reused tree's root has moved on
+
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        tree.node_pool.add(self, "keys", np.uint64)
+        tree.node_pool.add(self, "branches", np.uint32, BRANCHES)
 
 
 class State(Hook):
@@ -41,7 +71,7 @@ class Doubt(Hook):
 
 
 @entry
-def walk(state: State, game: Any) -> None:
+def walk(state: State, game: Game) -> None:
     state.inner.walk(game)
     if not state.search.path.has_returns and game.frame.player != GAME_OVER:
         game.find_key()
@@ -92,10 +122,31 @@ def _share(tree: Tree, old: int, new: int) -> None:
 
 
 @entry
-def doubt_after_chance(doubt: Doubt, game: Any) -> None:
+def doubt_after_chance(doubt: Doubt, game: Game) -> None:
     """A proven position may also be reached by luck, which proves nothing of the moves before."""
     doubt.inner.walk(game)
     if doubt.solver.length != proofs.UNPROVEN and game.frame.player != GAME_OVER:
         game.mark(0)
         if not game.frame.certain:
             doubt.solver.length = proofs.UNPROVEN
+
+
+class Transpositions(Extension[Options]):
+    @staticmethod
+    def is_wanted(options: Options, setup: Setup) -> bool:
+        return bool(options.transpositions and _CAN_TELL_POSITIONS.is_met(setup))
+
+    def __init__(self, options: Options, setup: Setup) -> None:
+        setup.game.keys = "observation" if options.transpositions == "observation" else "state"
+
+    def attach(self, worker: Worker) -> None:
+        state = State(index=worker.tree.tables(Index))
+        state.note_key = bind(note_key, state)
+        worker.wrap(state, walk=walk, expand=expand)
+        for solver in worker.find(proofs.State):
+            worker.wrap(Doubt(solver=solver), walk=doubt_after_chance)
+
+    def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
+        for tree in planner.trees:
+            tree.tables(Index).root_ply += planner.follows_on
+        inner()

@@ -1,0 +1,93 @@
+"""The options that name an evaluator, and the choice of the way in which it guides the search."""
+
+import os
+
+from mcps_adapters.compiled.game import CompiledGame
+from mcps_adapters.compiled.root import CompiledRoot
+from mcps_adapters.root import Root
+from mcps_agents.models import weights as files
+from mcps_agents.models.evaluator import Evaluator, Uniform
+from mcps_agents.models.function import Function, FunctionEvaluator
+from mcps_agents.models.network import Network
+from mcps_agents.search.extension import Setup
+from mcps_agents.search.options import Need, OptionSet, Values, option
+from mcps_agents.search.worker import Worker
+from mcps_envs import checks
+
+
+def _weights(name: str, value: object) -> files.Weights | bool:
+    if value is False or isinstance(value, files.Weights):
+        return value
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be the path of a file from `mcps learn`, not {value!r}.")
+    return files.load(value)
+
+
+def model_of(setup: Setup) -> Function | files.Weights | None:
+    options = setup.options
+    return options.weights or None if options.evaluator is None else options.evaluator
+
+
+def is_lazy(setup: Setup) -> bool:
+    """By default a learned model is asked lazily, and a function in batches.
+
+    A rule with priors in its formula needs them at every node.
+    """
+    options, rule = setup.options, setup.rule
+    if rule.reads_priors or not rule.is_selective or "playout_weight" in options.given:
+        return False
+    return options.evaluator is None or "evaluate_after" in options.given
+
+
+def _heeds_priors(setup: Setup) -> bool:
+    return setup.rule.is_selective and (setup.rule.reads_priors or setup.options.prior_weight > 0)
+
+
+def _asks_at_leaves(setup: Setup) -> bool:
+    may_bring_weights = setup.options.knowledge and not setup.knows_game
+    return (model_of(setup) is not None or may_bring_weights) and not is_lazy(setup)
+
+
+_AT_LEAVES = Need("an evaluator", _asks_at_leaves)
+_LAZY = Need("a rule without priors in its formula, and no playout_weight", is_lazy)
+
+
+class Options(OptionSet):
+    evaluator: Function | None = option(None, checks.function)
+    weights: str | os.PathLike[str] | bool | None = option(
+        None, _weights, needs=Need("evaluator=None", lambda setup: setup.options.evaluator is None)
+    )
+
+    batch_size: int = option(8, checks.integer, 1, 1_024, needs=_AT_LEAVES)
+    playout_weight: float | None = option(None, checks.number, 0, 1, needs=_AT_LEAVES)
+    root_noise: float = option(
+        0.0, checks.number, 0, 1, needs=Need("a rule that heeds priors", _heeds_priors)
+    )
+    noise_alpha: float = option(
+        0.3, checks.number, 1e-3, 1e6, needs=Need("root_noise", lambda s: s.options.root_noise)
+    )
+
+    evaluate_after: int = option(2, checks.integer, 1, 10**9, needs=_LAZY)
+    policy_weight: float = option(0.3, checks.number, 0, 1e6, needs=_LAZY)
+    log_weight: float = option(0.02, checks.number, 0, 1e6, needs=_LAZY)
+    value_weight: float = option(0.9, checks.number, 0, 1e6, needs=_LAZY)
+
+
+def new_evaluator(model: Function | files.Weights | None, worker: Worker, rows: int) -> Evaluator:
+    root, game = worker.sample, worker.game
+    if model is None:
+        return Uniform(game, rows)
+    if not isinstance(model, files.Weights):
+        return FunctionEvaluator(model, root, game, rows)
+    if (
+        not (isinstance(root, CompiledRoot) and isinstance(game, CompiledGame))
+        or root.traits.secrets
+    ):
+        raise ValueError("weights need a compiled game or a twin, with nothing hidden.")
+    return Network(model, root.position, rows, game)
+
+
+def check_weights(options: Values, root: Root) -> None:
+    """Another game's weights may have the same shapes, so only the env's name tells them apart."""
+    if options.weights and options.evaluator is None and root.traits.compiled and root.env:
+        options.weights.check_game(root.env)

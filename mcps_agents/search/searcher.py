@@ -1,0 +1,185 @@
+"""All that the rest of the product asks of a search agent."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mcps_adapters.compiled.boards import Boards
+from mcps_adapters.reading.moves import seated
+from mcps_adapters.root import Root
+from mcps_adapters.routes import RouteOptions, Router
+from mcps_agents.search.budget import CLOCKS, Budget, most_playouts
+from mcps_agents.search.compiled_move import CompiledMove, CompiledMoves
+from mcps_agents.search.dynamic.planner import DynamicProgramming
+from mcps_agents.search.extension import Setup
+from mcps_agents.search.extensions import ORDER
+from mcps_agents.search.extensions.evaluation.options import check_weights
+from mcps_agents.search.forest import Forest
+from mcps_agents.search.move import Decision, Move
+from mcps_agents.search.options import Given, Values, warn_unused
+from mcps_agents.search.planner import Planner, new_generator
+from mcps_agents.search.tree_planner import TreePlanner
+from mcps_envs import checks
+from mcps_envs.native.random import Random
+
+DEFAULT_PLAYOUTS = 1_000
+_FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
+_PLANNER_BYTES = 100_000  # besides its tree
+_ROUTING = "route move_coding num_move_codes resample allow_peeking information_sets".split()  # noqa: SIM905
+
+
+class _Built(NamedTuple):
+    """What one move was planned with, and the next may use again."""
+
+    planners: Sequence[Planner]
+    forest: Forest | None
+    kind: object  # of the roots that it serves
+
+
+class Searcher:
+    """Opens an env as a `Root`, and makes a `Move` from there with planners that suit the game.
+
+    `tuning` gives the defaults that an agent with `knowledge` prefers for a root.
+    """
+
+    def __init__(self, options: Values, tuning: Callable[[Values, Root], Given | None]) -> None:
+        self.rng, self.router, self._tuning = Random(), Router(RouteOptions()), tuning
+        self.configure(options, rebuilds=True)
+
+    def configure(self, options: Values, rebuilds: bool) -> None:
+        """Take up other options from the next move on, or else raise and change nothing."""
+        setup, named = Setup(options, ORDER), {name: getattr(options, name) for name in _ROUTING}
+        routing = RouteOptions(
+            **named, playout_policy=setup.game.policy, observes=setup.game.observes, redraws=True
+        )
+        if routing != self.router.options:
+            self.router = Router(routing)
+        self.options, self.unused = options, options.unused(setup)
+        self.batches = setup.evaluates_leaves and setup.game.observes
+        """Whether games that are searched together share the calls of an evaluator."""
+        if rebuilds:
+            self._built: dict[bool, _Built] = {}  # for one game, and for many
+
+    def reseed(self, seed: int) -> None:
+        """From here on, search as a new one with this seed would."""
+        self.rng.state = np.uint64(seed)
+        for built in self._built.values():
+            for planner in built.planners:
+                planner.forget()
+
+    def open(self, env: object, player: object = None) -> Root:
+        """The position of whoever is to move, or in a parallel env of `player`."""
+        root = self.router.open(seated(env, player))
+        check_weights(self.options, root)
+        return root
+
+    def prepare(self, root: Root) -> None:
+        """Compile and allocate now, and not during the first move."""
+        self._built_for(root, 0, *_limits(self.options))
+
+    def begin(
+        self, roots: Sequence[Root], options: Values | None = None, many: bool = False
+    ) -> Move:
+        """A move with these options' budget: from one root, or from `many` if it `batches`."""
+        options = options or self.options
+        (playouts, seconds), clock, count = _limits(options), CLOCKS[options.clock], len(roots)
+        planners, forest, _ = self._built_for(roots[0], count * many, playouts, seconds)
+        if many:
+            if any(root.kind != roots[0].kind for root in roots):
+                raise ValueError("One evaluator serves one game, but these envs are of several.")
+            self._seed(planners)
+        budget = Budget(playouts, clock, clock() + seconds * count)
+        return Move(planners[:count], roots, budget, forest)
+
+    def decide(self, env: object, player: object = None, options: Values | None = None) -> Decision:
+        """A whole move."""
+        options = options or self.options
+        move = self.begin([self.open(env, player)], options)
+        return move.make(options.random_moves, options.temperature)[0]
+
+    def decide_many(
+        self, envs: Sequence[object], options: Values | None = None
+    ) -> Iterator[Decision]:
+        """One in each env. Each decision must be read before the next is asked for."""
+        options = options or self.options
+        if not (envs and self.batches):
+            return (self.decide(env, None, options) for env in envs)
+        move = self.begin([self.open(env) for env in envs], options, many=True)
+        return iter(move.make(options.random_moves, options.temperature))
+
+    def compiled_move(self, boards: Boards) -> CompiledMove | None:
+        """A new one for these games, unless a part of the move would need Python."""
+        planner = self._planner_in_machine_code(boards)
+        is_alone = planner and not planner.setup.evaluates_leaves
+        return CompiledMove(planner, boards, self.options) if planner and is_alone else None
+
+    def compiled_moves(self, boards: Boards) -> CompiledMoves | None:
+        """The same for all of the games at once, where Python only runs the evaluator."""
+        if not (self.batches and (first := self._planner_in_machine_code(boards))):
+            return None
+        forest = self._new_forest(first.root, len(boards), first.capacity, math.inf)
+        self._seed(forest.planners)
+        return CompiledMoves(forest, boards, self.options)
+
+    def _planner_in_machine_code(self, boards: Boards) -> TreePlanner | None:
+        if self.options.seconds:
+            return None
+        sample = Boards(boards.first, boards.deal, 1)
+        sample.reset(0, 0)
+        root, playouts = self.open(sample.position(0)), _limits(self.options)[0]
+        planner = TreePlanner(self._set_up(root), root, playouts, Random())
+        return None if planner.has_hooks else planner
+
+    def _built_for(self, root: Root, games: int, playouts: int, seconds: float) -> _Built:
+        """A forest for so many games, or with 0 what one game alone needs."""
+        cache, is_many = self._built, games > 0  # an assignment meanwhile replaces the cache
+        built = cache.pop(is_many, None)
+        fits = built and games <= len(built.planners) and playouts <= built.planners[0].capacity
+        if not (built and fits and built.kind == root.kind):
+            built = None  # which frees the old one first
+            built = self._build(root, games, playouts, seconds)
+        cache[is_many] = built
+        return built
+
+    def _build(self, root: Root, games: int, playouts: int, seconds: float) -> _Built:
+        setup = self._set_up(root)
+        lacking = setup.options.unused(setup)
+        warn_unused({name: lacking[name] for name in lacking.keys() - self.unused})
+        if games:
+            forest = self._new_forest(root, games, playouts, seconds)
+            return _Built(forest.planners, forest, root.kind)
+        if DynamicProgramming.suits(setup, root):
+            return _Built([DynamicProgramming(setup, root, playouts, self.rng)], None, root.kind)
+        planner = TreePlanner(setup, root, playouts, self.rng)
+        return _Built([planner], Forest([planner]) if setup.evaluates_leaves else None, root.kind)
+
+    def _set_up(self, root: Root) -> Setup:
+        tuning = self._tuning(self.options, root) if self.options.knowledge else None
+        return Setup(self.options.tuned(tuning), ORDER, root.traits)
+
+    def _new_forest(self, root: Root, games: int, playouts: int, seconds: float) -> Forest:
+        """Each tree gives the evaluator one leaf at a time, as the other games fill the batch."""
+        options = self._set_up(root).options.changed(batch_size=1)
+
+        def new_planner() -> TreePlanner:
+            return TreePlanner(Setup(options, ORDER, root.traits), root, playouts, Random())
+
+        first = new_planner()
+        first.reserve(playouts if seconds == math.inf else _FIRST_ROOM)
+        tree_bytes = min(first.tree.reserved_bytes, options.max_memory)
+        checks.fits_in_memory("games", games, _PLANNER_BYTES + tree_bytes)
+        return Forest([first, *(new_planner() for _ in range(games - 1))])
+
+    def _seed(self, planners: Sequence[Planner]) -> None:
+        states = new_generator(self.rng).integers(2**63, size=len(planners)).tolist()
+        for planner, state in zip(planners, states, strict=True):
+            planner.rng.state = state
+
+
+def _limits(options: Values) -> tuple[int, float]:
+    """The playouts and the seconds of a move."""
+    if options.playouts is options.seconds is None:
+        return DEFAULT_PLAYOUTS, math.inf
+    return most_playouts(options.playouts, options.seconds), options.seconds or math.inf

@@ -1,0 +1,28 @@
+"""The options `random_moves` and `temperature`, which make an agent vary its moves."""
+
+import numpy as np
+
+from mcps_agents.search.storage.tree import NO_MOVE
+from mcps_envs.native.compiler import entry
+from mcps_envs.native.random import Random, random_flag, uniform
+
+
+@entry
+def random_move(legal: np.ndarray, chance: float, rng: Random) -> int:
+    """With this chance, any of the moves in a padded mask. Otherwise NO_MOVE."""
+    return random_flag(legal, len(legal), rng) if uniform(rng) < chance else NO_MOVE
+
+
+@entry
+def draw(weights: np.ndarray, temperature: float, rng: Random) -> int:
+    """An action, with odds of its weight to the power of 1 / temperature."""
+    most, total, chosen = 0.0, 0.0, NO_MOVE
+    for weight in weights:
+        most = max(most, weight)
+    for action, weight in enumerate(weights):
+        if weight > 0:
+            odds = (weight / most) ** (1 / temperature)
+            total += odds
+            if uniform(rng) * total < odds:  # which leaves each with its share of the final total
+                chosen = action
+    return chosen
