@@ -15,6 +15,7 @@ _OPTIONS = r"(?::(?P<options>.*))?"
 _IMPORT_PATH = re.compile(r"(?P<path>\w+(?:\.\w+)*[.:][A-Za-z_][\w.]*)" + _OPTIONS)
 # Gymnasium's way to name an env along with the module that registers it.
 _MODULE_AND_ID = re.compile(r"(?P<path>\w+(?:\.\w+)*:(?:[\w-]+/)?[\w.-]+-v\d+)" + _OPTIONS)
+_BETWEEN_MOVES = re.compile(r"""[,;'"\[\]\ufeff\uff0c]|\b\d+\.(?=\s+\S|[a-zA-Z])""")
 
 
 def parse_spec(text: str) -> tuple[str, dict[str, Any]]:
@@ -82,7 +83,8 @@ def required_arguments(function: Callable[..., object]) -> set[str] | None:
 
 
 def split_moves(text: str) -> list[str]:
-    return text.replace(",", " ").replace(";", " ").split()
+    """The moves of a list as people type or paste it: `d4, c5`, `1. d4 c5` or `['d4', 'c5']`."""
+    return _BETWEEN_MOVES.sub(" ", text).split()
 
 
 def _value(text: str) -> object:

@@ -75,7 +75,7 @@ class Reader:
             raise TypeError(
                 f"Expected a file, a match's result or a list of moves, not {source!r}."
             )
-        elif (items := list(source)) and all(map(_holds_games, items)):
+        elif all(map(_holds_games, items := list(source))):
             for item in items:
                 yield from self._read(item, wanted)
         else:

@@ -139,7 +139,7 @@ def play(
     seed: Annotated[int | None, Option(min=0, help="Fixes chance and the agent.")] = None,
 ) -> None:
     """Play against an agent. Type a move, 'moves' for the legal ones, 'undo' or 'quit'."""
-    names = ["The agent", "The player"] if second else ["The player", "The agent"]
+    names = ["The first player", "The second player"]
     session = Session(make_game(game), secrets.randbits(32) if seed is None else seed)
     you, is_open = int(second), not session.has_secrets()
     with seated(agent, session.env, seed) as opponent:

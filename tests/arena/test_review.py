@@ -119,6 +119,7 @@ def test_a_move_in_blackjack_is_not_judged_by_the_dealers_hidden_card():
         (["a1"], {"game": HEX, "agent": "random"}, "no search agent"),
         (["a1"], {"game": HEX, "player": "Frist"}, "Did you mean 'First'"),
         (["a1"], {"game": HEX, "blunder": 0}, "blunder"),
+        ([], {"game": HEX}, "no game to review"),
         (7, {}, "Expected a file"),
     ],
 )

@@ -65,6 +65,7 @@ def followed(transcript):
         ),
         # The players agreed that White's stones are dead.
         ("(;SZ[3]KM[0.5]RE[B+8.5];B[bb];W[aa];B[];W[])", "B:B2 W:A3", "O.. .X. ..."),
+        ("(;SZ[3]KM[0.5]RE[B+];B[bb];W[aa];B[];W[cc];B[tt];W[])", "B:B2 W:A3 W:C1", "O.. .X. ..O"),
     ],
 )
 def test_records_as_programs_write_them(read, record, moves, rows):

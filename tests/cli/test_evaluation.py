@@ -38,6 +38,12 @@ def test_a_log_its_sgf_and_its_moves_get_one_review(mcps):
     assert rules == "Read as hex 4x4" and [names, *boards] == mcps("replay log").splitlines()[:-1]
 
 
+@pytest.mark.parametrize("moves", ["1. a1 d1 2.a2", "['a1', 'd1', 'a2']", "\ufeffA1,d1;\r\na2 "])
+def test_moves_are_read_as_people_paste_them(mcps, moves):
+    found = json.loads(mcps(f'review {HEX} --moves "{moves}" {AGENT} --workers 0 --json'))
+    assert [row["move"] for row in found["moves"]] == ["a1", "d1", "a2"]
+
+
 def test_analyze_shows_a_policy_beside_the_planner_in_an_sgf_file(mcps):
     Path("g.sgf").write_text(RECORD)
     line = f"analyze g.sgf --before 7 {AGENT},solver=true --policy script:b1"

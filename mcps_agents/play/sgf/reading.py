@@ -62,20 +62,33 @@ def _follow(
         return _Record(nodes, header, StoneSession(game, options))
     options["komi"] = (header.komi() or 0) if komi is None else komi
     try:
-        return _Record(nodes, header, StoneSession(game, options))
+        record = _Record(nodes, header, StoneSession(game, options))
     except ValueError:  # Japanese and Korean rules let a position repeat
-        return _Record(nodes, header, StoneSession(game, {"ko": "simple"} | options))
+        options = {"ko": "simple"} | options
+        record = _Record(nodes, header, StoneSession(game, options))
+    # Players pass with dead stones on the board, but we count every stone as alive. Where that
+    # changes the winner, their passes would look like blunders.
+    counted = re.match(r"([BW])(\+?$|\+\d)", header["RE"].upper())
+    if counted and (record.board.env.score() > 0) != (counted[1] == "B"):
+        return _Record(nodes, header, StoneSession(game, options), skips_passes=True)
+    return record
 
 
 class _Record:
     """One game of a file, played on an empty board as far as the move `stop`, or to its end."""
 
     def __init__(
-        self, nodes: list[Node], header: Header, board: StoneSession, stop: int | None = None
+        self,
+        nodes: list[Node],
+        header: Header,
+        board: StoneSession,
+        stop: int | None = None,
+        skips_passes: bool = False,
     ) -> None:
         header.check_game(board.game)
         self.board, self._header, self._colours = board, header, header.colours(board.game)
         self._comments = defaultdict[int, list[str]](list)
+        self._skips_passes = skips_passes or board.game == "hex"
         self._jumps: dict[int, GameState] = {}
         self._to_move, self._sides_swapped_at = BLACK, 0
         if board.game == "go":
@@ -104,11 +117,6 @@ class _Record:
     def transcript(self, title: str, index: int) -> Transcript:
         board, header = self.board, self._header
         self._note_position(None if board.over else self._to_move)
-        actions, result = board.actions[:], header["RE"]
-        if _leaves_dead_stones(board, result):
-            # We count every stone as alive, so the closing passes would look like blunders.
-            while actions[-1:] == [board.extra_move]:
-                actions.pop()
         names = [header["PB"] or "Black", header["PW"] or "White"]
         if self._sides_swapped_at:
             names = [header["PW"] or "Second", header["PB"] or "First"]
@@ -116,15 +124,15 @@ class _Record:
             game=freeze(full_name(board.env)),
             title=title,
             names=names,
-            actions=actions,
-            outcome=_outcome(result, names),
+            actions=board.actions,
+            outcome=_outcome(header["RE"], names),
             index=index,
             # A search that cannot swap sides would call a modest first move a blunder.
             opening=self._sides_swapped_at or (board.game == "go") * header.handicap_moves(),
             sides_swapped_at=self._sides_swapped_at,
             rules=_rules(board),
             komi=board.komi if board.game == "go" else None,
-            jumps={at: state for at, state in self._jumps.items() if at <= len(actions)},
+            jumps=self._jumps,
             comments={at: "\n\n".join(parts) for at, parts in self._comments.items()},
         )
 
@@ -161,7 +169,7 @@ class _Record:
             self._sides_swapped_at = len(board.actions)
             return
         self._to_move = 1 - player
-        if board.game == "hex" and move in ("", "pass"):
+        if self._skips_passes and move in ("", "tt", "pass"):
             return
         action = self._action(move)
         self._note_position(player)
@@ -205,13 +213,6 @@ def _why_illegal(board: StoneSession, action: int) -> str:
         return "only the second move can swap" if board.game == "hex" else "the game has no pass"
     reasons = {"go": "it is suicide, or retakes a ko", "nogo": "it is suicide, or captures"}
     return reasons.get(board.game, "it is suicide")
-
-
-def _leaves_dead_stones(board: StoneSession, result: str) -> bool:
-    """Whether the players counted out another winner than the stones on the board give."""
-    if board.game != "go" or not re.match(r"[BW](\+?$|\+\d)", result.upper()):
-        return False
-    return (board.env.score() > 0) != (result[0].upper() == "B")
 
 
 def _outcome(result: str, names: list[str]) -> str:
