@@ -1,15 +1,15 @@
-"""The Python in the README and the core pages runs, and no link in any page is broken."""
+"""The manual's Python runs, its commands exist, and no link in any page is broken."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
-CORE = "start", "agents", "options", "games", "algorithm", "architecture", "self-play", "hidden"
-CORE += ("learning", "porting", "openspiel")
-RUNNABLE = ["README.md", *(f"docs/{name}.md" for name in CORE)]
+from tests import pages
+
+
+def each(found):
+    names = [page.relative_to(pages.ROOT).as_posix() for page in found]
+    return pytest.mark.parametrize("page", found, ids=names)
 
 
 def prose(page):
@@ -28,15 +28,21 @@ def leads_somewhere(page, link):
     return target.exists() and (not anchor or anchor in anchors(target))
 
 
-@pytest.mark.filterwarnings("error:.* has no effect without")
-@pytest.mark.parametrize("page", RUNNABLE)
-def test_snippets_run(page):
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert snippets
-    exec("\n".join(snippets), {"__name__": "snippet"})
+@pytest.mark.filterwarnings("error:.* has no effect without", "error:OpponentVectorEnv steps")
+@each([page for page in pages.MANUAL if pages.program(page)])
+def test_the_python_runs(page, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    pages.run_python(page)
+    assert capfd.readouterr().out or "print(" not in pages.program(page)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@each([page for page in pages.MANUAL if pages.commands(page)])
+def test_each_command_takes_the_arguments_shown(page):
+    for arguments in pages.commands(page):
+        pages.parse(arguments)
+
+
+@each(sorted({*pages.MANUAL, *pages.ROOT.glob("*.md")}))
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)]+)", prose(page))
     assert [link for link in links if not leads_somewhere(page, link)] == []

@@ -94,7 +94,9 @@ def write_examples():
     Path("examples").mkdir()
     for page in ROOT / "README.md", *(ROOT / "docs").rglob("*.md"):
         blocks = re.findall(r"^```.*?^```\n", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-        blocks = [each for each in blocks if re.search(r"\A```(py|toml)|(^|&& )mcps ", each, re.M)]
+        blocks = [
+            each for each in blocks if re.search(r"\A```(py|toml)|(^|[&|] )mcps ", each, re.M)
+        ]
         if blocks and page.stem != "architecture":
             name = "-".join(page.relative_to(ROOT).parts).removeprefix("docs-")
             Path("examples", name).write_text("\n".join(blocks), "utf-8")
