@@ -1,5 +1,6 @@
 """The exact values of small games, from the plain referees and not from the compiled rules."""
 
+import collections
 import copy
 import random
 
@@ -7,6 +8,8 @@ from tests.envs.playing import start
 from tests.envs.referees import referee_for
 
 _KNOWN = {}
+# The history heuristic: a move that often won is tried first, which changes no value.
+_WINS = collections.defaultdict(collections.Counter)
 
 
 def after(referee, action):
@@ -22,7 +25,11 @@ def move_value(referee, action):
         return child.result * (1 - 2 * referee.player)
     key = type(child), child.size, child.stones
     if key not in _KNOWN:
-        _KNOWN[key] = -1 if any(move_value(child, reply) > 0 for reply in child.legal()) else 1
+        wins = _WINS[type(child), child.size, child.player]
+        replies = sorted(child.legal(), key=wins.__getitem__, reverse=True)
+        winner = next((reply for reply in replies if move_value(child, reply) > 0), None)
+        wins[winner] += len(replies) ** 2
+        _KNOWN[key] = 1 if winner is None else -1
     return _KNOWN[key]
 
 
