@@ -1,5 +1,6 @@
 import _thread
 import gc
+import os
 import random
 import signal
 import threading
@@ -9,6 +10,23 @@ import pytest
 
 # A shell's background job ignores Ctrl-C, and the tests that press it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def fail_if_skipped(report):
+    """CI installs all that the tests need, so a skip there is a test that went unused."""
+    if os.environ.get("MCPS_NO_SKIPS") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"No test may skip. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
 
 
 @pytest.fixture

@@ -188,7 +188,9 @@ class CoinEnv(GameEnv):
 
 
 @pytest.mark.parametrize("route", ["compiled", "hooks"])
-@pytest.mark.parametrize("rule", ["uct", "puct", "mcps:trust=1"])
+@pytest.mark.parametrize(
+    "rule", ["uct", "puct", pytest.param("mcps:trust=1", marks=pytest.mark.kernels)]
+)
 def test_a_player_does_not_act_on_what_only_another_has_seen(rule, route):
     env, options = begun(CoinEnv()), {"playouts": 600, "seed": 0, "route": route, "exploration": 1}
     assert make_agent(rule, **options, information_sets=True).act(env) == 0

@@ -7,8 +7,10 @@ import sys
 
 import gymnasium
 import numpy as np
+import pettingzoo
 import pytest
 from gymnasium import spaces
+from packaging.version import Version
 from pettingzoo.classic.rlcard_envs import leduc_holdem
 from pettingzoo.classic.rps import rps
 
@@ -193,7 +195,12 @@ def test_an_open_spiel_game_that_hides_nothing_is_searched():
     assert StrongAgent(playouts=50, seed=0).act(open_spiel("tic_tac_toe", [0, 3, 1, 4])) == 2
 
 
-@pytest.mark.parametrize("name", FACTS)
+ELSEWHERE = ("gymnasium.envs.tabular",)  # test_other_packages.py keeps JAX out of this process
+if Version(pettingzoo.__version__) >= Version("1.25"):
+    ELSEWHERE += ("pettingzoo.mpe",)  # which CI checks with the oldest PettingZoo
+
+
+@pytest.mark.parametrize("name", [name for name in FACTS if not name.startswith(ELSEWHERE)])
 def test_each_stock_env_that_the_planner_knows_exists(name):
     module, _, kind = name.rpartition(".")
     kind = getattr(pytest.importorskip(module, exc_type=ImportError), kind)

@@ -26,6 +26,7 @@ def test_it_counts_as_published(fen):
         ("2r1k3/1P1P4/8/8/8/8/1p1p4/2R2K2 b - - 0 1", 0.3, 1, set()),
     ],
 )
+@pytest.mark.kernels
 def test_it_plays_and_ends_as_pettingzoo_does(fen, undoing, games, endings):
     rng = np.random.default_rng(0)
     assert {compare_a_game(set_up(fen), rng, undoing) for _ in range(games)} >= endings
@@ -88,6 +89,7 @@ def test_strong_wins_a_queen_by_a_fork_and_proves_nothing():
     assert 0.2 < result.value < 1 and np.isnan(result.proven_values).all()
 
 
+@pytest.mark.kernels
 def test_strong_proves_a_mate_in_two():
     env = set_up("k7/8/2K5/8/8/8/8/7R w - - 0 1")
     result, board = search(env, 20_000), env.unwrapped.board

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mcps_envs.games.hex import finish
+from mcps_envs.games.hex.rules import finish
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random
 from mcps_envs.rules import copy_state, new_flags

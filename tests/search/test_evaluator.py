@@ -36,6 +36,7 @@ def test_selection_is_the_formula():
 
 
 @pytest.mark.parametrize(("kind", "options"), [(PUCTAgent, {}), (MCPSAgent, {"prior_weight": 5})])
+@pytest.mark.kernels
 def test_a_prior_guides_the_search(kind, options):
     def corner(observations, masks):
         return masks * np.where(np.arange(49) == 48, 1000, 1), None
@@ -58,6 +59,7 @@ def test_playouts_are_mixed_in_by_their_weight(weight):
 
 
 @pytest.mark.parametrize("make", [lambda: start("hex", board_size=5), lambda: stock("tictactoe")])
+@pytest.mark.kernels
 def test_leaves_come_in_batches_as_their_movers_see_them(make):
     env, batches = make(), []
 

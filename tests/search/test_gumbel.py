@@ -70,6 +70,7 @@ def sequential_halving(root, playouts, considered):
 
 @pytest.mark.parametrize(("playouts", "considered"), [(3, 16), (16, 4), (50, 5), (100, 16)])
 @pytest.mark.parametrize("opening", ["d4", "a1 c3"])
+@pytest.mark.kernels
 def test_it_is_the_papers_search(playouts, considered, opening):
     env = start("hex", opening, board_size=7)
     planes = env.last()[0]["observation"]
@@ -90,6 +91,7 @@ def test_with_one_playout_it_samples_the_prior():
     assert np.bincount(moves) / len(moves) == pytest.approx([0.6, 0.3, 0.1], abs=0.04)
 
 
+@pytest.mark.kernels
 def test_a_batch_keeps_to_the_halving():
     agent = GumbelAgent(playouts=64, evaluator=network, batch_size=32, seed=0)
     visits = agent.search(start("hex", board_size=7)).visits

@@ -100,6 +100,7 @@ def test_the_mixture_is_near_the_linear_programs(seed, player):
     assert found.value == pytest.approx(value_of(own), abs=0.08) and not found.proven
 
 
+@pytest.mark.kernels
 def test_the_move_is_drawn_from_the_mixture():
     agent, env = make_agent("mcps:playouts=100,seed=0"), begun(Matrix([[1, -1], [-1, 1], [-3, -3]]))
     counts = np.bincount([agent.act(env, player="row") for _ in range(40)], minlength=3)

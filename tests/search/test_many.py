@@ -17,6 +17,7 @@ def positions(count, size=7):
     return envs
 
 
+@pytest.mark.kernels
 def test_each_game_gets_the_search_that_it_would_get_alone():
     envs, sizes = positions(6), []
 

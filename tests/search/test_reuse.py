@@ -36,6 +36,7 @@ def test_mcps_keeps_the_playouts_that_hold_both_moves_even_if_the_tree_lacks_the
     assert second.amaf.count.max() == 1
 
 
+@pytest.mark.kernels
 def test_counted_codes_keep_their_meaning_in_a_kept_tree():
     env = begun(Nim(41))
     agent = make_agent("mcps:reuse=true,move_coding=counted,playouts=300,seed=0")
@@ -84,6 +85,7 @@ def test_it_follows_a_python_env():
 
 @pytest.mark.parametrize("options", ["", ",solver=true", ",threads=2,parallel=root"])
 @pytest.mark.parametrize("memory", [2**30, 300_000])
+@pytest.mark.kernels
 def test_whole_games_stay_legal_as_trees_grow_old_or_full(options, memory):
     env = start("hex", board_size=6, illegal_action="raise")
     agent, run = make_agent(f"mcps:reuse=true,seed=0{options}", max_memory=memory), 0

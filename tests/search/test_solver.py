@@ -40,7 +40,7 @@ def test_it_proves_every_first_move(game, size, winners):
     assert found == set(winners.split())
 
 
-@pytest.mark.parametrize("game", SMALL_GAMES)
+@pytest.mark.parametrize("game", [pytest.param("hex", marks=pytest.mark.kernels), *SMALL_GAMES[1:]])
 @pytest.mark.parametrize("spec", SOLVERS)
 def test_it_agrees_with_brute_force(game, spec):
     agent = make_agent(spec, playouts=200_000, seed=0)
@@ -69,6 +69,7 @@ def test_no_budget_is_too_small_to_see_a_win_or_a_loss_in_one(game, spec):
 
 
 @pytest.mark.parametrize("players", [1, 2, 3])
+@pytest.mark.kernels
 def test_it_solves_games_of_any_number_of_players_and_any_rewards(players):
     for seed in range(3):
         maze = Maze(seed, players, actions=3, length=4, rewards=None)
@@ -102,6 +103,7 @@ def test_nothing_is_proven_by_luck_or_by_the_horizon():
         assert not result.proven and np.isnan(result.proven_values).all()
 
 
+@pytest.mark.kernels
 def test_minimax_proves_with_fewer_playouts():
     env = start("hex", "a1 b2 d4", board_size=4)
     plain, helped = (
