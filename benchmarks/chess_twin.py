@@ -18,7 +18,7 @@ from mcps_agents import make_agent, play_match
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.adapters.chess_tools import PERFT, BiggestCapture, compare_a_game, perft, set_up
 
-AGENT = "strong:seconds=0.1,clock=cpu,route=twin"
+AGENT = "strong:seconds=0.1,clock=cpu"
 
 
 def count_lines() -> None:
@@ -39,7 +39,7 @@ def compare(games: int, seed: int) -> None:
 
 def speed() -> None:
     env = set_up(moves="e2e4 e7e5 g1f3 b8c6 f1c4 f8c5")
-    for spec in "strong:route=twin", "mcps:route=twin", "mcps:route=snapshot":
+    for spec in "strong", "mcps", "mcps:route=snapshot":
         agent = make_agent(spec, seconds=1, clock="cpu", seed=0)
         agent.prepare(env)
         rates = [found.playouts / found.seconds for found in map(agent.search, [env] * 3)]

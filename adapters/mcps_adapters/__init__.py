@@ -1,8 +1,7 @@
 """What lets the search simulate any PettingZoo or Gymnasium env. See docs/your-env.md."""
 
 from mcps_adapters.copying.replaying import Replayable
-from mcps_adapters.copying.snapshot import CopyError
-from mcps_adapters.errors import EnvError
+from mcps_adapters.errors import CopyError, EnvError
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading.moves import RememberMask, legal_actions
 from mcps_adapters.twins.ports import register_twin

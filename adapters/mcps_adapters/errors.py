@@ -3,3 +3,7 @@
 
 class EnvError(ValueError):
     """The env breaks its interface, whoever plays it. No player is to blame."""
+
+
+class CopyError(ValueError):
+    """The env cannot be copied faithfully."""

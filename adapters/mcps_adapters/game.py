@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from mcps_adapters.frame import Explored, Frame, Line
+from mcps_adapters.root import Root
+from mcps_envs.native.structs import Struct
+
+Loaded = TypeVar("Loaded", bound=Root, contravariant=True)
 
 
-class Game(Protocol):
+class Game(Protocol[Loaded]):
     """A private copy of a game. Each method that moves describes the new position in `frame`."""
 
     frame: Frame
@@ -32,16 +36,16 @@ class Game(Protocol):
     def find_key(self) -> None:
         """Set `frame.key`, and publish. It needs `Settings.keys`."""
 
-    def load(self, root: Any) -> None:
+    def load(self, root: Loaded) -> None:
         """Go on from a `Root` of the same `kind` as the one that made this game."""
 
-    def line_to(self, root: Any, played: int, explored: Explored) -> Line | None:
+    def line_to(self, root: Loaded, played: int, explored: Explored) -> Line | None:
         """The moves, from `played` on, that led from the last root to this one, if certain."""
 
-    def searching(self) -> AbstractContextManager[Any]:
+    def searching(self) -> AbstractContextManager[object]:
         """Hold this while making moves. It leaves the root in the frame."""
 
-    def until(self, clock: Callable[[], float], deadline: float) -> AbstractContextManager[Any]:
+    def until(self, clock: Callable[[], float], deadline: float) -> AbstractContextManager[object]:
         """A slow game leaves this block at its first move after the deadline."""
 
     def observe(self) -> Any:
@@ -50,8 +54,10 @@ class Game(Protocol):
     def publish(self) -> None:
         """Put the rewards so far in the frame. Otherwise they are there only at the end."""
 
-    def method(self, function: Any, struct: Any, *arguments: object) -> Callable[..., Any]:
+    def method(
+        self, function: Callable[..., object], struct: Struct, *arguments: object
+    ) -> Callable[..., Any]:
         """An entry `(struct, game, ...)` as a method of the struct, compiled if the game is."""
 
-    def equip_chooser(self, state: Any) -> None:
+    def equip_chooser(self, state: Struct) -> None:
         """Give `Settings.chooser` the struct that it finds as `game.chooser_state`."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Root(ABC):
         return None
 
     @abstractmethod
-    def new_game(self, settings: Settings) -> "Game":
+    def new_game(self, settings: Settings) -> "Game[Any]":
         """A private copy for a search to play in."""
 
     def env_action(self, player: int, index: int) -> Action:

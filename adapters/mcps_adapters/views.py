@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.compiled.game import CompiledGame
+from mcps_adapters.game import Game
 from mcps_envs.native.compiler import as_record, entry
 from mcps_envs.native.structs import Struct, array_at, bind
 from mcps_envs.native.vectors import zero_bytes
 from mcps_envs.rules import Observer, Position
+
+Batch = np.ndarray | dict[str, "Batch"] | tuple["Batch", ...]
 
 
 class PythonViews:
@@ -20,7 +23,7 @@ class PythonViews:
     def __init__(self, rows: int) -> None:
         self._seen: list[Any] = [None] * rows
 
-    def show(self, game: Any, row: int) -> None:
+    def show(self, game: Game, row: int) -> None:
         """Keep what the game's mover sees, and put the rewards so far in its frame."""
         game.publish()
         self._seen[row] = game.observe()
@@ -44,7 +47,7 @@ class CompiledViews(Struct):
         return self._planes[:rows].copy()
 
 
-def new_views(rows: int, position: Any, game: Any) -> PythonViews | CompiledViews:
+def new_views(rows: int, position: object, game: Any) -> PythonViews | CompiledViews:
     if isinstance(position, Position) and position.observer:
         return CompiledViews(rows, position.observer, position.state.dtype, game)
     return PythonViews(rows)
@@ -59,7 +62,7 @@ def stack(items: Sequence[Any]) -> Any:
     return np.array(items)
 
 
-def pick(batch: Any, rows: Any) -> Any:
+def pick(batch: Batch, rows: int | slice | np.ndarray) -> Any:
     """These rows of what `stack` made."""
     if isinstance(batch, dict):
         return {key: pick(part, rows) for key, part in batch.items()}

@@ -321,6 +321,10 @@ class GameEnv(AECEnv):
             self._rng.state = np.uint64(rng.integers(2**63))
             self._rules.redraw(self._state.base, self.possible_agents.index(agent), self._rng)
 
+    def rules_hide_anything(self) -> bool:
+        """Internal: whether the rules have a `resample_hidden`."""
+        return self._rules.resample_hidden is not None
+
     def compiled_position(self) -> Position:
         """Internal: the compiled game as it stands, valid until the env next changes."""
         self._require_turn()

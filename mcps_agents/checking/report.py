@@ -9,6 +9,7 @@ import numpy as np
 
 from mcps_adapters.reading.layers import peel
 from mcps_adapters.twins import ports
+from mcps_adapters.twins.ports import Ported
 from mcps_agents.checking.sides import EnvSide, RulesSide, Side
 from mcps_agents.checking.trials import Failure, Trial
 from mcps_envs import GameEnv
@@ -32,7 +33,7 @@ class Check:
     observes: bool
     say: Callable[[str], None]
 
-    def run(self, against: Any) -> None:
+    def run(self, against: Ported | None) -> None:
         """Check the game alone, and then against that env if there is one."""
         self._game = game = self.make()
         own = EnvSide(game, self.observes)
@@ -60,8 +61,8 @@ class Check:
             for place, index in rules.watch.seen().items():
                 self.say("Warning: " + place.message(f"The index {index} counts from the end."))
 
-    def _compare(self, rules: RulesSide, game: GameEnv, against: Any, alone: Trial) -> None:
-        other, port = EnvSide(against, self.observes), ports.registered(against)
+    def _compare(self, rules: RulesSide, game: GameEnv, against: Ported, alone: Trial) -> None:
+        other, port = EnvSide(against, self.observes), ports.registered(against.unwrapped)
         first = game.compiled_start()
         has_chance = first.rules.chance or type(game).deal is not GameEnv.deal
         twin = port and port.game(against)  # it may have other options than `game`

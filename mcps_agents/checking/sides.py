@@ -2,15 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, SupportsFloat
 
 import gymnasium
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.actions import numbering
+from mcps_adapters.reading.layers import name_of
 from mcps_adapters.reading.moves import find_mask, mask_source, mover_space, without_mask
-from mcps_adapters.twins.ports import name_of
 from mcps_envs import GAME_OVER, GameEnv
 from mcps_envs.native.compiler import checked, compile_for, fixed_entry
 from mcps_envs.native.diagnostics import SourceLine
@@ -77,7 +78,9 @@ class EnvSide:
         legal = _listed(find_mask(observation, info), env.action_space(env.agent_selection))
         return Moment(seats.index(env.agent_selection), legal, rewards, seen)
 
-    def _of_gym(self, observation: Any, reward: Any, is_over: bool, info: Any) -> Moment:
+    def _of_gym(
+        self, observation: object, reward: SupportsFloat, is_over: bool, info: object
+    ) -> Moment:
         env = self.env
         seen = {0: _shown(observation, env.observation_space)} if self._observes else {}
         if is_over:
@@ -86,16 +89,16 @@ class EnvSide:
         return Moment(0, _listed(mask, env.action_space), [float(reward)], seen)
 
 
-def _listed(mask: Any, space: Any) -> list[int]:
+def _listed(mask: object, space: gymnasium.Space) -> list[int]:
     actions = numbering(space)
     return [actions.start + index for index in actions.allowed(mask)]
 
 
-def _shown(observation: Any, space: Any) -> Any:
+def _shown(observation: object, space: gymnasium.Space) -> Any:
     """An observation without its mask. It must have the shape and the range of its space."""
     planes = without_mask(observation)
     if isinstance(space, gymnasium.spaces.Dict) and not isinstance(planes, dict):
-        space = space.get("observation")
+        space = space.get("observation", space)
     if isinstance(space, gymnasium.spaces.Box):
         if np.shape(planes) != space.shape:
             raise Flaw(f"An observation has the shape {np.shape(planes)}, not {space.shape}.")
@@ -119,7 +122,7 @@ class RulesSide:
         watched = {name: part and checked(part, self.watch) for name, part in parts.items()}
         self._rules = rules = dataclasses.replace(first.rules, **watched)
         self._planes: Any = first.planes if observes else None
-        if observes and first.observer:
+        if observes and first.observer and first.rules.observe:
             self._planes = Observer(watched["observe"], *first.observer[1:]).planes
             self._planes = _naming(first.rules.observe, self._planes)
         self._first, self._state, self._rng = first, copy_state(first.state), Random()
@@ -189,10 +192,10 @@ def _changed_fields(before: State, after: State) -> set[str]:
     return {name for name in names if before[name].tobytes() != after[name].tobytes()}
 
 
-def _naming(users: Any, call: Callable[..., Any]) -> Callable[..., Any]:
+def _naming(users: Callable[..., object], call: Callable[..., Any]) -> Callable[..., Any]:
     """numba's own errors about shapes come with no line of the user's."""
 
-    def named(*arguments: Any) -> Any:
+    def named(*arguments: object) -> Any:
         try:
             return call(*arguments)
         except ValueError as error:
@@ -203,7 +206,7 @@ def _naming(users: Any, call: Callable[..., Any]) -> Callable[..., Any]:
     return named
 
 
-def _callable(random_move: Any) -> Callable[[np.ndarray, Random], int]:
+def _callable(random_move: Callable[..., int]) -> Callable[[np.ndarray, Random], int]:
     @fixed_entry
     def draw_move(base: np.ndarray, rng: Random) -> int:
         return random_move(base[0], rng)
@@ -252,7 +255,7 @@ def difference(one: Moment, other: Moment, names: tuple[str, str]) -> str | None
     return None
 
 
-def _is_close(own: Any, theirs: Any) -> np.ndarray:
+def _is_close(own: ArrayLike, theirs: ArrayLike) -> np.ndarray:
     own, theirs = np.asarray(own), np.asarray(theirs)
     if "f" not in (own.dtype.kind, theirs.dtype.kind):
         return own == theirs

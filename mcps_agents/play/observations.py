@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from mcps_adapters.hidden.secrets import Converted
 from mcps_adapters.reading.actions import numbering
 from mcps_adapters.reading.moves import MASKED_KEYS, find_mask, without_mask
 
@@ -60,7 +60,7 @@ def shared_spaces(env: AECEnv, seats: Sequence[object]) -> tuple[spaces.Space, s
 def check_game(env: object) -> AECEnv:
     """`env` as an AEC env, if it is one or a parallel env, with discrete actions."""
     if isinstance(env, ParallelEnv):
-        env = Converted(env)
+        env = parallel_to_aec_wrapper(env)
     if not isinstance(env, AECEnv):
         raise TypeError(f"Expected a PettingZoo env, such as mcps_envs.make gives, not {env}.")
     for seat in env.possible_agents:

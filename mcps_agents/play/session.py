@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv
 
-from mcps_adapters.hidden.secrets import own_redraw, refuse_hidden_information
+from mcps_adapters.hidden.gate import secrets_in
 from mcps_adapters.openspiel import states
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.reading import stock, turns
@@ -106,11 +106,7 @@ class Session:
 
     def has_secrets(self) -> bool:
         """Whether the env is known to hold cards or moves that a player must not see."""
-        try:
-            refuse_hidden_information([self.env], None, is_redrawn=False)
-        except ValueError:
-            return True
-        return own_redraw(self.env, None) is not None
+        return any(secrets_in(self.env))
 
     # Playing and undoing
 

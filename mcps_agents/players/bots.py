@@ -128,7 +128,8 @@ def mcts(
     checks.flag("solve", solve)
 
     def make(game: "pyspiel.Game", seed: int) -> "pyspiel.Bot":
-        worlds.refuse_unseen_chance(game)
+        if states.has_own_generator(game):
+            raise ValueError("OpenSpiel's MCTSBot would foresee this game's own random generator.")
         if states.hides(game) or game.get_type().dynamics.name != "SEQUENTIAL":
             raise ValueError("OpenSpiel's MCTSBot needs a game in turns that hides nothing.")
         spiel = import_pyspiel()

@@ -5,14 +5,13 @@ import pytest
 from pettingzoo.utils import wrappers
 
 import mcps_envs
-from mcps_adapters import twins
 from mcps_adapters.compiled.boards import Boards
 from mcps_agents import PUCTAgent
 from mcps_envs import GAME_OVER
 from mcps_envs.games.hex import HexEnv
 from tests.adapters.test_cards import CoinEnv
 from tests.adapters.test_own_compiled_game import ROLL, DiceEnv
-from tests.adapters.toys import begun, is_over, stock, wander
+from tests.adapters.toys import begun, is_over, stock, twin_position, wander
 
 GAMES = {
     "hex": lambda: mcps_envs.make("hex", board_size=5),
@@ -38,7 +37,7 @@ def test_each_slot_plays_as_an_env_does(name):
             assert seen.dtype == planes.dtype
             assert np.array_equal(seen[slot], planes)
             assert np.array_equal(position.mask, mask)
-            for each in position, twins.read(env.unwrapped, observes=True) or position:
+            for each in position, twin_position(env.unwrapped, observes=True) or position:
                 assert np.array_equal(each.planes(each.state, boards.players[slot]), planes)
             if rng.random() < 0.9:
                 legal = np.flatnonzero(mask)
@@ -59,9 +58,9 @@ def test_each_slot_plays_as_an_env_does(name):
 
 def test_the_connect_four_twin_starts_and_looks_as_the_stock_env_does():
     env = stock("connect_four")
-    assert twins.start(env.unwrapped)[0].state == twins.read(env.unwrapped).state
+    assert Boards.of(env, 1).first.state == twin_position(env.unwrapped).state
     for seed in range(6):
-        position = twins.read(wander(env, 1, seed).unwrapped)
+        position = twin_position(wander(env, 1, seed).unwrapped)
         for player, agent in enumerate(env.possible_agents):
             seen = position.planes(position.state, player)
             np.testing.assert_array_equal(seen, env.observe(agent)["observation"], strict=True)

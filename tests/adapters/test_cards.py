@@ -1,21 +1,29 @@
 """Card games: the redraws, the twins, and searches that depend on nothing hidden."""
 
+import contextlib
 from collections import Counter
 
 import gymnasium
 import numpy as np
 import pytest
 
-from mcps_adapters import legal_actions, twins
+from mcps_adapters import legal_actions
 from mcps_adapters.compiled.boards import Boards
-from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.hidden import cards
-from mcps_adapters.settings import Settings
 from mcps_adapters.twins import leduc
 from mcps_agents import AlphaBetaAgent, OpponentEnv, RandomAgent, make_agent, play_match
 from mcps_envs import GAME_OVER, GameEnv, Rules, new_state
 from mcps_envs.native.random import below
-from tests.adapters.toys import Nim, begun, gym, is_over, stock, wander
+from tests.adapters.toys import (
+    Nim,
+    begun,
+    compiled_game,
+    gym,
+    is_over,
+    stock,
+    twin_position,
+    wander,
+)
 
 SMALL_HANABI = {"colors": 2, "hand_size": 2, "max_information_tokens": 3, "max_life_tokens": 1}
 TABLES = {
@@ -79,12 +87,12 @@ def test_the_leduc_twin_plays_like_the_stock_env():
         env.reset()
         table = env.unwrapped.env.game
         while not is_over(env):
-            position, action = twins.read(env), agent.act(env)
+            position, action = twin_position(env), agent.act(env)
             assert np.array_equal(
                 position.planes(position.state, table.game_pointer), env.last()[0]["observation"]
             )
             position.state.cards[:2] = [leduc.RANKS.index(each.hand.rank) for each in table.players]
-            game = CompiledGame(position._replace(rules=leduc.RULES.in_the_open), Settings())
+            game = compiled_game(position._replace(rules=leduc.RULES.in_the_open))
             game.restart()
             game.play(action)
             env.step(action)
@@ -99,8 +107,8 @@ def test_the_leduc_twin_plays_like_the_stock_env():
 
 
 def test_the_leduc_twin_deals_from_the_cards_that_are_left():
-    position = twins.read(stock("leduc_holdem"))
-    game, mover, dealt = CompiledGame(position, Settings()), position.state.player, Counter()
+    position = twin_position(stock("leduc_holdem"))
+    game, mover, dealt = compiled_game(position), position.state.player, Counter()
     for _ in range(5_000):
         game.restart()
         dealt[game._record.cards[1 - mover]] += 1 / 5_000
@@ -114,7 +122,7 @@ def test_the_leduc_twin_deals_from_the_cards_that_are_left():
 def test_the_blackjack_twin_has_the_stock_envs_odds(options, hand, action):
     env, real, twin = gym("Blackjack", **options).unwrapped, Counter(), Counter()
     env.player, env.dealer = hand[:], [1, 5]
-    game = CompiledGame(twins.read(env), Settings())
+    game = compiled_game(twin_position(env))
     for _ in range(1_500):
         env.player, env.dealer = hand[:], [1, 0]
         cards.redeal_blackjack(env, env.np_random)
@@ -216,7 +224,7 @@ def test_information_sets_warn_where_nothing_is_hidden():
 
 
 @pytest.mark.parametrize("observe", [coin_observe, shows_the_coin])
-def test_a_secret_deal_without_a_redraw_gives_a_warning(observe, recwarn):
+def test_a_secret_deal_without_a_redraw_is_refused(observe):
     class Dealt(CoinEnv):
         def deal(self, state, rng):
             state.coin = rng.integers(2)
@@ -227,11 +235,18 @@ def test_a_secret_deal_without_a_redraw_gives_a_warning(observe, recwarn):
 
     env = begun(Dealt(COIN_RULES.in_the_open))
     make_agent("uct:playouts=2,allow_peeking=true").act(env)
-    assert not recwarn
-    make_agent("uct:playouts=2").act(env)
-    assert ["cannot see" in str(each.message) for each in recwarn] == [True] * (
-        observe is coin_observe
-    )
+    is_secret = observe is coin_observe
+    with pytest.raises(ValueError, match="a deal that") if is_secret else contextlib.nullcontext():
+        make_agent("uct:playouts=2").act(env)
+
+
+def test_an_agent_that_cannot_redraw_is_refused_by_an_env_with_a_redraw():
+    class Piles(Nim):
+        def resample_hidden(self, agent, rng):
+            pass
+
+    with pytest.raises(ValueError, match="what its resample_hidden redraws"):
+        AlphaBetaAgent().act(begun(Piles()))
 
 
 def test_hanabi_takes_the_seeds_of_a_match_and_of_an_opponent_env():

@@ -204,7 +204,7 @@ if Version(pettingzoo.__version__) >= Version("1.25"):
 def test_each_stock_env_that_the_planner_knows_exists(name):
     module, _, kind = name.rpartition(".")
     kind = getattr(pytest.importorskip(module, exc_type=ImportError), kind)
-    assert facts(kind) is FACTS[name]
+    assert facts(object.__new__(kind)) is FACTS[name]
 
 
 def test_resampling_hides_the_pending_move_that_peeking_shows():

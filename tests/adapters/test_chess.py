@@ -4,10 +4,10 @@ import chess
 import numpy as np
 import pytest
 
-from mcps_adapters import twins
-from mcps_agents import StrongAgent
+from mcps_adapters.twins import chess as twin
+from mcps_agents import StrongAgent, make_agent
 from tests.adapters.chess_tools import PERFT, action_of, compare_a_game, perft, set_up
-from tests.adapters.toys import is_over
+from tests.adapters.toys import is_over, twin_position
 
 
 @pytest.mark.parametrize("fen", PERFT)
@@ -46,10 +46,10 @@ def test_it_plays_and_ends_as_pettingzoo_does(fen, undoing, games, endings):
 )
 def test_a_draw_comes_with_the_last_of_these_moves(fen, moves):
     env = set_up(fen)
-    position = twins.read(env, forced=True)
+    position = twin.read(env.unwrapped, False)
     for move in moves.split():
         assert not is_over(env) and position.state.player == (not env.unwrapped.board.turn)
-        read = twins.read(env, forced=True).state
+        read = twin.read(env.unwrapped, False).state
         assert read.tobytes() == position.state.tobytes()  # so that a tree can be reused
         env.step(action := action_of(env.unwrapped.board, move))
         position.rules.play(position.state, action)
@@ -58,8 +58,9 @@ def test_a_draw_comes_with_the_last_of_these_moves(fen, moves):
 
 def test_every_agent_gets_it_unless_it_observes():
     env = set_up()
-    assert twins.read(env) and twins.read(env, forced=True)
-    assert twins.read(env, observes=True) is None
+    for text in "mcps:playouts=5", "uct:playouts=5", "level2", "alphabeta:depth=1":
+        assert make_agent(text).search(env).route == "twin"
+    assert twin_position(env, observes=True) is None
 
 
 @pytest.mark.parametrize(
@@ -75,11 +76,11 @@ def test_every_agent_gets_it_unless_it_observes():
 def test_an_odd_board_is_left_to_a_snapshot(spoil):
     env = set_up()
     spoil(env.unwrapped.board)
-    assert twins.read(env) is None
+    assert twin.read(env.unwrapped, False) is None
 
 
 def search(env, playouts):
-    return StrongAgent(playouts=playouts, route="twin", seed=0).search(env)
+    return StrongAgent(playouts=playouts, seed=0).search(env)
 
 
 def test_strong_wins_a_queen_by_a_fork_and_proves_nothing():

@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from mcps_adapters.compiled.game import CompiledGame
-from mcps_adapters.settings import Settings
 from mcps_agents import UCTAgent
 from mcps_envs import GAME_OVER, GameEnv, Knowledge, Rules, new_state
-from tests.adapters.toys import begun
+from tests.adapters.toys import begun, compiled_game
 
 
 def legal_moves(state, mask):
@@ -47,7 +45,7 @@ class Nim(GameEnv):
 
 
 def simulation(env, **settings):
-    game = CompiledGame(begun(env).compiled_position(), Settings(informed=True, **settings))
+    game = compiled_game(begun(env).compiled_position(), informed=True, **settings)
     game.restart()
     return game
 

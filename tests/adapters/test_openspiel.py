@@ -7,8 +7,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from mcps_adapters.openspiel import histories
-from mcps_adapters.openspiel.simulator import SpielSimulator
+from mcps_adapters.openspiel import histories, route
+from mcps_adapters.python.game import SteppedGame
 from mcps_agents import make_agent, play_match
 from mcps_agents.play.games import make_game
 from mcps_agents.specs import load
@@ -36,7 +36,7 @@ def test_it_proves_nim_as_bouton_does():
 def test_the_quick_driver_searches_as_the_plain_one(name, monkeypatch):
     state = random_state(pyspiel.load_game(name), 2, 0)
     quick = make_agent("strong", playouts=200, seed=0).search(state)
-    monkeypatch.setattr(SpielSimulator, "_quick_game", None)
+    monkeypatch.setattr(route, "SpielGame", SteppedGame)
     plain = make_agent("strong", playouts=200, seed=0).search(state)
     for part in "direct", "amaf", "permutation":
         own, other = getattr(quick, part), getattr(plain, part)
@@ -69,7 +69,7 @@ def test_the_filter_weighs_the_deals_that_are_possible():
     state = state_of("kuhn_poker(players=3)", 2, 0, 3, 0)  # three cards, and a pass
     sampler = histories.Filter(state.get_game(), 1, random.Random(0).random, 10_000)
     weights = Counter()
-    for world, weight in sampler.run(histories.sights_of(state, 1)):
+    for world, weight in sampler.run(histories.recall(state, 1)):
         weights[tuple(world.history())] += weight
     expected = {(a, 0, b, 0): 1 / 6 for a, b in itertools.permutations([1, 2, 3], 2)}
     assert weights == pytest.approx(expected)
@@ -117,16 +117,9 @@ def test_shimmys_wrapper_is_searched_through_its_state():
     env.reset(seed=0)
     for action in 0, 3, 1, 4:
         env.step(action)
-    result = make_agent("strong", playouts=100).search(env)
-    assert (result.route, result.action) == ("openspiel", 2)
-
-
-def test_mcps_keeps_the_first_releases_visits_in_shimmys_wrapper():
-    shimmy = pytest.importorskip("shimmy")
-    env = shimmy.OpenSpielCompatibilityV0(game_name="pig", config={"winscore": 10})
-    env.reset(seed=0)
-    result = make_agent("mcps", playouts=25, horizon=30, seed=1).search(env)
-    assert (result.route, result.visits.tolist()) == ("snapshot", [22, 3])  # as in d523a74
+    for text in "strong", "mcps", "uct:allow_peeking=true":
+        result = make_agent(text, playouts=100, seed=0).search(env)
+        assert (result.route, result.action) == ("openspiel", 2)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Which route is taken, move codes, and that no change to the rules is bypassed."""
 
+import threading
+
 import numba
 import numpy as np
 import pytest
@@ -7,6 +9,9 @@ from pettingzoo.utils import BaseWrapper, OrderEnforcingWrapper, TerminateIllega
 
 import mcps_envs
 from mcps_adapters import Simulator
+from mcps_adapters.hidden import gate
+from mcps_adapters.hidden.secrets import Kind, Secret
+from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents import MCPSAgent, StrongAgent, UCTAgent
 from tests.adapters.toys import HookedNim, Nim, begun, stock
 
@@ -79,7 +84,7 @@ def test_changed_rewards_are_not_bypassed(game, change, monkeypatch):
     result = UCTAgent(playouts=10, seed=0).search(env)
     assert (result.compiled, result.direct.mean[winning]) == (False, -1)
     for route in "compiled", "twin":
-        with pytest.raises(ValueError, match=f"{route}.* needs"):
+        with pytest.raises(ValueError, match=f"route='{route}' cannot be taken, as"):
             MCPSAgent(route=route).act(env)
 
 
@@ -191,8 +196,33 @@ def test_bad_options_are_refused_at_once(options, message):
 
 
 def test_forcing_hooks_that_do_not_exist():
-    with pytest.raises(ValueError, match="needs an env with clone_state"):
+    with pytest.raises(ValueError, match="it has no clone_state"):
         MCPSAgent(route="hooks").act(begun(Nim()))
+
+
+def test_each_route_before_the_one_taken_gives_its_reason():
+    router = Router(RouteOptions(redraws=True))
+    root, refusals = router.explain(begun(BaseWrapper(by_wrapper(*WINS_IN_ONE["hex"][:2], None))))
+    assert (root.route, list(refusals)) == ("hooks", ["compiled", "twin", "openspiel"])
+    assert refusals["compiled"].reason == "a wrapper could change its rules, from Misere inwards"
+
+
+def test_a_new_detector_is_heard_on_every_route(monkeypatch):
+    def detect(layer):
+        yield Secret(Kind.STATE, "It", "a trapdoor")
+
+    monkeypatch.setattr(gate, "DETECTORS", [detect])
+    for env in HexEnv(board_size=3), TicTacToe(), HookedNim(), Nim():
+        with pytest.raises(ValueError, match="it holds a trapdoor"):
+            UCTAgent(playouts=2).act(begun(env))
+        assert UCTAgent(playouts=2, allow_peeking=True).search(env).playouts == 2
+
+
+def test_a_secret_is_named_though_the_env_cannot_be_copied():
+    env = begun(Nim())
+    env.lock, env.metadata = threading.Lock(), {"is_parallelizable": True}
+    with pytest.raises(ValueError, match="hidden information"):
+        UCTAgent().act(env)
 
 
 class Countdown(Simulator):

@@ -4,18 +4,15 @@ import numpy as np
 import pettingzoo
 import pytest
 
-from mcps_adapters import twins
-from mcps_adapters.compiled.game import CompiledGame
-from mcps_adapters.settings import Settings
 from mcps_agents import MCPSAgent, RandomAgent, StrongAgent
 from mcps_envs import GAME_OVER
-from tests.adapters.toys import is_over, stock
+from tests.adapters.toys import compiled_game, is_over, stock, twin_position
 
 pytestmark = pytest.mark.kernels
 
 
 def started(env):
-    game = CompiledGame(twins.read(env.unwrapped), Settings())
+    game = compiled_game(twin_position(env.unwrapped))
     game.restart()
     return game
 

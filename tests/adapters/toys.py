@@ -10,6 +10,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from mcps_adapters.compiled.root import CompiledRoot
+from mcps_adapters.routes import RouteOptions, Router
+from mcps_adapters.settings import Settings
 from mcps_agents import RandomAgent
 
 
@@ -25,6 +28,16 @@ def gym(name, **options):
     """The newest version of one of Gymnasium's envs."""
     newest = max(known for known in gymnasium.registry if known.startswith(f"{name}-v"))
     return begun(gymnasium.make(newest, **options))
+
+
+def twin_position(env, **options):
+    """The env's position in its twin, or `None` if it takes another route."""
+    root = Router(RouteOptions(redraws=True, **options)).open(env)
+    return root.position if root.route == "twin" else None
+
+
+def compiled_game(position, **settings):
+    return CompiledRoot("compiled", position).new_game(Settings(**settings))
 
 
 def begun(env, moves=()):

@@ -47,7 +47,9 @@ def test_the_command_passes_a_true_port_and_names_both_routes(mcps):
     printed = mcps(line)
     assert "RacePort agrees with Race: 9 games" in printed and "Warning" not in printed
     assert re.search(r"RacePort takes the route 'compiled', at [\d,]+ playouts", printed)
-    assert re.search(r"Race takes the route 'snapshot'.*no GameEnv and has no twin", printed)
+    assert re.search(
+        r"Race takes the route 'snapshot'.*\n  Not 'compiled', as it is no Ga", printed
+    )
     assert mcps(f"{line}:goal=9").startswith("Failed: Player 0's observation at [0] is 20")
 
 

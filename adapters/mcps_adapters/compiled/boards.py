@@ -10,10 +10,16 @@ from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from pettingzoo import AECEnv
 
 from mcps_adapters import twins
-from mcps_adapters.reading.layers import HOMES, home_of, layers, peel
+from mcps_adapters.compiled import route as compiled
+from mcps_adapters.hidden import gate
+from mcps_adapters.offers import Refusal, RouteOptions
+from mcps_adapters.reading.layers import HOMES, Env, base_of, home_of, layers, peel
 from mcps_adapters.twins import ports
+from mcps_adapters.twins.route import offer_port
 from mcps_envs import GameEnv, checks
 from mcps_envs.native.bitboards import words_for
 from mcps_envs.native.compiler import as_record, copy_bytes, entry, fixed_entry, kernel
@@ -23,6 +29,7 @@ from mcps_envs.native.vectors import aligned, zero_bytes
 from mcps_envs.rules import GAME_OVER, Observer, Position, Rules, State, copy_state, new_flags
 
 Deal = Callable[[State, np.random.Generator], None]
+Slots = int | slice | list[int] | np.ndarray
 NO_MOVE = -1
 _RANDOM = Random._numba_type_
 
@@ -43,7 +50,7 @@ class Boards(Struct):
     draw: Method  # (slot, player, address): write an observation there, if there is an `observer`
 
     @classmethod
-    def of(cls, env: Any, count: int) -> Self | None:
+    def of(cls, env: Env, count: int) -> Self | None:
         """`count` games like `env`, or `None` if it has no compiled form."""
         found = compiled_form(env)
         return found and cls(*found, count)
@@ -73,7 +80,7 @@ class Boards(Struct):
     def __len__(self) -> int:
         return len(self.players)
 
-    def reset(self, slots: Any, seeds: Any) -> None:
+    def reset(self, slots: Slots, seeds: ArrayLike) -> None:
         """Begin a new game in these slots. A seed, under 2**64, decides its deal and its chance."""
         slots = self._checked(slots)
         self.states[slots], self.generators[slots] = self.start, np.asarray(seeds, np.uint64)
@@ -88,12 +95,12 @@ class Boards(Struct):
         self.deal(state, np.random.default_rng(seed))  # type: ignore[misc]
         self._records[slot] = state
 
-    def step(self, actions: Any) -> None:
+    def step(self, actions: ArrayLike) -> None:
         """Make a legal move in each slot. A negative action leaves its game alone."""
         actions = checks.integers("The actions", actions, len(self))
         _step_all(self, np.array(actions, np.int64))
 
-    def observe(self, slots: Any = None, players: Any = None) -> np.ndarray:
+    def observe(self, slots: Slots | None = None, players: ArrayLike | None = None) -> np.ndarray:
         """What these players see in these slots: by default, each mover. GAME_OVER sees zeros."""
         slots = np.arange(len(self)) if slots is None else self._checked(slots)
         players = self.players[slots] if players is None else np.array(players, np.int64)
@@ -112,7 +119,7 @@ class Boards(Struct):
         mask = self.masks[slot, : self.num_actions].copy()
         return self.first._replace(state=state, mask=mask, referee=referee)
 
-    def _checked(self, slots: Any) -> np.ndarray:
+    def _checked(self, slots: Slots) -> np.ndarray:
         return np.atleast_1d(np.arange(len(self))[slots])
 
     def _observe_in_python(self, slots: np.ndarray, players: np.ndarray) -> np.ndarray:
@@ -127,20 +134,23 @@ class Boards(Struct):
         return seen
 
 
-def compiled_form(env: Any) -> tuple[Position, Deal | None] | None:
+def compiled_form(env: Env) -> tuple[Position, Deal | None] | None:
     """An env's first position and its `deal`, if compiled code can play whole games as it does."""
-    if port := ports.registered(env):
-        return port.start(env)
+    options = RouteOptions(observes=True, redraws=True)
+    if port := ports.registered(base_of(env)):
+        offer = offer_port(port, env, options)
+        is_refused = isinstance(offer, Refusal) or gate.refusal(offer, options)
+        return None if is_refused or not isinstance(env, AECEnv) else port.start(env)
     core, as_shipped = peel(env)
     # A search never resets an env, so `peel` lets a changed `reset` pass.
     if not as_shipped or any(home_of(layer.reset) not in HOMES for layer in layers(env)):
         return None
-    if not isinstance(core, GameEnv):
-        return twins.start(core)
-    first, deal = core.compiled_start(), None if type(core).deal is GameEnv.deal else core.deal
-    # A compiled search can redraw hidden information only with compiled observations.
-    can_search = first.coding.compiled and (first.observer or not first.rules.resample_hidden)
-    return (first, deal) if can_search else None
+    if isinstance(core, GameEnv):
+        first, deal = core.compiled_start(), None if type(core).deal is GameEnv.deal else core.deal
+        return None if compiled.refusal(first, options) else (first, deal)
+    twin = twins.twin_of(core) if twins.knows_release() else None
+    start = twin and twin.start(core)
+    return (start, getattr(twin, "deal", None)) if start else None
 
 
 def bytes_for_a_game(first: Position) -> int:
@@ -177,7 +187,9 @@ def begin(boards: Boards, slot: int) -> None:
 
 
 @functools.cache  # machine code must outlive all that holds its address
-def _compile_move(rules: Rules, dtype: np.dtype, forbid: Any, history_dtype: np.dtype) -> Any:
+def _compile_move(
+    rules: Rules, dtype: np.dtype, forbid: Callable[..., None], history_dtype: np.dtype
+) -> Any:
     step, list_moves, row_bytes = rules.step, rules.list_moves, history_dtype.itemsize
 
     @entry

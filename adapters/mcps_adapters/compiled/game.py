@@ -116,7 +116,9 @@ class CompiledGame(Struct):
         """Compiled moves take too little time to look at a clock between them."""
         return contextlib.nullcontext()
 
-    def method(self, function: Any, struct: Struct, *arguments: object) -> Callable[..., Any]:
+    def method(
+        self, function: Callable[..., object], struct: Struct, *arguments: object
+    ) -> Callable[..., Any]:
         return bind(function, struct, self, *arguments)
 
     def equip_chooser(self, state: Struct) -> None:
@@ -149,7 +151,9 @@ class CompiledGame(Struct):
             self.play(action)
         return frame.certain and self.state.tobytes() == state and not frame.returns.any()
 
-    def _compile(self, rules: Rules, coding: Any, dtype: np.dtype, settings: Settings) -> None:
+    def _compile(
+        self, rules: Rules, coding: Callable[..., int] | None, dtype: np.dtype, settings: Settings
+    ) -> None:
         how = settings.informed, settings.policy, settings.chooser
         self.playout = bind(compile_playout(rules, coding, dtype, *how), self)
         if settings.informed and rules.knowledge.evaluate:

@@ -4,31 +4,33 @@ The caches here are unbounded, because machine code must outlive every game that
 """
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mcps_adapters.frame import DEFAULT_HORIZON, Frame
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
-from mcps_envs.native.random import below, hash_of, mix
+from mcps_envs.native.random import Random, below, hash_of, mix
 from mcps_envs.native.structs import array_at
 from mcps_envs.native.vectors import LANES, load, lowest_bit, store, to_bits, zero_bytes
 from mcps_envs.rules import GAME_OVER, Observer, Rules, State
 
-Game = Any  # for annotations: a `CompiledGame`
+if TYPE_CHECKING:
+    from mcps_adapters.compiled.game import CompiledGame
 
 
 @functools.cache
 def compile_moves(
-    rules: Rules, coding: Any, dtype: np.dtype, observer: Observer | None
+    rules: Rules, coding: Callable[..., int] | None, dtype: np.dtype, observer: Observer | None
 ) -> tuple[Any, Any]:
     """The entries `restart` and `play` of one game. It has an `observer` if it hides anything."""
     move, code, list_moves, chance = _mover(rules), _coder(coding), rules.list_moves, rules.chance
     hides, (redraw, view_key) = observer is not None, _secrets(rules, observer)
 
     @kernel
-    def describe(game: Game, state: State) -> None:
+    def describe(game: "CompiledGame", state: State) -> None:
         frame = game.frame
         frame.player = state.player
         if frame.coded and state.player != GAME_OVER:
@@ -37,7 +39,7 @@ def compile_moves(
                 frame.codes[action] = code(game, state, action)
 
     @entry
-    def restart(game: Game) -> None:
+    def restart(game: "CompiledGame") -> None:
         frame = game.frame
         copy_bytes(game.state, game.root)
         copy_bytes(frame.legal, game.root_legal)
@@ -49,7 +51,7 @@ def compile_moves(
         describe(game, as_record(game.state, dtype))
 
     @entry
-    def play(game: Game, action: int) -> None:
+    def play(game: "CompiledGame", action: int) -> None:
         frame, state, dice = game.frame, as_record(game.state, dtype), game.frame.rng.state
         move(game, state, action)
         list_moves(state, frame.legal, frame.num_actions)
@@ -65,7 +67,12 @@ def compile_moves(
 
 @functools.cache
 def compile_playout(
-    rules: Rules, coding: Any, dtype: np.dtype, informed: bool, policy: Any, chooser: Any
+    rules: Rules,
+    coding: Callable[..., int] | None,
+    dtype: np.dtype,
+    informed: bool,
+    policy: Callable[..., int] | None,
+    chooser: Any,
 ) -> Any:
     """The entry `playout`. `Settings` explains the last three arguments."""
     move, code, known = _mover(rules), _coder(coding), rules.knowledge
@@ -80,7 +87,7 @@ def compile_playout(
         choose = kernel(lambda game, state, player: draw(game, state))
 
     @entry
-    def playout(game: Game) -> None:
+    def playout(game: "CompiledGame") -> None:
         frame, state = game.frame, as_record(game.state, dtype)
         may_finish = frame.discount == 1.0 and frame.horizon >= DEFAULT_HORIZON
         last = game.moves + cutoff
@@ -105,7 +112,7 @@ def compile_cut_off(rules: Rules, dtype: np.dtype) -> Any:
     most = rules.max_return or 1e18
 
     @entry
-    def cut_off(game: Game) -> None:
+    def cut_off(game: "CompiledGame") -> None:
         frame, state, players = game.frame, as_record(game.state, dtype), game.frame.num_players
         values = array_at(game.values.ctypes.data, (players,), np.float64)
         for player in range(players):
@@ -132,7 +139,7 @@ def compile_rating(rules: Rules, dtype: np.dtype) -> Any:
     writes_vectors = hasattr(rate_moves, "trusted")  # only our own may touch the padding
 
     @entry
-    def rate(game: Game) -> None:
+    def rate(game: "CompiledGame") -> None:
         ratings, actions = game.frame.ratings, game.frame.num_actions
         for first in range(0, actions, LANES):
             store(ratings, first, 0)
@@ -153,11 +160,11 @@ def compile_key(rules: Rules, dtype: np.dtype) -> Any:
     words = dtype.fields["rewards"][1] // 8  # type: ignore[index]
 
     @entry
-    def by_rule(game: Game) -> None:
+    def by_rule(game: "CompiledGame") -> None:
         game.frame.key = mix(np.uint64(own_key(as_record(game.state, dtype)))) | np.uint64(1)
 
     @entry
-    def by_fields(game: Game) -> None:
+    def by_fields(game: "CompiledGame") -> None:
         game.frame.key = hash_of(array_at(game.state.ctypes.data, (words,), np.uint64))
 
     return by_rule if own_key else by_fields
@@ -169,7 +176,7 @@ def compile_must_play(rules: Rules, dtype: np.dtype) -> Any:
     writes_vectors = hasattr(rule, "trusted")
 
     @entry
-    def must_play(game: Game) -> None:
+    def must_play(game: "CompiledGame") -> None:
         needed, actions = game.frame.needed, game.frame.num_actions
         copy_bytes(needed, game.frame.legal)
         rule(as_record(game.state, dtype), needed[: len(needed) if writes_vectors else actions])
@@ -184,14 +191,14 @@ def _secrets(rules: Rules, observer: Observer | None) -> tuple[Any, Any]:
     (draw, shape, dtype), resample = observer, checked(rules.resample_hidden)  # type: ignore[type-var]
 
     @kernel
-    def view_key(game: Game, state: State) -> int:
+    def view_key(game: "CompiledGame", state: State) -> int:
         zero_bytes(np.int64(game.planes.ctypes.data), 8 * len(game.planes))
         if state.player != GAME_OVER:
             draw(state, state.player, array_at(game.planes.ctypes.data, shape, dtype))
         return _digest(game.planes)
 
     @kernel
-    def redraw(game: Game, state: State) -> None:
+    def redraw(game: "CompiledGame", state: State) -> None:
         mover, before, game.frame.certain = state.player, view_key(game, state), False
         resample(state, mover, game.frame.rng)  # type: ignore[misc]
         if state.player != mover or view_key(game, state) != before:
@@ -201,7 +208,7 @@ def _secrets(rules: Rules, observer: Observer | None) -> tuple[Any, Any]:
 
 
 @kernel
-def _no_secret(game: Game, state: State) -> int:
+def _no_secret(game: "CompiledGame", state: State) -> int:
     return 0
 
 
@@ -210,7 +217,7 @@ def _mover(rules: Rules) -> Any:
     step, can_evaluate = rules.step, rules.knowledge.evaluate is not None
 
     @kernel
-    def move(game: Game, state: State, action: int) -> None:
+    def move(game: "CompiledGame", state: State, action: int) -> None:
         frame = game.frame
         step(state, action, frame.rng)
         _collect(frame, state)
@@ -226,11 +233,11 @@ def _mover(rules: Rules) -> Any:
 
 
 @functools.cache
-def _coder(coding: Any) -> Any:
+def _coder(coding: Callable[..., int] | None) -> Any:
     code_of = checked(coding) if coding else kernel(lambda state, action: action)
 
     @kernel
-    def code(game: Game, state: State, action: int) -> int:
+    def code(game: "CompiledGame", state: State, action: int) -> int:
         value = code_of(state, action)
         if not 0 <= value < game.frame.num_codes:
             raise ValueError("move_coding returned a code outside range(num_move_codes).")
@@ -239,19 +246,19 @@ def _coder(coding: Any) -> Any:
     return code
 
 
-def _drawer(rules: Rules, random_move: Any) -> Any:
+def _drawer(rules: Rules, random_move: Callable[..., int] | None) -> Any:
     list_moves, random_move = rules.list_moves, random_move or rules.random_move
-    draw = random_move and checked(random_move)
+    draw: Any = random_move and checked(random_move)
 
     @kernel
-    def drawn_move(game: Game, state: State) -> int:
+    def drawn_move(game: "CompiledGame", state: State) -> int:
         action = draw(state, game.frame.rng)
         if not 0 <= action < game.frame.num_actions:
             raise ValueError("The game's random_move() returned no action of the game.")
         return action
 
     @kernel
-    def any_legal_move(game: Game, state: State) -> int:
+    def any_legal_move(game: "CompiledGame", state: State) -> int:
         frame = game.frame
         list_moves(state, frame.legal, frame.num_actions)
         return frame.listed[below(frame.rng, _list_legal(frame))]
@@ -259,11 +266,11 @@ def _drawer(rules: Rules, random_move: Any) -> Any:
     return drawn_move if draw else any_legal_move
 
 
-def _asker(rules: Rules, policy: Any) -> Any:
+def _asker(rules: Rules, policy: Callable[..., int]) -> Any:
     list_moves, ask, draw = rules.list_moves, checked(policy), _drawer(rules, None)
 
     @kernel
-    def users_move(game: Game, state: State) -> int:
+    def users_move(game: "CompiledGame", state: State) -> int:
         frame = game.frame
         list_moves(state, frame.legal, frame.num_actions)
         copy_bytes(game.offered, frame.legal)
@@ -300,7 +307,7 @@ def _digest(memory: np.ndarray) -> int:
 
 
 @kernel
-def _decline(state: State, rng: Any, played: np.ndarray) -> bool:
+def _decline(state: State, rng: Random, played: np.ndarray) -> bool:
     return False
 
 

@@ -4,7 +4,10 @@ The emulator keeps their generator and the last action out of its saved states, 
 neither be seeded nor repeated. The planner's own emulator has them off, and gets them from here.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ale_py.env import AtariEnv
 
 _STICKINESS = "repeat_action_probability"
 
@@ -12,10 +15,10 @@ _STICKINESS = "repeat_action_probability"
 class StickyEmulator:
     """In each frame, the last frame's action may be repeated instead of the one that is given."""
 
-    def __init__(self, env: Any, probability: float) -> None:
+    def __init__(self, env: "AtariEnv", probability: float) -> None:
         self._env, self._ale, self._probability = env, env.ale, probability
 
-    def act(self, *action: Any) -> float:
+    def act(self, *action: float) -> float:
         # The real emulator does not tell its last action, so none sticks in the very first frame.
         last = vars(self._env).get("_last_frames_action")
         if last is None or self._env.np_random.random() >= self._probability:
@@ -29,7 +32,7 @@ class StickyEmulator:
         raise TypeError("An emulator cannot be copied.")
 
 
-def start_atari(second: Any, real: Any) -> None:
+def start_atari(second: "AtariEnv", real: "AtariEnv") -> None:
     second.ale.setFloat(_STICKINESS, 0.0)
     second.reset(seed=0)  # only a seeded reset takes up the settings
     second.step(0)  # until it has played a frame, it restores the states of some games wrongly

@@ -9,13 +9,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from logging import Logger
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from mcps_envs.native.internals import CPUDispatcher
 
-GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+Generator = np.random.Generator | np.random.RandomState | np.random.BitGenerator | random.Random
+GENERATORS = get_args(Generator)
 _NOT_STATE = (type, ModuleType, FunctionType, CPUDispatcher, Logger)
 
 
@@ -41,7 +42,7 @@ class Dice:
             if issubclass(type(value), GENERATORS) and not isinstance(value, random.SystemRandom)
         ]
 
-    def stand_in(self, real: Any) -> Any:
+    def stand_in(self, real: Generator) -> Any:
         """The generator, of the same kind, that takes the place of `real` in every copy."""
         if id(real) not in self._stand_ins:
             new = _blank(real)
@@ -50,7 +51,7 @@ class Dice:
             self._replaced.append(real)
         return self._stand_ins[id(real)]
 
-    def strangers_in(self, env: Any) -> list[Any]:
+    def strangers_in(self, env: object) -> list[Any]:
         """The generators in a copy that it has made or restored itself."""
         return [
             found for found in _generators_in(env) if self._stand_ins.get(id(found)) is not found
@@ -73,18 +74,18 @@ class Dice:
         return [*self._own, *self.lent, *self._strangers]
 
 
-def reseed(generator: Any, seed: int) -> None:
+def reseed(generator: Generator, seed: int) -> None:
     """Seed any of `GENERATORS` in place."""
     if isinstance(generator, random.Random):
         generator.seed(seed)
     elif isinstance(generator, np.random.RandomState):
         generator.seed(seed % 2**32)
     else:
-        bits = getattr(generator, "bit_generator", generator)
+        bits: Any = getattr(generator, "bit_generator", generator)
         bits.state = type(bits)(seed).state
 
 
-def _blank(real: Any) -> Any:
+def _blank(real: Generator) -> Any:
     if isinstance(real, np.random.Generator):
         return np.random.Generator(_blank(real.bit_generator))
     if isinstance(real, np.random.RandomState | np.random.BitGenerator):
@@ -96,7 +97,7 @@ def _blank(real: Any) -> Any:
     return blank
 
 
-def _generators_in(root: Any) -> list[Any]:
+def _generators_in(root: object) -> list[Any]:
     """The generators among an object's attributes, however deep."""
     found, seen, level = [], set(), [root]
     while level:

@@ -7,14 +7,9 @@ from typing import Any
 
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.instances import SecondInstance, records_its_arguments
-from mcps_adapters.copying.snapshot import (
-    WRITE_HOOKS,
-    CopyError,
-    Snapshot,
-    hide_and_seed,
-    uncopyable,
-)
-from mcps_adapters.reading.layers import definer, layers
+from mcps_adapters.copying.snapshot import WRITE_HOOKS, Snapshot, hide_and_seed, uncopyable
+from mcps_adapters.errors import CopyError
+from mcps_adapters.reading.layers import Env, base_of, definer, layers
 
 HOOKS = ("clone_state", "restore_state")
 _CHECKED_RESTORES = 16  # of each search
@@ -28,7 +23,7 @@ class SnapshotCopies:
         f"share with it: reset it before you play on. {WRITE_HOOKS.format('the env')}"
     )
 
-    def __init__(self, env: Any, dice: Dice) -> None:
+    def __init__(self, env: Env, dice: Dice) -> None:
         self.dice, self._snapshot, self._seeded = dice, Snapshot(env, dice), False
         self.envs = self._snapshot.envs
 
@@ -39,7 +34,7 @@ class SnapshotCopies:
             self._seeded = True
         return self._snapshot.thaw()
 
-    def of(self, copy: Any) -> "SnapshotCopies":
+    def of(self, copy: Env) -> "SnapshotCopies":
         """Copies of one of these copies."""
         return SnapshotCopies(copy, self.dice)
 
@@ -60,7 +55,7 @@ class HookCopies:
         "outside the env's attributes or in objects that cannot be copied."
     )
 
-    def __init__(self, env: Any, dice: Dice, state: Any) -> None:
+    def __init__(self, env: Env, dice: Dice, state: object) -> None:
         core = definer(env, *HOOKS)
         self.dice, self._root = dice, state
         # The state is thawed for each playout, so that hooks need not guard against aliasing.
@@ -79,7 +74,7 @@ class HookCopies:
         self._wrappers = Snapshot(env, dice, dict(zip(map(id, inner), doubles, strict=True)))
         self.envs = self._whole.envs
         self._makes_generators = True  # until a restore shows otherwise
-        self._restores, self._looks = 0, set[bytes]()
+        self._restores, self._restored = 0, set[bytes]()
 
     def fresh(self, seed: Callable[[], int]) -> Any:
         if self._restores_all():
@@ -94,14 +89,16 @@ class HookCopies:
 
     def _restores_all(self) -> bool:
         """Restore the double, unless that has ever left it other than the first time."""
-        if len(self._looks) <= 1:
+        if len(self._restored) <= 1:
             self._double.restore_state(self._state.thaw())
             self._restores += 1
             if self._restores <= _CHECKED_RESTORES:
-                self._looks.add(Snapshot(self._double, Dice(), self._shared, lenient=True).frozen)
-        return len(self._looks) == 1
+                self._restored.add(
+                    Snapshot(self._double, Dice(), self._shared, lenient=True).frozen
+                )
+        return len(self._restored) == 1
 
-    def of(self, copy: Any) -> "HookCopies":
+    def of(self, copy: Env) -> "HookCopies":
         return HookCopies(copy, self.dice, _clone(copy))
 
     def finish(self) -> None:
@@ -116,8 +113,8 @@ class InstanceCopies:
 
     route, advice = HookCopies.route, HookCopies.advice
 
-    def __init__(self, env: Any, dice: Dice, state: Any, second: Any, native: list[str]) -> None:
-        *_, base = layers(env)
+    def __init__(self, env: Env, dice: Dice, state: object, second: Env, native: list[str]) -> None:
+        base = base_of(env)
         self.dice, self._second, self._native = dice, second, native
         own = {name: vars(second)[name] for name in native if name in vars(second)}
         given = {id(vars(base)[name]): own[name] for name in own} | {id(base): second}
@@ -142,7 +139,7 @@ class InstanceCopies:
         core.restore_state(self._state.thaw())
         return env
 
-    def of(self, copy: Any) -> "InstanceCopies":
+    def of(self, copy: Env) -> "InstanceCopies":
         return InstanceCopies(copy, self.dice, _clone(copy), self._second, self._native)
 
     def finish(self) -> None:
@@ -152,7 +149,7 @@ class InstanceCopies:
 Copies = SnapshotCopies | HookCopies | InstanceCopies
 
 
-def hook_copies(env: Any, instance: SecondInstance) -> HookCopies | InstanceCopies:
+def hook_copies(env: Env, instance: SecondInstance) -> HookCopies | InstanceCopies:
     """Copies by the env's hooks, in a second instance if it needs one and one can be made."""
     *_, base = stack = list(layers(env))
     state = _clone(env)  # first, as a new instance may reset a global that the hooks cover
@@ -166,7 +163,7 @@ def hook_copies(env: Any, instance: SecondInstance) -> HookCopies | InstanceCopi
     return HookCopies(env, Dice(), state)
 
 
-def state_key(copy: Any, copies: Copies) -> bytes | None:
+def state_key(copy: Env, copies: Copies) -> bytes | None:
     """Bytes for the whole state of one of the copies, wrappers included, if it can be pickled."""
     try:
         if copies.route == "snapshot":
@@ -177,11 +174,11 @@ def state_key(copy: Any, copies: Copies) -> bytes | None:
         return None
 
 
-def _clone(env: Any) -> Any:
+def _clone(env: Env) -> Any:
     return definer(env, *HOOKS).clone_state()
 
 
-def _handles(value: Any, given: dict[int, Any]) -> list[Any]:
+def _handles(value: object, given: dict[int, Any]) -> list[Any]:
     """What `value` holds that cannot be copied."""
     try:
         snapshot = Snapshot([value], Dice(), given, lenient=True)
@@ -191,7 +188,7 @@ def _handles(value: Any, given: dict[int, Any]) -> list[Any]:
     return snapshot.handles
 
 
-def hooks_cover_step(env: Any) -> bool | None:
+def hooks_cover_step(env: Env) -> bool | None:
     """Whether the hooks were written for this `step` and not a base's, or `None` without hooks."""
     if (layer := definer(env, *HOOKS)) is None:
         return None

@@ -11,6 +11,7 @@ from gymnasium.utils import EzPickle
 from pettingzoo import AECEnv
 
 from mcps_adapters.copying.chance import Dice, global_generators
+from mcps_adapters.reading.layers import Env
 from mcps_adapters.reading.stock import facts
 
 _MAKE_NOTHING = (object.__init__, AECEnv.__init__, EzPickle.__init__)
@@ -23,7 +24,7 @@ class SecondInstance:
         self._real: Any = lambda: None
         self._second: Any = None
 
-    def of(self, env: Any) -> Any:
+    def of(self, env: Env) -> Any:
         """Another instance, reset once, or `None` if none can be made."""
         if env is not self._real():
             dice = Dice()
@@ -31,7 +32,7 @@ class SecondInstance:
             try:
                 with global_generators.borrowed(dice.lent):
                     second = _construct(env)
-                    if start := facts(type(env)).start:
+                    if start := facts(env).start:
                         start(second, env)
                     else:
                         second.reset(seed=0)
@@ -46,7 +47,7 @@ class SecondInstance:
         return self._second
 
 
-def records_its_arguments(env: Any) -> bool:
+def records_its_arguments(env: Env) -> bool:
     """Whether `EzPickle` or `gymnasium.make` has noted how to make the env again."""
     return hasattr(env, "_ezpickle_args") or isinstance(getattr(env, "spec", None), EnvSpec)
 
@@ -55,7 +56,7 @@ def _construct(env: Any) -> Any:
     """Make the env again, with no render mode."""
     mode = getattr(env, "render_mode", None)
 
-    def unrendered(value: Any) -> Any:
+    def unrendered(value: object) -> Any:
         return None if isinstance(value, str) and value == mode else value
 
     if not hasattr(env, "_ezpickle_args"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.copying.copies import Copies
-from mcps_adapters.copying.snapshot import CopyError
+from mcps_adapters.errors import CopyError
 from mcps_adapters.python.envs import EnvSimulator
 from mcps_envs import GAME_OVER
 
@@ -36,8 +36,6 @@ def rehearse(simulator: EnvSimulator) -> bool:
                 f"A copy of the env does not replay like its source. {copies.advice} "
                 "Keep any random generator in an attribute, or use those of random and np.random."
             )
-        if simulator.redraw:
-            _check_resample(simulator)
     return len(sources) > 1
 
 
@@ -67,7 +65,7 @@ def _repeats(simulator: EnvSimulator, source: Copies, first: int, script: list[A
     )
 
 
-def _fix_dice(simulator: EnvSimulator, env: Any, seed: int) -> None:
+def _fix_dice(simulator: EnvSimulator, env: object, seed: int) -> None:
     dice = simulator.copies.dice
     dice.reseed(lambda: seed, dice.strangers_in(env))
 
@@ -84,14 +82,18 @@ def _play(simulator: EnvSimulator, turn: int) -> Any:
     return repr(rewards), simulator.player, seen
 
 
-def _check_resample(simulator: EnvSimulator) -> None:
-    seen, rng, (redraw, name) = set(), np.random.default_rng(0), simulator.redraw  # type: ignore[misc]
-    for attempt in range(8):
-        env = simulator.copies.fresh(lambda: 0)
-        if attempt:
-            redraw(env, rng)
-        _fix_dice(simulator, env, 0)
-        simulator.take_up(env)
-        seen.add((simulator.player, simulator.outcome()))
+def check_redraw(simulator: EnvSimulator, draws: int) -> None:
+    """Raise if the simulator has a redraw, and it changes what the mover observes."""
+    if simulator.redraw is None:
+        return
+    seen, rng, (redraw, name) = set(), np.random.default_rng(0), simulator.redraw
+    with simulator.searching():
+        for attempt in range(1 + draws):
+            env = simulator.copies.fresh(lambda: 0)
+            if attempt:
+                redraw(env, rng)
+            _fix_dice(simulator, env, 0)
+            simulator.take_up(env)
+            seen.add((simulator.player, simulator.outcome()))
     if len(seen) > 1:
-        raise CopyError(f"{name} changed what the mover observes. It may redraw only the rest.")
+        raise ValueError(f"{name} changed what the mover observes. It may redraw only the rest.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from mcps_adapters.copying.snapshot import CopyError
+from mcps_adapters.errors import CopyError
 from mcps_adapters.python.envs import digest
 
 
@@ -30,7 +30,7 @@ class Replayable(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._start, self._steps, self._seen = start, [], digest(observation)
         return observation, info
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: object) -> Any:
         step = copy.deepcopy(action), self.np_random.bit_generator.state
         result = self.env.step(action)
         self._steps.append(step)
@@ -42,7 +42,7 @@ class Replayable(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             raise ValueError("Replayable has seen no episode. Call reset() after wrapping.")
         return self._start, tuple(self._steps), self._seen
 
-    def restore_state(self, state: Any) -> None:
+    def restore_state(self, state: tuple) -> None:
         start, steps, seen = state
         observation, _ = self.env.reset(**copy.deepcopy(start))
         bits, step = self.np_random.bit_generator, self.env.step

@@ -20,6 +20,7 @@ from numba.extending import is_jitted
 from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.copying.chance import GENERATORS, Dice
+from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import layers
 from mcps_adapters.reading.stock import facts
 from mcps_envs import Rules
@@ -38,10 +39,6 @@ _DISPLAY_LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
 _DISPLAYS = {"BaseWindow", "Clock", "Figure", "Font", "Misc", "Surface", "Window"}
 
 
-class CopyError(ValueError):
-    """The env cannot be copied faithfully."""
-
-
 class Snapshot:
     """An object frozen as it is now, from which any number of copies can be made.
 
@@ -50,7 +47,11 @@ class Snapshot:
     """
 
     def __init__(
-        self, value: Any, dice: Dice, given: Mapping[int, Any] | None = None, lenient: bool = False
+        self,
+        value: object,
+        dice: Dice,
+        given: Mapping[int, Any] | None = None,
+        lenient: bool = False,
     ) -> None:
         file = io.BytesIO()
         self._source = value, given or {}, lenient
@@ -89,7 +90,7 @@ class Snapshot:
         return CopyError(f"{what} cannot be copied ({cause}). {WRITE_HOOKS.format(owner)}")
 
 
-def uncopyable(root: Any, given: Mapping[int, Any], lenient: bool) -> Iterator[tuple[Any, str]]:
+def uncopyable(root: object, given: Mapping[int, Any], lenient: bool) -> Iterator[tuple[Any, str]]:
     """Each layer of an env, from the outside in, with each attribute of it that has no copy."""
     stack = _layers_in(root)
     for layer in (layer for layer in stack if id(layer) not in given):
@@ -101,14 +102,14 @@ def uncopyable(root: Any, given: Mapping[int, Any], lenient: bool) -> Iterator[t
                 yield layer, name
 
 
-def _layers_in(root: Any) -> list[Any]:
+def _layers_in(root: object) -> list[Any]:
     parts = root if type(root) is tuple else [root]
     return [layer for part in parts if isinstance(part, _ENVS) for layer in layers(part)]
 
 
 class _Freezer(pickle.Pickler):
     def __init__(
-        self, file: io.BytesIO, root: Any, dice: Dice, given: Mapping[int, Any], lenient: bool
+        self, file: io.BytesIO, root: object, dice: Dice, given: Mapping[int, Any], lenient: bool
     ) -> None:
         super().__init__(file, protocol=5)
         self._dice, self._lenient = dice, lenient
@@ -120,7 +121,7 @@ class _Freezer(pickle.Pickler):
         self.envs: list[Any] = []
         self.handles: list[Any] = []
 
-    def persistent_id(self, value: Any) -> int | None:
+    def persistent_id(self, value: object) -> int | None:
         """The place in `shared` of each object that all copies have in common."""
         if id(value) in self._places:
             return self._places[id(value)]
@@ -159,13 +160,13 @@ class _Freezer(pickle.Pickler):
             return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)
         return NotImplemented
 
-    def _share(self, value: Any, substitute: Any) -> int:
+    def _share(self, value: object, substitute: object) -> int:
         self._kept.append(value)
         self.shared.append(substitute)
         self._places[id(value)] = place = len(self.shared) - 1
         return place
 
-    def _is_common(self, value: Any) -> bool:
+    def _is_common(self, value: object) -> bool:
         if isinstance(value, FunctionType):
             is_local = "<" in value.__code__.co_qualname
             return not is_local and not self._env_globals(value)
@@ -195,10 +196,10 @@ class _Freezer(pickle.Pickler):
         if library in ("gymnasium", "pettingzoo") and kind.__name__ in _ONLOOKERS:
             return _itself, (env.env,)
         self.envs.append(env)
-        if name := facts(kind).constant:
+        if name := facts(env).constant:
             self._share(vars(env)[name], vars(env)[name])
         state = object.__getstate__(env) if _pickles_anew(kind) else env.__getstate__()
-        if drawing := facts(kind).drawing:
+        if drawing := facts(env).drawing:
             state = {name: None if name in drawing else each for name, each in vars(env).items()}
         empty = (_without_finalizer(kind),)
         return object.__new__, empty, (state, self._dice.default), None, None, _fill_env
@@ -214,7 +215,7 @@ def _module_of(kind: type) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_display(kind: Any) -> bool:
+def _is_display(kind: type) -> bool:
     """Whether this is a class of a drawing library, or a subclass of one that is drawn on."""
     if issubclass(kind, _ENVS):
         return False
@@ -227,7 +228,7 @@ def _is_display(kind: Any) -> bool:
     return False
 
 
-def _is_handle(value: Any) -> bool:
+def _is_handle(value: object) -> bool:
     """Whether an object stands for something outside Python, as a lock or an engine does."""
     if isinstance(value, (*_ENVS, CellType, FunctionType)):
         return False
@@ -238,7 +239,7 @@ def _is_handle(value: Any) -> bool:
     return hasattr(type(value), "__del__")
 
 
-def _is_view(value: Any) -> bool:
+def _is_view(value: object) -> bool:
     return (
         type(value) is np.ndarray
         and type(value.base) is np.ndarray
@@ -248,7 +249,7 @@ def _is_view(value: Any) -> bool:
     )
 
 
-def _pickles_anew(kind: Any) -> bool:
+def _pickles_anew(kind: type) -> bool:
     return kind.__getstate__ is EzPickle.__getstate__
 
 
@@ -272,7 +273,7 @@ def _fill_env(env: Any, parts: tuple[Any, np.random.Generator]) -> None:
     hide_and_seed(env, generator)
 
 
-def hide_and_seed(env: Any, generator: np.random.Generator) -> None:
+def hide_and_seed(env: object, generator: np.random.Generator) -> None:
     """Keep a copy from drawing, and give it `generator` if it has none yet."""
     if "render_mode" in vars(env):
         vars(env)["render_mode"] = None
@@ -286,11 +287,13 @@ def _new_space(kind: type, fields: dict[str, Any]) -> Any:
     return space
 
 
-def _new_function(code: CodeType, scope: dict, own: dict, closure: Any) -> FunctionType:
+def _new_function(
+    code: CodeType, scope: dict, own: dict, closure: tuple[CellType, ...] | None
+) -> FunctionType:
     return FunctionType(code, scope | own if own else scope, closure=closure)
 
 
-def _fill_function(function: FunctionType, state: Any) -> None:
+def _fill_function(function: FunctionType, state: tuple) -> None:
     function.__defaults__, function.__kwdefaults__, function.__dict__ = state
 
 
@@ -298,5 +301,5 @@ def _fill_cell(cell: CellType, state: tuple[Any]) -> None:
     (cell.cell_contents,) = state
 
 
-def _itself(value: Any) -> Any:
+def _itself(value: object) -> Any:
     return value

@@ -5,16 +5,20 @@ A redraw must not depend on the real cards even by their order, or a seed would 
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from pettingzoo import AECEnv
+
+if TYPE_CHECKING:
+    from gymnasium.envs.toy_text.blackjack import BlackjackEnv
 
 # For `strong`. Luck outweighs a move, and a bet is not worth the same whenever it is made.
 CARD_TUNING = {"trust": 1, "exploration": 1.0}
 _MOST_STARTS = 1_000
 
 
-def redeal_poker(env: Any, rng: np.random.Generator) -> None:
+def redeal_poker(env: AECEnv, rng: np.random.Generator) -> None:
     """Shuffle the other players' cards with the deck, in Leduc and Texas hold'em."""
     game, mover = env.env.game, env.possible_agents.index(env.agent_selection)
     others = [player for seat, player in enumerate(game.players) if seat != mover]
@@ -27,12 +31,12 @@ def redeal_poker(env: Any, rng: np.random.Generator) -> None:
         player.hand = [deck.pop(), deck.pop()] if has_two else deck.pop()
 
 
-def redeal_blackjack(env: Any, rng: np.random.Generator) -> None:
+def redeal_blackjack(env: "BlackjackEnv", rng: np.random.Generator) -> None:
     """The deck is endless, and four cards in thirteen are worth ten."""
     env.dealer[1] = min(int(rng.integers(1, 14)), 10)
 
 
-def redeal_hanabi(env: Any, rng: np.random.Generator) -> None:
+def redeal_hanabi(env: AECEnv, rng: np.random.Generator) -> None:
     """Replay the game with other cards in the mover's hand, which fit every hint that it had."""
     spiel, rules = env.hanabi_env, env._config
     if rules["observation_type"] == "seer":  # where players see their own cards
@@ -63,7 +67,7 @@ def redeal_hanabi(env: Any, rng: np.random.Generator) -> None:
     raise ValueError("This game of Hanabi cannot be replayed, as another player always starts.")
 
 
-def sensible_hanabi_moves(env: Any, legal: Sequence[int]) -> Sequence[int]:
+def sensible_hanabi_moves(env: AECEnv, legal: Sequence[int]) -> Sequence[int]:
     """For playouts: play a card only when the hints show that it fits, and then do."""
     state, size = env.hanabi_env.game_state, env._config["hand_size"]
     table, _, hands = state.observation_string(state.current_player()).partition("Hands:")
@@ -79,7 +83,9 @@ def sensible_hanabi_moves(env: Any, legal: Sequence[int]) -> Sequence[int]:
     return plays or [action for action in legal if not size <= action < 2 * size] or legal
 
 
-def _hand(history: list[tuple[int, int]], mover: int, rules: Any) -> dict[int, np.ndarray]:
+def _hand(
+    history: list[tuple[int, int]], mover: int, rules: dict[str, int]
+) -> dict[int, np.ndarray]:
     """For each card of the mover's: the turn that dealt it, and the cards that its hints allow."""
     size, colours, ranks, players = (rules[k] for k in ("hand_size", "colors", "ranks", "players"))
     colour_of, rank_of = np.divmod(np.arange(colours * ranks), ranks)
@@ -100,7 +106,9 @@ def _hand(history: list[tuple[int, int]], mover: int, rules: Any) -> dict[int, n
     return hands[mover]
 
 
-def _draw_hand(allowed: list[np.ndarray], unseen: np.ndarray, rng: Any) -> list[int]:
+def _draw_hand(
+    allowed: list[np.ndarray], unseen: np.ndarray, rng: np.random.Generator
+) -> list[int]:
     """Uniformly among the ways to give each place a different one of the unseen cards."""
     deck = np.repeat(np.arange(len(unseen)), unseen)
     choices = [np.flatnonzero(each[deck]) for each in allowed]

@@ -1,7 +1,9 @@
 """An OpenSpiel game as a PettingZoo env, which is what a match is played in."""
 
+from __future__ import annotations
+
 import string
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -9,6 +11,9 @@ from pettingzoo import AECEnv
 
 from mcps_adapters.openspiel import states
 from mcps_envs import checks
+
+if TYPE_CHECKING:
+    import pyspiel
 
 _LONGEST_TEXT = 2**20
 
@@ -19,7 +24,7 @@ class SpielEnv(AECEnv):
     metadata: ClassVar = {"name": "openspiel", "render_modes": ["ansi"]}
     agent_selection: str
 
-    def __init__(self, game: Any, render_mode: str | None = None) -> None:
+    def __init__(self, game: pyspiel.Game, render_mode: str | None = None) -> None:
         states.check_playable(game)
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, self.metadata["render_modes"])
@@ -58,7 +63,7 @@ class SpielEnv(AECEnv):
             mask[self.game_state.legal_actions(player)] = 1
         return {"observation": states.observation(self.game_state, player), "action_mask": mask}
 
-    def step(self, action: Any) -> None:
+    def step(self, action: object) -> None:
         if self.terminations[self.agent_selection]:
             self._was_dead_step(action)
             return

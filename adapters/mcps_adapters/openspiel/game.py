@@ -8,7 +8,7 @@ A search passes through the same positions again and again, so their lists are k
 import functools
 import struct
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
@@ -16,12 +16,16 @@ from mcps_adapters.frame import Frame
 from mcps_adapters.openspiel.states import CHANCE, draw_chance
 from mcps_adapters.python.counted import Counted, count_play
 from mcps_adapters.python.game import OutOfTime, SteppedGame
+from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.settings import Settings
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Struct, bind
 from mcps_envs.native.vectors import LANES, store
 from mcps_envs.rules import GAME_OVER
+
+if TYPE_CHECKING:
+    from mcps_adapters.openspiel.route import SpielRoot
 
 _AT_ROOT = -1  # in place of the action just played
 _CLOCK_EVERY = 32  # numbers of a playout, as reading the clock costs as much as a move
@@ -99,7 +103,7 @@ def _packer(count: int) -> Callable[..., bytes]:
 
 
 class SpielGame(SteppedGame):
-    def __init__(self, simulator: Any, settings: Settings) -> None:
+    def __init__(self, simulator: Simulator, settings: Settings) -> None:
         super().__init__(simulator, settings)
         numbers = np.zeros(4 + max(self._actions, 2 * settings.horizon), np.int64)
         first_codes, codes = np.tile(np.arange(self._actions, dtype=np.int32), (2, 1))
@@ -110,21 +114,20 @@ class SpielGame(SteppedGame):
         self._describe_position = bind(describe, scribe)
         self._flag_played = bind(flag_played, scribe)
 
-    def load(self, root: Any) -> None:
+    def load(self, root: "SpielRoot") -> None:  # type: ignore[override]
         super().load(root)
-        simulator = root.simulator
-        self._spiel, self._room = simulator, _MOST_BYTES
-        if isinstance(simulator, Counted):  # whose counting the scribe takes over
-            self._spiel, self._scribe.first_codes[:] = simulator.inner, simulator.first_codes
+        self._spiel, self._room = root.spiel, _MOST_BYTES
+        if isinstance(root.simulator, Counted):  # whose counting the scribe takes over
+            self._scribe.first_codes[:] = root.simulator.first_codes
         self._drew, self._weight = self._spiel.has_drawn, 1.0
-        self._root, self._from_root = b"", Known()
+        self._first, self._from_root = b"", Known()
 
     def restart(self) -> None:
         spiel = self._spiel
         spiel.restart(self._rng)
         self._moves, self._returns, self._line = 0, [0.0] * self._players, []
-        self._known, self._root = self._from_root, self._root or self._position(_AT_ROOT)
-        self._bytes[: len(self._root)] = self._root
+        self._known, self._first = self._from_root, self._first or self._position(_AT_ROOT)
+        self._bytes[: len(self._first)] = self._first
         self._describe_position()
 
     def play(self, action: int) -> None:

@@ -5,15 +5,17 @@ the same order. A line weighs as much as it is likely if the others move at rand
 are too many lines, a weighted sample of them goes on. In a small game that never happens, and the
 weights are exact.
 
-The filter is given only the player's `Sight`s, so it cannot depend on anything hidden: not even on
-how many moves the others have made.
+The filter is given only the changes in the player's view, so it cannot depend on anything hidden:
+not even on how many moves the others have made.
 """
+
+from __future__ import annotations
 
 import itertools
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +33,9 @@ from mcps_adapters.openspiel.states import (
     view_of,
 )
 
+if TYPE_CHECKING:
+    import pyspiel
+
 _PARTICLES = 128  # at first. If they all die out, the filter starts again with four times as many.
 
 Particle = tuple[Any, float]  # a state and its weight
@@ -40,39 +45,39 @@ class TooSlow(ValueError):
     """No history was found within the limit."""
 
 
-class Sight(NamedTuple):
+class Change(NamedTuple):
     """A change in what the player sees."""
 
     own_action: int | None  # that led to it
     seen: tuple[Hashable, list[int]]  # the player's view, and their legal actions
 
 
-def sights_of(state: Any, player: int) -> list[Sight]:
+def recall(state: pyspiel.State, player: int) -> list[Change]:
     """All that the player has seen and done."""
     game = state.get_game()
     view = view_of(game)
-    sights = [Sight(None, _seen(game.new_initial_state(), player, view))]
+    changes = [Change(None, _seen(game.new_initial_state(), player, view))]
     for _, move, then in replay(state):
         action = move[player] if isinstance(move, list) else move
-        had_turn, seen = bool(sights[-1].seen[1]), _seen(then, player, view)
-        if had_turn or seen != sights[-1].seen:
-            sights.append(Sight(action if had_turn else None, seen))
-    if sights[-1].seen != _seen(state, player, view):
+        had_turn, seen = bool(changes[-1].seen[1]), _seen(then, player, view)
+        if had_turn or seen != changes[-1].seen:
+            changes.append(Change(action if had_turn else None, seen))
+    if changes[-1].seen != _seen(state, player, view):
         raise strange_history(game)
-    return sights
+    return changes
 
 
 class Filter:
-    def __init__(self, game: Any, player: int, uniform: Uniform, most_moves: int) -> None:
+    def __init__(self, game: pyspiel.Game, player: int, uniform: Uniform, most_moves: int) -> None:
         self._game, self._player, self._view = game, player, view_of(game)
         self._uniform, self._most_moves, self._moves = uniform, most_moves, 0
 
-    def run(self, sights: list[Sight]) -> list[Particle]:
-        """States that agree with the sights. Raises `TooSlow` once it has tried too many moves."""
+    def run(self, changes: list[Change]) -> list[Particle]:
+        """States that agree with the changes. Raises `TooSlow` once it has tried too many moves."""
         size = _PARTICLES
         while True:
             particles = [(self._game.new_initial_state(), 1.0)]
-            for now, then in itertools.pairwise(sights):
+            for now, then in itertools.pairwise(changes):
                 particles = self._thinned(self._advance(particles, now, then, size), size)
             if particles:
                 return particles
@@ -80,9 +85,9 @@ class Filter:
             size *= 4
 
     def _advance(
-        self, particles: list[Particle], now: Sight, then: Sight, size: int
+        self, particles: list[Particle], now: Change, then: Change, size: int
     ) -> list[Particle]:
-        """Play on through any moves that the player does not notice, up to the next sight."""
+        """Play on through any moves that the player does not notice, up to the next change."""
         arrived = []
         while particles:
             unnoticed = []
@@ -101,7 +106,9 @@ class Filter:
         total = sum(weight for _, weight in arrived)
         return [(state, weight / total) for state, weight in arrived if weight]
 
-    def _moves_at(self, state: Any, own_action: int | None) -> Iterator[tuple[Move, float]]:
+    def _moves_at(
+        self, state: pyspiel.State, own_action: int | None
+    ) -> Iterator[tuple[Move, float]]:
         if (mover := state.current_player()) == CHANCE:
             yield from state.chance_outcomes()
             return
@@ -134,6 +141,6 @@ class Filter:
             )
 
 
-def _seen(state: Any, player: int, view: View) -> tuple[Hashable, list[int]]:
+def _seen(state: pyspiel.State, player: int, view: View) -> tuple[Hashable, list[int]]:
     has_turn = state.current_player() in (player, SIMULTANEOUS)
     return view(state, player), state.legal_actions(player) if has_turn else []

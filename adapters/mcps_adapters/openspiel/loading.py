@@ -64,7 +64,7 @@ def load_game(text: str, parameters: dict[str, Any]) -> Any:
     return game
 
 
-def _typed(value: Any, default: Any) -> Any:
+def _typed(value: object, default: object) -> Any:
     """OpenSpiel takes no 7 for 7.0."""
     return float(value) if type(value) is int and type(default) is float else value
 

@@ -1,80 +1,93 @@
-"""The route `openspiel`: finding the state in what an agent is given, and how to simulate it."""
+"""The route `openspiel`: playouts step clones of an OpenSpiel state."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable
 
+import numpy as np
+
+from mcps_adapters.hidden.secrets import Kind
+from mcps_adapters.offers import NEEDS_COMPILED, Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.openspiel import states, worlds
 from mcps_adapters.openspiel.env import SpielEnv
+from mcps_adapters.openspiel.game import SpielGame
 from mcps_adapters.openspiel.simulator import SpielRoundSimulator, SpielSimulator
-from mcps_adapters.reading.layers import home_of, peel
-from mcps_adapters.reading.moves import Seat, mover_space, seated
+from mcps_adapters.python.game import SteppedGame
+from mcps_adapters.python.root import PythonRoot
+from mcps_adapters.reading.layers import home_of
+from mcps_adapters.reading.moves import Seat, seated
+from mcps_adapters.reading.unwrapping import Unwrapped, unwrap
+from mcps_adapters.settings import Settings
 
-if TYPE_CHECKING:
-    from mcps_adapters.routes import RouteOptions
-
-_WRAPPER = "shimmy.openspiel_compatibility", "OpenSpielCompatibilityV0"
+_SHIMMY = "shimmy.openspiel_compatibility", "OpenSpielCompatibilityV0"
 
 
-def seat_in(env: Any) -> Seat | None:
+class SpielRoot(PythonRoot):
+    def __init__(self, spiel: SpielSimulator, env: object, *, counted: bool) -> None:
+        super().__init__(spiel, env, counted=counted)
+        self.spiel, self.traits = spiel, self.traits._replace(chance=spiel.has_chance)
+
+    @property
+    def kind(self) -> Hashable:
+        return super().kind, type(self.spiel)
+
+    def new_game(self, settings: Settings) -> SteppedGame:
+        has_plain_playouts = settings.discount == 1 and not (settings.chooser or settings.policy)
+        is_in_turns = type(self.spiel) is SpielSimulator
+        if has_plain_playouts and is_in_turns and self.spiel.num_move_codes is None:
+            return SpielGame(self.simulator, settings)
+        return super().new_game(settings)
+
+    def shown_to_policy(self) -> object:
+        return self.spiel.state
+
+    def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
+        self.simulator.restart(rng)
+        return self.spiel.has_drawn
+
+
+def offer(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
+    if (seat := _seat(found)) is None:
+        return Refusal("it is no OpenSpiel state, nor an env that does nothing but play one")
+    if options.has_compiled_policy:
+        return NEEDS_COMPILED
+    if options.python_function and _is_shimmy(found.core):
+        return Refusal(f"the agent's {options.python_function} expects a copy of shimmy's env")
+    state, player = seat
+    redraws = options.hides_secrets and states.hides(state.get_game())
+
+    def open_root() -> SpielRoot:
+        game, draw = state.get_game(), None
+        if states.name_of(game) == "bridge" and game.get_parameters()["use_double_dummy_result"]:
+            raise ValueError(
+                "bridge solves the play of each hand, which takes seconds in every playout. Load "
+                "it with use_double_dummy_result=false."
+            )
+        if options.resample:
+            draw = worlds.users_worlds(state.clone(), player, options.resample)
+        elif redraws:
+            draw = worlds.worlds_of(state, player)
+        in_rounds = game.get_type().dynamics.name == "SIMULTANEOUS"
+        simulator = (SpielRoundSimulator if in_rounds else SpielSimulator)(state, player, draw)
+        if callable(options.move_coding):
+            simulator.code_by(options.move_coding, options.num_move_codes)
+        return SpielRoot(simulator, found.env, counted=options.move_coding == "counted")
+
+    kinds = Kind.ALL if options.resample else Kind.STATE if redraws else Kind.NOTHING
+    return Offer(open_root, [state], kinds, rewinds=[state] if options.redraws else ())
+
+
+def seat_in(env: object) -> Seat | None:
     """The state and its mover, if this is a state or an env that does nothing but play one."""
-    if isinstance(env, Seat):
-        return env if states.is_spiel(env.env, "State") else None
-    if states.is_spiel(env, "State"):
-        return seated(env, None)
-    if not _plays_a_state(core := peel(env)[0]):
+    return _seat(unwrap(env))
+
+
+def _seat(found: Unwrapped) -> Seat | None:
+    if states.is_spiel(core := found.core, "State"):
+        return Seat(core, found.player)
+    is_known = type(core) is SpielEnv or _is_shimmy(core)
+    if not (is_known and home_of(core.step) in ("mcps_adapters", "shimmy")):
         return None
-    mover_space(core)  # raises unless there is a move to make
     return seated(core.game_state, core.possible_agents.index(core.agent_selection))
 
 
-def open_state(env: Any, options: "RouteOptions") -> SpielSimulator | None:
-    """A simulator, or `None` if the env is for another route."""
-    if (seat := seat_in(env)) is None:
-        return None
-    is_env = hasattr(env, "unwrapped")
-    if options.route != "auto":
-        if is_env:
-            return None
-        raise ValueError(f"An OpenSpiel state is its own route, and not {options.route!r}.")
-    # Functions that were written for shimmy's env expect a copy of it, and not a state.
-    functions = options.resample, options.move_coding, options.playout_policy
-    is_shimmy = is_env and not isinstance(env.unwrapped, SpielEnv)
-    if is_shimmy and (options.allow_peeking or any(map(callable, functions))):
-        return None
-    state, player = seat
-    in_rounds = (game := state.get_game()).get_type().dynamics.name == "SIMULTANEOUS"
-    _refuse_slow_endings(game)
-    kind = SpielRoundSimulator if in_rounds else SpielSimulator
-    simulator = kind(state, player, _worlds(state, player, options))
-    if callable(options.move_coding):
-        simulator.code_by(options.move_coding, options.num_move_codes)
-    return simulator
-
-
-def _refuse_slow_endings(game: Any) -> None:
-    if states.name_of(game) == "bridge" and game.get_parameters()["use_double_dummy_result"]:
-        raise ValueError(
-            "bridge solves the play of each hand, which takes seconds in every playout. Load it "
-            "with use_double_dummy_result=false."
-        )
-
-
-def _worlds(state: Any, player: int, options: "RouteOptions") -> worlds.Worlds | None:
-    game = state.get_game()
-    if options.resample:
-        return worlds.users_worlds(state.clone(), player, options.resample)
-    if options.allow_peeking:
-        return None
-    worlds.refuse_unseen_chance(game)
-    if not options.redraws and (states.hides(game) or states.moves_at_once(game)):
-        raise ValueError(
-            f"{states.name_of(game)} has hidden information or simultaneous moves, so this agent "
-            "would cheat. Use a search agent such as strong, or allow_peeking=True."
-        )
-    return worlds.worlds_of(state, player) if states.hides(game) else None
-
-
-def _plays_a_state(env: Any) -> bool:
-    kind = type(env)
-    if kind is not SpielEnv and (kind.__module__, kind.__name__) != _WRAPPER:
-        return False
-    return home_of(env.step) in ("mcps_adapters", "shimmy")
+def _is_shimmy(env: object) -> bool:
+    return (type(env).__module__, type(env).__name__) == _SHIMMY

@@ -1,19 +1,23 @@
 """An OpenSpiel state as a simulator. Chance moves at once, so the search sees only players."""
 
+from __future__ import annotations
+
 import functools
 import random
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mcps_adapters.openspiel import states
-from mcps_adapters.openspiel.game import SpielGame
 from mcps_adapters.openspiel.states import CHANCE, NO_MOVE, SIMULTANEOUS, TERMINAL
 from mcps_adapters.openspiel.worlds import Worlds
 from mcps_adapters.python.simulator import Simulator
 from mcps_envs import GAME_OVER
+
+if TYPE_CHECKING:
+    import pyspiel
 
 _PRIME, _32_BITS = 1_000_003, 0xFFFFFFFF
 
@@ -22,9 +26,8 @@ class SpielSimulator(Simulator):
     """A game in turns. With `worlds`, each playout begins in one of those and not in `root`."""
 
     route = "openspiel"
-    _quick_game: Any = SpielGame
 
-    def __init__(self, root: Any, mover: int, worlds: Worlds | None) -> None:
+    def __init__(self, root: pyspiel.State, mover: int, worlds: Worlds | None) -> None:
         game = root.get_game()
         self._root, self._mover, self._worlds = root.clone(), mover, worlds
         self.num_players, self.num_actions = game.num_players(), game.num_distinct_actions()
@@ -32,13 +35,13 @@ class SpielSimulator(Simulator):
         self.max_return = None if self._pays_on_the_way else _most_at_stake(game)
         self._view = states.view_of(game) if worlds else None
         self.hides_information = worlds is not None
-        self._has_dice = game.get_type().chance_mode.name != "DETERMINISTIC"
+        self.has_chance = game.get_type().chance_mode.name != "DETERMINISTIC"
         self._root_key = functools.reduce(_key_after, () if worlds else root.history(), 0)
         self._nothing, self._rng = [0.0] * self.num_players, None
         self._coding: Any = None
 
     def code_by(self, coding: Callable[[Any, int], int], num_codes: int | None) -> None:
-        self._coding, self._quick_game = coding, None
+        self._coding = coding
         self.num_move_codes = num_codes or self.num_players * self.num_actions
 
     def restart(self, rng: np.random.Generator) -> None:
@@ -47,10 +50,6 @@ class SpielSimulator(Simulator):
         self.state = state = self._worlds(rng) if self._worlds else self._root.clone()
         self.player, self.key, self._drew = self._mover, self._root_key, self._worlds is not None
         self._paid = state.returns() if self._pays_on_the_way else self._nothing
-
-    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
-        self.restart(rng)
-        return self.has_drawn
 
     def has_drawn(self) -> bool:
         return self._drew
@@ -81,9 +80,6 @@ class SpielSimulator(Simulator):
     def observe(self) -> Any:
         return states.observation(self.state, self.player)
 
-    def _subject(self) -> Any:
-        return self.state
-
     def _find_mover(self) -> None:
         while (player := self.state.current_player()) == CHANCE:
             outcome, self._drew = states.draw_chance(self.state, self.uniform), True
@@ -101,9 +97,7 @@ class SpielSimulator(Simulator):
 class SpielRoundSimulator(SpielSimulator):
     """A game with joint moves, which are handed in one by one. The searching player is first."""
 
-    _quick_game = None
-
-    def __init__(self, root: Any, mover: int, worlds: Worlds | None) -> None:
+    def __init__(self, root: pyspiel.State, mover: int, worlds: Worlds | None) -> None:
         super().__init__(root, mover, worlds)
         self.moves_at_once = self.num_players > 1
         self.hides_information |= self.moves_at_once
@@ -146,7 +140,7 @@ def _key_after(key: int, action: int) -> int:
     return (key * _PRIME + action + 1) & _32_BITS
 
 
-def _most_at_stake(game: Any) -> float | None:
+def _most_at_stake(game: pyspiel.Game) -> float | None:
     """Only where one player's best result is the other's worst."""
     is_duel = game.num_players() == 2 and game.get_type().utility.name == "ZERO_SUM"
     most = game.max_utility()

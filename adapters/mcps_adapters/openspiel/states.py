@@ -1,13 +1,18 @@
 """Reading an OpenSpiel state and its game."""
 
+from __future__ import annotations
+
 import itertools
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mcps_envs import checks
+
+if TYPE_CHECKING:
+    import pyspiel
 
 CHANCE, SIMULTANEOUS, TERMINAL = -1, -2, -4  # what `current_player` is when it is nobody
 NO_MOVE = 0  # fills the place, in a joint move, of a player who has no legal action
@@ -24,19 +29,24 @@ def is_spiel(thing: object, kind: str) -> bool:
     )
 
 
-def name_of(game: Any) -> str:
+def name_of(game: pyspiel.Game) -> str:
     return game.get_type().short_name
 
 
-def hides(game: Any) -> bool:
+def hides(game: pyspiel.Game) -> bool:
     return game.get_type().information.name == "IMPERFECT_INFORMATION"
 
 
-def moves_at_once(game: Any) -> bool:
+def moves_at_once(game: pyspiel.Game) -> bool:
     return game.get_type().dynamics.name == "SIMULTANEOUS" and game.num_players() > 1
 
 
-def check_playable(game: Any) -> None:
+def has_own_generator(game: pyspiel.Game) -> bool:
+    """Whether it draws chance from a generator that a clone shares or foresees."""
+    return game.get_type().chance_mode.name == "SAMPLED_STOCHASTIC" or "deep_sea(" in str(game)
+
+
+def check_playable(game: pyspiel.Game) -> None:
     if game.get_type().dynamics.name == "MEAN_FIELD":
         raise ValueError(
             f"{name_of(game)} is a mean-field game: its moves depend on a distribution over a "
@@ -46,14 +56,14 @@ def check_playable(game: Any) -> None:
         raise ValueError(f"{name_of(game)} does not number its actions, so it cannot list them.")
 
 
-def movers(state: Any) -> list[int]:
+def movers(state: pyspiel.State) -> list[int]:
     """The players who have a move to make."""
     if (player := state.current_player()) == SIMULTANEOUS:
         return [each for each in range(state.num_players()) if state.legal_actions(each)]
     return [player] if player >= 0 else []
 
 
-def checked_mover(state: Any, player: Any) -> int:
+def checked_mover(state: pyspiel.State, player: object) -> int:
     """Whom to plan for: `player`, which may be `None` where only one is to move."""
     check_playable(state.get_game())
     if state.is_chance_node():
@@ -62,12 +72,13 @@ def checked_mover(state: Any, player: Any) -> int:
         raise ValueError("The game is over, so there is no move to make.")
     if player is None and len(found) > 1:
         raise TypeError(f"In this state players move at once: give player=, one of {found}.")
-    if player is not None and checks.integer("player", player, 0, 2**31) not in found:
+    mover = found[0] if player is None else checks.integer("player", player, 0, 2**31)
+    if mover not in found:
         raise ValueError(f"player={player} is not to move. It must be one of {found}.")
-    return found[0] if player is None else int(player)
+    return mover
 
 
-def draw_chance(state: Any, uniform: Uniform) -> int:
+def draw_chance(state: pyspiel.State, uniform: Uniform) -> int:
     """Apply an outcome at a chance node, and return it."""
     left = uniform()
     for outcome, probability in state.chance_outcomes():  # noqa: B007
@@ -78,12 +89,12 @@ def draw_chance(state: Any, uniform: Uniform) -> int:
     return outcome
 
 
-def skip_chance(state: Any, uniform: Uniform) -> None:
+def skip_chance(state: pyspiel.State, uniform: Uniform) -> None:
     while state.current_player() == CHANCE:
         draw_chance(state, uniform)
 
 
-def after(state: Any, move: Move) -> Any:
+def after(state: pyspiel.State, move: Move) -> Any:
     if not isinstance(move, list):
         return state.child(move)
     child = state.clone()
@@ -91,7 +102,7 @@ def after(state: Any, move: Move) -> Any:
     return child
 
 
-def replay(state: Any) -> Iterator[tuple[Any, Move, Any]]:
+def replay(state: pyspiel.State) -> Iterator[tuple[Any, Move, Any]]:
     """Each move of the state's history, between the state before it and the state after it."""
     game, history = state.get_game(), iter(state.history())
     before = game.new_initial_state()
@@ -104,18 +115,18 @@ def replay(state: Any) -> Iterator[tuple[Any, Move, Any]]:
         yield before, move, (before := after(before, move))
 
 
-def strange_history(game: Any) -> ValueError:
+def strange_history(game: pyspiel.Game) -> ValueError:
     return ValueError(f"This state of {name_of(game)} does not follow from its history.")
 
 
-def _is_legal(state: Any, move: Move) -> bool:
+def _is_legal(state: pyspiel.State, move: Move) -> bool:
     if isinstance(move, list):
         legal = (state.legal_actions(player) for player in range(len(move)))
         return all(not own or action in own for action, own in zip(move, legal, strict=True))
     return move in state.legal_actions()
 
 
-def view_of(game: Any) -> View:
+def view_of(game: pyspiel.Game) -> View:
     """A function `(state, player)` for all that the game says that the player knows."""
     declared = game.get_type()
     if declared.provides_information_state_string:
@@ -127,7 +138,7 @@ def view_of(game: Any) -> View:
     return lambda state, player: observation(state, player).tobytes()
 
 
-def tensor_shape(game: Any) -> tuple[int, ...] | None:
+def tensor_shape(game: pyspiel.Game) -> tuple[int, ...] | None:
     declared = game.get_type()
     if declared.provides_observation_tensor:
         return tuple(game.observation_tensor_shape())
@@ -136,7 +147,7 @@ def tensor_shape(game: Any) -> tuple[int, ...] | None:
     return None
 
 
-def observation(state: Any, player: int) -> Any:
+def observation(state: pyspiel.State, player: int) -> Any:
     """What a policy or an evaluator is shown: an array if the game has one, and else text."""
     declared = (game := state.get_game()).get_type()
     if declared.provides_observation_tensor:

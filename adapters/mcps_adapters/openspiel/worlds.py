@@ -1,11 +1,13 @@
 """Worlds: states that the mover cannot tell from the real one. Each playout begins in another."""
 
+from __future__ import annotations
+
 import bisect
 import inspect
 import itertools
 import random
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +22,9 @@ from mcps_adapters.openspiel.states import (
     skip_chance,
     view_of,
 )
+
+if TYPE_CHECKING:
+    import pyspiel
 
 Worlds = Callable[[np.random.Generator], Any]
 """Draws a world, which the caller may change."""
@@ -49,20 +54,11 @@ _FIRST_PASS, _PASSED = 53, 3  # in a history of hearts, after the direction and 
 _verdicts: dict[str, str | None] = {}  # why the filter is too slow for each game that was tried
 
 
-def refuse_unseen_chance(game: Any) -> None:
-    """Some games draw from a generator of their own, which a clone shares or foresees."""
-    if game.get_type().chance_mode.name == "SAMPLED_STOCHASTIC" or "deep_sea(" in str(game):
-        raise ValueError(
-            f"{name_of(game)} draws from its own random generator, which a planner could neither "
-            f"redraw nor leave as it was. {_REMEDY}"
-        )
-
-
-def resamples_soundly(game: Any) -> bool:
+def resamples_soundly(game: pyspiel.Game) -> bool:
     return name_of(game) in _RESAMPLES and _RESAMPLES[name_of(game)](game)
 
 
-def worlds_of(state: Any, player: int) -> Worlds:
+def worlds_of(state: pyspiel.State, player: int) -> Worlds:
     """By the game's own `resample_from_infostate` if that is sound, and else by histories."""
     game = state.get_game()
     is_users = inspect.isfunction(getattr(type(state), "resample_from_infostate", None))
@@ -75,13 +71,13 @@ def worlds_of(state: Any, player: int) -> Worlds:
     return _Filtered(state, player)
 
 
-def users_worlds(state: Any, player: int, resample: Callable[[Any, Any], Any]) -> Worlds:
+def users_worlds(state: pyspiel.State, player: int, resample: Callable[[Any, Any], Any]) -> Worlds:
     check = _checker(state, player, "resample")
     return lambda rng: check(resample(state.clone(), rng)).clone()
 
 
 class _Resampled:
-    def __init__(self, state: Any, player: int) -> None:
+    def __init__(self, state: pyspiel.State, player: int) -> None:
         self._state, self._player = state.clone(), player
         self._check = _checker(state, player, "resample_from_infostate")
         self._forget = _FORGETS.get(name_of(state.get_game()))
@@ -92,7 +88,7 @@ class _Resampled:
         return self._check(self._state.resample_from_infostate(self._player, rng.random))
 
 
-def _burn_in(state: Any, player: int, uniform: Uniform) -> Any:
+def _burn_in(state: pyspiel.State, player: int, uniform: Uniform) -> Any:
     """Gin rummy shuffles the unseen cards from their real order, so a seed's deal depends on that.
 
     Two states that are redrawn again and again from one seed become the same.
@@ -102,7 +98,7 @@ def _burn_in(state: Any, player: int, uniform: Uniform) -> Any:
     return state
 
 
-def _sort_passes(state: Any, player: int, uniform: Uniform) -> Any:
+def _sort_passes(state: pyspiel.State, player: int, uniform: Uniform) -> Any:
     """Hearts keeps the order in which the others chose the cards to pass, which nobody saw."""
     history, sorted_state = state.history(), state.get_game().new_initial_state()
     for other in set(range(state.num_players())) - {player} if history[0] else ():
@@ -117,16 +113,16 @@ _FORGETS = {"gin_rummy": _burn_in, "hearts": _sort_passes}  # what their own res
 
 
 class _Filtered:
-    def __init__(self, state: Any, player: int) -> None:
+    def __init__(self, state: pyspiel.State, player: int) -> None:
         self._game, self._player = state.get_game(), player
-        self._sights = histories.sights_of(state, player)
+        self._changes = histories.recall(state, player)
         self._states: tuple[Any, ...] = ()
 
     def __call__(self, rng: np.random.Generator) -> Any:
         if not self._states:  # only now is there a seed
             sampler = histories.Filter(self._game, self._player, rng.random, _MOST_MOVES)
             try:
-                self._states, weights = zip(*sampler.run(self._sights), strict=True)
+                self._states, weights = zip(*sampler.run(self._changes), strict=True)
             except histories.TooSlow as error:
                 raise _too_slow(self._game, f"in this position {error}") from None
             self._ends = list(itertools.accumulate(weights))
@@ -134,13 +130,13 @@ class _Filtered:
         return self._states[place].clone()
 
 
-def _checker(state: Any, player: int, name: str) -> Callable[[Any], Any]:
+def _checker(state: pyspiel.State, player: int, name: str) -> Callable[[Any], Any]:
     view, game = view_of(state.get_game()), str(state.get_game())
 
-    def seen(world: Any) -> tuple[Any, ...]:
+    def seen(world: pyspiel.State) -> tuple[Any, ...]:
         return world.current_player(), view(world, player), world.legal_actions(player)
 
-    def check(world: Any) -> Any:
+    def check(world: pyspiel.State) -> Any:
         if not is_spiel(world, "State") or str(world.get_game()) != game:
             raise TypeError(f"{name} must return a state of {game}, not {world!r}.")
         if world.current_player() != real[0] or seen(world) != real:
@@ -151,21 +147,21 @@ def _checker(state: Any, player: int, name: str) -> Callable[[Any], Any]:
     return check
 
 
-def _try_filter(game: Any) -> str | None:
+def _try_filter(game: pyspiel.Game) -> str | None:
     """Run it at the end of a few random games, so as to refuse now and not in the midst of one."""
     for seed in range(_TRIAL_GAMES):
         uniform = random.Random(seed).random
         state = _last_decision(game, uniform)
         try:
             for player in movers(state)[:1]:
-                sights = histories.sights_of(state, player)
-                histories.Filter(game, player, uniform, _MOST_MOVES_ON_TRIAL).run(sights)
+                changes = histories.recall(state, player)
+                histories.Filter(game, player, uniform, _MOST_MOVES_ON_TRIAL).run(changes)
         except ValueError as error:
             return f"in a trial game, {error}"
     return None
 
 
-def _last_decision(game: Any, uniform: Uniform) -> Any:
+def _last_decision(game: pyspiel.Game, uniform: Uniform) -> Any:
     skip_chance(state := game.new_initial_state(), uniform)
     for _ in range(_TRIAL_LENGTH):
         if not (players := movers(state)):
@@ -182,7 +178,7 @@ def _last_decision(game: Any, uniform: Uniform) -> Any:
     return state
 
 
-def _too_slow(game: Any, reason: str) -> ValueError:
+def _too_slow(game: pyspiel.Game, reason: str) -> ValueError:
     return ValueError(
         f"{name_of(game)} has hidden information and no resample_from_infostate that is known to "
         f"forget it all, and {reason.rstrip('.')}. {_REMEDY}"

@@ -4,7 +4,7 @@ Where the same few actions recur, nearly every playout holds every action, and s
 by action say nothing. The count tells the occurrences apart. In Connect Four it is the row.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -18,7 +18,7 @@ _MOST_COUNTS = 64  # later occurrences share the last code
 
 
 @register_jitable
-def count_play(codes: Any, action: int, num_codes: int) -> None:
+def count_play(codes: np.ndarray | list[int], action: int, num_codes: int) -> None:
     """Give an action that was played its next code, if there is one."""
     if codes[action] + len(codes) < num_codes:
         codes[action] += len(codes)
@@ -30,31 +30,21 @@ class Counted(Simulator):
     def __init__(self, inner: Simulator) -> None:
         self.inner, self.route = inner, inner.route
         self.num_players, self.num_actions = inner.num_players, inner.num_actions
-        self.max_return, self._sensible = inner.max_return, inner._sensible
+        self.max_return = inner.max_return
         self.hides_information, self.moves_at_once = inner.hides_information, inner.moves_at_once
         counts = min(max(_MOST_CODES // max(self.num_actions, 1), 1), _MOST_COUNTS)
         self.num_move_codes = counts * self.num_actions
-        self._quick_game, self._has_dice = inner._quick_game, inner._has_dice
-        self._shows_all = inner._shows_all
         self.first_codes = list(range(self.num_actions))
 
     def restart(self, rng: np.random.Generator) -> None:
         self.inner.restart(rng)
-        self._begin()
-
-    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
-        drew = self.inner._restart_and_watch(rng)
-        self._begin()
-        return drew
-
-    def _begin(self) -> None:
         self.player, self._codes = self.inner.player, self.first_codes[:]
 
-    def _follow(self, earlier: Simulator, line: Sequence[int]) -> None:
-        self._codes = earlier.first_codes[:]  # type: ignore[attr-defined]
+    def follow(self, earlier: "Counted", line: Sequence[int]) -> None:
+        """Code moves as `earlier` did after `line`, which leads from its root to this one."""
+        self.first_codes = self._codes = earlier.first_codes[:]
         for action in line:
             count_play(self._codes, action, self.num_move_codes)
-        self.first_codes = self._codes
 
     def legal_actions(self) -> Sequence[int] | np.ndarray:
         return self.inner.legal_actions()
@@ -76,12 +66,6 @@ class Counted(Simulator):
 
     def observe(self) -> Any:
         return self.inner.observe()
-
-    def _action(self, player: int, index: int) -> Any:
-        return self.inner._action(player, index)
-
-    def _subject(self) -> Any:
-        return self.inner._subject()
 
     def searching(self) -> AbstractContextManager[object]:
         return self.inner.searching()

@@ -4,23 +4,32 @@ import contextlib
 import copy
 import functools
 import numbers
-import weakref
 import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_adapters.copying.chance import global_generators
 from mcps_adapters.copying.copies import Copies, state_key
-from mcps_adapters.copying.snapshot import CopyError
-from mcps_adapters.hidden.secrets import Redraw
+from mcps_adapters.errors import CopyError
+from mcps_adapters.hidden.redraws import Redraw
+from mcps_adapters.offers import RouteOptions
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading import turns
 from mcps_adapters.reading.actions import numbering
-from mcps_adapters.reading.layers import HOMES, definer, home_of, steps_left, stock_gymnasium
+from mcps_adapters.reading.layers import (
+    HOMES,
+    Env,
+    base_of,
+    definer,
+    home_of,
+    steps_left,
+    stock_gymnasium,
+)
 from mcps_adapters.reading.moves import (
     KEEP_THE_MASK,
     find_mask,
@@ -29,9 +38,8 @@ from mcps_adapters.reading.moves import (
     without_mask,
 )
 from mcps_adapters.reading.stock import facts
+from mcps_adapters.root import Action
 from mcps_envs import GAME_OVER
-
-Resample = Callable[[Any, np.random.Generator], object]
 
 
 class EnvSimulator(Simulator):
@@ -39,14 +47,10 @@ class EnvSimulator(Simulator):
     _legal: Sequence[int]
 
     def __init__(
-        self,
-        env: Any,
-        copies: Copies,
-        coding: Any,
-        num_codes: int | None,
-        redraw: Redraw | None,
+        self, env: Env, mover: object, copies: Copies, redraw: Redraw | None, options: RouteOptions
     ) -> None:
-        self._numberings = spaces = [numbering(space) for space in self._meet(env)]
+        self._mover, coding, num_codes = mover, options.move_coding, options.num_move_codes
+        self.numberings = spaces = [numbering(space) for space in self._inspect(env)]
         self.route, self.num_players = copies.route, len(spaces)
         self.num_actions = max(space.size for space in spaces)
         coder = None if coding == "action" or self.moves_at_once else definer(env, "move_code")
@@ -57,13 +61,11 @@ class EnvSimulator(Simulator):
             self.num_move_codes = num_codes or self.num_players * self.num_actions
         copies.dice.borrow_from_modules(copies.envs)
         self.copies, self.redraw, self._coding = copies, redraw, coding
-        self.hides_information = redraw is not None
-        self.pending: dict[Any, Any] = {}  # moves that are made, and that the env has yet to get
+        self.facts = facts(base_of(env))
+        self.hides_information = redraw is not None or self.moves_at_once
+        self.pending: dict[object, Action] = {}  # moves made, that the env has yet to get
         self._root: tuple[int, Sequence[int], Any] | None = None
         self.observation: Any = None
-        if redraw and (sensible := facts(type(env.unwrapped)).sensible):
-            me = weakref.proxy(self)  # a cycle would keep the copies alive until the collector ran
-            self._sensible = lambda legal: sensible(me.env.unwrapped, legal)
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
@@ -86,24 +88,16 @@ class EnvSimulator(Simulator):
         elif self.num_move_codes is not None:
             self._code = definer(env, "move_code").move_code
 
-    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
-        self.restart(rng)
-        if self.redraw:
-            return lambda: True
-        fingerprint = self.copies.dice.fingerprint
-        before = fingerprint()
-        return lambda: fingerprint() != before
-
-    def take_up(self, env: Any) -> None:
+    def take_up(self, env: Env) -> None:
         """Go on from wherever a copy stands."""
         self.env = env
-        self._look()
+        self._find_mover()
 
     def legal_actions(self) -> Sequence[int]:
         return self._legal
 
     def move_code(self, action: int) -> int:
-        return self._code(self._action(self.player, action))
+        return self._code(self.numberings[self.player].action(action))
 
     def outcome(self) -> int:
         return digest(self.observation, hash(tuple(self._legal)) & 0xFFFFFFFF)
@@ -114,12 +108,6 @@ class EnvSimulator(Simulator):
     def observe(self) -> Any:
         return without_mask(self.observation)
 
-    def _action(self, player: int, index: int) -> Any:
-        return self._numberings[player].action(index)
-
-    def _subject(self) -> Any:
-        return self.env
-
     def advice(self) -> str:
         """What to try if the env raises in a copy."""
         return (
@@ -128,22 +116,22 @@ class EnvSimulator(Simulator):
         )
 
     @abstractmethod
-    def _meet(self, env: Any) -> list[gymnasium.Space]:
+    def _inspect(self, env: Env) -> list[gymnasium.Space]:
         """Note what all copies of the real env have in common. Return each player's actions."""
 
     @abstractmethod
-    def _look(self) -> object:
+    def _find_mover(self) -> object:
         """Find who moves in the copy, and what they may do."""
 
-    def _see(self, observation: Any, mask: Any) -> None:
-        self.observation, self._legal = observation, self._numberings[self.player].allowed(mask)
+    def _show(self, observation: object, mask: object) -> None:
+        self.observation, self._legal = observation, self.numberings[self.player].allowed(mask)
 
 
 class AECSimulator(EnvSimulator):
-    def _meet(self, env: Any) -> list[gymnasium.Space]:
+    def _inspect(self, env: AECEnv) -> list[gymnasium.Space]:
         if not hasattr(env, "possible_agents"):
             raise TypeError("Planning needs the env's possible_agents, to know who can play.")
-        self._agents, self._mover = list(env.possible_agents), env.agent_selection
+        self._agents = list(env.possible_agents)
         self._players = {agent: player for player, agent in enumerate(self._agents)}
         # An env that has its own `last` may pay through it what `rewards` does not show.
         self._pays_by_last = home_of(env.last) not in HOMES
@@ -155,17 +143,17 @@ class AECSimulator(EnvSimulator):
             raise CopyError(f"In a copy of the env, {self._mover} is not to move as in the env.")
 
     def step(self, action: int) -> list[float] | None:
-        env, action = self.env, self._action(self.player, action)
+        env, action = self.env, self.numberings[self.player].action(action)
         if self._pays_by_last:
             env.step(action)
             gains = {agent: env.last()[1] for agent in turns.departures(env)}
-            gains[env.agent_selection if env.agents else None] = self._look()
+            gains[env.agent_selection if env.agents else None] = self._find_mover()
         else:
             gains = turns.play(env, action)
-            self._look()
+            self._find_mover()
         return [gains.get(agent, 0.0) for agent in self._agents] if any(gains.values()) else None
 
-    def _look(self) -> float:
+    def _find_mover(self) -> float:
         """Also return what the env's own `last`, if it has one, pays the mover."""
         env, agent = self.env, self.env.agent_selection
         if turns.is_out(env):
@@ -176,7 +164,7 @@ class AECSimulator(EnvSimulator):
         else:  # the same, but faster
             observation, reward, info = env.observe(agent), 0.0, env.infos[agent]
         self.player = self._players[agent]
-        self._see(observation, find_mask(observation, info))
+        self._show(observation, find_mask(observation, info))
         return reward
 
 
@@ -186,17 +174,17 @@ class GymSimulator(EnvSimulator):
     layout: object | None
     """The transition table of a fully observed toy-text env. A new layout is another object."""
 
-    def _meet(self, env: Any) -> list[gymnasium.Space]:
+    def _inspect(self, env: gymnasium.Env) -> list[gymnasium.Space]:
         self._has_mask_source = mask_source(env) is not None
         stock = stock_gymnasium(env, gymnasium.wrappers.TimeLimit)
-        self._whole_state = facts(type(stock)).whole_state
-        self._shows_all = self._whole_state(stock) is not None
-        self.layout = stock.P if self._shows_all else None
+        self.layout = None if facts(stock).whole_state(stock) is None else stock.P
         self.steps_left = steps_left(env)
         return [env.action_space]
 
     def step(self, action: int) -> tuple[float]:
-        observation, reward, terminated, truncated, info = self.env.step(self._action(0, action))
+        observation, reward, terminated, truncated, info = self.env.step(
+            self.numberings[0].action(action)
+        )
         mask = find_mask(observation, info)
         if mask is not None and not self._has_mask_source:
             raise CopyError(f"This env has action masks. {KEEP_THE_MASK}")
@@ -204,27 +192,27 @@ class GymSimulator(EnvSimulator):
         if terminated or truncated:
             self.player, self.observation = GAME_OVER, observation
         else:
-            self._see(observation, self._current_mask() if mask is None else mask)
+            self._show(observation, self._current_mask() if mask is None else mask)
         return (reward,)
 
     def advice(self) -> str:
         about_masks = "" if self._has_mask_source else f"\nIf the move was illegal: {KEEP_THE_MASK}"
         return super().advice() + about_masks
 
-    def _look(self) -> None:
+    def _find_mover(self) -> None:
         self.player = 0
-        observation = self._whole_state(self.env.unwrapped) if self._shows_all else None
-        self._see(observation, self._current_mask())
+        observation = None if self.layout is None else self.facts.whole_state(self.env.unwrapped)
+        self._show(observation, self._current_mask())
 
     def _current_mask(self) -> Any:
         return mask_source(self.env)() if self._has_mask_source else None  # type: ignore[misc]
 
 
-def _is_other_env(value: object, env: Any) -> bool:
+def _is_other_env(value: object, env: Env) -> bool:
     return hasattr(value, "unwrapped") and value.unwrapped is not env.unwrapped
 
 
-def digest(value: Any, crc: int = 0) -> int:
+def digest(value: object, crc: int = 0) -> int:
     """32 bits for an observation, the same in every process. Objects of no space count as equal."""
     if isinstance(value, (np.ndarray, np.generic)):
         if value.dtype.hasobject:

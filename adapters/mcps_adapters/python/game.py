@@ -2,20 +2,23 @@
 
 import contextlib
 import hashlib
+import inspect
 import math
 import pickle
 import random
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
+from mcps_adapters.python.counted import Counted
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.settings import Settings
 from mcps_envs import checks
 from mcps_envs.checks import STUCK
+from mcps_envs.native.structs import Struct
 from mcps_envs.rules import GAME_OVER, MAX_ACTIONS, MAX_MOVE_CODES, MAX_PLAYERS
 
 if TYPE_CHECKING:
@@ -34,14 +37,13 @@ class SteppedGame:
     compiled = False
 
     def __init__(self, simulator: Simulator, settings: Settings) -> None:
-        players, actions, codes = (
-            simulator.num_players,
-            simulator.num_actions,
-            simulator.num_move_codes,
+        self._players = checks.integer(
+            "The number of players", simulator.num_players, 1, MAX_PLAYERS
         )
-        self._players = checks.integer("The number of players", players, 1, MAX_PLAYERS)
-        self._actions = checks.integer("The number of actions", actions, 1, MAX_ACTIONS)
-        if codes is not None:
+        self._actions = checks.integer(
+            "The number of actions", simulator.num_actions, 1, MAX_ACTIONS
+        )
+        if (codes := simulator.num_move_codes) is not None:
             codes = checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
         self._codes = codes
         self.frame = frame = new_frame(self._players, self._actions, codes)
@@ -56,7 +58,7 @@ class SteppedGame:
         self._paid_early = False  # whether a move of this search paid before the game's end
 
     def load(self, root: "PythonRoot") -> None:
-        self.simulator, self._paid_early = root.simulator, False
+        self._root, self.simulator, self._paid_early = root, root.simulator, False
         self._settings.apply(self.frame, root.simulator.max_return)
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
         self._rng = np.random.default_rng(int(self.frame.rng.state))
@@ -79,7 +81,7 @@ class SteppedGame:
 
     def restart(self) -> None:
         if self._settings.proves:
-            self._drew = self.simulator._restart_and_watch(self._rng)
+            self._drew = self._root.restart_and_watch(self._rng)
         else:
             self.simulator.restart(self._rng)
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
@@ -132,8 +134,8 @@ class SteppedGame:
 
     def find_key(self) -> None:
         simulator, self.frame.key = self.simulator, np.uint64(0)
-        by_sight = self._settings.keys == "observation"
-        key = pickle.dumps(simulator.observe()) if by_sight else simulator.position_key()
+        by_observation = self._settings.keys == "observation"
+        key = pickle.dumps(simulator.observe()) if by_observation else simulator.position_key()
         if key is not None:
             if not isinstance(key, bytes):
                 raise TypeError(f"position_key() must return bytes or None, not {key!r}.")
@@ -151,11 +153,14 @@ class SteppedGame:
     def observe(self) -> Any:
         return self.simulator.observe()
 
-    def method(self, function: Any, struct: Any, *arguments: object) -> Callable[..., Any]:
+    def method(
+        self, function: Callable[..., object], struct: Struct, *arguments: object
+    ) -> Callable[..., Any]:
         owner = weakref.ref(struct)  # a cycle would keep arrays alive until the collector ran
-        return lambda *given: function.py_func(owner(), *given)
+        in_python = inspect.unwrap(function)
+        return lambda *given: in_python(owner(), *given)
 
-    def equip_chooser(self, state: Any) -> None:
+    def equip_chooser(self, state: Struct) -> None:
         self.chooser_state = state
 
     def line_to(self, root: "PythonRoot", played: int, explored: Explored) -> Line | None:
@@ -171,7 +176,8 @@ class SteppedGame:
         shortest = [actions for actions in found if len(actions) == min(map(len, found))]
         if now[1] == before or len(shortest) != 1:
             return None
-        root.simulator._follow(earlier, shortest[0])
+        if isinstance(root.simulator, Counted) and isinstance(earlier, Counted):
+            root.simulator.follow(earlier, shortest[0])
         return Line(shortest[0])
 
     def _outcome(self) -> int:
@@ -183,13 +189,13 @@ class SteppedGame:
             return lambda legal: choose(self, legal, self.simulator.player)
         if self._settings.policy:
             return self._ask_user
-        sensible = self.simulator._sensible if self._settings.informed else None
-        return sensible and (lambda legal: _draw(self, sensible(legal)))
+        sensible = self._root.sensible_moves if self._settings.informed else None
+        return (lambda legal: _draw(self, sensible(legal))) if sensible else None
 
-    def _ask_user(self, legal: Any) -> int:
-        simulator, policy = self.simulator, self._settings.policy
-        offered = [simulator._action(simulator.player, int(index)) for index in legal]
-        action = policy(simulator._subject(), offered[:], self._rng)  # type: ignore[misc]
+    def _ask_user(self, legal: Sequence[int]) -> int:
+        root, policy = self._root, self._settings.policy
+        offered: list[Any] = [root.env_action(self.simulator.player, int(index)) for index in legal]
+        action = policy(root.shown_to_policy(), offered[:], self._rng)  # type: ignore[misc]
         if isinstance(offered[0], np.ndarray):
             offered, action = [each.tolist() for each in offered], np.asarray(action).tolist()
         if not isinstance(action, int | np.integer | list) or action not in offered:
@@ -209,7 +215,7 @@ class SteppedGame:
             return player
         return _index("The player", player, GAME_OVER, self._players)
 
-    def _earn(self, rewards: Any) -> None:
+    def _earn(self, rewards: Sequence[float]) -> None:
         try:
             for player, reward in zip(range(self._players), rewards, strict=True):
                 self._returns[player] += self._weight * float(reward)
@@ -240,16 +246,11 @@ class SteppedGame:
         self.frame.num_listed = count
 
 
-def stepped_game(simulator: Simulator, settings: Settings) -> SteppedGame:
-    has_plain_playouts = settings.discount == 1 and not (settings.chooser or settings.policy)
-    return ((has_plain_playouts and simulator._quick_game) or SteppedGame)(simulator, settings)
-
-
-def _draw(game: SteppedGame, legal: Any) -> int:
+def _draw(game: SteppedGame, legal: Sequence[int]) -> int:
     return _index(_ACTION, legal[int(game._uniform() * len(legal))], 0, game._actions)
 
 
-def _code(game: SteppedGame, legal: Any, action: int) -> int:
+def _code(game: SteppedGame, legal: Sequence[int], action: int) -> int:
     if game._codes is None:
         return action
     return _index(_CODE, game.simulator.move_code(action), 0, game._codes)

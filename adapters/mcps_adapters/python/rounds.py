@@ -9,44 +9,40 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
-from mcps_adapters.copying.snapshot import CopyError
+from mcps_adapters.errors import CopyError
 from mcps_adapters.python.envs import EnvSimulator
 from mcps_adapters.reading import turns
-from mcps_adapters.reading.layers import layers
-from mcps_adapters.reading.moves import KEEP_THE_MASKS, Seat, find_mask
+from mcps_adapters.reading.layers import Env, base_of
+from mcps_adapters.reading.moves import KEEP_THE_MASKS, find_mask
 from mcps_envs import GAME_OVER
 
 
 class RoundSimulator(EnvSimulator):
     moves_at_once = True
 
-    def __init__(self, seat: Seat, *arguments: Any) -> None:
-        self._mover = seat.player
-        super().__init__(seat.env, *arguments)
-        self.hides_information = True
-
     def restart(self, rng: np.random.Generator) -> None:
         super().restart(rng)
         self.take_up(self.env)
 
     def step(self, action: int) -> list[float] | None:
-        self.pending[self._agents[self.player]] = self._action(self.player, action)
+        self.pending[self._agents[self.player]] = self.numberings[self.player].action(action)
         if self._waiting:
             self._next()
             return None
         gains = self._play_round()
-        self._look()
+        self._find_mover()
         return [gains.get(agent, 0.0) for agent in self._agents]
 
-    def _meet(self, env: Any) -> list[gymnasium.Space]:
+    def _inspect(self, env: AECEnv | ParallelEnv) -> list[gymnasium.Space]:
         self._agents = list(env.possible_agents)
         first, count = self._agents.index(self._mover), len(self._agents)
         self._order = [(first + place) % count for place in reversed(range(count))]
         return [env.action_space(agent) for agent in self._agents]
 
-    def _look(self) -> None:
+    def _find_mover(self) -> None:
         live = self._live_agents()
         self.pending = {}
         self._waiting = [player for player in self._order if self._agents[player] in live]
@@ -57,13 +53,13 @@ class RoundSimulator(EnvSimulator):
     def _next(self) -> None:
         self.player = self._waiting.pop()
         observation, info = self._view(self._agents[self.player])
-        self._see(observation, find_mask(observation, info))
+        self._show(observation, find_mask(observation, info))
 
     @abstractmethod
     def _live_agents(self) -> list[Any]: ...
 
     @abstractmethod
-    def _view(self, agent: Any) -> tuple[Any, Any]:
+    def _view(self, agent: object) -> tuple[Any, Any]:
         """The agent's observation and info as the round begins."""
 
     @abstractmethod
@@ -72,7 +68,7 @@ class RoundSimulator(EnvSimulator):
 
 
 class ParallelSimulator(RoundSimulator):
-    def take_up(self, env: Any) -> None:
+    def take_up(self, env: Env) -> None:
         self._observations: Any = {}  # a parallel env does not keep its last ones
         self._infos: Any = {}
         super().take_up(env)
@@ -80,7 +76,7 @@ class ParallelSimulator(RoundSimulator):
     def _live_agents(self) -> list[Any]:
         return self.env.agents
 
-    def _view(self, agent: Any) -> tuple[Any, Any]:
+    def _view(self, agent: object) -> tuple[Any, Any]:
         return self._observations.get(agent), self._infos.get(agent)
 
     def _play_round(self) -> dict[Any, float]:
@@ -93,8 +89,8 @@ class ParallelSimulator(RoundSimulator):
 class CycleSimulator(RoundSimulator):
     """An AEC env that collects a move from each agent. Those already handed in are made again."""
 
-    def take_up(self, env: Any) -> None:
-        *_, base = layers(env)
+    def take_up(self, env: Env) -> None:
+        base = base_of(env)
         base.agent_selection = base._agent_selector.reset()
         # A converter keeps the observations of the real deal until the next round.
         self._is_stale = bool(self.redraw) and isinstance(base, parallel_to_aec_wrapper)
@@ -103,7 +99,7 @@ class CycleSimulator(RoundSimulator):
     def _live_agents(self) -> list[Any]:
         return [] if turns.is_out(self.env) else self.env.agents
 
-    def _view(self, agent: Any) -> tuple[Any, Any]:
+    def _view(self, agent: object) -> tuple[Any, Any]:
         view = self.env.observe(agent), self.env.infos[agent]
         if not self._is_stale or agent == self._mover:
             return view

@@ -1,7 +1,7 @@
 """The interface through which the search simulates a game that runs in Python."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -34,11 +34,6 @@ class Simulator(ABC):
     """Whether `restart` redraws what the mover cannot see. `outcome` must then be what it sees."""
 
     moves_at_once: bool = False  # whether the players go in rounds, each blind to the others' moves
-
-    _sensible: Callable[[Any], Any] | None = None  # narrows the moves of an informed playout
-    _has_dice: bool = False  # whether the game says that it has moves of chance
-    _shows_all: bool = False  # whether an observation is known to be the whole state
-    _quick_game: Any = None  # a subclass of `SteppedGame` that knows how to drive this simulator
 
     player: int
     """Who moves now, or -1 once the game is over. `restart` and `step` keep it current."""
@@ -78,20 +73,3 @@ class Simulator(ABC):
     def searching(self) -> AbstractContextManager[object]:
         """A context that is held for each search, to tidy up in however the search ends."""
         return nullcontext()
-
-    def _follow(self, earlier: "Simulator", line: Sequence[int]) -> None:  # noqa: B027
-        """Code moves as `earlier` did after `line`, which leads from its root to this one."""
-
-    def _action(self, player: int, index: int) -> Any:
-        """What a player's action of this number stands for."""
-        return index if self.first_actions is None else int(self.first_actions[player]) + index
-
-    def _subject(self) -> Any:
-        """What a user's playout policy is shown."""
-        return self
-
-    def _restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
-        """Restart, and return a function that tells whether chance has had any say since."""
-        before = rng.bit_generator.state
-        self.restart(rng)
-        return lambda: rng.bit_generator.state != before

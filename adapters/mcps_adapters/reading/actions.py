@@ -20,11 +20,11 @@ class Numbering:
     def __init__(self, size: int, start: int) -> None:
         self.size, self.start = size, start
 
-    def action(self, index: Any) -> Any:
+    def action(self, index: int) -> Any:
         """As the env's `step` takes it."""
         return self.start + int(index)
 
-    def allowed(self, mask: Any) -> Sequence[int]:
+    def allowed(self, mask: object) -> Sequence[int]:
         """The indices that a mask allows. No mask allows all."""
         if mask is None:
             return range(self.size)
@@ -32,7 +32,7 @@ class Numbering:
             raise EnvError(_STUCK)
         return legal
 
-    def _flags(self, mask: Any) -> np.ndarray:
+    def _flags(self, mask: object) -> np.ndarray:
         if type(mask) is not np.ndarray:
             mask = np.asarray(mask)
         if mask.shape != (self.size,):
@@ -58,10 +58,10 @@ class Combinations(Numbering):
         self._strides = self.size // np.cumprod(self._sizes).reshape(space.shape)
         self._radixes, self._lowest = sizes, getattr(space, "start", 0)
 
-    def action(self, index: Any) -> np.ndarray:
+    def action(self, index: int) -> np.ndarray:
         return (index // self._strides % self._radixes + self._lowest).astype(self._space.dtype)
 
-    def index(self, action: Any) -> int:
+    def index(self, action: object) -> int:
         parts = np.asarray(action)
         if parts.shape == self._space.shape and parts.dtype.kind in "biu":
             parts = parts.astype(np.int64) - self._lowest
@@ -69,7 +69,7 @@ class Combinations(Numbering):
                 return int(np.sum(parts * self._strides))
         raise ValueError(f"The action {action!r} is not in {self._space}.")
 
-    def _flags(self, mask: Any) -> np.ndarray:
+    def _flags(self, mask: object) -> np.ndarray:
         """From a flag for each value of each part, or from the mask of `MultiBinary.sample`."""
         flags = _joined(mask)
         if self._is_binary and len(flags) == len(self._sizes):  # 0 or 1 forces that, 2 leaves both
@@ -83,13 +83,13 @@ class Combinations(Numbering):
         return functools.reduce(lambda a, b: np.logical_and.outer(a, b).ravel(), parts)
 
 
-def _joined(mask: Any) -> np.ndarray:
+def _joined(mask: object) -> np.ndarray:
     if isinstance(mask, tuple | list) and any(isinstance(p, Sequence | np.ndarray) for p in mask):
         return np.concatenate([_joined(part) for part in mask])
-    return np.ravel(mask)
+    return np.asarray(mask).ravel()
 
 
-def numbering(space: Any) -> Numbering:
+def numbering(space: object) -> Numbering:
     if isinstance(space, spaces.Discrete):
         return Numbering(int(space.n), int(space.start))
     if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):

@@ -3,16 +3,18 @@
 import functools
 import inspect
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
-from pettingzoo import AECEnv
-from pettingzoo.utils import wrappers
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import conversions, wrappers
+
+Env: TypeAlias = AECEnv | ParallelEnv | gymnasium.Env
 
 HOMES = ("mcps_envs", "pettingzoo")  # the packages whose code the planner knows
 
 # They act only on illegal moves, calls out of order or drawing, and the planner has none of those.
-_INERT = (
+INERT = (
     wrappers.AssertOutOfBoundsWrapper,
     wrappers.BaseWrapper,
     wrappers.CaptureStdoutWrapper,
@@ -29,7 +31,7 @@ _COSMETIC = {
 _TURN_ATTRIBUTES = ("agent_selection", "rewards", "terminations", "truncations", "infos")
 
 
-def layers(env: Any) -> Iterator[Any]:
+def layers(env: object) -> Iterator[Any]:
     """The wrappers from the outside in, and then the env."""
     yield env
     while isinstance(env, gymnasium.Wrapper | wrappers.BaseWrapper):
@@ -37,7 +39,32 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
 
 
-def peel(env: Any) -> tuple[Any, bool]:
+def base_of(env: object) -> Any:
+    """The env inside all its wrappers."""
+    return [*layers(env)][-1]
+
+
+def through_conversions(env: object) -> Iterator[Any]:
+    """An env's layers, and those inside any conversion between PettingZoo's two interfaces."""
+    *_, base = stack = list(layers(env))
+    yield from stack
+    if isinstance(base, conversions.aec_to_parallel_wrapper):
+        yield from through_conversions(base.aec_env)
+    elif isinstance(base, conversions.parallel_to_aec_wrapper | wrappers.BaseParallelWrapper):
+        yield from through_conversions(base.env)
+
+
+def name_of(env: object) -> str:
+    """That of its class, unless PettingZoo gives that one to all."""
+    name = type(getattr(env, "unwrapped", env)).__name__
+    return getattr(env, "metadata", {}).get("name", name) if name == "raw_env" else name
+
+
+def is_for_one(env: object) -> bool:
+    return len(getattr(env, "possible_agents", ())) == 1
+
+
+def peel(env: object) -> tuple[Any, bool]:
     """`env` without the outer wrappers that leave the rules alone, and whether it is as shipped.
 
     It is as shipped if no subclass or patch has replaced a method that the game is played with.
@@ -47,7 +74,7 @@ def peel(env: Any) -> tuple[Any, bool]:
         names = _playing_methods(kind, kind.step, kind.observe)
         if names is None or not names.isdisjoint(vars(env)):
             break
-        if kind not in _INERT:
+        if kind not in INERT:
             return env, True
         if not vars(env).keys().isdisjoint(_TURN_ATTRIBUTES):
             break
@@ -55,7 +82,7 @@ def peel(env: Any) -> tuple[Any, bool]:
     return env, False
 
 
-def stock_gymnasium(env: Any, *allowed: type) -> Any:
+def stock_gymnasium(env: object, *allowed: type) -> Any:
     """The env itself, if only Gymnasium's checks or `allowed` wrap it, and no `step` is patched."""
     *outer, base = stack = list(layers(env))
     checks = gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker, *allowed
@@ -89,12 +116,12 @@ def _playing_methods(kind: type, *_patchable: object) -> frozenset[str] | None:
     return frozenset(names)
 
 
-def home_of(method: Any) -> str:
+def home_of(method: object) -> str:
     """The package that a function was written in, whatever `functools.wraps` makes it claim."""
     return getattr(method, "__globals__", {}).get("__name__", "").partition(".")[0]
 
 
-def definer(env: Any, *names: str) -> Any:
+def definer(env: object, *names: str) -> Any:
     """The outermost layer that has all these attributes itself, and not by forwarding."""
     for layer in layers(env):
         if all(name in vars(layer) or hasattr(type(layer), name) for name in names):

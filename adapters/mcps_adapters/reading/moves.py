@@ -37,7 +37,7 @@ class Seat(NamedTuple):
     player: Any
 
 
-def seated(env: Any, player: Any) -> Any:
+def seated(env: Any, player: object) -> Any:
     """A `Seat` in a parallel env or an OpenSpiel state. Any other env says whose turn it is."""
     if is_spiel(env, "State"):
         return Seat(env, checked_mover(env, player))
@@ -56,7 +56,7 @@ def seated(env: Any, player: Any) -> Any:
     return Seat(env, player)
 
 
-def legal_actions(env: Any) -> np.ndarray:
+def legal_actions(env: object) -> np.ndarray:
     """The actions open to whoever is to move in an AEC or Gymnasium env, as `step` takes them."""
     actions, indices = open_actions(env)
     if isinstance(actions, Combinations):
@@ -105,14 +105,14 @@ def mover_space(env: Any) -> Any:
     return env.action_space(agent)
 
 
-def find_mask(observation: Any, info: Any) -> Any:
+def find_mask(observation: object, info: object) -> Any:
     for holder in observation, info:
         if isinstance(holder, (dict, Mapping)) and "action_mask" in holder:  # dict is the quicker
             return holder["action_mask"]
     return None
 
 
-def without_mask(observation: Any) -> Any:
+def without_mask(observation: object) -> Any:
     """A copy of an observation, taken out of its dict if all else in there is the mask."""
     if isinstance(observation, (dict, Mapping)) and observation.keys() == MASKED_KEYS:
         observation = observation["observation"]
@@ -123,7 +123,7 @@ def mask_source(env: gymnasium.Env) -> Callable[[], Any] | None:
     """A function that gives a Gymnasium env's current mask, if it has any way to tell."""
     renumbering = None
     for layer in layers(env):
-        known = facts(type(layer)).mask
+        known = facts(layer).mask
         source = getattr(layer, "action_masks", known and functools.partial(known, layer))
         if source is not None and not callable(source):
             raise TypeError("The env's action_masks must be a method, not the mask itself.")
@@ -154,7 +154,7 @@ class RememberMask(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._mask = find_mask(observation, info)
         return observation, info
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: object) -> Any:
         result = self.env.step(action)
         self._mask = find_mask(result[0], result[-1])
         return result

@@ -1,10 +1,12 @@
 """What is known of other libraries' envs, and that they do not declare."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from mcps_adapters.copying.atari import start_atari
 from mcps_adapters.hidden import cards
+from mcps_adapters.reading.layers import Env
 
 
 class Facts(NamedTuple):
@@ -21,9 +23,8 @@ class Facts(NamedTuple):
     seeds: int | None = None  # how many it takes, if that is fewer than 2**32
 
 
-PENDING_MOVES = "the moves of those who went first, as its agents move at once"
 _CLASSIC, _TOY_TEXT = "pettingzoo.classic", "gymnasium.envs.toy_text"
-_AT_ONCE = Facts(PENDING_MOVES, in_rounds=True)
+_AT_ONCE = Facts(in_rounds=True)
 _MPE, _MPE_SECRET = ("mpe2", "pettingzoo.mpe"), "a goal or a place that only some agents can see"
 _TABLE = Facts(constant="P", whole_state=lambda env: env.s)
 _HOLE_CARD = "the dealer's face-down card"
@@ -66,13 +67,19 @@ FACTS = {
 }
 
 
-def reset(env: Any, seed: int, **options: Any) -> Any:
+def reset(env: Env, seed: int, **options: Any) -> Any:
     """Reset an env with as much of a 32-bit seed as it takes."""
-    seeds = facts(type(env.unwrapped)).seeds
+    seeds = facts(env.unwrapped).seeds
     return env.reset(seed=seed % seeds if seeds else seed, **options)
 
 
-def facts(kind: type) -> Facts:
+def facts(env: object) -> Facts:
+    kind: type = type(env)
+    return _facts(kind)
+
+
+@functools.lru_cache(maxsize=1024)
+def _facts(kind: type) -> Facts:
     """A subclass may change the rules, so it inherits nothing that rests on them."""
     for base in kind.__mro__:
         if found := FACTS.get(f"{base.__module__}.{base.__qualname__}"):

@@ -3,20 +3,22 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from pettingzoo import AECEnv
+
 from mcps_adapters.errors import EnvError
 
 
-def is_out(env: Any) -> bool:
+def is_out(env: AECEnv) -> bool:
     """Whether the game is over for the selected agent."""
     agent = env.agent_selection
     return not env.agents or env.terminations[agent] or env.truncations[agent]
 
 
-def is_over(env: Any) -> bool:
+def is_over(env: AECEnv) -> bool:
     return all(env.terminations[agent] or env.truncations[agent] for agent in env.agents)
 
 
-def play(env: Any, action: Any, wait_for: Collection[Any] | None = None) -> dict[Any, float]:
+def play(env: AECEnv, action: object, wait_for: Collection[Any] | None = None) -> dict[Any, float]:
     """Step the env, let finished agents leave, and return what each agent gained by the move.
 
     At the end of the game they all stay, or with `wait_for` they leave until one of those is next.
@@ -30,7 +32,7 @@ def play(env: Any, action: Any, wait_for: Collection[Any] | None = None) -> dict
     return gains
 
 
-def departures(env: Any) -> Iterator[Any]:
+def departures(env: AECEnv) -> Iterator[Any]:
     """Each finished agent whose turn comes next. It leaves when the next one is asked for."""
     most = len(env.agents)
     while env.agents and is_out(env):

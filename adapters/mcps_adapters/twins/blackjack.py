@@ -1,6 +1,6 @@
 """Gymnasium's Blackjack. Its deck is endless, so the dealer's second card is drawn last."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from mcps_envs import GAME_OVER, Coding, Knowledge, Rules, new_state
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below
 from mcps_envs.rules import Position, State, copy_state
+
+if TYPE_CHECKING:
+    from gymnasium.envs.toy_text.blackjack import BlackjackEnv
 
 STICK, HIT = range(2)
 
@@ -65,11 +68,11 @@ RULES = Rules(
 )
 
 
-def start(env: Any) -> Position | None:
+def start(env: "BlackjackEnv") -> Position | None:
     return None  # it has no opponent to play against
 
 
-def read(env: Any, observes: bool) -> Position | None:
+def read(env: "BlackjackEnv", observes: bool) -> Position | None:
     if observes or sum(env.player) > 21:  # its observation is a tuple, and no array
         return None
     state = copy_state(_EMPTY)

@@ -4,9 +4,8 @@ Bit `8 * column + row` is a cell, counted from the bottom. The two spare bits ab
 empty, so that no line runs on into the next.
 """
 
-from typing import Any
-
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_envs import GAME_OVER, Coding, Knowledge, Rules, new_state
 from mcps_envs.games.stones import win
@@ -77,11 +76,11 @@ RULES = Rules(
 _OBSERVER = Observer(observe, (ROWS, COLUMNS, 2), np.dtype(np.int8))
 
 
-def start(env: Any) -> Position:
+def start(env: AECEnv) -> Position:
     return _position(np.zeros((ROWS, COLUMNS)), 0)
 
 
-def read(env: Any, observes: bool) -> Position:
+def read(env: AECEnv, observes: bool) -> Position:
     player = env.possible_agents.index(env.agent_selection)
     return _position(np.reshape(env.board, (ROWS, COLUMNS)), player)
 

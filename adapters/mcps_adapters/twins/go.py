@@ -5,9 +5,9 @@ Its observations show the last eight boards. Only a twin that will be observed k
 
 import dataclasses
 import functools
-from typing import Any
 
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_envs import Coding
 from mcps_envs.games import go
@@ -56,12 +56,12 @@ _OBSERVED_RULES = dataclasses.replace(go.RULES, play=play, observe=observe)
 _REFEREE = Referee(_lift_cap, np.zeros(0, np.int8), 0)
 
 
-def start(env: Any) -> Position | None:
+def start(env: AECEnv) -> Position | None:
     position = _empty_board(env, env._N, env._komi, observes=True)
     return position and position._replace(referee=_REFEREE)
 
 
-def read(env: Any, observes: bool) -> Position | None:
+def read(env: AECEnv, observes: bool) -> Position | None:
     game, size = env._go, len(env._go.board)
     if (position := _empty_board(env, size, game.komi, observes)) is None:
         return None
@@ -78,7 +78,7 @@ def read(env: Any, observes: bool) -> Position | None:
     return position
 
 
-def _empty_board(env: Any, size: int, komi: float, observes: bool) -> Position | None:
+def _empty_board(env: AECEnv, size: int, komi: float, observes: bool) -> Position | None:
     if not 2 <= size <= 19:
         return None
     if env.metadata["name"] == "go_v5" and float(komi).is_integer():

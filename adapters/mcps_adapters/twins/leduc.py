@@ -1,8 +1,7 @@
 """Leduc hold'em as RLCard plays it: six cards, one for each player and one on the table."""
 
-from typing import Any
-
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_envs import GAME_OVER, Coding, Rules, new_state
 from mcps_envs.native.compiler import kernel
@@ -91,7 +90,7 @@ RULES = Rules(
 _OBSERVER = Observer(observe, (36,), np.dtype(np.float32))
 
 
-def start(env: Any) -> Position | None:
+def start(env: AECEnv) -> Position | None:
     return _position(copy_state(_EMPTY), [])
 
 
@@ -100,7 +99,7 @@ def deal(state: State, rng: np.random.Generator) -> None:
     state.chips[state.player], state.chips[1 - state.player] = BIG_BLIND // 2, BIG_BLIND
 
 
-def read(env: Any, observes: bool) -> Position | None:
+def read(env: AECEnv, observes: bool) -> Position | None:
     """It does not read the opponent's card."""
     game, state = env.env.game, copy_state(_EMPTY)
     if (len(game.players), game.big_blind, game.allowed_raise_num) != (2, BIG_BLIND, MOST_RAISES):

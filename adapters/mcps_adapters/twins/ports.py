@@ -2,24 +2,24 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from mcps_adapters.hidden.secrets import own_redraw, refuse_hidden_information
 from mcps_adapters.reading import stock
-from mcps_adapters.reading.layers import _INERT, layers
+from mcps_adapters.reading.layers import INERT, layers, name_of
 from mcps_adapters.reading.moves import MASKED_KEYS, RememberMask, legal_actions, mask_source
 from mcps_envs import GameEnv, checks
 from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random
 from mcps_envs.rules import Position, State, copy_state, new_flags
 
+Ported: TypeAlias = AECEnv | gymnasium.Env
 _HARMLESS = (
-    *_INERT,
+    *INERT,
     RememberMask,
     gymnasium.wrappers.OrderEnforcing,
     gymnasium.wrappers.PassiveEnvChecker,
@@ -51,8 +51,9 @@ def register_twin(
     _PORTS[env_class] = Port(make, read, dict(inspect.getmembers(env_class, inspect.isfunction)))
 
 
-def registered(env: Any) -> "Port | None":
-    return _PORTS.get(type([*layers(env)][-1])) if _PORTS else None
+def registered(base: object) -> "Port | None":
+    """The port for an unwrapped env."""
+    return _PORTS.get(type(base))
 
 
 class Port(NamedTuple):
@@ -60,8 +61,8 @@ class Port(NamedTuple):
     read: Callable[[Any, State], object]
     methods: dict[str, Any]  # of the env's class, when it was registered
 
-    def obstacle(self, env: Any, observes: bool, redraws: bool) -> str | None:
-        """Why the port cannot stand in for this env, if it cannot."""
+    def alteration(self, env: Ported) -> str | None:
+        """Why this env may not play by the rules that were ported, if it may not."""
         for layer in (stack := list(layers(env))):
             if layer is not stack[-1] and type(layer) not in _HARMLESS:
                 return f"the wrapper {type(layer).__name__} could change the rules"
@@ -71,19 +72,9 @@ class Port(NamedTuple):
         for name, method in self.methods.items():
             if getattr(kind := type(stack[-1]), name, None) is not method:
                 return f"the method {name} of its {kind.__name__} has been replaced"
-        game = self.game(env)
-        first = game.compiled_start()
-        if not first.coding.compiled:
-            return "the port's move_coding is not compiled"
-        if first.rules.resample_hidden and not (redraws and first.observer):
-            return "the port hides information, and this search cannot redraw it"
-        if not first.rules.resample_hidden and _hides(env):
-            return "the env hides information, and the port has no resample_hidden"
-        if observes and _plane_spaces(game) != _plane_spaces(env):
-            return "the port has another observation space"
         return None
 
-    def game(self, env: Any) -> GameEnv:
+    def game(self, env: Ported) -> GameEnv:
         """The port for an env, whose players and actions it must have."""
         game = self.make(env.unwrapped)
         if not isinstance(game, GameEnv):
@@ -91,7 +82,7 @@ class Port(NamedTuple):
         check_same_actions(game, env)
         return game
 
-    def state(self, env: Any, first: Position) -> State:
+    def state(self, env: Ported, first: Position) -> State:
         state = copy_state(first.state)
         mover = env.possible_agents.index(env.agent_selection) if isinstance(env, AECEnv) else 0
         state["player"] = mover
@@ -101,9 +92,8 @@ class Port(NamedTuple):
             )
         return state
 
-    def position(self, env: Any) -> Position:
+    def position(self, env: Ported, game: GameEnv) -> Position:
         """The env's position in the port. It raises if the two differ in their legal moves."""
-        game = self.game(env)
         first = game.compiled_start()
         state, size = self.state(env, first), len(first.mask)
         arguments = state.base, Random(), (flags := new_flags(size)), size, -1
@@ -118,10 +108,8 @@ class Port(NamedTuple):
                 )
         return first._replace(state=state, mask=flags[:size])
 
-    def start(self, env: Any) -> tuple[Position, Any] | None:
+    def start(self, env: AECEnv) -> tuple[Position, Callable[[State, np.random.Generator], None]]:
         """A first position and a `deal`, which resets the env: only that knows how it begins."""
-        if not isinstance(env, AECEnv) or self.obstacle(env, observes=True, redraws=True):
-            return None
         first = self.game(env).compiled_start()
 
         def deal(state: State, rng: np.random.Generator) -> None:
@@ -131,13 +119,11 @@ class Port(NamedTuple):
         return first, deal
 
 
-def name_of(env: Any) -> str:
-    """Its class's, unless that is the one that PettingZoo gives to all."""
-    name = type(env.unwrapped).__name__
-    return getattr(env, "metadata", {}).get("name", name) if name == "raw_env" else name
+def observe_alike(game: GameEnv, env: Ported) -> bool:
+    return _plane_spaces(game) == _plane_spaces(env)
 
 
-def check_same_actions(game: Any, env: Any) -> None:
+def check_same_actions(game: Ported, env: Ported) -> None:
     own, theirs = _action_spaces(game), _action_spaces(env)
     if own != theirs:
         raise ValueError(
@@ -146,25 +132,20 @@ def check_same_actions(game: Any, env: Any) -> None:
         )
 
 
-def _action_spaces(env: Any) -> list[Any]:
-    is_aec = isinstance(env, AECEnv)
-    return list(map(env.action_space, env.possible_agents)) if is_aec else [env.action_space]
+def _action_spaces(env: Ported) -> list[spaces.Space]:
+    if isinstance(env, gymnasium.Env):
+        return [env.action_space]
+    return list(map(env.action_space, env.possible_agents))
 
 
-def _plane_spaces(env: Any) -> list[Any]:
+def _plane_spaces(env: Ported) -> list[object]:
     """The shape and type of what each player observes, besides the mask."""
-    space, is_aec = env.observation_space, isinstance(env, AECEnv)
-    found = []
-    for each in map(space, env.possible_agents) if is_aec else [space]:
-        has_mask = isinstance(each, spaces.Dict) and each.keys() == MASKED_KEYS
-        planes = each["observation"] if has_mask else each
-        found.append((planes.shape, planes.dtype))
-    return found
+    if isinstance(env, gymnasium.Env):
+        return [_shape_and_type(env.observation_space)]
+    return [_shape_and_type(env.observation_space(agent)) for agent in env.possible_agents]
 
 
-def _hides(env: Any) -> bool:
-    try:
-        refuse_hidden_information([env], None, False)
-    except ValueError:
-        return True
-    return own_redraw(env, None) is not None
+def _shape_and_type(space: spaces.Space) -> object:
+    if isinstance(space, spaces.Dict) and space.keys() == MASKED_KEYS:
+        space = space["observation"]
+    return space.shape, space.dtype

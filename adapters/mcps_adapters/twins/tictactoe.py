@@ -1,8 +1,7 @@
 """Tic-tac-toe, with each player's marks as nine bits."""
 
-from typing import Any
-
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_envs import GAME_OVER, Coding, Rules, new_state
 from mcps_envs.games.stones import win
@@ -43,16 +42,16 @@ RULES = Rules(legal_moves=legal_moves, play=play, max_return=1)
 _OBSERVER = Observer(observe, (3, 3, 2), np.dtype(np.int8))
 
 
-def start(env: Any) -> Position | None:
+def start(env: AECEnv) -> Position | None:
     return _position(env, np.zeros(SQUARES), 0)
 
 
-def read(env: Any, observes: bool) -> Position | None:
+def read(env: AECEnv, observes: bool) -> Position | None:
     player = env.possible_agents.index(env.agent_selection)
     return _position(env, np.array(env.board.squares), player)
 
 
-def _position(env: Any, squares: np.ndarray, player: int) -> Position | None:
+def _position(env: AECEnv, squares: np.ndarray, player: int) -> Position | None:
     lines = {sum(1 << square for square in line) for line in env.board.winning_combinations}
     if lines != set(LINES) or not type(env.board).__module__.startswith("pettingzoo."):
         return None

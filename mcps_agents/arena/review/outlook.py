@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mcps_adapters.copying.chance import Dice
-from mcps_adapters.hidden.secrets import own_redraw
+from mcps_adapters.hidden.redraws import own_redraw
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.play.session import Session
 from mcps_agents.search.result import SearchResult

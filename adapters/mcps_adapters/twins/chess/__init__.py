@@ -1,9 +1,10 @@
 """PettingZoo's chess. Its board is one of python-chess, which is not imported here."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pettingzoo import AECEnv
 
 from mcps_adapters.twins.chess import rules
 from mcps_adapters.twins.chess.geometry import (
@@ -21,6 +22,9 @@ from mcps_envs.native.compiler import fixed_entry
 from mcps_envs.native.vectors import lowest_bit
 from mcps_envs.rules import Position, State, copy_state
 
+if TYPE_CHECKING:
+    import chess
+
 RULES = Rules(
     legal_moves=rules.legal_moves,
     play=rules.play,
@@ -31,11 +35,11 @@ RULES = Rules(
 _CODING = Coding(rules.piece_and_target, 6 * 64)
 
 
-def start(env: Any) -> Position | None:
+def start(env: AECEnv) -> Position | None:
     return None  # it has no observations
 
 
-def read(env: Any, observes: bool) -> Position | None:
+def read(env: AECEnv, observes: bool) -> Position | None:
     board = env.board
     is_standard = type(board) is sys.modules["chess"].Board and not board.chess960
     if observes or not is_standard or not board.is_valid():
@@ -52,7 +56,7 @@ def read(env: Any, observes: bool) -> Position | None:
     return Position(RULES, _CODING, state, mask)
 
 
-def state_of(board: Any) -> State | None:
+def state_of(board: "chess.Board") -> State | None:
     """The state of a valid board, if legal moves led to it since the last capture or pawn move."""
     if not 0 <= board.halfmove_clock <= rules.FIFTY_MOVES:
         return None
@@ -70,7 +74,7 @@ def state_of(board: Any) -> State | None:
     return state if all(map(np.array_equal, reached, expected)) else None
 
 
-def _words(board: Any) -> np.ndarray:
+def _words(board: "chess.Board") -> np.ndarray:
     """[player, piece - PAWN] -> its squares."""
     pieces = range(PAWN, KING + 1)  # which python-chess numbers as we do
     words = [[board.pieces_mask(piece, is_white) for piece in pieces] for is_white in (True, False)]

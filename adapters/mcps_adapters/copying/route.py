@@ -1,0 +1,105 @@
+"""The routes `hooks` and `snapshot`: playouts step copies of the env in Python."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+
+import gymnasium
+from pettingzoo import ParallelEnv
+
+from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
+from mcps_adapters.copying.rehearsal import check_redraw, rehearse
+from mcps_adapters.hidden.redraws import Redraw, collects_moves, own_redraw
+from mcps_adapters.hidden.secrets import Kind
+from mcps_adapters.offers import NEEDS_COMPILED, Memory, Offer, Refusal, RouteOptions
+from mcps_adapters.openspiel.states import is_spiel
+from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
+from mcps_adapters.python.root import CopiedRoot
+from mcps_adapters.python.rounds import CycleSimulator, ParallelSimulator
+from mcps_adapters.reading.layers import through_conversions
+from mcps_adapters.reading.stock import facts
+from mcps_adapters.reading.unwrapping import Unwrapped
+from mcps_envs import GameEnv
+
+
+def offer_hooks(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
+    if hooks_cover_step(found.core) is None:
+        return Refusal("it has no clone_state() and restore_state()")
+    if options.route == "auto" and not _trusts_hooks(found, memory):
+        return Refusal("its hooks were written for the step() of a base class")
+    return _offer(found, options, memory, lambda: hook_copies(found.core, memory.instance))
+
+
+def offer_snapshot(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
+    if is_spiel(found.env, "State"):
+        return Refusal("an OpenSpiel state is its own route")
+    if options.route == "auto" and _trusts_hooks(found, memory):
+        return Refusal("it has hooks, which may cover state that a snapshot would miss")
+    return _offer(found, options, memory, lambda: SnapshotCopies(found.core, Dice()))
+
+
+def offer_inherited_hooks(
+    found: Unwrapped, options: RouteOptions, memory: Memory
+) -> Offer | Refusal:
+    """Where a snapshot has failed, the hooks of a base class may yet pass their rehearsal."""
+    if hooks_cover_step(found.core) is not False:
+        return Refusal("it inherits no hooks")
+    return _offer(found, options, memory, lambda: hook_copies(found.core, memory.instance))
+
+
+def _trusts_hooks(found: Unwrapped, memory: Memory) -> bool:
+    return hooks_cover_step(found.core) or (id(found.env), "hooks") in memory.rehearsed
+
+
+def _offer(
+    found: Unwrapped, options: RouteOptions, memory: Memory, make: Callable[[], Copies]
+) -> Offer | Refusal:
+    if options.has_compiled_policy:
+        return NEEDS_COMPILED
+    env, copies = found.env, functools.cache(make)
+    redraw, redraws = None, Kind.NOTHING
+    if options.resample:
+        redraw, redraws = Redraw(options.resample, "resample"), Kind.ALL
+    elif options.hides_secrets and (redraw := own_redraw(env, found.player)):
+        redraws = Kind.STATE | Kind.DICE
+    in_rounds = isinstance(env, ParallelEnv) or (options.hides_secrets and collects_moves(env))
+
+    def copied() -> Iterator[object]:
+        yield env  # first, so that its secret is named even if it cannot be copied
+        yield from copies().envs  # it may hold envs besides its layers
+
+    def open_root() -> CopiedRoot:
+        kind = _simulator_for(env, in_rounds)
+        simulator = kind(env, found.player, copies(), redraw, options)
+        simulator.max_return = _max_return(found)
+        _check_copies(simulator, found, memory)
+        return CopiedRoot(simulator, env, counted=options.move_coding == "counted")
+
+    return Offer(open_root, copied(), redraws, [*through_conversions(env)] if in_rounds else ())
+
+
+def _simulator_for(env: object, in_rounds: bool) -> type[EnvSimulator]:
+    if in_rounds:
+        return ParallelSimulator if isinstance(env, ParallelEnv) else CycleSimulator
+    return GymSimulator if isinstance(env, gymnasium.Env) else AECSimulator
+
+
+def _max_return(found: Unwrapped) -> float | None:
+    if not found.as_shipped:
+        return None
+    if isinstance(found.core, GameEnv):
+        return found.core.compiled_position().rules.max_return
+    return facts(found.core).max_return
+
+
+def _check_copies(simulator: EnvSimulator, found: Unwrapped, memory: Memory) -> None:
+    key = id(found.env), simulator.route
+    is_new = key not in memory.rehearsed
+    with contextlib.ExitStack() as stack:
+        if is_new and simulator.route == "snapshot" and hooks_cover_step(found.core) is False:
+            # The rehearsal of a snapshot may move state that only the inherited hooks bring back.
+            stack.callback(hook_copies(found.core, memory.instance).finish)
+        if is_new and rehearse(simulator):
+            memory.rehearsed[key] = found.env
+    check_redraw(simulator, draws=8 if is_new else 1)
