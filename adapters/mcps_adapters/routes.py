@@ -10,6 +10,7 @@ from mcps_adapters.offers import Memory, Refusal, Route, RouteOptions
 from mcps_adapters.openspiel import route as openspiel
 from mcps_adapters.python.root import custom_root
 from mcps_adapters.python.simulator import Simulator
+from mcps_adapters.reading import turns
 from mcps_adapters.reading.layers import peel
 from mcps_adapters.reading.unwrapping import Unwrapped, unwrap
 from mcps_adapters.root import Root
@@ -33,18 +34,16 @@ class Router:
     def __init__(self, options: RouteOptions) -> None:
         self.options, self._memory = options, Memory()
         self._routes = ROUTES if options.route == "auto" else {options.route: ROUTES[options.route]}
-        self._open_games = weakref.WeakValueDictionary[int, GameEnv]()  # by their ids
+        # By their ids, the envs that passed the gate on a compiled route with nothing to hide.
+        self._open_games = weakref.WeakValueDictionary[int, object]()
 
     def open(self, env: object) -> Root:
         """The present position of an env or a `Seat`, on the best route that is honest."""
-        # A compiled game that the gate has found to hide nothing stays so, and a move may be short.
         core, as_shipped = peel(env)
-        if as_shipped and core is env and id(env) in self._open_games:
+        is_known = as_shipped and id(env) in self._open_games
+        if is_known and isinstance(core, GameEnv) and not turns.is_out(core):  # a move may be short
             return compiled.root_of("compiled", core.compiled_position(), env, self.options)
-        root, _ = self.explain(env)
-        if root.route == "compiled" and isinstance(env, GameEnv) and not root.traits.secrets:
-            self._open_games[id(env)] = env
-        return root
+        return self.explain(env)[0]
 
     def explain(self, env: object) -> tuple[Root, dict[str, Refusal]]:
         """The same root, and the refusal of each route that comes before its own."""
@@ -55,6 +54,8 @@ class Router:
         found, refusals = unwrap(env), dict[str, Refusal]()
         for name, route in self._routes.items():
             if not isinstance(answer := self._try(route, found), Refusal):
+                if answer.traits.compiled and not answer.traits.secrets:
+                    self._open_games[id(env)] = env
                 return answer, refusals
             refusals[name] = answer
         errors = [refusal.error for refusal in refusals.values() if refusal.error]
@@ -72,6 +73,7 @@ class Router:
         try:
             if isinstance(offer := route(found, self.options, self._memory), Refusal):
                 return offer
-            return gate.refusal(offer, self.options) or offer.open()
+            has_passed = route is twins.offer and id(found.env) in self._open_games
+            return (not has_passed and gate.refusal(offer, self.options)) or offer.open()
         except CopyError as error:
             return Refusal(f"its copies fail: {error}".rstrip("."), error)

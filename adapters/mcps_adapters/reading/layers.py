@@ -124,6 +124,8 @@ def home_of(method: object) -> str:
 def definer(env: object, *names: str) -> Any:
     """The outermost layer that has all these attributes itself, and not by forwarding."""
     for layer in layers(env):
-        if all(name in vars(layer) or hasattr(type(layer), name) for name in names):
+        if all(
+            name in getattr(layer, "__dict__", ()) or hasattr(type(layer), name) for name in names
+        ):
             return layer
     return None

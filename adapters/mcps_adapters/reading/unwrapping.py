@@ -41,5 +41,5 @@ def unwrap(given: object) -> Unwrapped:
     core, as_shipped = peel(given)
     asked = core if isinstance(core, GameEnv) else given  # each wrapper would slow every question
     numbering(mover_space(asked))
-    player = getattr(asked, "agent_selection", None)
+    player = getattr(core, "agent_selection", None)
     return Unwrapped(given, player, base_of(core), core, as_shipped)
