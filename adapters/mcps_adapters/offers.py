@@ -32,7 +32,6 @@ class RouteOptions:
     playout_policy: object = None  # a function of the user's decides which routes can run it
     observes: bool = False  # whether a function of the user's reads observations
     redraws: bool = False  # whether the agent can plan over many deals, and in rounds
-    information_sets: bool = False
 
     def __post_init__(self) -> None:
         route, coding, resample = self.route, self.move_coding, self.resample

@@ -34,13 +34,13 @@ class Router:
     def __init__(self, options: RouteOptions) -> None:
         self.options, self._memory = options, Memory()
         self._routes = ROUTES if options.route == "auto" else {options.route: ROUTES[options.route]}
-        # By their ids, the envs that passed the gate on a compiled route with nothing to hide.
-        self._open_games = weakref.WeakValueDictionary[int, object]()
+        # The envs that passed the gate with nothing to hide, by their id and compiled route.
+        self._open_games = weakref.WeakValueDictionary[tuple[int, str], object]()
 
     def open(self, env: object) -> Root:
         """The present position of an env or a `Seat`, on the best route that is honest."""
         core, as_shipped = peel(env)
-        is_known = as_shipped and id(env) in self._open_games
+        is_known = as_shipped and (id(env), "compiled") in self._open_games
         if is_known and isinstance(core, GameEnv) and not turns.is_out(core):  # a move may be short
             return compiled.root_of("compiled", core.compiled_position(), env, self.options)
         return self.explain(env)[0]
@@ -55,7 +55,7 @@ class Router:
         for name, route in self._routes.items():
             if not isinstance(answer := self._try(route, found), Refusal):
                 if answer.traits.compiled and not answer.traits.secrets:
-                    self._open_games[id(env)] = env
+                    self._open_games[id(env), name] = env
                 return answer, refusals
             refusals[name] = answer
         errors = [refusal.error for refusal in refusals.values() if refusal.error]
@@ -64,16 +64,11 @@ class Router:
         )
         raise errors[-1] if errors else ValueError("\n".join(reasons))
 
-    def takes(self, route: str) -> bool:
-        """Whether a game that offers the route "compiled" or "twin" would be searched on it."""
-        needs_own = route == "twin" and self.options.has_compiled_policy
-        return route in self._routes and not (self.options.python_function or needs_own)
-
     def _try(self, route: Route, found: Unwrapped) -> Root | Refusal:
         try:
             if isinstance(offer := route(found, self.options, self._memory), Refusal):
                 return offer
-            has_passed = route is twins.offer and id(found.env) in self._open_games
+            has_passed = route is twins.offer and (id(found.env), "twin") in self._open_games
             return (not has_passed and gate.refusal(offer, self.options)) or offer.open()
         except CopyError as error:
             return Refusal(f"its copies fail: {error}".rstrip("."), error)

@@ -14,8 +14,6 @@ from mcps_envs.native.structs import Struct, array_at, bind
 from mcps_envs.native.vectors import zero_bytes
 from mcps_envs.rules import Observer, Position
 
-Batch = np.ndarray | dict[str, "Batch"] | tuple["Batch", ...]
-
 
 class PythonViews:
     compiled = False
@@ -62,7 +60,7 @@ def stack(items: Sequence[Any]) -> Any:
     return np.array(items)
 
 
-def pick(batch: Batch, rows: int | slice | np.ndarray) -> Any:
+def pick(batch: Any, rows: int | slice | np.ndarray) -> Any:
     """These rows of what `stack` made."""
     if isinstance(batch, dict):
         return {key: pick(part, rows) for key, part in batch.items()}

@@ -27,7 +27,7 @@ from mcps_envs.native.random import Random
 DEFAULT_PLAYOUTS = 1_000
 _FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
 _PLANNER_BYTES = 100_000  # besides its tree
-_ROUTING = "route move_coding num_move_codes resample allow_peeking information_sets".split()  # noqa: SIM905
+_ROUTING = "route", "move_coding", "num_move_codes", "resample", "allow_peeking"
 
 
 class _Built(NamedTuple):
