@@ -20,10 +20,10 @@ from .agents.strong import StrongAgent
 from .arena.match import play_match
 from .arena.rating.play import rate
 from .arena.rating.result import Rating
+from .arena.reading import read_results
 from .arena.results import MatchResult, TournamentResult
 from .arena.review.result import Review
 from .arena.review.run import review
-from .arena.scoreboard import read_results
 from .arena.tournament import play_tournament
 from .learning.run import learn
 from .learning.self_play.run import SelfPlayData, iter_self_play, self_play

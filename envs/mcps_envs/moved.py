@@ -14,6 +14,7 @@ MOVED = {
     "mcps_adapters.replaying": ["mcps_adapters.copying.replaying"],
     "mcps_agents.agents": ["mcps_agents.agents.search_agent", "mcps_agents.agents.random"],
     "mcps_agents.alphabeta": ["mcps_agents.agents.alphabeta"],
+    "mcps_agents.arena.kept": ["mcps_agents.arena.store"],
     "mcps_agents.arena.transcript": ["mcps_agents.play.transcript"],
     "mcps_agents.levels": ["mcps_agents.agents.levels"],
     "mcps_agents.openspiel_bots": ["mcps_agents.players.bots"],

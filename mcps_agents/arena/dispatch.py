@@ -1,20 +1,28 @@
-"""Handing games to a pool, and finding the player at fault when a process hangs or dies."""
+"""Handing games to a pool, and finding who is at fault when a process hangs or dies."""
 
-from collections.abc import Generator, Iterable
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 
-from mcps_agents.arena.referee import Fixture, Record, cannot_start, play_game, set_up, too_slow
+import msgspec
+
+from mcps_agents.arena import blame
+from mcps_agents.arena.records import MatchSettings, Record
+from mcps_agents.arena.referee import Fixture, Note, cannot_start, play_game, set_up
 from mcps_agents.jobs.pool import JobsLost, Pool
 from mcps_agents.jobs.watchdog import Stopped, Watchdog
+from mcps_agents.report.display import short
+
+FIRST_MOVES_TO_FAIL = 8  # after which a player that has never answered stops the run
 
 
 def set_up_games(fixtures: Iterable[Fixture], watchdog: Watchdog) -> None:
     """Raise if a game or a player cannot start. Each player is tried once on each game."""
     tried: set[tuple[bytes, bytes]] = set()
     for fixture in fixtures:
-        game, *players = fixture.entrants
-        if new := {(game, player) for player in players} - tried:
+        if new := {(fixture.game, player) for player in fixture.players} - tried:
             tried |= new
             if fixture.move_timeout is None:
                 set_up(fixture)
@@ -27,7 +35,7 @@ def play_games(
 ) -> Generator[Record, None, None]:
     """Yield each game as it finishes. `fixtures` is read only as workers need more.
 
-    Games with a move timeout need the `watchdog`, which is closed when the caller stops.
+    Games with a move timeout need the `watchdog`.
     """
     if watchdog is None or pool.executor is not None:
         play = play_game if watchdog is None else _play_alone
@@ -35,22 +43,54 @@ def play_games(
             yield from pool.map(play, fixtures, if_lost=partial(_play_alone, deaths=1))
         except JobsLost as error:
             raise JobsLost(f"{error} Run again with the same log to go on.") from None
-    else:  # the watchdog has the processes, and a thread waits for each
-        workers = max(pool.workers, 1)
-        with ThreadPoolExecutor(workers) as threads, Pool(workers, threads) as waiting, watchdog:
+        return
+    workers = max(pool.workers, 1)  # the watchdog has the processes, and a thread waits for each
+    with ThreadPoolExecutor(workers) as threads, Pool(workers, threads) as waiting:
+        try:
             yield from waiting.map(partial(_play_watched, watchdog=watchdog), fixtures)
+        except BaseException:
+            watchdog.close()  # or the threads would wait for their games
+            raise
+
+
+def stop_for_broken_players(
+    games: Iterable[Record], matches: Sequence[MatchSettings]
+) -> Iterator[Record]:
+    """Pass the games on, but hold back the forfeits of a player until it has answered once.
+
+    One that never does, such as a network of the wrong shape, has no strength to measure.
+    """
+    held: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    have_moved: set[tuple[str, str]] = set()
+    for game in games:
+        match = matches[game.match]
+        players = [(match.game, name) for name in match.names]
+        for player, effort in zip(players, game.efforts, strict=True):
+            if effort.moves:
+                have_moved.add(player)
+                yield from held.pop(player, ())
+        if game.forfeiter is None or (loser := players[game.forfeiter]) in have_moved:
+            yield game
+            continue
+        held[loser].append(game)
+        if len(held[loser]) == FIRST_MOVES_TO_FAIL:
+            raise ValueError(
+                f"The player {short(loser[1])!r} cannot play {short(match.game)}: it gave no "
+                f"move in {FIRST_MOVES_TO_FAIL} games. {game.reason}"
+            )
+    yield from chain(*held.values())
 
 
 def _set_up_watched(fixture: Fixture, watchdog: Watchdog) -> None:
     try:
         watchdog.run(partial(set_up, fixture))
     except Stopped as stop:
-        if stop.note is None:
-            raise _env_crashes(fixture) from None
-        if stop.note["stage"] == "starting":
-            raise cannot_start(fixture, stop.note["player"], _reason(stop)) from None
-        name = fixture.names[stop.note["player"]]
-        raise ValueError(f"{name!r} cannot close: {_reason(stop)}") from None
+        if (note := msgspec.convert(stop.note, Note | None)) is None:
+            raise _crashes(fixture, "the env") from None
+        if note.stage == "starting":
+            raise cannot_start(fixture, note.player, _reason(note, stop)) from None
+        name = short(fixture.names[note.player])
+        raise ValueError(f"{name!r} cannot close: {_reason(note, stop)}") from None
 
 
 def _play_alone(fixture: Fixture, deaths: int = 0) -> Record:
@@ -63,23 +103,24 @@ def _play_watched(fixture: Fixture, watchdog: Watchdog, deaths: int = 0) -> Reco
     try:
         return watchdog.run(partial(play_game, fixture))
     except Stopped as stop:
-        game = stop.note and stop.note["game"]
-        if game and stop.note["stage"] == "closing":
-            return game
+        note: Note | None = msgspec.convert(stop.note, Note | None)
+        if note and note.game and note.stage == "closing":
+            return note.game
         if stop.seconds is None and not deaths:
             return _play_watched(fixture, watchdog, deaths=1)
-        if not game:
-            raise _env_crashes(fixture) from None
-        return game | {"reason": _reason(stop)}
+        if note is None or note.game is None:
+            raise _crashes(fixture, "the env") from None
+        if stop.seconds is None and note.is_our_agent:
+            name = short(fixture.names[note.player])
+            raise _crashes(fixture, f"{name!r}, or its copy of the env,") from None
+        return msgspec.structs.replace(note.game, reason=_reason(note, stop))
 
 
-def _reason(stop: Stopped) -> str:
-    if stop.seconds is None:
-        return "Its process died."
-    return too_slow(stop.note["stage"], stop.seconds)
+def _reason(note: Note, stop: Stopped) -> str:
+    return blame.DIED if stop.seconds is None else blame.too_slow(note.stage, stop.seconds)
 
 
-def _env_crashes(fixture: Fixture) -> BrokenExecutor:
+def _crashes(fixture: Fixture, culprit: str) -> BrokenExecutor:
     return BrokenExecutor(
-        f"Game {fixture.index + 1} kills its process outside the players' code: the env crashes."
+        f"Game {fixture.index} is nobody's loss: {culprit} crashes, and kills its process."
     )

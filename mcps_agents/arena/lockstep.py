@@ -1,18 +1,18 @@
 """Playing many games side by side, so that a batched policy answers them in one call."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
 
 from mcps_adapters.views import stack
-from mcps_agents.arena.referee import Fixture, Game, Record
+from mcps_agents.arena.records import Record
+from mcps_agents.arena.referee import Fixture, Game
 from mcps_agents.players.named import is_users_code, make_player
 from mcps_agents.players.policies import BatchPolicy
 
 
-def as_batch_policy(player: Any) -> BatchPolicy | None:
+def as_batch_policy(player: object) -> BatchPolicy | None:
     """The `BatchPolicy` that a player is, or that its import path or its factory gives."""
     if isinstance(player, str) and not is_users_code(player):
         return None
@@ -25,16 +25,16 @@ def as_batch_policy(player: Any) -> BatchPolicy | None:
 class Relay:
     """Takes the policy's seat in one game, and plays what it is handed."""
 
-    answer: Any = None
+    answer: int | Exception
 
-    def act(self, env: Any) -> int:
+    def act(self, env: object) -> int:
         if isinstance(self.answer, Exception):
             raise self.answer
         return self.answer
 
 
-def play_in_lockstep(fixtures: Sequence[Fixture], policy: BatchPolicy) -> Iterator[Record]:
-    """Play games whose player 0 is a `Relay`. If the policy raises, its whole batch forfeits."""
+def play_in_lockstep(fixtures: Sequence[Fixture], policy: BatchPolicy) -> list[Record]:
+    """Play games whose player 0 is a `Relay`."""
     records: list[Record] = []
 
     def advance(turns: Generator[int, None, Record]) -> bool:
@@ -52,12 +52,18 @@ def play_in_lockstep(fixtures: Sequence[Fixture], policy: BatchPolicy) -> Iterat
         waiting = {game: game.turns() for game in games}
         policy.reseed(fixtures[0].player_seeds[0])
         while waiting := {game: turns for game, turns in waiting.items() if advance(turns)}:
-            observations, masks = zip(*(game.session.view() for game in waiting), strict=True)
-            try:
-                answers = policy.choose_batch(stack(observations), np.array(masks)).tolist()
-            except Exception as error:
-                answers = [error] * len(waiting)
-            for game, answer in zip(waiting, answers, strict=True):
-                relay: Any = game.agents[0]
-                relay.answer = answer
-    yield from records
+            views = [game.session.view() for game in waiting]
+            for game, answer in zip(waiting, _answers(policy, views), strict=True):
+                vars(game.agents[0])["answer"] = answer
+    return records
+
+
+def _answers(
+    policy: BatchPolicy, views: Sequence[tuple[object, np.ndarray]]
+) -> list[int | Exception]:
+    """If the policy raises, it is asked for each position alone, so only those at fault forfeit."""
+    observations, masks = zip(*views, strict=True)
+    try:
+        return list(policy.choose_batch(stack(observations), np.array(masks)).tolist())
+    except Exception as error:
+        return [error] if len(views) == 1 else [_answers(policy, [view])[0] for view in views]

@@ -1,4 +1,4 @@
-"""The JSON Lines log of a match or a tournament: see docs/formats.md."""
+"""Reading and writing the JSON Lines log of a match, a tournament or ratings."""
 
 import json
 import os
@@ -8,21 +8,26 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from mcps_agents.arena.log_fields import check_entry, check_matches
-from mcps_agents.arena.referee import Record
+import msgspec
+
+from mcps_agents.arena.identity import identity
+from mcps_agents.arena.records import AddedMatches, Header, MatchSettings, Record, Round, Run
 from mcps_agents.report.display import one_line
+from mcps_envs import checks
 
 FORMAT, VERSION = "mcps-log", 1
 GROWN_VERSION = 2  # of a log from the line on which it gains a match
 LIBRARIES = ("mcps-agents", "pettingzoo", "gymnasium", "numpy", "numba")
-# Not among them is `games`, as no game depends on how many follow.
-_DECISIVE = ("game", "budget", "players", "names", "seed", "openings", "sprt", "max_moves")
-_BAD_LINE = KeyError, TypeError, ValueError, RecursionError
+_BAD_LINE = ValueError, RecursionError, msgspec.ValidationError
 
-MatchSettings = dict[str, Any]
-"""What decides the games of one match."""
+PathLike = str | os.PathLike[str]
+Entry = Record | Run | AddedMatches | Round
+
+
+class _AnyEntry(msgspec.Struct):
+    type: str
 
 
 class LogReader:
@@ -32,39 +37,57 @@ class LogReader:
         self._file, self._name = file, name
         try:
             header = json.loads(file.readline())
-            known, version, self.matches = header["format"], header["version"], header["matches"]
         except _BAD_LINE:
-            known = None
-        if known != FORMAT:
+            header = None
+        if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise ValueError(
                 f"{name} is not a match log: line 1 is not its header, as one line of UTF-8 JSON."
             )
-        self._check_version(version, VERSION)
+        self._check_version(header.get("version"), VERSION)
         try:
-            check_matches(self.matches)
+            self.matches = msgspec.convert(header, Header).matches
         except _BAD_LINE as error:
             raise self._damaged(1, error, "Mend it") from None
+        self.rounds: list[Round] = []
         self.intact = file.tell()
         """The size of the part read so far that holds whole entries."""
 
     def __iter__(self) -> Iterator[Record]:
         for number, line in enumerate(self._file, 2):
             try:
-                entry = json.loads(line) if line.strip() else {"type": "blank"}
-                check_entry(entry, self.matches)
+                entry = self._parse(line) if line.strip() else None
             except _BAD_LINE as error:
                 if isinstance(error, json.JSONDecodeError) and not line.endswith(b"\n"):
                     return  # the run was killed while it wrote this line
                 raise self._damaged(number, error, "Mend or delete that line") from None
             self.intact += len(line)
-            if entry["type"] == "game":
+            if isinstance(entry, Record):
                 yield entry
-            elif entry["type"] == "run":
-                for match, games in zip(self.matches, entry["games"], strict=True):
-                    match["games"] = max(match["games"], games)
-            elif entry["type"] == "matches":
-                self._check_version(entry["version"], GROWN_VERSION)
-                self.matches += entry["matches"]
+            elif isinstance(entry, Run):
+                for match, games in zip(self.matches, entry.games, strict=True):
+                    match.games = max(match.games, games)
+            elif isinstance(entry, AddedMatches):
+                self._check_version(entry.version, GROWN_VERSION)
+                self.matches += entry.matches
+            elif isinstance(entry, Round):
+                self.rounds.append(entry)
+
+    def _parse(self, line: bytes) -> Entry | None:
+        """None for a type of line that a later release added."""
+        fields = json.loads(line)  # msgspec's own parser refuses the NaN that an env may pay
+        kind = msgspec.convert(fields, _AnyEntry).type
+        if kind not in ("game", "run", "matches", "round"):
+            if fields.keys() >= {"index", "score", "actions"}:  # skipping it would lose a game
+                raise ValueError(f"The type of a game must be 'game', not {kind!r}.")
+            return None
+        entry: Entry = msgspec.convert(fields, Entry)
+        if isinstance(entry, Run) and len(entry.games) != len(self.matches):
+            raise ValueError(f"games must be a list of {len(self.matches)}, not {entry.games}.")
+        if isinstance(entry, Record | Round):
+            match = self.matches[checks.integer("match", entry.match, 0, len(self.matches) - 1)]
+            for index in entry.indexes if isinstance(entry, Round) else [entry.index]:
+                checks.integer("index", index, 0, match.games - 1)
+        return entry
 
     def _check_version(self, version: object, expected: int) -> None:
         if version != expected:
@@ -74,33 +97,34 @@ class LogReader:
             )
 
     def _damaged(self, number: int, error: Exception, remedy: str) -> ValueError:
-        cause = one_line(error)
-        if isinstance(error, KeyError):
-            cause = f"The field {cause} is missing."
-        elif isinstance(error, json.JSONDecodeError | UnicodeError | RecursionError):
-            cause = "It is not one JSON object in UTF-8."
-        return ValueError(f"{self._name}, line {number} is damaged. {cause} {remedy} to go on.")
+        cause = one_line(error).removesuffix(".")
+        if isinstance(error, json.JSONDecodeError | UnicodeError | RecursionError):
+            cause = "It is not one JSON object in UTF-8"
+        return ValueError(f"{self._name}, line {number} is damaged. {cause}. {remedy} to go on.")
 
 
 @contextmanager
-def open_log(path: str | os.PathLike[str], matches: list[MatchSettings]) -> Iterator["LogWriter"]:
+def open_log(path: PathLike) -> Iterator["LogWriter"]:
     """Open a log that no other run may write to meanwhile."""
     from filelock import FileLock, Timeout
 
     with open(path, "a+b", buffering=0) as file:
-        log = Path(path).resolve()
-        if not log.is_file():  # such as /dev/null
-            yield LogWriter(file, matches)
+        resolved, log = Path(path).resolve(), LogWriter(file)
+        if not resolved.is_file():  # such as /dev/null
+            yield log
             return
         # The lock is a file of its own, as on Windows a lock on the log would keep readers out.
-        lock = log.with_name(f".{log.name}.lock")
+        lock = resolved.with_name(f".{resolved.name}.lock")
         try:
             held = FileLock(lock).acquire(timeout=0)
         except Timeout:
             raise ValueError(f"Another run is writing to {path}.") from None
         with held:
             try:
-                yield LogWriter(file, matches)
+                yield log
+            except Exception:
+                log.withdraw_plan()
+                raise
             finally:
                 with suppress(OSError):  # Windows refuses, and there filelock removes it
                     lock.unlink()
@@ -110,39 +134,30 @@ class LogWriter:
     """Appends to an unbuffered file, so that a killed run leaves at most half a line.
 
     A run numbers its matches as it planned them, and the log as they came in over all runs.
+    `matches` and `rounds` are those of the log.
     """
 
-    def __init__(self, file: BinaryIO, planned: list[MatchSettings]) -> None:
-        self._file, self._planned = file, planned
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
         self.matches: list[MatchSettings] = []
-        """Those of the log."""
+        self.rounds: list[Round] = []
         self._numbers: list[int] = []  # in the log, of each planned match
         self._intact = 0
+        self._has_only_planned = False  # whether this run has written, but no game yet
 
-    def read(self) -> Iterator[Record]:
+    def read(self, planned: list[MatchSettings]) -> Iterator[Record]:
         """Yield the games that the log holds, with its own numbers for their matches."""
-        header, size = _header(self._planned), os.fstat(self._file.fileno()).st_size
+        header = _encode(Header(FORMAT, VERSION, planned))
+        size = os.fstat(self._file.fileno()).st_size
         with open(self._file.fileno(), "rb", closefd=False) as file:
             file.seek(0)
             if size < len(header) and header.startswith(file.read(size)):
                 return  # the log is new, or its first run was killed while it wrote the header
             file.seek(0)
             reader = LogReader(file, self._file.name)
-            self.matches = reader.matches
+            self.matches, self.rounds = reader.matches, reader.rounds
             yield from reader
             self._intact = reader.intact
-
-    def resume(self, *, may_grow: bool) -> Iterator[Record]:
-        """Yield the games that the log holds, then make it ready for more."""
-        planned = {identity(match): number for number, match in enumerate(self._planned)}
-        numbers: list[int | None] = []  # in the plan, of each logged match
-        for game in self.read():
-            numbers += [planned.get(identity(match)) for match in self.matches[len(numbers) :]]
-            if numbers[game["match"]] is not None:
-                yield game | {"match": numbers[game["match"]]}
-        if self.matches and (change := _change(self.matches, self._planned, may_grow)):
-            raise self.refusal(change)
-        self.begin(self._planned)
 
     def refusal(self, change: str) -> ValueError:
         return ValueError(
@@ -152,34 +167,40 @@ class LogWriter:
 
     def begin(self, planned: list[MatchSettings]) -> None:
         """After reading, start a run of these matches. Those that the log lacks join it."""
+        self._has_only_planned = True
         if not self.matches:
             self.matches = list(planned)
-            self._write(_header(planned)[os.fstat(self._file.fileno()).st_size :])
+            header = _encode(Header(FORMAT, VERSION, planned))
+            self._write(header[os.fstat(self._file.fileno()).st_size :])
         else:
             self._file.truncate(self._intact)
             self._file.seek(self._intact - 1)
             if self._file.read(1) != b"\n":
                 self._write(b"\n")
         self.plan(planned)
-        games = [match["games"] for match in self.matches]
+        games = [match.games for match in self.matches]
         for number, match in zip(self._numbers, planned, strict=True):
-            games[number] = match["games"]
+            games[number] = match.games
         versions = {"python": platform.python_version()} | {n: _version(n) for n in LIBRARIES}
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        run = {"type": "run", "started": started, "games": games, "versions": versions}
-        self._write(_encode(run))
+        self._write(_encode(Run(games, datetime.now(UTC).isoformat(timespec="seconds"), versions)))
 
     def plan(self, matches: Sequence[MatchSettings]) -> None:
         """Add matches to this run, and to the log if it lacks them."""
         known = {identity(match): number for number, match in enumerate(self.matches)}
         if new := [match for match in matches if identity(match) not in known]:
-            self._write(_encode({"type": "matches", "version": GROWN_VERSION, "matches": new}))
+            self._write(_encode(AddedMatches(GROWN_VERSION, new)))
             known |= {identity(match): n for n, match in enumerate(new, len(self.matches))}
             self.matches += new
         self._numbers += [known[identity(match)] for match in matches]
 
-    def append(self, game: Record) -> None:
-        self._write(_encode({"type": "game"} | game | {"match": self._numbers[game["match"]]}))
+    def withdraw_plan(self) -> None:
+        """Undo a run that failed before its first game, so that its settings may still change."""
+        if self._has_only_planned:
+            self._file.truncate(self._intact)
+
+    def append(self, entry: Record | Round) -> None:
+        self._write(_encode(msgspec.structs.replace(entry, match=self._numbers[entry.match])))
+        self._has_only_planned &= isinstance(entry, Round)
 
     def _write(self, data: bytes) -> None:
         try:
@@ -193,37 +214,8 @@ class LogWriter:
             ) from None
 
 
-def identity(match: MatchSettings) -> str:
-    """The same for two matches that have the same games."""
-    return json.dumps([match.get(key) for key in _DECISIVE], sort_keys=True)
-
-
-def _change(logged: list[MatchSettings], planned: list[MatchSettings], may_grow: bool) -> str:
-    """How the plan departs from the log, or nothing if it only adds to it."""
-    if len(planned) < len(logged) or (len(planned) > len(logged) and not may_grow):
-        return f"it has {len(logged)} matches, and there are now {len(planned)}"
-    kept, old_ones = set(map(identity, planned)), set(map(identity, logged))
-    for old in logged:
-        if identity(old) not in kept:
-            changes = (
-                [
-                    f"{key} was {old.get(key)!r:.400} and is now {new[key]!r:.400}"
-                    for key in _DECISIVE
-                    if json.dumps(old.get(key)) != json.dumps(new[key])
-                ]
-                for new in planned
-                if identity(new) not in old_ones
-            )
-            return min(changes, key=len)[0]  # the most similar match is the one that was edited
-    return ""
-
-
-def _header(matches: list[MatchSettings]) -> bytes:
-    return _encode({"format": FORMAT, "version": VERSION, "matches": matches})
-
-
-def _encode(entry: dict[str, Any]) -> bytes:
-    return json.dumps(entry, separators=(",", ":")).encode() + b"\n"
+def _encode(entry: Header | Entry) -> bytes:
+    return json.dumps(msgspec.to_builtins(entry), separators=(",", ":")).encode() + b"\n"
 
 
 def _version(library: str) -> str | None:

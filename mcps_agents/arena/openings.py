@@ -3,19 +3,18 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from mcps_adapters.errors import EnvError
+from mcps_agents.arena.records import Openings
+from mcps_agents.play.games import Env
 from mcps_agents.play.session import Session
 from mcps_agents.specs import split_moves
 from mcps_envs import checks
 
-Openings = int | list[list[int]]
-"""How many random moves to play, or the lists of actions to take in turn."""
 
-
-def read_openings(source: Any, env: Any) -> Openings:
+def read_openings(source: object, env: Env) -> Openings:
     """Check a number of random moves, a text file or lists of moves against the game."""
     openings: Openings
     if isinstance(source, str | os.PathLike):
@@ -43,7 +42,9 @@ def read_text(path: Path) -> str:
         raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8. ({error})") from None
 
 
-def _check_all(openings: Iterable[tuple[str, Any]], env: Any, source: str) -> list[list[int]]:
+def _check_all(
+    openings: Iterable[tuple[str, str | Iterable[object]]], env: Env, source: str
+) -> list[list[int]]:
     checked = []
     for place, moves in openings:
         session = Session(env, 0)
@@ -59,7 +60,7 @@ def _check_all(openings: Iterable[tuple[str, Any]], env: Any, source: str) -> li
     return checked
 
 
-def open_game(env: Any, opening: int | list[int], seed: int, max_moves: int) -> Session:
+def open_game(env: Env, opening: int | list[int], seed: int, max_moves: int) -> Session:
     """The game after the listed actions, or after that many random moves that do not end it."""
     rng = np.random.default_rng([seed, 1])  # not the stream that the env draws from `seed`
     for _ in range(100):
@@ -68,8 +69,15 @@ def open_game(env: Any, opening: int | list[int], seed: int, max_moves: int) -> 
             session.play_all(opening)
             return session
         while len(session.actions) < opening and not session.over:
-            session.play(int(rng.choice(session.legal_actions())))
+            session.play(int(rng.choice(legal_actions(session))))
         if not session.over:
             return session
     cause = "reach max_moves" if session.cut_short else "keep ending the game"
     raise ValueError(f"Openings of {opening} random moves {cause}: use fewer.")
+
+
+def legal_actions(session: Session) -> np.ndarray:
+    """The mover's legal actions. Having none is the env's fault, and never the mover's."""
+    if not len(legal := session.legal_actions()):
+        raise EnvError("The env gives the turn to a player that has no legal move.")
+    return legal

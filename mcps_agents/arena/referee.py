@@ -1,29 +1,41 @@
 """Playing one game, in whichever process is given it."""
 
+import operator
 import time
-import traceback
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Literal
 
+import msgspec
+import numpy as np
+
+from mcps_adapters.errors import EnvError
 from mcps_agents.agents.base import Agent
 from mcps_agents.agents.search_agent import SearchAgent
-from mcps_agents.arena.openings import open_game
-from mcps_agents.arena.players import seated
-from mcps_agents.gtp.client import EngineError, Resignation
+from mcps_agents.arena import blame, fingerprints
+from mcps_agents.arena.openings import legal_actions, open_game
+from mcps_agents.arena.records import Effort, Ending, Record
+from mcps_agents.gtp.client import Resignation
 from mcps_agents.jobs.watchdog import Announce
 from mcps_agents.play import seeding
-from mcps_agents.play.entrants import thaw
-from mcps_agents.play.games import make_game
+from mcps_agents.play.entrants import fresh_env, thaw
 from mcps_agents.play.session import Session
 from mcps_agents.players.policies import PolicyAgent
+from mcps_agents.players.seating import seated
 from mcps_agents.report.display import one_line, short
 
-Record = dict[str, Any]
-"""A finished game, as docs/formats.md describes it."""
+Stage = Literal["starting", "moving", "closing"]
+
+
+@dataclass(frozen=True)
+class Script:
+    """The moves of a logged game, at each of which the `asked` players say what they would play."""
+
+    actions: list[int]
+    asked: list[int]
+    build: str | None
 
 
 @dataclass(frozen=True)
@@ -32,16 +44,19 @@ class Fixture:
 
     match: int
     index: int
-    entrants: list[bytes]
-    """The game and the two players, frozen: every game gets its own copies, on any executor."""
-    names: list[str]
+    game: bytes
+    """Frozen, as the players are: every game gets its own copies, on any executor."""
+    players: tuple[bytes, bytes]
+    names: tuple[str, str]
     opening: int | list[int]
     env_seed: int
-    player_seeds: list[int]
+    player_seeds: tuple[int, int]
     max_moves: int
     engine_timeout: float
     move_timeout: float | None
     start_timeout: float
+    script: Script | None = None
+    """If given, the game follows it, and the record's `actions` are the players' answers."""
 
     @property
     def first(self) -> int:
@@ -49,27 +64,45 @@ class Fixture:
         return self.index % 2
 
 
+class Note(msgspec.Struct):
+    """Tells the watchdog whose code runs next, in case it never returns."""
+
+    stage: Stage
+    player: int
+    is_our_agent: bool
+    game: Record | None
+    """The game's record, if it ends there."""
+
+
+class _Fault(Exception):
+    """A player broke a rule or raised. The message is the reason for its forfeit."""
+
+
 class Game:
     """A game from the moment that its env is made."""
 
     def __init__(self, fixture: Fixture, stack: ExitStack, announce: Announce | None) -> None:
         self._fixture, self._stack, self._announce = fixture, stack, announce
-        self._seed_globals = stack.enter_context(seeding.seeded(fixture.env_seed))
-        env = stack.enter_context(closing(make_game(thaw(fixture.entrants[0], fixture.env_seed))))
-        self._seed_globals(fixture.env_seed)  # making the env may have imported code that draws
+        env = stack.enter_context(fresh_env(fixture.game, fixture.env_seed))
         self.session = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
-        self._opening = len(self.session.actions)
-        self.efforts = [{"moves": 0, "seconds": 0.0, "playouts": 0, "depth": 0.0} for _ in range(2)]
+        self._opening, self._answers = len(self.session.actions), list(self.session.actions)
+        self._efforts = Effort(0, 0.0, 0, 0.0), Effort(0, 0.0, 0, 0.0)
+        self._asked = set(fixture.script.asked if fixture.script else ())
         self.agents: list[Agent] = []
         self._result: Record | None = None
 
     def seat(self, player: int) -> None:
-        seed, timeout = self._fixture.player_seeds[player], self._fixture.engine_timeout
-        self._seed_globals(seed)
+        fixture, seat = self._fixture, ExitStack()
+        seeding.seed(seed := fixture.player_seeds[player])
+        # Version 0.2, whose games name no build, left a player's own generators as they were.
+        reseeds_members = fixture.script is None or fixture.script.build is not None
         with self._running("starting", player):
-            entrant, seat = thaw(self._fixture.entrants[1 + player], seed), ExitStack()
-            self.agents.append(seat.enter_context(seated(entrant, self.session.env, seed, timeout)))
+            entrant, env = thaw(fixture.players[player], seed), self.session.env
+            seating = seated(entrant, env, seed, fixture.engine_timeout, reseeds_members)
+            self.agents.append(seat.enter_context(seating))
         self._stack.callback(self._unseat, player, seat)
+        if getattr(self.agents[player], "seconds", None):  # a time budget never repeats its moves
+            self._asked.discard(player)
 
     def _unseat(self, player: int, seat: ExitStack) -> None:
         try:
@@ -92,96 +125,131 @@ class Game:
         remarks = [
             f"{short(name)}: {one_line(remark)}"
             for name, agent in zip(self._fixture.names, self.agents, strict=False)
-            if (remark := _remark(agent))
+            # A user's agent may use the name for something else.
+            if (remark := getattr(agent, "remark", None)) and isinstance(remark, str)
         ]
-        if remarks:
-            self._result["remark"] = " ".join(remarks)
+        self._result.remark = " ".join(remarks) or None
         return self._result
 
     def _play(self) -> Generator[int, None, Record]:
-        session = self.session
+        session, script = self.session, self._fixture.script
         try:
             for player in range(2):
                 self.seat(player)
-            self._seed_globals(*self._fixture.player_seeds)
+            seeding.seed(*self._fixture.player_seeds)
             while not session.over:
-                player = session.mover ^ self._fixture.first
+                player, legal = session.mover ^ self._fixture.first, legal_actions(session)
                 yield player
-                session.play(self._ask(player))
+                action = self._follow(script, player, legal) if script else self._ask(player, legal)
+                if action is None:
+                    break
+                session.play(action)
         except _Fault as fault:
-            if isinstance(fault.__cause__, Resignation):
+            if isinstance(cause := fault.__cause__, Resignation):
                 return self._record("resignation", player)
-            return self._record("forfeit", player, one_line(fault))
+            if cause is None or blame.is_players_fault(cause):
+                return self._record("forfeit", player, one_line(fault))
+            where = f"While {short(self._fixture.names[player])!r} was choosing a move"
+            raise self._stopped(where, cause) from cause
+        except Exception as error:
+            raise self._stopped("The env failed", error) from error
         return self._record("move limit" if session.cut_short else "rules")
 
-    def _ask(self, player: int) -> int:
-        session, turn = self.session, self.session.turn()
+    def _stopped(self, where: str, error: BaseException) -> ValueError:
+        return (EnvError if isinstance(error, EnvError) else ValueError)(
+            f"Game {self._fixture.index} stopped after {len(self.session.actions)} moves, and is "
+            f"nobody's loss. {where}: {one_line(blame.explain(error), 2000)}"
+        )
+
+    def _ask(self, player: int, legal: np.ndarray) -> int:
+        session, turn, effort = self.session, self.session.turn(), self._efforts[player]
         with self._running("moving", player):
-            start = time.monotonic()
-            move = _think(self.agents[player], session, self.efforts[player])
-        limit = self._fixture.move_timeout
-        if limit is not None and time.monotonic() - start > limit:
-            raise _Fault(too_slow("moving", limit))
+            start = time.perf_counter()
+            move = _think(self.agents[player], session, effort)
+            seconds = time.perf_counter() - start
+        effort.seconds += seconds
+        effort.moves += 1
+        if (limit := self._fixture.move_timeout) is not None and seconds > limit:
+            raise _Fault(blame.too_slow("moving", limit))
         if session.turn() != turn:
             raise _Fault("It changed the env while choosing its move.")
         try:
-            return session.to_action(move)
+            # The first case only saves reading the mask again.
+            action = move if type(move) is int and move in legal else session.to_action(move)
         except (TypeError, ValueError) as error:
             raise _Fault(error) from None
+        self._answers.append(action)
+        return action
+
+    def _follow(self, script: Script, player: int, legal: np.ndarray) -> int | None:
+        """Note the player's answer, and return the script's next move, if it has a legal one."""
+        played = len(self.session.actions)
+        if player in self._asked:
+            with blame.calls_to_our_agents() as calls:
+                self._ask(player, legal)
+            # In another build, our agents' seeded moves may differ though the player is the same.
+            if calls and script.build != fingerprints.of_build():
+                self._asked.remove(player)
+        if player not in self._asked:
+            self._answers[played:] = script.actions[played : played + 1]
+        return next((move for move in script.actions[played : played + 1] if move in legal), None)
 
     @contextmanager
-    def _running(self, stage: str, player: int) -> Iterator[None]:
+    def _running(self, stage: Stage, player: int) -> Iterator[None]:
         """Run a player's own code. Whatever it raises, but for Ctrl-C, becomes a `_Fault`."""
         if self._announce:
-            game = self._result if stage == "closing" else self._record("forfeit", player)
+            game = self._result if stage == "closing" else self._record("forfeit", player, "")
+            is_ours = stage == "moving" and blame.is_our_agent(self.agents[player])
             seconds = self._fixture.move_timeout
             if seconds is not None and stage != "moving":
                 seconds = max(seconds, self._fixture.start_timeout)
-            self._announce({"stage": stage, "player": player, "game": game}, seconds)
+            self._announce(msgspec.to_builtins(Note(stage, player, is_ours, game)), seconds)
         try:
             yield
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            raise _Fault(_explain(error)) from error
+            raise _Fault(blame.explain(error)) from error
         finally:
             if self._announce:
                 self._announce(None, None)
 
-    def _record(self, ending: str, loser: int | None = None, reason: str | None = None) -> Record:
+    def _record(
+        self, ending: Ending, loser: int | None = None, reason: str | None = None
+    ) -> Record:
         fixture, session = self._fixture, self.session
-        returns = [session.returns[player ^ fixture.first] for player in (0, 1)]
-        by_returns = 0.5 + 0.5 * ((returns[0] > returns[1]) - (returns[0] < returns[1]))
-        return {
-            "match": fixture.match,
-            "index": fixture.index,
-            "first": fixture.first,
-            "score": by_returns if loser is None else float(loser),
-            "ending": ending,
-            "reason": reason,
-            "returns": returns,
-            "opening": self._opening,
-            "actions": session.actions,
-            "moves": " ".join(session.moves),
-            "env_seed": fixture.env_seed,
-            "player_seeds": fixture.player_seeds,
-            "efforts": self.efforts,
-        }
-
-
-class _Fault(Exception):
-    """A player broke a rule or raised. The message is the reason for its forfeit."""
+        own, other = session.returns[fixture.first], session.returns[1 - fixture.first]
+        return Record(
+            match=fixture.match,
+            index=fixture.index,
+            first=fixture.first,
+            score=0.5 + 0.5 * ((own > other) - (own < other)) if loser is None else float(loser),
+            ending=ending,
+            reason=reason,
+            returns=(own, other),
+            opening=self._opening,
+            actions=self._answers,
+            moves=" ".join(session.moves),
+            env_seed=fixture.env_seed,
+            player_seeds=fixture.player_seeds,
+            efforts=self._efforts,
+            build=fingerprints.of_build(),
+        )
 
 
 def set_up(fixture: Fixture, announce: Announce | None = None) -> None:
     """Raise if the game or a player cannot start."""
     with ExitStack() as stack:
         game = Game(fixture, stack, announce)
+        legal_actions(game.session)
         for player in range(2):
             try:
                 game.seat(player)
             except _Fault as fault:
-                raise cannot_start(fixture, player, _text(fault.__cause__)) from fault.__cause__
+                cause = fault.__cause__
+                if isinstance(cause, EnvError):
+                    raise cause from None
+                raise cannot_start(fixture, player, blame.message(cause)) from cause
 
 
 def play_game(fixture: Fixture, announce: Announce | None = None) -> Record:
@@ -199,48 +267,24 @@ def cannot_start(fixture: Fixture, player: int, reason: str) -> ValueError:
     return ValueError(f"The player {name!r} cannot start: {one_line(reason, 2000)}")
 
 
-def too_slow(stage: str, seconds: float) -> str:
-    return f"It was still {stage} after {seconds:g} s."
-
-
-def _think(agent: Agent, session: Session, effort: dict[str, Any]) -> object:
+def _think(agent: Agent, session: Session, effort: Effort) -> object:
     # A subclass that overrides `act` must be asked through it.
-    if isinstance(agent, SearchAgent) and type(agent).act is SearchAgent.act:
-        result = agent.search(session.env)
-        action, seconds = result.action, result.seconds
-        effort["playouts"] += int(result.playouts)
-        effort["depth"] += float(result.mean_depth * result.playouts)
-    else:
-        start = time.perf_counter()
-        action = ask(agent, session)
-        seconds = time.perf_counter() - start
-    effort["moves"] += 1
-    effort["seconds"] += seconds
-    return action
+    if not (isinstance(agent, SearchAgent) and type(agent).act is SearchAgent.act):
+        return ask(agent, session)
+    result = agent.search(session.env)
+    effort.playouts += int(result.playouts)
+    effort.depth += float(result.mean_depth * result.playouts)
+    return result.action
 
 
-def ask(agent: Agent, session: Session) -> Any:
+def ask(agent: Agent, session: Session) -> object:
     """The agent's move, unchecked."""
-    if isinstance(agent, PolicyAgent) and not session.aec:  # a Gymnasium env keeps no observation
-        return agent.choose(*session.view())
-    return agent.act(session.env)
-
-
-def _remark(agent: Agent) -> str | None:
-    remark = getattr(agent, "remark", None)
-    return remark if isinstance(remark, str) else None  # a user's agent may use the name otherwise
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, EngineError):
-        return str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    where = f"{Path(place.filename).name}, line {place.lineno}"
-    return f"{type(error).__name__}: {_text(error)} ({where})"
-
-
-def _text(error: BaseException | None) -> str:
-    try:
-        return str(error)
-    except Exception:  # the player's exception has a broken __str__
-        return "no message"
+    # A Gymnasium env keeps no observation, so there a policy cannot `act`.
+    if not isinstance(agent, PolicyAgent) or (
+        session.aec and type(agent).act is not PolicyAgent.act
+    ):
+        return agent.act(session.env)
+    move = agent.choose(*session.view())
+    with suppress(TypeError):
+        move = operator.index(move)  # of a tensor, for one
+    return move

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from mcps_agents.arena.log import LogReader, MatchSettings
-from mcps_agents.arena.referee import Record
+from mcps_agents.arena.log import LogReader
+from mcps_agents.arena.records import MatchSettings, Record
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.sgf.writing import to_sgf
 from mcps_agents.play.transcript import Transcript
@@ -28,14 +28,14 @@ class Replay:
         with open(path, "rb") as file:
             log = LogReader(file, path)
             for record in log:
-                if (record["match"], record["index"]) == (match, index):
+                if (record.match, record.index) == (match, index):
                     return cls(log.matches[match], record)
         raise ValueError(f"{path} has no game {index} of match {match}. Both count from 0.")
 
     @property
     def game(self) -> str:
         """The game's name and options. Reading a log never imports code that the log chooses."""
-        text = self.settings["game"].strip()
+        text = self.settings.game.strip()
         if is_import_path(text) or not re.match(r"[\w/-]+ *(:|$)", text):
             raise ValueError(
                 f"The game was made by {text!r}: give it again, with --env or as game=."
@@ -45,19 +45,19 @@ class Replay:
     @property
     def names(self) -> list[str]:
         """The players in the order of their seats."""
-        return [self.settings["names"][seat ^ self.record["first"]] for seat in (0, 1)]
+        return [self.settings.names[seat ^ self.record.first] for seat in (0, 1)]
 
     @property
     def winner(self) -> int | None:
         """The winning seat."""
-        score = self.record["score"]
-        return None if score == 0.5 else int(score == 0) ^ self.record["first"]
+        score = self.record.score
+        return None if score == 0.5 else int(score == 0) ^ self.record.first
 
     @property
     def outcome(self) -> str:
         result = "A draw" if self.winner is None else f"{short(self.names[self.winner])} won"
-        how = "" if self.record["ending"] == "rules" else f" by {self.record['ending']}"
-        said = filter(None, (self.record["reason"], self.record.get("remark")))
+        how = "" if self.record.ending == "rules" else f" by {self.record.ending}"
+        said = filter(None, (self.record.reason, self.record.remark))
         return " ".join([f"{result}{how}.", *map(one_line, said)])
 
     def transcript(self, game: object = None) -> Transcript:
@@ -65,21 +65,20 @@ class Replay:
         record = self.record
         return Transcript(
             game=freeze(self.game if game is None else game),
-            title=f"Game {record['index']}"
-            + f" of match {record['match']}" * bool(record["match"]),
+            title=f"Game {record.index}" + f" of match {record.match}" * bool(record.match),
             names=self.names,
-            actions=record["actions"],
+            actions=record.actions,
             outcome=self.outcome,
-            match=record["match"],
-            index=record["index"],
-            seed=record["env_seed"],
-            max_moves=self.settings["max_moves"],
-            opening=record.get("opening", 0),
+            match=record.match,
+            index=record.index,
+            seed=record.env_seed,
+            max_moves=self.settings.max_moves,
+            opening=record.opening,
         )
 
     def to_sgf(self, game: object = None) -> bytes:
         record = self.record
-        return to_sgf(self.transcript(game), self.winner, record["ending"], record["reason"])
+        return to_sgf(self.transcript(game), self.winner, record.ending, record.reason)
 
 
 def write_gif(transcript: Transcript, path: Path, seconds: float) -> None:

@@ -1,19 +1,28 @@
 """The results of matches, as data and as reports."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
+import msgspec
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mcps_agents.arena import statistics
-from mcps_agents.arena.log import MatchSettings
-from mcps_agents.arena.referee import Record
-from mcps_agents.report.display import one_line, optional, short, signed, table, to_html, to_text
+from mcps_agents.arena.records import MatchSettings, Record
+from mcps_agents.report.display import (
+    cell_name,
+    one_line,
+    optional,
+    short,
+    signed,
+    table,
+    to_html,
+    to_text,
+)
 from mcps_envs import checks
 
 VERDICTS = {"H0": "H0 accepted", "H1": "H1 accepted", None: "undecided"}
@@ -71,6 +80,12 @@ class MatchResult:
         settings, games = games_of(self)
         return [_game_row(settings, game) for game in games]
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        if isinstance(settings := state.get("_settings"), dict):  # as version 0.2 pickled it
+            state["_settings"] = msgspec.convert(settings, MatchSettings)
+            state["_store"] = state.pop("_kept")
+        vars(self).update(state)
+
     def __str__(self) -> str:
         return to_text(match_report(self))
 
@@ -103,30 +118,36 @@ class TournamentResult(list[MatchResult]):
         return to_html(tournament_report(self, self.anchor))
 
 
-def settings_of(result: MatchResult) -> MatchSettings:
-    return vars(result).get("_settings", {})
+def settings_of(result: MatchResult) -> MatchSettings | None:
+    """None for a result that was built from its fields."""
+    return vars(result).get("_settings")
 
 
 def games_of(result: MatchResult) -> tuple[MatchSettings, list[Record]]:
     """The match and its games, as a log holds them."""
-    if (kept := vars(result).get("_kept")) is None:
+    if (settings := settings_of(result)) is None:
         raise ValueError("This result holds no games. Read its log with read_results.")
-    return settings_of(result), kept.read(settings_of(result), result.games)
+    return settings, vars(result)["_store"].read(settings, result.games)
+
+
+def is_rated(result: MatchResult) -> bool:
+    """Whether `rate` played the match."""
+    return (settings := settings_of(result)) is not None and settings.ladder is not None
 
 
 def _game_row(settings: MatchSettings, game: Record) -> dict[str, Any]:
-    return _pairing(settings["game"], settings["budget"], settings["names"]) | {
-        "index": game["index"],
-        "seat": game["first"],
-        "score": game["score"],
-        "ending": game["ending"],
-        "reason": game["reason"],
-        "return": game["returns"][0],
-        "opponent_return": game["returns"][1],
-        "length": len(game["actions"]),
-        "moves": game.get("moves"),
-        "actions": game["actions"],
-        "env_seed": game["env_seed"],
+    return _pairing(settings.game, settings.budget, settings.names) | {
+        "index": game.index,
+        "seat": game.first,
+        "score": game.score,
+        "ending": game.ending,
+        "reason": game.reason,
+        "return": game.returns[0],
+        "opponent_return": game.returns[1],
+        "length": len(game.actions),
+        "moves": game.moves,
+        "actions": game.actions,
+        "env_seed": game.env_seed,
     }
 
 
@@ -142,7 +163,7 @@ def _match_row(result: MatchResult) -> dict[str, Any]:
     return row | {"forfeits": first.forfeits}
 
 
-def _pairing(game: str, budget: str, names: list[str]) -> dict[str, Any]:
+def _pairing(game: str, budget: str, names: Sequence[str]) -> dict[str, Any]:
     return {"game": game, "budget": budget, "player": names[0], "opponent": names[1]}
 
 
@@ -225,7 +246,7 @@ def match_report(result: MatchResult) -> RenderableType:
         *(_returns(player) for player in result.players if result.has_stakes),
         *notes(result),
         table((first, "Wins", "Draws", "Losses"), seats),
-        table(("Player", "Seconds", "ms a move", "Playouts/s", "Depth"), players),
+        table(("Player", "Wall seconds", "ms a move", "Playouts/s", "Depth"), players),
     )
 
 
@@ -251,10 +272,6 @@ def tournament_report(results: list[MatchResult], anchor: str | None = None) -> 
     for row, result in zip(rows, results, strict=True):
         parts += [Text(f"{row[0]}, {row[1]}: ") + note for note in notes(result)]
     return Group(*parts)
-
-
-def cell_name(game: str, budget: str) -> str:
-    return short(f"{game.replace(':board_size=', ' ')} {budget}")
 
 
 def _cross_tables(title: str, players: list[dict[str, Any]]) -> list[RenderableType]:
@@ -298,7 +315,9 @@ def notes(result: MatchResult) -> Iterator[Text]:
         yield Text(f"Games with a remark: {result.remarked_games:,}. The first: {first}", "yellow")
     if result.move_limit_games:
         yield Text(f"Games stopped at the move limit: {result.move_limit_games:,}", "yellow")
-    if result.distinct_games < result.games / 2:
+    # Forfeits look alike, and openings would not mend them. A rating's opponents vary their games.
+    played_out = result.games - sum(player.forfeits for player in result.players)
+    if result.distinct_games < played_out / 2 and not is_rated(result):
         yield Text(
             "Most games are repeats, so the interval and any SPRT do not hold. Use openings.",
             "yellow",

@@ -1,26 +1,20 @@
 """Adding games up as they finish, in memory that hardly grows with their number."""
 
 import hashlib
-import json
 import math
-import os
 import time
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
 from mcps_agents.arena import statistics
-from mcps_agents.arena.kept import KeptGames
-from mcps_agents.arena.log import LogReader, MatchSettings, identity
-from mcps_agents.arena.log_fields import EFFORTS
-from mcps_agents.arena.referee import Record
-from mcps_agents.arena.results import MatchResult, PlayerResult, TournamentResult
+from mcps_agents.arena.records import Effort, MatchSettings, Record
+from mcps_agents.arena.results import MatchResult, PlayerResult
+from mcps_agents.arena.store import GameStore
 from mcps_agents.jobs import progress
 
 MOST_REASONS = 10  # kinds of forfeit that a result spells out; the log has them all
@@ -29,19 +23,18 @@ MOST_REASONS = 10  # kinds of forfeit that a result spells out; the log has them
 class Scoreboard:
     """The running totals of one match. Games may come in any order, and count once."""
 
-    def __init__(self, settings: MatchSettings, kept: KeptGames | None = None) -> None:
-        self.settings, self._kept = settings, kept
-        self._sprt = settings["sprt"] and statistics.SPRT.from_fields(settings["sprt"])
+    def __init__(self, settings: MatchSettings, store: GameStore) -> None:
+        self.settings, self._store, self._sprt = settings, store, settings.sprt
         self._seen = bytearray()
         self._early: dict[int, Record] = {}
         self._unpaired: dict[int, int] = {}  # pair -> half points of its one finished game
         self._pairs = [0] * 5
-        self._lone_returns: dict[int, list[float]] = {}  # pair -> those of its one game played out
+        self._lone_returns: dict[int, tuple[float, float]] = {}  # of a pair's one game so far
         self._pair_returns = array("d"), array("d")  # [player] -> the mean of each pair
         self._has_stakes = False
         self._outcomes = [[0] * 3, [0] * 3]  # [the first player's seat][half points]
-        self._fingerprints = array("Q")
-        self._efforts: list[Counter[str]] = [Counter(), Counter()]
+        self._digests = array("Q")
+        self._efforts = Effort(0, 0.0, 0, 0.0), Effort(0, 0.0, 0, 0.0)
         self._forfeits: list[Counter[str]] = [Counter(), Counter()]
         self._move_limit_games = 0
         self._remarked_games = 0
@@ -51,7 +44,7 @@ class Scoreboard:
 
     @property
     def games(self) -> int:
-        return len(self._fingerprints)
+        return len(self._digests)
 
     @property
     def score(self) -> float:
@@ -64,19 +57,19 @@ class Scoreboard:
 
     def needs(self, index: int) -> bool:
         seen = index < len(self._seen) and self._seen[index]
-        return index < self.settings["games"] and not seen and not self.verdict
+        return index < self.settings.games and not seen and not self.verdict
 
     def add(self, game: Record) -> None:
-        if not self.needs(game["index"]):
+        if not self.needs(game.index):
             return
-        self._seen += bytes(max(0, game["index"] + 1 - len(self._seen)))
-        self._seen[game["index"]] = True
+        self._seen += bytes(max(0, game.index + 1 - len(self._seen)))
+        self._seen[game.index] = True
         if not self._sprt:
             self._count(game)
             return
         # The test takes games in their planned order: it then stops at the same game on any number
         # of workers, and does not favour whoever wins the short games.
-        self._early[game["index"]] = game
+        self._early[game.index] = game
         while self.games in self._early and not self.verdict:
             self._count(self._early.pop(self.games))
             if self.games % 2 == 0:
@@ -84,30 +77,29 @@ class Scoreboard:
                 self.verdict = self._sprt.verdict(self._llr)
 
     def _count(self, game: Record) -> None:
-        halves, pair = round(2 * game["score"]), game["index"] // 2
-        self._outcomes[game["first"]][halves] += 1
-        if self._kept:
-            self._kept.add(game)
+        halves, pair = round(2 * game.score), game.index // 2
+        self._outcomes[game.first][halves] += 1
+        self._store.add(game)
         if pair in self._unpaired:
             self._pairs[self._unpaired.pop(pair) + halves] += 1
         else:
             self._unpaired[pair] = halves
-        if game["ending"] in ("rules", "move limit"):
-            self._count_returns(pair, game["returns"])
-        digest = hashlib.blake2b(repr((game["actions"], game["returns"][game["first"]])).encode())
-        self._fingerprints.append(int.from_bytes(digest.digest()[:8]))
-        for total, effort in zip(self._efforts, game["efforts"], strict=True):
-            total.update({name: effort[name] for name in EFFORTS})
-        self._move_limit_games += game["ending"] == "move limit"
-        if remark := game.get("remark"):
+        if not game.is_conceded:
+            self._count_returns(pair, game.returns)
+        digest = hashlib.blake2b(repr((game.actions, game.returns[game.first])).encode())
+        self._digests.append(int.from_bytes(digest.digest()[:8]))
+        for total, effort in zip(self._efforts, game.efforts, strict=True):
+            total.add(effort)
+        self._move_limit_games += game.ending == "move limit"
+        if remark := game.remark:
             self._remarked_games += 1
-            self._first_remark = min(self._first_remark, (game["index"], remark))
-        if game["ending"] == "forfeit":
-            reasons = self._forfeits[halves // 2]
-            listed = game["reason"] in reasons or len(reasons) < MOST_REASONS
-            reasons[game["reason"] if listed else "Other reasons."] += 1
+            self._first_remark = min(self._first_remark, (game.index, remark))
+        if game.forfeiter is not None:
+            reasons, reason = self._forfeits[game.forfeiter], game.reason or ""
+            is_listed = reason in reasons or len(reasons) < MOST_REASONS
+            reasons[reason if is_listed else "Other reasons."] += 1
 
-    def _count_returns(self, pair: int, returns: list[float]) -> None:
+    def _count_returns(self, pair: int, returns: tuple[float, float]) -> None:
         """The two games of a pair have the same deal, so its luck cancels in their mean."""
         self._has_stakes |= not set(returns) <= {-1, 0, 1}
         if (others := self._lone_returns.pop(pair, None)) is None:
@@ -126,10 +118,10 @@ class Scoreboard:
             state = {"llr": self._llr, "bounds": self._sprt.bounds, "verdict": self.verdict}
             test = asdict(self._sprt) | state
         result = MatchResult(
-            game=self.settings["game"],
-            budget=self.settings["budget"],
+            game=self.settings.game,
+            budget=self.settings.budget,
             players=[self._player(0), self._player(1)],
-            planned_games=self.settings["games"],
+            planned_games=self.settings.games,
             games=self.games,
             wins=first["wins"] + second["wins"],
             draws=first["draws"] + second["draws"],
@@ -140,7 +132,7 @@ class Scoreboard:
             elo_interval=(statistics.elo(low), statistics.elo(high)),
             by_seat={"first": first, "second": second},
             pairs=list(self._pairs),
-            distinct_games=len(np.unique(self._fingerprints)),
+            distinct_games=len(np.unique(self._digests)),
             move_limit_games=self._move_limit_games,
             sprt=test,
             remarked_games=self._remarked_games,
@@ -148,60 +140,24 @@ class Scoreboard:
             has_stakes=self._has_stakes,
         )
         # No field, so that results compare and convert to dicts as plain figures.
-        vars(result).update(_settings=self.settings, _kept=self._kept)
+        vars(result).update(_settings=self.settings, _store=self._store)
         return result
 
     def _player(self, player: int) -> PlayerResult:
         effort = self._efforts[player]
-        playouts, seconds = effort["playouts"], effort["seconds"]
+        playouts, seconds = effort.playouts, effort.seconds
         mean_return, interval = statistics.mean_interval(self._pair_returns[player])
         return PlayerResult(
-            name=self.settings["names"][player],
-            moves=effort["moves"],
+            name=self.settings.names[player],
+            moves=effort.moves,
             seconds=seconds,
             playouts_per_second=playouts / max(seconds, 1e-9) if playouts and seconds else None,
-            mean_depth=effort["depth"] / playouts if playouts else None,
+            mean_depth=effort.depth / playouts if playouts else None,
             forfeits=self._forfeits[player].total(),
             forfeit_reasons=dict(self._forfeits[player].most_common()),
             mean_return=mean_return,
             return_interval=interval,
         )
-
-
-def read_results(path: str | os.PathLike[str]) -> TournamentResult:
-    """The result of each match in a log, finished or not."""
-    return read_logs([path])
-
-
-def read_logs(paths: Iterable[str | os.PathLike[str]]) -> TournamentResult:
-    """The results in several logs. Copies of one log, whenever they were taken, count as one."""
-    found: dict[tuple[str, int, str], Scoreboard] = {}
-    for path in paths:
-        with open(path, "rb") as file:
-            _add_log(LogReader(file, path), path, found)
-    return TournamentResult(board.result() for board in found.values())
-
-
-def _add_log(log: LogReader, path: Any, found: dict[tuple[str, int, str], Scoreboard]) -> None:
-    header, games = json.dumps(log.matches), iter(log)
-    first = list(islice(games, 1))
-    # A game's line holds its timings, so only a copy starts with the very same line.
-    start = header + json.dumps(first)
-    boards: list[Scoreboard] = []
-
-    def take_up_matches() -> None:
-        for number in range(len(boards), len(log.matches)):
-            settings = log.matches[number]
-            board = Scoreboard(settings, KeptGames(path))
-            board = found.setdefault((start, number, identity(settings)), board)
-            settings["games"] = max(settings["games"], board.settings["games"])
-            board.settings = settings  # the reader lengthens it where a later run did
-            boards.append(board)
-
-    for game in chain(first, games):
-        take_up_matches()
-        boards[game["match"]].add(game)
-    take_up_matches()
 
 
 @contextmanager
@@ -220,7 +176,7 @@ def progress_bar(boards: list[Scoreboard], wanted: bool) -> Iterator[Callable[[]
             status = f"score {boards[0].score:.1%}" if len(boards) == 1 else "games"
             if forfeits := sum(board.forfeits for board in boards):
                 status += f" [bold red]{forfeits} forfeited"
-            total = sum(b.games if b.verdict else b.settings["games"] for b in boards)
+            total = sum(b.games if b.verdict else b.settings.games for b in boards)
             done = sum(board.games for board in boards)
             show(done, total, status)
 

@@ -119,5 +119,5 @@ def _holds_games(item: object) -> bool:
 def _log(path: Path) -> Iterator[Replay]:
     with open(path, "rb") as file:
         log = LogReader(file, path)
-        records = {(record["match"], record["index"]): record for record in log}
+        records = {(record.match, record.index): record for record in log}
     return (Replay(log.matches[match], records[match, index]) for match, index in sorted(records))

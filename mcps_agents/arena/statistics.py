@@ -6,8 +6,7 @@ The two games of a pair share an opening, so they are not independent: the pair 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -95,11 +94,6 @@ class SPRT:
             raise ValueError(f"elo0 must be below elo1, not {self.elo0} against {self.elo1}.")
         checks.number("alpha", self.alpha, 1e-9, 0.49)
         checks.number("beta", self.beta, 1e-9, 0.49)
-
-    @classmethod
-    def from_fields(cls, values: dict[str, Any]) -> Self:
-        """The test as a log holds it, with any keys that we do not know skipped."""
-        return cls(*(values[field.name] for field in fields(cls)))
 
     @property
     def bounds(self) -> tuple[float, float]:

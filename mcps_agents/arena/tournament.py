@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
-from mcps_agents.arena.match import Match, MatchOptions, PathLike, run
-from mcps_agents.arena.naming import short_name
+from mcps_agents.arena.log import PathLike
+from mcps_agents.arena.match import run
 from mcps_agents.arena.openings import read_text
+from mcps_agents.arena.plan import Entrant, Match, MatchOptions
 from mcps_agents.arena.results import TournamentResult
+from mcps_agents.play.naming import short_name
 from mcps_agents.players.named import named_object
 from mcps_agents.report.display import short
-from mcps_agents.specs import (
-    parse_options,
-    with_options,
-)
+from mcps_agents.specs import parse_options, with_options
 from mcps_envs import checks
 
 MATCH_KEYS = tuple(inspect.signature(MatchOptions).parameters)
@@ -28,7 +27,7 @@ _DECISIVE_KEYS = ("game", "budget", "names", "players", "seed", "openings")
 
 
 def play_tournament(
-    path: PathLike | Mapping[str, Any],
+    path: PathLike | Mapping[str, object],
     *,
     out: PathLike | None = None,
     workers: int | None = None,
@@ -46,7 +45,7 @@ def play_tournament(
     return TournamentResult(results, anchor)
 
 
-def read_plan(source: PathLike | Mapping[str, Any]) -> tuple[list[Match], str | None]:
+def read_plan(source: PathLike | Mapping[str, object]) -> tuple[list[Match], str | None]:
     """The matches and the anchor."""
     if isinstance(source, Mapping):
         return _plan(lambda: dict(source), "The tournament", Path())
@@ -54,7 +53,7 @@ def read_plan(source: PathLike | Mapping[str, Any]) -> tuple[list[Match], str | 
     return _plan(lambda: _parse(text), str(path), path.parent)
 
 
-def _plan(read: Callable[[], Any], name: str, folder: Path) -> tuple[list[Match], str | None]:
+def _plan(read: Callable[[], object], name: str, folder: Path) -> tuple[list[Match], str | None]:
     matches: dict[str, Match] = {}
     place = name
     try:
@@ -64,13 +63,13 @@ def _plan(read: Callable[[], Any], name: str, folder: Path) -> tuple[list[Match]
             place = f"{name}, [[cells]] number {number}" if cell else name
             for match in _matches(defaults | _table(cell, CELL_KEYS), folder):
                 # The same games would count twice in the ratings.
-                decisive = repr([match.settings[key] for key in _DECISIVE_KEYS])
+                decisive = repr([getattr(match.settings, key) for key in _DECISIVE_KEYS])
                 if matches.setdefault(decisive, match) is not match:
-                    names = " against ".join(map(short, match.settings["names"]))
+                    names = " against ".join(map(short, match.settings.names))
                     raise ValueError(f"{names} stands twice.")
         place = name
         if anchor is not None:
-            players = {player for match in matches.values() for player in match.settings["names"]}
+            players = {player for match in matches.values() for player in match.settings.names}
             checks.one_of("anchor", anchor, sorted(players))
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from error
@@ -118,11 +117,12 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
         if budget.strip() and budgeted == players:
             raise ValueError(f"No player takes the budget {budget!r}: each has its own, or none.")
         plan = Match(game, MatchOptions(**options), budget)
-        for names in pairings:
-            yield plan.between([budgeted[name] for name in names], names)
+        entrants = {name: Entrant(player) for name, player in budgeted.items()}
+        for first, second in pairings:
+            yield plan.between(entrants[first], entrants[second], (first, second))
 
 
-def _players(players: Any) -> dict[str, Any]:
+def _players(players: object) -> dict[str, object]:
     if not isinstance(players, Mapping):
         listed = _listed(players, "players")
         players = {text if isinstance(text, str) else short_name(text): text for text in listed}
@@ -140,7 +140,7 @@ def _players(players: Any) -> dict[str, Any]:
     return dict(players)
 
 
-def _with_budget(player: Any, budget: str) -> Any:
+def _with_budget(player: object, budget: str) -> object:
     """Give the budget to a player's text, if it takes budgets and has none of its own."""
     if not isinstance(player, str):
         return player
@@ -156,13 +156,13 @@ def _with_budget(player: Any, budget: str) -> Any:
     return player
 
 
-def _table(table: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+def _table(table: object, keys: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise TypeError(f"Expected a table of keys, not {table!r}.")
     return {checks.one_of("key", key, keys): value for key, value in table.items()}
 
 
-def _listed(value: Any, key: str) -> list[Any]:
+def _listed(value: object, key: str) -> list[Any]:
     values = list(value) if isinstance(value, list | tuple) else [value]
     if not values:
         raise ValueError(f"{key} is empty.")
@@ -172,7 +172,7 @@ def _listed(value: Any, key: str) -> list[Any]:
     return values
 
 
-def _texts(value: Any, key: str) -> list[str]:
+def _texts(value: object, key: str) -> list[str]:
     texts = _listed(value, key)
     if not all(isinstance(text, str) for text in texts):
         raise TypeError(f"{key} must be text in quotes, or a list of it, not {value!r}.")

@@ -9,13 +9,13 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mcps_agents.agents.search_agent import SearchAgent
-from mcps_agents.arena.players import seated
 from mcps_agents.arena.referee import ask
 from mcps_agents.arena.review.outlook import try_move
 from mcps_agents.play import seeding
 from mcps_agents.play.session import Session
+from mcps_agents.players.seating import seated
 from mcps_agents.report import display
-from mcps_agents.report.notebook import ESTIMATES
+from mcps_agents.search.notebook import ESTIMATES
 from mcps_agents.search.result import SearchResult
 from mcps_envs import GameEnv
 

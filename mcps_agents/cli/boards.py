@@ -12,7 +12,6 @@ from typer import Argument, Option
 
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import sources
-from mcps_agents.arena.players import seated
 from mcps_agents.arena.referee import ask
 from mcps_agents.arena.replay import Replay, write_gif
 from mcps_agents.cli import analysis
@@ -24,6 +23,7 @@ from mcps_agents.play.session import Session
 from mcps_agents.play.stones import GAMES
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.players.named import make_player
+from mcps_agents.players.seating import seated
 from mcps_agents.report.display import one_line, short
 from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import parse_spec, split_moves

@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 from mcps_agents.arena.rating import play
 from mcps_agents.arena.rating.result import ratings_in
+from mcps_agents.arena.reading import read_results
 from mcps_agents.arena.review import run
 from mcps_agents.arena.review.result import report
-from mcps_agents.arena.scoreboard import read_results
 from mcps_agents.cli.common import AsJson, Encoding, Env, Game, Komi, show, show_json
 from mcps_agents.cli.matches import Plot, Workers, running, show_ratings
 from mcps_agents.report.outputs import check_output

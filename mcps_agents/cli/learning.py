@@ -15,7 +15,9 @@ def learn(
     game: Game,
     out: Annotated[Path, Option(help="The .npz file of weights. If it exists, learning goes on.")],
     minutes: Annotated[float, Option(help="How long to have learned in all.")] = run.MINUTES,
-    games: Annotated[int, Option(help="Of the closing match, or 0 for none.")] = run.GAMES,
+    games: Annotated[
+        int, Option(help="Games in the final evaluation match. 0 skips it.")
+    ] = run.GAMES,
     seed: Annotated[int, Option(help="Varies the games and the first weights.")] = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,

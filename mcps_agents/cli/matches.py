@@ -9,13 +9,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from mcps_agents.arena import results as reports
-from mcps_agents.arena.match import MatchOptions, play_match
-from mcps_agents.arena.rating.result import Rating, is_rated, ratings_in
+from mcps_agents.arena.match import play_match
+from mcps_agents.arena.plan import MatchOptions
+from mcps_agents.arena.rating.result import Rating, ratings_in
 from mcps_agents.arena.rating.result import report as rating_report
-from mcps_agents.arena.results import MatchResult, by_cell, standings
-from mcps_agents.arena.scoreboard import read_logs
+from mcps_agents.arena.reading import read_logs
+from mcps_agents.arena.results import MatchResult, by_cell, is_rated, standings
 from mcps_agents.arena.tournament import play_tournament
 from mcps_agents.cli.common import AsJson, Game, show, show_json
+from mcps_agents.report.outputs import check_output
 from mcps_envs import checks
 
 
@@ -23,8 +25,7 @@ def _check_plot(path: Path | None) -> Path | None:
     """A bad name should show before the games are played, not after."""
     if path:
         checks.one_of("plot format", path.suffix.lower(), (".png", ".svg", ".pdf"))
-        if not path.parent.is_dir():
-            raise ValueError(f"The folder {path.parent} does not exist.")
+        check_output(path, "picture")
     return path
 
 
@@ -187,9 +188,10 @@ def show_ratings(ratings: list[Rating], plot: Path | None, as_json: bool) -> Non
     else:
         show(rating_report(ratings))
     if plot:
-        from mcps_agents.arena.rating.plot import plot_ratings
+        from mcps_agents.report.plots import plot_ratings
 
-        plot_ratings(ratings, plot)
+        levels = {row["opponent"]: row["opponent_elo"] for each in ratings for row in each.rows()}
+        plot_ratings([rating.to_dict() for rating in ratings], levels, plot)
 
 
 def _warn(results: list[MatchResult]) -> None:
@@ -200,6 +202,6 @@ def _warn(results: list[MatchResult]) -> None:
 
 def _plot(results: list[MatchResult], anchor: str | None, path: Path | None) -> None:
     if path:
-        from mcps_agents.arena.plot import plot_results
+        from mcps_agents.report.plots import plot_matches
 
-        plot_results(results, path, anchor)
+        plot_matches([result.to_dict() for result in results], standings(results, anchor), path)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from mcps_agents.jobs.pool import JobsLost, Result, portable, start_processes
 
@@ -31,7 +31,7 @@ _submitting = threading.Lock()
 class Stopped(Exception):
     """The job's process died, or was killed after `seconds`. `note` is the last one, or None."""
 
-    def __init__(self, note: Any, seconds: float | None) -> None:
+    def __init__(self, note: object, seconds: float | None) -> None:
         self.note, self.seconds = note, seconds
 
 
@@ -47,6 +47,9 @@ class Watchdog:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._lock:
             self._closed = True
             while self._processes:

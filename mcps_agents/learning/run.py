@@ -14,6 +14,7 @@ from pettingzoo import AECEnv
 
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
+from mcps_agents.arena.records import MOST_GAMES
 from mcps_agents.arena.results import MatchResult
 from mcps_agents.jobs import progress as bars
 from mcps_agents.jobs.lock import sole_writer
@@ -64,7 +65,7 @@ def learn(
     """
     seconds, out = 60 * checks.number("minutes", minutes, 0.001, 1e6), Path(out).expanduser()
     rng = np.random.default_rng(checks.integer("seed", seed, 0, 2**64 - 1))
-    if checks.integer("games", games, 0, match.MOST_GAMES) % 2:
+    if checks.integer("games", games, 0, MOST_GAMES) % 2:
         raise ValueError(f"games must be even, so that both play both seats, not {games}.")
     pool = Pool(workers, executor)
     jobs = Pool().workers if workers is None else max(workers, 1)

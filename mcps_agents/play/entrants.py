@@ -2,20 +2,23 @@
 
 import io
 import pickle
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from mcps_adapters.copying.chance import GENERATORS, reseed
-from mcps_agents.arena import naming
+from mcps_agents.play import naming, seeding
+from mcps_agents.play.games import Env, make_game
 
 
 def freeze(entrant: object) -> bytes:
-    generators: dict[int, Any] = {}
+    generators: dict[int, object] = {}
 
     class Freezer(cloudpickle.Pickler):
-        def persistent_id(self, value: Any) -> None:
+        def persistent_id(self, value: object) -> None:
             if isinstance(value, GENERATORS):
                 generators[id(value)] = value
 
@@ -40,3 +43,11 @@ def thaw(frozen: bytes, seed: int) -> Any:
     for generator, own_seed in zip(generators, seeds, strict=True):
         reseed(generator, own_seed)
     return entrant
+
+
+@contextmanager
+def fresh_env(game: bytes, seed: int) -> Iterator[Env]:
+    """A new env of a frozen game, with the global generators seeded for as long as it is open."""
+    with seeding.seeded(seed), closing(make_game(thaw(game, seed))) as env:
+        seeding.seed(seed)  # making the env may have imported code that draws
+        yield env

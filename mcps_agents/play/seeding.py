@@ -12,7 +12,7 @@ import numpy as np
 
 _lock = threading.Lock()
 _games = 0  # that are being played in this process
-_restore: dict[Any, Callable[[], object]] = {}
+_restore: dict[object, Callable[[], object]] = {}
 
 
 def torch_generators() -> list[Any]:
@@ -24,8 +24,8 @@ def torch_generators() -> list[Any]:
 
 
 @contextmanager
-def seeded(*entropy: int) -> Iterator[Callable[..., None]]:
-    """Seed the generators, yield the function that does so again, and put the caller's back.
+def seeded(*entropy: int) -> Iterator[None]:
+    """Seed the generators for the block, and then put the caller's back.
 
     Where games overlap in threads, the last to end puts back what the first one found.
     """
@@ -33,8 +33,8 @@ def seeded(*entropy: int) -> Iterator[Callable[..., None]]:
     with _lock:
         _games += 1
     try:
-        _seed(*entropy)
-        yield _seed
+        seed(*entropy)
+        yield
     finally:
         with _lock:
             _games -= 1
@@ -42,7 +42,8 @@ def seeded(*entropy: int) -> Iterator[Callable[..., None]]:
                 _restore.popitem()[1]()
 
 
-def _seed(*entropy: int) -> None:
+def seed(*entropy: int) -> None:
+    """Seed the generators again, inside a `seeded` block."""
     # The spawn key keeps these streams apart from any that an env or a player makes of its seed.
     seeds = np.random.SeedSequence(entropy, spawn_key=[1]).generate_state(3).tolist()
     with _lock:

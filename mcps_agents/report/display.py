@@ -7,9 +7,7 @@ import re
 from collections.abc import Iterable
 
 from rich import box
-from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.segment import Segment
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -30,52 +28,24 @@ def short(name: object) -> str:
     return one_line(name, LONGEST_NAME)
 
 
-def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> RenderableType:
+def cell_name(game: str, budget: str) -> str:
+    """What a tournament's report calls the matches of one game and budget."""
+    return short(f"{game.replace(':board_size=', ' ')} {budget}")
+
+
+def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
     """A table that is also valid Markdown, with names on the left and figures on the right."""
-    return _Table([[_cell(content) for content in row] for row in (headers, *rows)])
+    grid = Table(box=box.MARKDOWN)
+    for number, header in enumerate(headers):
+        grid.add_column(_cell(header), justify="right" if number else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(_cell, row))
+    return grid
 
 
-def _cell(content: object) -> str:
-    return one_line(content, 2 * LONGEST_NAME + 3).replace("|", r"\|")  # room for two names
-
-
-class _Table:
-    """Rich folds a table to fit a screen, but slowly. One that needs no folding is only padded."""
-
-    def __init__(self, rows: list[list[str]]) -> None:
-        self._rows = rows
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        widths = [max(map(cell_len, column)) for column in zip(*self._rows, strict=True)]
-        if console.is_terminal or sum(widths) + 3 * len(widths) + 1 > options.max_width:
-            yield self._folded()
-            return
-        header, *body = (_padded(row, widths) for row in self._rows)
-        rule = "".join(f"|{'-' * (width + 2)}" for width in widths) + "|"
-        for line in ("", header, rule, *body, ""):
-            yield from (Segment(line), Segment.line())
-
-    def to_html(self) -> str:
-        def line(row: list[str], tag: str) -> str:
-            cells = (_escape(cell.replace(r"\|", "|")) for cell in row)
-            return f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in cells)}</tr>"
-
-        body = "".join(line(row, "td") for row in self._rows[1:])
-        return f"<table><thead>{line(self._rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
-
-    def _folded(self) -> Table:
-        grid = Table(box=box.MARKDOWN)
-        for number, header in enumerate(self._rows[0]):  # Rich reads no markup in a `Text`
-            grid.add_column(Text(header), justify="right" if number else "left", overflow="fold")
-        for row in self._rows[1:]:
-            grid.add_row(*map(Text, row))
-        return grid
-
-
-def _padded(row: list[str], widths: list[int]) -> str:
-    gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-    figures = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
-    return f"| {' | '.join([row[0] + gaps[0], *figures])} |"
+def _cell(content: object) -> Text:
+    """It has room for two names. Rich reads no markup in a `Text`."""
+    return Text(one_line(content, 2 * LONGEST_NAME + 3).replace("|", r"\|"))
 
 
 def to_text(report: RenderableType) -> str:
@@ -90,9 +60,17 @@ def to_html(report: RenderableType) -> str:
     """The report for a notebook, which styles plain tables itself."""
     if isinstance(report, Group):
         return f"<div>{''.join(map(to_html, report.renderables))}</div>"
-    if isinstance(report, _Table):
-        return report.to_html()
+    if isinstance(report, Table):
+        head = _html_row((column.header for column in report.columns), "th")
+        rows = zip(*(column.cells for column in report.columns), strict=True)
+        body = "".join(_html_row(row, "td") for row in rows)
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
     return f"<div>{_escape(to_text(report))}</div>"
+
+
+def _html_row(cells: Iterable[object], tag: str) -> str:
+    texts = (_escape(str(cell).replace(r"\|", "|")) for cell in cells)
+    return f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>"
 
 
 def _escape(text: str) -> str:

@@ -54,6 +54,6 @@ class SearchResult:
         return self.direct.count
 
     def _repr_html_(self) -> str:
-        from mcps_agents.report.notebook import search_table
+        from mcps_agents.search.notebook import search_table
 
         return search_table(self)

@@ -116,6 +116,15 @@ def test_a_faulty_player_forfeits_and_the_match_goes_on(player, reason):
     assert reason in str(result)
 
 
+def test_a_policy_may_answer_with_a_tensor_in_any_env():
+    class Tensor:
+        def __index__(self):
+            return 1
+
+    for game in (Bids, Masked):
+        assert play(game, lambda observation, mask: Tensor(), Pick()).draws == 4
+
+
 def test_a_player_that_fails_to_start_or_stop_later_costs_only_its_game(tmp_path):
     class Flaky(Pick):
         def prepare(self, env):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mcps_agents import play_tournament, read_results
-from mcps_agents.arena import match
+from mcps_agents.arena import plan
 from tests.arena.players import Bids, DiesMovingFirst, DiesOnce, Pick, Stuck, fake_engine
 from tests.arena.tools import HEX, MCPS_COMMAND, eventually, is_gone, logged_games, play
 
@@ -60,7 +60,7 @@ def test_a_move_that_comes_just_too_late_forfeits():
 
 @pytest.mark.parametrize(("method", "message"), [("prepare", "start"), ("close", "close")])
 def test_a_player_that_hangs_outside_its_moves_is_named(method, message, monkeypatch):
-    monkeypatch.setattr(match, "START_SECONDS", 1)
+    monkeypatch.setattr(plan, "START_SECONDS", 1)
     with pytest.raises(ValueError, match=f"'Stuck' cannot {message}: It was still .* after 1 s"):
         play(Bids, Stuck(method=method), Pick(), move_timeout=0.5)
 

@@ -12,6 +12,7 @@ from mcps_agents.arena.rating import ladder
 from mcps_agents.arena.rating.estimate import Tally, fit
 from mcps_agents.arena.rating.result import ratings_in
 from mcps_agents.arena.statistics import expected_score
+from mcps_agents.gtp.client import Resignation
 from mcps_agents.play.games import full_name
 from tests.arena.simulated import simulate
 from tests.arena.tools import HEX, play
@@ -99,11 +100,17 @@ def test_the_games_are_the_same_in_a_pool():
     )
 
 
-@pytest.mark.parametrize("policy", [lambda o, m: 1 / 0, BatchPolicy(lambda o, m: 1 / 0)])
-def test_a_policy_that_raises_forfeits_and_the_report_says_why(policy):
-    rating = quick(policy)
+def test_a_policy_that_raises_at_times_forfeits_and_the_report_says_why():
+    rating = quick(lambda o, mask: mask.argmax() if mask.sum() != 48 else 1 / 0, max_games=16)
+    assert rating.rows()[0]["forfeits"] == 8 and "ZeroDivisionError" in str(rating)
+
+
+def test_a_player_that_loses_every_game_has_no_finite_rating():
+    def resigns(observation, mask):
+        raise Resignation
+
+    rating = quick(resigns)
     assert (rating.elo, rating.level, rating.to_dict()["elo"]) == (-math.inf, "random", None)
-    assert "ZeroDivisionError" in str(rating)
 
 
 def test_checkpoints_join_one_log_and_a_name_resumes(tmp_path):

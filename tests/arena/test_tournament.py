@@ -63,13 +63,13 @@ def test_cells_multiply_out_and_budgets_go_to_those_who_take_them(file):
     file.write_text(CELLS)
     plans = [match.settings for match in read_plan(file)[0]]
     assert len(plans) == (2 * 2 + 1) * 3
-    assert [plan["players"] for plan in plans[:4]] == [
+    assert [list(plan.players) for plan in plans[:4]] == [
         ["mcps:playouts=10", "grave:rho=10,playouts=10"],
         ["mcps:playouts=10", "uct:playouts=7"],
         ["mcps:playouts=10", "random"],
         ["mcps:seconds=0.001,clock=cpu", "grave:rho=10,seconds=0.001,clock=cpu"],
     ]
-    assert [(plan["game"], plan["games"], plan["openings"]) for plan in plans[::6]] == [
+    assert [(plan.game, plan.games, plan.openings) for plan in plans[::6]] == [
         ("hex:board_size=4", 2, [[5]]),
         ("hex:board_size=5", 2, [[6]]),
         ("go:komi=0.5,board_size=5", 6, [[16]]),
@@ -141,7 +141,7 @@ def test_a_budget_reaches_a_plain_class_and_must_reach_somebody(tmp_path):
     file = tmp_path / "file.toml"
     text = 'game = "hex"\nbudgets = "playouts=5"\nplayers = ["random", "{}"]'
     file.write_text(text.format("tests.arena.test_tournament:Plain"))
-    assert read_plan(file)[0][0].settings["players"][1].endswith(":playouts=5")
+    assert read_plan(file)[0][0].settings.players[1].endswith(":playouts=5")
     file.write_text(text.format("level1"))
     with pytest.raises(ValueError, match="No player takes the budget"):
         read_plan(file)[0]
@@ -210,6 +210,6 @@ def test_a_result_gives_the_games_that_it_counts(tmp_path, monkeypatch):
     in_log = [(game["score"], game["moves"]) for game in logged_games(tmp_path / "log")]
     assert [(row["score"], row["moves"]) for row in kept.rows()] == in_log
     assert play(games=2, out=tmp_path / "log").rows() == kept.rows()[:2]
-    monkeypatch.setattr("mcps_agents.arena.match.MOST_KEPT", 3)
+    monkeypatch.setattr("mcps_agents.arena.match.MOST_STORED", 3)
     with pytest.raises(ValueError, match="Give it out="):
         play(games=4).rows()

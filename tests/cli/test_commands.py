@@ -109,7 +109,9 @@ def test_copies_of_a_log_count_once_and_another_run_counts(mcps):
     shutil.copy("log", "copy")
     for logs in ("log copy", "earlier log", "log earlier copy"):
         assert mcps(f"report {logs}") == mcps("report log")
-    play(Bids, out="again", games=8)
+    play(Bids, out="same", games=8)
+    assert json.loads(mcps("report log same --json"))["games"] == 8
+    play(Bids, out="again", games=8, seed=1)
     assert json.loads(mcps("report log again --json"))["standings"][0]["games"] == 16
 
 

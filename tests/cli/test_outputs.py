@@ -40,6 +40,24 @@ def test_a_command_replaces_only_its_own_kind_of_output(mcps, files, line):
     assert Path("new.png").stat().st_size
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "report b.jsonl",
+        "tournament t.toml --workers 0",
+        "rate hex:board_size=7 random --max-games 2",
+    ],
+)
+def test_a_plot_replaces_no_log(mcps, files, line):
+    Path("t.toml").write_text(f'game = "{HEX}"\ngames = 2\nplayers = ["random", "level1"]')
+    shutil.copy("b.jsonl", "log.png")
+    assert "would overwrite" in mcps(f"{line} --plot log.png")
+    assert Path("log.png").read_bytes() == Path("b.jsonl").read_bytes()
+    if not line.startswith("report"):  # the log does not exist yet when the options are read
+        mcps(f"{line} --out both.png --plot both.png")
+        assert Path("both.png").read_bytes().startswith(b'{"format":"mcps-log"')
+
+
 def test_a_review_written_from_python_spares_a_record(files):
     found = review(["a1"], game=HEX, agent=AGENT, workers=0)
     with pytest.raises(ValueError, match="would overwrite"):

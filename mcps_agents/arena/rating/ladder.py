@@ -1,25 +1,28 @@
 """The ratings of the levels in one game, with the random agent at 0."""
 
-import hashlib
 import json
 import math
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import resources
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import mcps_envs
 from mcps_agents.agents.levels import LEVELS
-from mcps_agents.arena.match import play_match
+from mcps_agents.arena import fingerprints
+from mcps_agents.arena.log import LogReader
+from mcps_agents.arena.match import run
+from mcps_agents.arena.plan import Entrant, Match
 from mcps_agents.arena.rating.opponents import SharedLevel
+from mcps_agents.arena.reading import read_results
+from mcps_agents.arena.records import Rung
+from mcps_agents.arena.replay_check import ReplayCheck
 from mcps_agents.arena.statistics import ELO_PER_LOGIT, PAIR_SCORES, Z, elo
-from mcps_agents.play import seeding
-from mcps_agents.play.entrants import freeze, thaw
-from mcps_agents.play.games import full_name, make_game
+from mcps_agents.play.entrants import freeze, fresh_env
+from mcps_agents.play.games import full_name
 from mcps_agents.report.display import short
 from mcps_envs.native.cache import cache_folder
 
@@ -27,18 +30,13 @@ RUNGS = ("random", *LEVELS)
 GAMES_A_STEP = 400  # where we ship no ladder
 
 
-class Rung(NamedTuple):
-    elo: float
-    margin: float
-    """At 95%, from all the steps below it."""
-
-
 class Ladder:
     """The strong levels are slow, so a step is measured only when a player gets that far."""
 
-    def __init__(self, game: Any, name: str, workers: int | None, progress: bool) -> None:
-        self._game, self._name, self._workers, self._progress = game, name, workers, progress
-        self._steps: list[Sequence[int]] = list(takewhile(any, shipped().get(name, ())))
+    def __init__(self, plan: Match, workers: int | None, progress: bool) -> None:
+        self._plan, self._workers, self._progress = plan, workers, progress
+        steps = shipped().get(plan.settings.game, ()) if plan.is_our_game else ()
+        self._steps: list[Sequence[int]] = list(takewhile(any, steps))
 
     def has(self, number: int) -> bool:
         return number <= len(self._steps)
@@ -51,30 +49,32 @@ class Ladder:
 
     def _measure(self, number: int) -> Sequence[int]:
         """A level's match against the one below. Its log keeps it, and resumes it if cut short."""
-        upper, lower = RUNGS[number], RUNGS[number - 1]
-        key = hashlib.sha256(self._name.encode(errors="replace")).hexdigest()[:16]
-        with _held(cache_folder() / "ladders" / f"{key}-{upper}.jsonl") as log:
-            if shown := self._progress and not _is_complete(log):
-                print(f"Measuring {upper} on {short(self._name)}, once...", file=sys.stderr)
-            result = play_match(
-                self._game,
-                SharedLevel(upper),
-                SharedLevel(lower),
-                names=(upper, lower),
-                games=GAMES_A_STEP,
-                seed=number,
-                out=log,
-                workers=self._workers,
-                progress=shown,
-            )
-        for player in result.players:
-            for reason in player.forfeit_reasons:
-                raise ValueError(f"{player.name} cannot play {short(self._name)}: {reason}")
-        return result.pairs
+        names, game = (RUNGS[number], RUNGS[number - 1]), self._plan.settings.game
+        upper, lower = (Entrant(SharedLevel(name)) for name in names)
+        match = self._plan.between(upper, lower, names)
+        match.settings.games, match.settings.seed = GAMES_A_STEP, number
+        key = fingerprints.digest((game, match.rules()))
+        with _held(cache_folder() / "ladders" / f"{key}-{names[0]}.jsonl") as log:
+            if log and log.exists():
+                if not _still_replays(log, match):
+                    log.unlink()
+                elif (known := read_results(log)[0]).games >= GAMES_A_STEP:
+                    return known.pairs
+            if self._progress:
+                print(f"Measuring {names[0]} on {short(game)}, once...", file=sys.stderr)
+            return run([match], out=log, workers=self._workers, progress=self._progress)[0].pairs
 
 
-def _is_complete(log: Path | None) -> bool:
-    return bool(log and log.exists() and log.read_bytes().count(b'"type":"game"') >= GAMES_A_STEP)
+def _still_replays(log: Path, match: Match) -> bool:
+    """False if the rules were edited where random play does not show it, or the log is damaged."""
+    check = ReplayCheck()
+    try:
+        with open(log, "rb") as file:
+            for game in LogReader(file, log):
+                check.add_for_rules(match, game)
+    except ValueError:
+        return False
+    return not check.find_change(lambda _: ())
 
 
 @contextmanager
@@ -104,13 +104,11 @@ def shipped() -> dict[str, list[Sequence[int]]]:
     return json.loads((resources.files(__package__) / "ladders.json").read_bytes())["ladders"]
 
 
-def standard_form(game: Any) -> Any:
+def standard_form(game: object) -> object:
     """One of our games by its full name, however it was given. Any other stays as it is."""
-    with seeding.seeded(0), closing(make_game(thaw(freeze(game), 0))) as env:
-        if type(env) not in mcps_envs.GAMES.values():
+    with fresh_env(freeze(game), 0) as env:
+        if not isinstance(env, mcps_envs.GameEnv) or type(env) not in mcps_envs.GAMES.values():
             return game
         # With other move codes, the levels have other strengths.
         usual = mcps_envs.make(env.name, **env.settings).num_move_codes
-        if env.num_move_codes == usual:
-            return full_name(env)
-    return game if isinstance(game, str) or callable(game) else lambda: game
+        return full_name(env) if env.num_move_codes == usual else game

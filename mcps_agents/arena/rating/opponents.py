@@ -2,11 +2,11 @@
 
 import functools
 import threading
-from typing import Any
 
 import numpy as np
 
 from mcps_agents.agents.registry import make_agent
+from mcps_agents.agents.search_agent import SearchAgent
 
 
 class SharedLevel:
@@ -23,7 +23,7 @@ class SharedLevel:
     def reseed(self, seed: int | None) -> None:
         self._seeds = np.random.default_rng(seed)
 
-    def act(self, env: Any) -> int:
+    def act(self, env: object) -> int:
         agent = _agent(self.name, threading.get_ident())
         agent.reseed(int(self._seeds.integers(2**63)))
         return agent.act(env)
@@ -33,5 +33,5 @@ class SharedLevel:
 
 
 @functools.lru_cache(maxsize=4)
-def _agent(name: str, thread: int) -> Any:
+def _agent(name: str, thread: int) -> SearchAgent:
     return make_agent(name)

@@ -2,23 +2,29 @@
 
 import itertools
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from dataclasses import replace
 
-from mcps_agents.arena import naming
+import msgspec
+
 from mcps_agents.arena.dispatch import play_games
-from mcps_agents.arena.kept import KeptGames
+from mcps_agents.arena.identity import differences
 from mcps_agents.arena.lockstep import Relay, as_batch_policy, play_in_lockstep
-from mcps_agents.arena.log import LogWriter, identity, open_log
-from mcps_agents.arena.match import Match, MatchOptions, PathLike
-from mcps_agents.arena.rating.estimate import Tally, games_for, next_round
+from mcps_agents.arena.log import LogWriter, PathLike, open_log
+from mcps_agents.arena.plan import Entrant, Match, MatchOptions
+from mcps_agents.arena.rating.estimate import SHORTEST_ROUND, Tally, games_for, next_round
 from mcps_agents.arena.rating.ladder import RUNGS, Ladder, standard_form
 from mcps_agents.arena.rating.opponents import SharedLevel
 from mcps_agents.arena.rating.result import Rating, ratings_in
-from mcps_agents.arena.referee import Record, play_game, set_up
+from mcps_agents.arena.records import MatchSettings, Record, Round, Rung
+from mcps_agents.arena.referee import Fixture, Script, play_game, set_up
+from mcps_agents.arena.replay_check import ReplayCheck
 from mcps_agents.arena.scoreboard import Scoreboard
+from mcps_agents.arena.store import GameStore
 from mcps_agents.jobs import progress
 from mcps_agents.jobs.pool import Pool
+from mcps_agents.report.display import short
 from mcps_envs import checks
 
 PRECISION, MAX_GAMES = 50.0, 2_000
@@ -26,8 +32,8 @@ SECONDS_ALONE = 4  # before a pool starts. A cheap policy is rated sooner than i
 
 
 def rate(
-    policy: Any,
-    game: Any,
+    policy: object,
+    game: object,
     *,
     precision: float = PRECISION,
     max_games: int = MAX_GAMES,
@@ -54,131 +60,182 @@ def rate(
     """
     precision = checks.number("precision", precision, 1, 10_000)
     max_games = checks.integer("max_games", max_games, 2, 1_000_000)
-    seed, pool = checks.integer("seed", seed, 0, 2**60), Pool(workers)
+    seed = checks.integer("seed", seed, 0, 2**60)
     if not isinstance(name, str | None):
         raise TypeError(f"name must be text, not {name!r}.")
-    climb = _Climb(policy, standard_form(game), name, seed, max_games, workers, progress)
-    with pool, ExitStack() as stack:
+    plan = Match(standard_form(game), MatchOptions(games=max_games, seed=seed))
+    rater = _Rater(policy, name, plan, workers, progress)
+    with rater.pool, ExitStack() as stack:
         if out is not None:
-            climb.resume(stack.enter_context(open_log(out, [climb.match(0).settings])), out)
-        climb.play(precision, pool)
-    return ratings_in(climb.boards[rung].result() for rung in sorted(climb.boards))[0]
+            rater.resume(stack.enter_context(open_log(out)), out)
+        rater.play(precision)
+    return ratings_in(rater.boards[rung].result() for rung in sorted(rater.boards))[0]
 
 
-class _Climb:
+class _Rater:
     """One player's matches against the rungs of a ladder."""
 
     def __init__(
-        self,
-        policy: Any,
-        game: Any,
-        name: str | None,
-        seed: int,
-        max_games: int,
-        workers: int | None,
-        shows_progress: bool,
+        self, policy: object, name: str | None, plan: Match, workers: int | None, progress: bool
     ) -> None:
-        self._plan = Match(game, MatchOptions(games=max_games))
-        self._seed, self._max_games, self._workers = seed, max_games, workers
-        self._shows_progress, self._description = shows_progress, naming.describe(policy)
-        self._name = naming.short_name(policy) if name is None else name
-        # An object's weights may have changed unseen, so only a name or text can be resumed.
-        self._is_always_new = name is None and not isinstance(policy, str)
+        self.pool, self._ladder = Pool(workers), Ladder(plan, workers, progress)
+        self._plan, self._max_games, self._shows_progress = plan, plan.settings.games, progress
         self._batched = as_batch_policy(policy)
-        self._pairing = self._plan.between([Relay if self._batched else policy, "random"], None)
-        self._ladder = Ladder(game, self._plan.settings["game"], workers, shows_progress)
-        self._logged_rungs: dict[str, dict[str, float]] = {}
+        self._player = Entrant(policy, stand_in=self._batched and Relay)
+        self._name = self._player.name if name is None else name
+        # A training loop passes the same object again, so only a name or text can be resumed.
+        self._is_always_new = name is None and not isinstance(policy, str)
         self._log: LogWriter | None = None
         self._out: PathLike | None = None
+        self._logged_rungs: dict[str, Rung | None] = {}
+        self._first_logged: MatchSettings | None = None  # of this player's matches
+        self._unfinished: tuple[int, list[int]] | None = None  # a round's rung and games
         self._matches: dict[int, Match] = {}  # by rung, in the order in which they were planned
         self.boards: dict[int, Scoreboard] = {}
         # Faults show before the log is touched, and the search compiles once, not in every worker.
-        trial = self._plan.settings | {"names": [self._name, RUNGS[1]]}
-        set_up(self._pairing.against(RUNGS[1], trial).fixture(0, 0))
+        set_up(self._match(1, Rung(0, 0)).fixture(0, 0))
+        self._alone_until = time.monotonic() + SECONDS_ALONE if workers is None else 0
 
-    def match(self, rung: int) -> Match:
-        opponent = RUNGS[rung]
-        settings = self._plan.settings | {
-            "players": [self._description, opponent],
-            "names": [self._name, opponent],
-            "seed": self._seed * len(RUNGS) + rung,
-            # A log keeps the scale that it began with.
-            "ladder": self._logged_rungs.get(opponent) or self._ladder.rung(rung)._asdict(),
-        }
-        return self._pairing.against(SharedLevel(opponent), settings)
+    def _match(self, rung: int, rating: Rung | None = None) -> Match:
+        match = self._plan.between(self._player, Entrant(SharedLevel(RUNGS[rung])), None)
+        match.settings.names = self._name, RUNGS[rung]
+        match.settings.seed = self._plan.settings.seed * len(RUNGS) + rung
+        # A log keeps the scale that it began with.
+        match.settings.ladder = (
+            rating or self._logged_rungs.get(RUNGS[rung]) or self._ladder.rung(rung)
+        )
+        if self._out is not None:
+            match.take_fingerprints()
+        return match
 
     def resume(self, log: LogWriter, out: PathLike) -> None:
-        own: dict[int, list[Record]] = {}
-        for game in log.read():
-            if log.matches[game["match"]]["names"][0] == self._name and not self._is_always_new:
-                own.setdefault(game["match"], []).append(game)
-        self._check(log)
-        self._logged_rungs = {match["names"][1]: match["ladder"] for match in log.matches}
+        """Count the player's logged games, unless they are of another game or another player."""
+        self._out, own, check = out, list[Record](), ReplayCheck()
+        first = self._match(0)
+        for game in log.read([first.settings]):
+            check.add_for_rules(first, game)
+            if log.matches[game.match].names[0] == self._name and not self._is_always_new:
+                own.append(game)
+        self._logged_rungs = {match.names[1]: match.ladder for match in log.matches}
         if self._is_always_new:
-            taken = {match["names"][0] for match in log.matches}
+            taken = {match.names[0] for match in log.matches}
             names = (f"{self._name} ({number})" for number in itertools.count(2))
             self._name = next(n for n in itertools.chain([self._name], names) if n not in taken)
-        self._out = out
-        for number, logged in enumerate(log.matches):
-            if logged["names"][0] == self._name:
-                board = self._board(RUNGS.index(logged["names"][1]))
-                if identity(board.settings) != identity(logged):
-                    raise log.refusal(f"its {self._name!r} is another player, or had another seed")
-                board.settings["games"] = max(self._max_games, logged["games"])
-                for game in own.get(number, ()):
-                    board.add(game)
+        rungs = {
+            n: self._take_up(log, match, first.settings) for n, match in enumerate(log.matches)
+        }
+        rounds = [(r, each.indexes) for each in log.rounds if (r := rungs[each.match]) is not None]
+        self._unfinished = rounds[-1] if rounds else None
+        # A batched policy that draws its moves repeats them only in the same batches.
+        first_round = rounds[0][1] if rounds else range(SHORTEST_ROUND)
+        games = {g.index: g for g in own if rungs[g.match] == 0 and g.index in first_round}
+        for game in own:
+            self.boards[rungs[game.match] or 0].add(game)
+        for game in games.values():
+            game.match = 0
+            check.add_for_players(first, game)
+
+        def play_again(sample: list[Fixture]) -> Iterable[Record]:
+            scripts = {i: Script(game.actions, [0], game.build) for i, game in games.items()}
+            whole = [replace(first.fixture(0, i), script=scripts.get(i)) for i in first_round]
+            return self._play(whole if self._batched else sample)
+
+        if change := check.find_change(play_again):
+            raise log.refusal(change)
         self._board(0)
         log.begin([match.settings for match in self._matches.values()])
         self._log = log
 
-    def _check(self, log: LogWriter) -> None:
-        game = self._plan.settings["game"]
-        for match in log.matches:
-            if "ladder" not in match or match["names"][1] not in RUNGS:
-                raise log.refusal("it holds matches, and not ratings")
-            if match["game"] != game:
-                raise log.refusal(f"game was {match['game']!r:.400} and is now {game!r:.400}")
+    def _take_up(self, log: LogWriter, logged: MatchSettings, first: MatchSettings) -> int | None:
+        """Check one of the log's matches, and return its rung if it is this player's."""
+        if logged.ladder is None or logged.names[1] not in RUNGS:
+            raise log.refusal("it holds matches, and not ratings")
+        for change in differences(logged, first):
+            if change.startswith("game "):
+                raise log.refusal(change)
+        if logged.names[0] != self._name:
+            return None
+        rung = RUNGS.index(logged.names[1])
+        if changes := differences(logged, self._match(rung).settings):
+            raise log.refusal(
+                f"its {self._name!r} is another player, or had another seed: {changes[0]}"
+            )
+        self._first_logged = self._first_logged or logged
+        self._board(rung).settings.games = max(self._max_games, logged.games)
+        return rung
 
     def _board(self, rung: int) -> Scoreboard:
         if rung not in self.boards:
-            match = self._matches[rung] = self.match(rung)
-            self.boards[rung] = Scoreboard(match.settings, KeptGames(self._out))
+            match = self._matches[rung] = self._match(rung)
+            if logged := self._first_logged:  # an earlier release may have used other words
+                match.settings = msgspec.structs.replace(
+                    match.settings,
+                    game=logged.game,
+                    players=(logged.players[0], RUNGS[rung]),
+                    fingerprints=logged.fingerprints,
+                )
+            self.boards[rung] = Scoreboard(match.settings, GameStore(self._out))
             if self._log:
                 self._log.plan([match.settings])
         return self.boards[rung]
 
-    def _tallies(self) -> dict[int, Tally]:
-        return {
-            rung: Tally(board.settings["ladder"]["elo"], board.games, board.score * board.games)
-            for rung, board in self.boards.items()
-        }
-
-    def play(self, precision: float, pool: Pool) -> None:
+    def play(self, precision: float) -> None:
         """Each round is chosen when the last is over, so any workers play the same games."""
         show = None
-        alone_until = time.monotonic() + SECONDS_ALONE
         with ExitStack() as bar:
-            while choice := next_round(self._tallies(), len(RUNGS) - 1, precision, self._max_games):
-                rung, games = choice
+            for rung, indexes in self._rounds(precision):
                 if show is None or not (rung in self.boards or self._ladder.has(rung)):
                     bar.close()  # measuring a step shows a bar of its own
                     self._board(rung)
                     show = bar.enter_context(progress.bar(self._shows_progress, self._games()))
-                board, number = self._board(rung), list(self._matches).index(rung)
-                indexes = itertools.islice(filter(board.needs, itertools.count()), games)
-                fixtures = [self._matches[rung].fixture(number, index) for index in indexes]
-                if self._batched:
-                    records = play_in_lockstep(fixtures, self._batched)
-                elif self._workers is None and time.monotonic() < alone_until:
-                    records = map(play_game, fixtures)
-                else:
-                    records = play_games(fixtures, pool)
-                total = min(max(games_for(precision), self._games() + games), self._max_games)
-                for record in records:
-                    if self._log:
-                        self._log.append(record)
-                    board.add(record)
+                total = min(
+                    max(games_for(precision), self._games() + len(indexes)), self._max_games
+                )
+                for _ in self._play_round(rung, indexes):
                     show(self._games(), total, f"against {RUNGS[rung]}")
+
+    def _rounds(self, precision: float) -> Iterator[tuple[int, list[int]]]:
+        """Each round's rung, and the indexes of its games in the match against that rung."""
+        if (last := self._unfinished) and any(map(self.boards[last[0]].needs, last[1])):
+            yield last
+        while True:
+            tallies = {
+                rung: Tally(ladder.elo, board.games, board.score * board.games)
+                for rung, board in self.boards.items()
+                if (ladder := board.settings.ladder)
+            }
+            if not (choice := next_round(tallies, len(RUNGS) - 1, precision, self._max_games)):
+                return
+            rung, games = choice
+            needs = self.boards[rung].needs if rung in self.boards else lambda _: True
+            yield rung, list(itertools.islice(filter(needs, itertools.count()), games))
+
+    def _play_round(self, rung: int, indexes: list[int]) -> Iterator[None]:
+        """Count the round's games, and yield after each."""
+        board, number = self._board(rung), list(self._matches).index(rung)
+        if self._log:
+            self._log.append(Round(number, indexes))
+        wanted = indexes if self._batched else filter(board.needs, indexes)
+        held: list[Record] = []  # forfeits, while the player has not finished any game
+        for record in self._play([self._matches[rung].fixture(number, i) for i in wanted]):
+            held += [record] if board.needs(record.index) else []
+            while held and (self._games() or record.forfeiter != 0):
+                if self._log:
+                    self._log.append(held[0])
+                board.add(held.pop(0))
+                yield
+        if held:
+            raise ValueError(
+                f"The player {short(self._name)!r} cannot be rated: it forfeited all its first "
+                f"{len(held)} games. {held[0].reason}"
+            )
+
+    def _play(self, fixtures: list[Fixture]) -> Iterable[Record]:
+        if self._batched:
+            return play_in_lockstep(fixtures, self._batched)
+        if time.monotonic() < self._alone_until:
+            return map(play_game, fixtures)
+        return play_games(fixtures, self.pool)
 
     def _games(self) -> int:
         return sum(board.games for board in self.boards.values())

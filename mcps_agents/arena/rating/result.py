@@ -1,7 +1,7 @@
 """A rating, as data and as a report."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mcps_agents.arena.rating.estimate import Tally, fit, nearest
+from mcps_agents.arena.records import Rung
 from mcps_agents.arena.results import MatchResult, TournamentResult, notes, settings_of
 from mcps_agents.report.display import short, table, to_html, to_text
 
@@ -41,7 +42,7 @@ class Rating:
     def rows(self) -> list[dict[str, Any]]:
         """A flat dict for each opponent, as `pandas.DataFrame` takes them."""
         rows = zip(TournamentResult(self.matches).rows(), self.matches, strict=True)
-        return [row | {"opponent_elo": _rung(match)["elo"]} for row, match in rows]
+        return [row | {"opponent_elo": _rung(match).elo} for row, match in rows]
 
     def __str__(self) -> str:
         return to_text(report([self]))
@@ -50,38 +51,39 @@ class Rating:
         return to_html(report([self]))
 
 
-def is_rated(match: MatchResult) -> bool:
-    """Whether `rate` played the match."""
-    return "ladder" in settings_of(match)
-
-
-def _rung(match: MatchResult) -> dict[str, float]:
-    return settings_of(match)["ladder"]
+def _rung(match: MatchResult) -> Rung:
+    settings = settings_of(match)
+    assert settings and settings.ladder, "only rated matches make a rating"
+    return settings.ladder
 
 
 def ratings_in(matches: Iterable[MatchResult]) -> list[Rating]:
-    """The rating of each player that has finished a game, in the order in which they came."""
-    by_player: dict[tuple[str, str], list[MatchResult]] = {}
+    """The rating of each player that has finished a game, in the order in which they came.
+
+    Two logs may use one name for different players, or one description for different games.
+    """
+    by_player: dict[Hashable, list[MatchResult]] = {}
     for match in matches:
-        if match.games:
-            by_player.setdefault((match.players[0].name, match.game), []).append(match)
-    return [_rating(name, game, own) for (name, game), own in by_player.items()]
+        if match.games and (each := settings_of(match)):
+            player = each.names[0], each.players[0], each.game, each.fingerprints
+            by_player.setdefault(player, []).append(match)
+    return [*map(_rating, by_player.values())]
 
 
-def _rating(name: str, game: str, matches: list[MatchResult]) -> Rating:
+def _rating(matches: list[MatchResult]) -> Rating:
     tallies = {
-        number: Tally(_rung(match)["elo"], match.games, match.wins + match.draws / 2)
+        number: Tally(_rung(match).elo, match.games, match.wins + match.draws / 2)
         for number, match in enumerate(matches)
     }
     found = fit(tallies)
     closest = matches[nearest(found.elo, {number: t.elo for number, t in tallies.items()})]
     return Rating(
-        name=name,
-        game=game,
+        name=closest.players[0].name,
+        game=closest.game,
         elo=found.elo,
         elo_interval=(found.low, found.high),
         level=closest.players[1].name,
-        ladder_margin=_rung(closest)["margin"],
+        ladder_margin=_rung(closest).margin,
         games=sum(match.games for match in matches),
         matches=matches,
     )
@@ -106,7 +108,7 @@ def report(ratings: list[Rating]) -> RenderableType:
     opponents = [
         (
             short(match.players[1].name),
-            _elo(_rung(match)["elo"]),
+            _elo(_rung(match).elo),
             f"{match.games:,}",
             f"{match.score:.1%}",
         )

@@ -5,13 +5,13 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from mcps_agents.agents.search_agent import SearchAgent
-from mcps_agents.arena.naming import short_name
 from mcps_agents.arena.review.judge import Verdict, judge
 from mcps_agents.arena.review.result import Review
 from mcps_agents.arena.sources import Reader
 from mcps_agents.jobs import progress as progress_bars
 from mcps_agents.jobs.pool import Pool
 from mcps_agents.play.entrants import freeze, thaw
+from mcps_agents.play.naming import short_name
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.players.named import make_player
 from mcps_envs import checks

@@ -1,0 +1,67 @@
+"""The results that logs hold."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from mcps_agents.arena.identity import differences, identity
+from mcps_agents.arena.log import LogReader, PathLike
+from mcps_agents.arena.records import MatchSettings, Record
+from mcps_agents.arena.results import TournamentResult
+from mcps_agents.arena.scoreboard import Scoreboard
+from mcps_agents.arena.store import GameStore
+
+
+def read_results(path: PathLike) -> TournamentResult:
+    """The result of each match in a log, finished or not."""
+    boards: list[Scoreboard] = []
+    for matches, game in _entries(path):
+        boards += [Scoreboard(match, GameStore(path)) for match in matches[len(boards) :]]
+        if game:
+            boards[game.match].add(game)
+    return TournamentResult(board.result() for board in boards)
+
+
+def read_logs(paths: Sequence[PathLike]) -> TournamentResult:
+    """The results in several logs. Matches that share a game are one, so no game counts twice."""
+    if len(paths) == 1:
+        return read_results(paths[0])
+    boards: list[Scoreboard] = []
+    holders: dict[Hashable, tuple[Scoreboard, PathLike]] = {}  # of each game read so far
+    for path in paths:
+        keys: dict[int, list[Hashable]] = defaultdict(list)
+        for matches, game in _entries(path):
+            if game:
+                match = matches[game.match]
+                key = match.game, match.budget, match.names, game.env_seed, game.player_seeds
+                keys[game.match].append(hash((*key, *game.actions)))
+        own: list[Scoreboard] = []
+        for number, match in enumerate(matches):
+            board, other = next((holders[k] for k in keys[number] if k in holders), (None, None))
+            if board and (changes := differences(board.settings, match)):
+                raise ValueError(
+                    f"{other} and {path} hold the same games in different matches ({changes[0]}), "
+                    "which would count twice. Report them apart."
+                )
+            # A copy that was taken before the first game shares none.
+            copies = (b for b in boards if not (b.games and keys[number]) and b not in own)
+            board = board or next(
+                (b for b in copies if identity(b.settings) == identity(match)), None
+            )
+            if board is None:
+                boards.append(board := Scoreboard(match, GameStore(path)))
+            board.settings.games = max(board.settings.games, match.games)
+            own.append(board)
+        for number, found in keys.items():
+            holders |= dict.fromkeys(found, (own[number], path))
+        for _, game in _entries(path):
+            if game and game.match < len(own):  # a run may be adding to the log
+                own[game.match].add(game)
+    return TournamentResult(board.result() for board in boards)
+
+
+def _entries(path: PathLike) -> Iterator[tuple[list[MatchSettings], Record | None]]:
+    """Each game with the log's matches so far, and at the end all its matches with no game."""
+    with open(path, "rb") as file:
+        log = LogReader(file, path)
+        yield from ((log.matches, game) for game in log)
+        yield log.matches, None

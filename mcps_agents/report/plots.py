@@ -1,0 +1,102 @@
+"""The pictures of a tournament and of ratings, drawn from the results' JSON data."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from mcps_agents.report.display import cell_name, one_line, short
+from mcps_agents.report.outputs import check_output
+
+ROW_INCHES, MOST_LABELS = 0.28, 20
+LONGEST_LABEL = 30  # of each name, so that the labels leave room for the plot
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+@matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3})
+def plot_matches(results: Rows, players: Rows, path: str | os.PathLike[str]) -> None:
+    """Draw a row for each match, and the standings, in the format that the file's suffix names."""
+    colours = {player["name"]: f"C{number}" for number, player in enumerate(players)}
+    duel = len({tuple(player["name"] for player in result["players"]) for result in results}) == 1
+    heights = [len(results) + 4] if duel else [len(results) + 4, len(players) + 2]
+    figure = Figure(figsize=(11, ROW_INCHES * sum(heights) + 0.5), layout="constrained")
+    panels = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    scores, depths, rates = panels[0].subplots(1, 3, sharey=True, width_ratios=[2, 1, 1])
+
+    labels = []
+    for row, result in enumerate(results):
+        pairing = " against ".join(_label(player["name"]) for player in result["players"])
+        cell = one_line(cell_name(result["game"], result["budget"]), 2 * LONGEST_LABEL)
+        labels.append(cell if duel else f"{cell}: {pairing}")
+        own, other = (colours[player["name"]] for player in result["players"])
+        _interval(scores, row, result["score"], result["score_interval"], own)
+        for player, marker, colour in zip(result["players"], "ox", (own, other), strict=True):
+            if player["playouts_per_second"] is not None:
+                depths.plot(player["mean_depth"], row, marker, color=colour)
+                rates.plot(player["playouts_per_second"], row, marker, color=colour)
+    scores.axvline(0.5, color="grey")
+    scores.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    scores.set(xlabel=f"Score of {pairing if duel else 'the first'}, with 95% interval")
+    _label_rows(scores, labels)
+    depths.set(xlabel="Mean tree depth", xlim=(0, 1.1 * depths.get_xlim()[1]))
+    rates.set(xlabel="Playouts a second", xlim=(0, 1.1 * rates.get_xlim()[1]))
+    rates.xaxis.set_major_formatter(EngFormatter(sep=""))
+    names = [_label(name) for name in colours]
+    keys = [depths.plot([], [], "s", color=colour)[0] for colour in colours.values()]
+    panels[0].legend(keys, names, loc="outside upper right", ncols=6, frameon=False)
+
+    if not duel:
+        ratings = panels[1].subplots()
+        for row, entry in enumerate(players):
+            elo, margin = entry["elo"], entry["margin"]
+            _interval(ratings, row, elo, (elo - margin, elo + margin), colours[entry["name"]])
+        ratings.set(xlabel="Bradley-Terry rating over all games (Elo), with 95% interval")
+        if players[-1]["group"]:  # each has a scale of its own
+            names = [f"{n} (group {p['group']})" for n, p in zip(names, players, strict=True)]
+        _label_rows(ratings, names)
+    figure.savefig(check_output(path, "picture"), dpi=110)
+
+
+@matplotlib.rc_context({"text.parse_math": False})
+def plot_ratings(ratings: Rows, levels: Mapping[str, float], path: str | os.PathLike[str]) -> None:
+    """Draw the ratings in their order, over a line for each of the `levels`."""
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for elo in levels.values():
+        axes.axhline(elo, color="0.85", zorder=0)
+    axes.secondary_yaxis("right").set_yticks(list(levels.values()), list(map(_label, levels)))
+
+    axes.plot([rating["elo"] for rating in ratings], "o-", color="C0")
+    for place, rating in enumerate(ratings):
+        low, high = rating["elo_interval"]
+        if rating["elo"] is not None:
+            axes.plot([place, place], [low, high], color="C0")
+        else:  # all that is known is one end of the interval
+            axes.plot(place, *((low, "^") if high is None else (high, "v")), color="C0")
+    shown = range(0, len(ratings), max(1, math.ceil(len(ratings) / MOST_LABELS)))
+    labels = [_label(ratings[place]["name"]) for place in shown]
+    axes.set_xticks(shown, labels, rotation=30, ha="right")
+    axes.set_xlim(-0.5, max(len(ratings), 1) - 0.5)
+    axes.set_ylabel("Elo above random, with 95% interval")
+    axes.set_title(short(", ".join(dict.fromkeys(rating["game"] for rating in ratings))))
+    figure.savefig(check_output(path, "picture"), dpi=110)
+
+
+def _label(name: str) -> str:
+    return one_line(name, LONGEST_LABEL)
+
+
+def _interval(axes: Axes, row: int, value: float, ends: Sequence[float], colour: str) -> None:
+    axes.plot(ends, [row, row], color=colour)
+    axes.plot(value, row, "o", color=colour)
+
+
+def _label_rows(axes: Axes, labels: list[str]) -> None:
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
