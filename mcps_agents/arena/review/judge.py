@@ -101,7 +101,7 @@ class _WinsInOne:
             return None
         mover, after = session.mover, self._transcript.position(self._spare, played)
         after.play(action := after.to_action(found.action))
-        has_won = has_ended(after, mover) and after.winner == mover
+        has_won = has_ended(after) and after.winner == mover
         return action if has_won else None
 
 

@@ -13,6 +13,7 @@ from mcps_adapters.hidden.redraws import own_redraw
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.play.session import Session
 from mcps_agents.search.result import SearchResult
+from mcps_envs import GameEnv
 
 DRAWS = 64  # of chance, for one move
 SEARCHES = 4  # the most whole budgets that the outcomes of one move share
@@ -37,15 +38,15 @@ def try_move(
     Where chance has a part, this is the mean over its outcomes, so luck is neither praised nor
     blamed. Moves that are tried with one seed meet the same draws.
     """
-    if (first := _draw_outcome(position(), action, [seed, 0])) is None:
-        return _follow(agent, position(), action, seed, None)
-    outcomes = [first, *(_draw_outcome(position(), action, [seed, n]) for n in range(1, DRAWS))]
-    counts = Counter(map(outcomes.index, outcomes))  # each outcome by the first draw that gave it
+    session, reward, first = _play(position(), action, [seed, 0])
+    if first is None:
+        return _look_ahead(agent, session, reward, seed, None)
+    outcomes = [first, *(_play(position(), action, [seed, draw])[2] for draw in range(1, DRAWS))]
     value, budget, outlooks = 0.0, 0, []
-    for draw, count in counts.most_common():
-        _redraw(session := position(), [seed, draw])
-        playouts = math.ceil(budget * min(1, SEARCHES * count / DRAWS))
-        outlooks.append(outlook := _follow(agent, session, action, seed + draw, playouts or None))
+    for draw, count in Counter(map(outcomes.index, outcomes)).most_common():
+        session, reward, _ = _play(position(), action, [seed, draw])
+        playouts = math.ceil(budget * min(1, SEARCHES * count / DRAWS)) or None
+        outlooks.append(outlook := _look_ahead(agent, session, reward, seed + draw, playouts))
         value += outlook.value * count / DRAWS
         if outlook.search and not (budget or outlook.search.proven):
             budget = outlook.search.playouts
@@ -59,46 +60,44 @@ def search(
     return session.numbered(agent.search(session.env, playouts=playouts))
 
 
-def has_ended(session: Session, mover: int) -> bool:
+def has_ended(session: Session) -> bool:
     """A match's move limit is no rule of the game, but it does end an episode for one."""
     if session.solo:
-        return session.over or session.mover != mover
+        return session.over or session.mover != session.movers[-1]
     return session.over and not session.cut_short
 
 
-def _follow(
-    agent: SearchAgent, session: Session, action: int, seed: int, playouts: int | None
-) -> Outlook:
-    mover, before = session.mover, session.returns[session.mover]
-    session.play(action)
-    reward = session.returns[mover] - before
-    if not session.solo and abs(sum(session.returns)) > 1e-9 * abs(session.returns[mover]):
-        raise ValueError(
-            "A review needs a zero-sum game: here one side's gain is not the other's loss."
-        )
-    if has_ended(session, mover):
-        return Outlook(reward, (action,), True, None)
-    found = search(agent, session, seed, playouts)
-    ahead = found.value if session.mover == mover else -found.value
-    return Outlook(reward + ahead, (action, *found.principal_variation), False, found)
+def _play(session: Session, action: int, entropy: list[int]) -> tuple[Session, float, bytes | None]:
+    """Play the move with chance drawn anew, and with any hidden card dealt again.
 
-
-def _draw_outcome(session: Session, action: int, entropy: list[int]) -> bytes | None:
-    """Play the move with fresh chance, and describe what follows. None if nothing was drawn."""
-    dice, has_secrets = _redraw(session, entropy)
-    before, mover = dice.fingerprint(), session.mover
-    session.play(action)
-    if dice.fingerprint() == before and not has_secrets:
-        return None
-    ended = has_ended(session, mover)
-    return pickle.dumps((session.returns, ended or (session.mover, session.observe())))
-
-
-def _redraw(session: Session, entropy: list[int]) -> tuple[Dice, bool]:
-    """Seed the env's generators anew, and deal again what it hides, such as a dealer's card."""
+    Return the session, the mover's reward, and the outcome as bytes if anything was drawn.
+    """
     env, rng, dice = session.env, np.random.default_rng(entropy), Dice()
     if redraw := own_redraw(env, getattr(env, "agent_selection", None)):
         redraw.function(env, rng)
     dice.borrow_from_modules([env.unwrapped])
-    dice.reseed(lambda: int(rng.integers(2**63)), dice.strangers_in(env))
-    return dice, redraw is not None
+    generators = [env.np_random] if isinstance(env, GameEnv) else dice.strangers_in(env)
+    dice.reseed(lambda: int(rng.integers(2**63)), generators)
+    undrawn, mover, before = dice.fingerprint(), session.mover, session.returns[session.mover]
+    session.play(action)
+    if not session.solo and abs(sum(session.returns)) > 1e-9 * abs(session.returns[mover]):
+        raise ValueError(
+            "A review needs a zero-sum game: here one side's gain is not the other's loss."
+        )
+    reward = session.returns[mover] - before
+    if dice.fingerprint() == undrawn and not redraw:
+        return session, reward, None
+    position = None if has_ended(session) else (session.mover, session.observe())
+    return session, reward, pickle.dumps((reward, position))
+
+
+def _look_ahead(
+    agent: SearchAgent, session: Session, reward: float, seed: int, playouts: int | None
+) -> Outlook:
+    """The outlook of the move that was just played."""
+    action = session.actions[-1]
+    if has_ended(session):
+        return Outlook(reward, (action,), True, None)
+    found = search(agent, session, seed, playouts)
+    ahead = found.value if session.mover == session.movers[-1] else -found.value
+    return Outlook(reward + ahead, (action, *found.principal_variation), False, found)
