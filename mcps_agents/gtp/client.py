@@ -118,7 +118,8 @@ class GTPAgent:
             action = self._generate(game, "kgs-genmove_cleanup")
             if dead is None:
                 return action
-        if dead is None and not matter(dead := positions.dead_stones(game)):
+        dead = positions.dead_stones(game) if dead is None else dead
+        if not matter(dead):
             self.remark = "The engine passed without a lead, and does not name dead stones."
             return passing
         if action == passing:
