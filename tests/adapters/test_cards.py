@@ -6,9 +6,12 @@ from collections import Counter
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 
 from mcps_adapters import legal_actions
 from mcps_adapters.compiled.boards import Boards
+from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.snapshot import Snapshot
 from mcps_adapters.hidden import cards
 from mcps_adapters.twins import leduc
 from mcps_agents import AlphaBetaAgent, OpponentEnv, RandomAgent, make_agent, play_match
@@ -79,6 +82,20 @@ def test_a_hanabi_redraw_keeps_to_the_hints_and_changes_only_the_movers_cards(op
         spiel.game_state = real
         wander(env, 1, turn)
     assert changed > 35
+
+
+@pytest.mark.parametrize("game", ["leduc", "limit", "no limit", "hanabi"])
+def test_a_redraw_keeps_the_movers_view_at_every_move_and_can_be_played_out(game):
+    (make, redeal), rng, agent = TABLES[game], np.random.default_rng(0), RandomAgent(seed=0)
+    env = make()
+    for seed in range(8):
+        env.reset(seed=seed)
+        while not is_over(env):
+            redeal(copy := Snapshot(env, Dice()).thaw().unwrapped, rng)
+            assert data_equivalence(copy.last()[0], env.last()[0])
+            while not is_over(copy):
+                copy.step(agent.act(copy))
+            env.step(agent.act(env))
 
 
 def test_the_leduc_twin_plays_like_the_stock_env():

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from mcps_adapters.openspiel import histories, route
+from mcps_adapters.openspiel import histories, route, worlds
 from mcps_adapters.python.game import SteppedGame
 from mcps_agents import make_agent, play_match
 from mcps_agents.play.games import make_game
@@ -63,6 +63,55 @@ def test_states_that_look_the_same_get_the_same_search(name, moves):
     honest = [make_agent("strong:playouts=60,seed=0").search(s).direct for s in (state, other)]
     assert other.history() != state.history()
     np.testing.assert_array_equal(*([each.count, each.mean] for each in honest))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("hearts", "hearts(pass_cards=false,qs_breaks_hearts=false,can_lead_any_club=true)"),
+        *("bargaining", "bridge(use_double_dummy_result=false)", "universal_poker"),
+        *("kuhn_poker(players=3)", "leduc_poker(players=3)"),
+    ],
+)
+def test_each_redraw_of_a_whole_game_has_a_legal_history(name):
+    game, rng = pyspiel.load_game(name), np.random.default_rng(0)
+    for seed in range(3):
+        state = settle(game.new_initial_state(), dice := random.Random(seed))
+        while not state.is_terminal():
+            world = worlds.worlds_of(state, state.current_player())(rng)  # which checks the view
+            again = game.new_initial_state()
+            for action in world.history():
+                assert action in (
+                    dict(again.chance_outcomes())
+                    if again.is_chance_node()
+                    else again.legal_actions()
+                )
+                again.apply_action(action)
+            assert str(again) == str(world)
+            play(state, lambda player: dice.choice(state.legal_actions()), dice)  # noqa: B023
+
+
+def test_hearts_deals_evenly_among_the_hands_that_the_tricks_allow():
+    state = random_state(game := pyspiel.load_game("hearts(pass_cards=false)"), 44, 1)
+    mover, history, possible = state.current_player(), state.history(), set()
+
+    def hands(history):
+        return tuple(frozenset(history[1 + player : 53 : 4]) for player in range(4))
+
+    hidden = [
+        at for at in range(1, 53) if (at - 1) % 4 != mover and history[at] not in history[53:]
+    ]
+    for cards in itertools.permutations([history[at] for at in hidden]):
+        other, world = (
+            dict(enumerate(history)) | dict(zip(hidden, cards, strict=True)),
+            game.new_initial_state(),
+        )
+        if all(a in world.legal_actions() and not world.apply_action(a) for a in other.values()):
+            possible.add(hands(world.history()))
+    draw, rng = worlds.worlds_of(state, mover), np.random.default_rng(0)
+    drawn = Counter(hands(draw(rng).history()) for _ in range(60 * len(possible)))
+    assert drawn.keys() == possible and 1 < len(possible) < 90  # of 6! / 2!^3 deals
+    assert all(30 < count < 90 for count in drawn.values())
 
 
 def test_the_filter_weighs_the_deals_that_are_possible():

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mcps_adapters.openspiel import histories
+from mcps_adapters.openspiel.hearts import HeartsWorlds
 from mcps_adapters.openspiel.states import (
     NO_MOVE,
     Uniform,
@@ -38,18 +39,17 @@ _REMEDY = (
 )
 
 # The games whose `resample_from_infostate` forgets the real deal, and the settings at which it is
-# sound. That of `blackjack`, `colored_trails`, `euchre` and `oh_hell` keeps a part of the deal.
+# sound. That of `blackjack`, `colored_trails`, `euchre` and `oh_hell` keeps a part of the deal,
+# and that of `hearts` deals what the moves so far have ruled out.
 _RESAMPLES: dict[str, Callable[[Any], bool]] = {
     "bargaining": lambda game: game.get_parameters()["prob_end"] == 0,
     "bridge": lambda game: True,
     "gin_rummy": lambda game: True,
-    "hearts": lambda game: True,
     "kuhn_poker": lambda game: True,
     "leduc_poker": lambda game: not game.get_parameters()["suit_isomorphism"],
     "universal_poker": lambda game: game.num_players() == 2,  # with more it crashes
 }
 _BURN_IN = 200
-_FIRST_PASS, _PASSED = 53, 3  # in a history of hearts, after the direction and the deal
 
 _verdicts: dict[str, str | None] = {}  # why the filter is too slow for each game that was tried
 
@@ -64,6 +64,9 @@ def worlds_of(state: pyspiel.State, player: int) -> Worlds:
     is_users = inspect.isfunction(getattr(type(state), "resample_from_infostate", None))
     if is_users or resamples_soundly(game):
         return _Resampled(state, player)
+    if name_of(game) == "hearts":
+        check, draw = _checker(state, player, "The redraw of hearts"), HeartsWorlds(state, player)
+        return lambda rng: check(draw(rng))
     if str(game) not in _verdicts:
         _verdicts[str(game)] = _try_filter(game)
     if reason := _verdicts[str(game)]:
@@ -80,11 +83,14 @@ class _Resampled:
     def __init__(self, state: pyspiel.State, player: int) -> None:
         self._state, self._player = state.clone(), player
         self._check = _checker(state, player, "resample_from_infostate")
-        self._forget = _FORGETS.get(name_of(state.get_game()))
+        self._needs_burn_in = name_of(state.get_game()) == "gin_rummy"
 
     def __call__(self, rng: np.random.Generator) -> Any:
-        if self._forget:  # only now is there a seed
-            self._state, self._forget = self._forget(self._state, self._player, rng.random), None
+        if self._needs_burn_in:  # only now is there a seed
+            self._state, self._needs_burn_in = (
+                _burn_in(self._state, self._player, rng.random),
+                False,
+            )
         return self._check(self._state.resample_from_infostate(self._player, rng.random))
 
 
@@ -96,20 +102,6 @@ def _burn_in(state: pyspiel.State, player: int, uniform: Uniform) -> Any:
     for _ in range(_BURN_IN):
         state = state.resample_from_infostate(player, uniform)
     return state
-
-
-def _sort_passes(state: pyspiel.State, player: int, uniform: Uniform) -> Any:
-    """Hearts keeps the order in which the others chose the cards to pass, which nobody saw."""
-    history, sorted_state = state.history(), state.get_game().new_initial_state()
-    for other in set(range(state.num_players())) - {player} if history[0] else ():
-        passes = slice(first := _FIRST_PASS + _PASSED * other, first + _PASSED)
-        history[passes] = sorted(history[passes])
-    for action in history:
-        sorted_state.apply_action(action)
-    return sorted_state
-
-
-_FORGETS = {"gin_rummy": _burn_in, "hearts": _sort_passes}  # what their own resampling would keep
 
 
 class _Filtered:
