@@ -47,7 +47,7 @@ def test_a_twin_read_at_any_move_plays_on_like_the_stock_env(name, options, game
         env.reset()
         running = []
         while not is_over(env):
-            running = [*running[-7:], started(env)]  # within the cap on a Go playout's length
+            running = [*running[-7:], started(env)]
             action = agent.act(env)
             env.step(action)
             for game in running:
@@ -76,16 +76,16 @@ def test_a_tie_in_go_is_scored_as_this_version_scores_it():
     assert env.rewards["white_0"] == (env.metadata["name"] == "go_v5")
 
 
-def test_a_go_game_longer_than_any_playout_is_still_searched():
+def test_the_go_twin_has_no_cap_on_the_length_of_a_game():
     env, agent, moves = stock("go", board_size=3), RandomAgent(seed=0), 0
+    game = started(env)
     while moves < 60:
         action = agent.act(env)
         if action != 9 or env.last()[0]["action_mask"].sum() == 1:
             env.step(action)
+            game.play(action)
+            assert_alike(game, env)
             moves += 1
-    game = started(env)
-    game.play(int(np.flatnonzero(env.last()[0]["action_mask"])[0]))
-    assert game.frame.player != GAME_OVER
 
 
 def test_a_connect_four_code_is_the_landing_cell():

@@ -15,12 +15,13 @@ from mcps_envs.games.go import rules as go_rules
 from mcps_envs.games.stones import NO_POINT
 from mcps_envs.native import bitboards
 from mcps_envs.native.bitboards import pack, words_for
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import array_at
 from mcps_envs.native.vectors import lowest_bit, store
-from mcps_envs.rules import Observer, Position, Referee, State, copy_state
+from mcps_envs.rules import Observer, Position, State, copy_state
 
 BLACK, WHITE = 1, -1
+_NO_CAP = 2**62  # on the length of a game, as the stock env has none
 RECENT = 16  # planes: after each of the last moves, its player's stones and the other's
 
 
@@ -46,19 +47,11 @@ def observe(state: State, player: int, planes: np.ndarray) -> None:
         points[point, RECENT] = player == 1
 
 
-@entry
-def _lift_cap(base: np.ndarray, history: np.ndarray, turn: int, mask: np.ndarray) -> None:
-    """The stock game has no cap on its length. A playout's counts from the real position."""
-    base[0].moves = 0
-
-
 _OBSERVED_RULES = dataclasses.replace(go.RULES, play=play, observe=observe)
-_REFEREE = Referee(_lift_cap, np.zeros(0, np.int8), 0)
 
 
 def start(env: AECEnv) -> Position | None:
-    position = _empty_board(env, env._N, env._komi, observes=True)
-    return position and position._replace(referee=_REFEREE)
+    return _empty_board(env, env._N, env._komi, observes=True)
 
 
 def read(env: AECEnv, observes: bool) -> Position | None:
@@ -69,7 +62,6 @@ def read(env: AECEnv, observes: bool) -> Position | None:
     black, white = (np.flatnonzero(game.board == colour) for colour in (BLACK, WHITE))
     ko = NO_POINT if game.ko is None else game.ko[0] * size + game.ko[1]
     go_rules.set_up(state, black, white, int(game.to_play == WHITE), ko)
-    state["moves"] = 0  # as in `_lift_cap`
     state["passes"] = bool(game.recent) and game.recent[-1].move is None
     if observes:
         planes = env.board_history.reshape(-1, RECENT).T
@@ -93,4 +85,4 @@ def _empty_board(env: AECEnv, size: int, komi: float, observes: bool) -> Positio
 @functools.lru_cache(maxsize=16)
 def _new_game(size: int, komi: float, observes: bool) -> State:
     ring = {"recent": (np.uint64, (RECENT, words_for(size**2))), "newest": np.int64}
-    return go_rules.new_game(size, komi, 4 * size**2, **(ring if observes else {}))
+    return go_rules.new_game(size, komi, _NO_CAP, **(ring if observes else {}))
