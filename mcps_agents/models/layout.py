@@ -76,7 +76,7 @@ def _planes(position: Position, planes_first: bool, is_plain: bool) -> tuple[Obs
         places = np.arange(math.prod(shape)).reshape(shape)[:, : size * size]
         observer = Observer(features.draw, shape, np.dtype(np.float32))
         return observer, places.T.reshape(size, size, -1)
-    seen = position.planes(position.state, position.state["player"])  # type: ignore[misc]
+    seen = position.planes(position.state, 0)  # type: ignore[misc]
     if not isinstance(seen, np.ndarray) or seen.ndim not in (2, 3):
         raise ValueError(
             "A network needs a game on a grid, whose observation has rows, columns and perhaps "

@@ -41,7 +41,12 @@ def test_a_game_that_it_cannot_serve_is_told_why(tmp_path, game, reason):
     assert not list(tmp_path.iterdir())
 
 
-def test_it_learns_a_game_whose_planes_are_python(tmp_path):
+def test_it_learns_a_game_whose_planes_are_python(tmp_path, monkeypatch):
+    def planes(env, state, player, draw=Gomoku.planes):
+        assert player in (0, 1)
+        return draw(env, state, player)
+
+    monkeypatch.setattr(Gomoku, "planes", planes)
     out = tmp_path / "gomoku.npz"
     options = {"out": out, "games": 0, "workers": 1}
     with ThreadPoolExecutor(1) as executor:
