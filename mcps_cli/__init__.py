@@ -18,7 +18,7 @@ COMMANDS = {
     "play": "Play against an agent.",
     "gtp": "Serve an agent to a Go or Hex GUI.",
     "learn": "Learn a game by self-play.",
-    "check": "Find slips in a game or a port.",
+    "check": "Check a game's rules, or compare a port with its env.",
     "compile": "Fill the cache of machine code.",
 }
 

@@ -35,7 +35,7 @@ class Frame(Struct):
     player: int  # who moves, or GAME_OVER
     outcome: int  # 32 bits that tell apart the positions that chance could have led to
     key: np.uint64  # after `find_key`: a hash of the position, or 0 if the game has none
-    certain: bool  # no chance and no horizon so far; kept after `mark` and at the end of the game
+    certain: bool  # no chance and no horizon so far; valid after `mark` and at the game's end
     weight: float  # what discounting leaves of the next reward
     legal: Annotated[np.ndarray, np.int8, 1]  # [action]
     codes: Annotated[np.ndarray, np.int32, 1]  # [action], if `coded`; always in range

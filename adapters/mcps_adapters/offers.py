@@ -69,7 +69,7 @@ class RouteOptions:
 class Offer(NamedTuple):
     """How a route would simulate an env. The route declares, and `hidden/gate.py` judges."""
 
-    open: Callable[[], Root]
+    open: Callable[[], "Root | Refusal"]
     """Called once the gate has passed the offer. Only this may step a copy."""
     copies: Iterable[object]
     """The envs or states that a playout would begin from. A generator may make the copies late."""

@@ -1,1 +1,1 @@
-"""`mcps check`: random games that find slips in a game, and where a port differs from its env."""
+"""`mcps check`: random games that check a game's rules, or compare a port with its env."""

@@ -52,7 +52,7 @@ class Check:
         self._max_return = core.compiled_start().rules.max_return
         try:
             # These come first, as the env's own code may leave a helper's indices unchecked.
-            alone = self._try(rules, None, f"{own.name}'s rules make no slip")
+            alone = self._try(rules, None, f"{own.name}'s rules run without a fault")
             again = None if core is game.unwrapped else EnvSide(core, self.observes, "its replay")
             self._try(own, again, f"{own.name} keeps to its spaces and repeats a seed's game")
             if against is not None:
@@ -70,17 +70,17 @@ class Check:
             port = None
         if not (port and has_chance):  # only `read` keeps chance in step where it does not show
             passed, hint = f"{rules.name} agrees with {other.name}", _UNSEEN_CHANCE * has_chance
-            together = self._try(other, rules, passed, hint)
+            compared = self._try(other, rules, passed, hint)
         if port and twin:
             start = twin.compiled_start()
             if start.rules is not first.rules or start.state.dtype != first.state.dtype:
                 rules = RulesSide(twin, self.observes)
             rules.read, rules.name = functools.partial(port.state, against, start), "its twin"
-            together = self._try(other, rules, f"A twin read at any move agrees with {other.name}")
+            compared = self._try(other, rules, f"A twin read at any move agrees with {other.name}")
             for name in sorted(rules.changed_by_read - rules.changed_by_play):
                 self.say(f"Warning: the field {name} changes in the env, but never in play().")
         if has_chance and self.games >= _ENOUGH_GAMES:
-            self._compare_odds(np.array(alone.outcomes), np.array(together.outcomes))
+            self._compare_odds(np.array(alone.outcomes), np.array(compared.outcomes))
 
     def _compare_odds(self, own: np.ndarray, theirs: np.ndarray) -> None:
         """Each outcome of the env was possible in the port. Are the games alike on average?"""

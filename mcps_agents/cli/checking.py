@@ -26,7 +26,7 @@ def check(
     agent: Annotated[str, Option(help="The search agent whose route is timed.")] = "strong",
     seed: Annotated[int, Option(help="Fixes the games.")] = 0,
 ) -> None:
-    """Find slips in a game, compare a port with its env, and time the route."""
+    """Check a game's rules, or compare a port with its env, and time the route."""
     say = functools.partial(print, flush=True)
     steps = Check(
         make=functools.partial(make_game, game),

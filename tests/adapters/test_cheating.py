@@ -1,6 +1,7 @@
 """The planner neither foresees nor consumes the env's dice, and sees no hidden cards."""
 
 import copy
+import functools
 import random
 import subprocess
 import sys
@@ -217,6 +218,23 @@ def test_resampling_hides_the_pending_move_that_peeking_shows():
         assert (peeked.action, peeked.value) == ((move + 1) % 3, 1)
         honest = MCPSAgent(playouts=300, resample=redraw, exploration=5, seed=0).search(env)
         assert np.all(abs(honest.direct.mean) < 0.3)
+
+
+def test_a_resample_need_not_redraw_the_moves_that_were_handed_in():
+    agent = functools.partial(MCPSAgent, playouts=30, resample=lambda env, rng: None, seed=0)
+    found = [agent().search(stock("rps", [move], max_cycles=1)).direct.mean for move in range(3)]
+    assert len({each.tobytes() for each in found}) == 1
+
+
+def test_a_redraw_is_checked_at_every_position():
+    def redraw(env, rng):
+        env.unwrapped.stones += env.unwrapped.stones < 28
+
+    env, agent = begun(Nim(30)), MCPSAgent(playouts=2, resample=redraw)
+    agent.act(env)
+    env.step(3)
+    with pytest.raises(ValueError, match="resample changed"):
+        agent.act(env)
 
 
 def test_the_poker_example_plans_alike_whatever_the_opponent_holds():

@@ -1,5 +1,7 @@
 """A user's port as the twin of their env."""
 
+import threading
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,9 +9,10 @@ from pettingzoo.utils import wrappers
 
 from mcps_adapters.compiled.boards import Boards
 from mcps_adapters.routes import RouteOptions, Router
-from mcps_adapters.twins import ports
+from mcps_adapters.twins import comparison, ports
 from mcps_adapters.twins.ports import register_twin
 from mcps_agents import UCTAgent
+from tests.adapters.test_cards import CoinEnv
 from tests.adapters.toys import begun
 from tests.cli.ported import Race, RacePort, Rolls, RollsPort, read_race
 
@@ -78,11 +81,71 @@ def test_many_games_at_once_begin_as_the_env_does():
 
 
 def test_a_twin_that_disagrees_is_refused():
-    with pytest.raises(ValueError, match="differ on whether action 1 is legal"):
-        UCTAgent().act(begun(Race(slip="mask"), [1, 2, 1]))
+    env = begun(Race(slip="mask"), [1, 2, 1])
+    env.lock = threading.Lock()  # so that only the legal moves of the real env can be compared
+    cannot_compare = pytest.warns(UserWarning, match="cannot be compared")
+    with cannot_compare, pytest.raises(ValueError, match="differ on whether action 1 is legal"):
+        UCTAgent().act(env)
     register_twin(Race, RollsPort, read=read_race)
     with pytest.raises(ValueError, match="same players and actions"):
         route(Race())
+
+
+class Misere(Race):
+    """Its option is out of reach of any look at the env's own attributes."""
+
+    def __init__(self, misere):
+        super().__init__(goal=8)
+        self.engine = {"misere": misere}
+
+    def step(self, action):
+        super().step(action)
+        if action is not None and (self.engine["misere"] or self.slip):
+            self.rewards = {agent: -reward for agent, reward in self.rewards.items()}
+
+
+def test_a_port_stands_in_only_for_the_options_that_it_plays_like():
+    register_twin(Misere, RacePort, read=read_race)
+    assert route(Misere(False)) == "twin" and Boards.of(Misere(False), 1) is not None
+    env = begun(Misere(True))
+    with pytest.warns(UserWarning, match="its port plays another game: a move pays"):
+        found = UCTAgent(solver=True, max_return=1, seed=0).search(env)
+        assert Boards.of(Misere(True), 1) is None
+        with pytest.raises(ValueError, match="route='twin' cannot be taken, as its port"):
+            route(Misere(True), route="twin")
+    truth = UCTAgent(solver=True, max_return=1, seed=0, route="snapshot").search(env)
+    assert (found.route, found.action, found.value) == ("snapshot", truth.action, truth.value)
+    assert env.left == 8
+
+
+def test_an_env_is_compared_once_and_again_when_an_option_changes(monkeypatch):
+    register_twin(Misere, RacePort, read=read_race)
+    env, router, steps = begun(Misere(False)), Router(RouteOptions()), []
+    assert router.open(env).route == "twin"
+    step = comparison.AECSimulator.step
+    monkeypatch.setattr(comparison.AECSimulator, "step", lambda *a: steps.append(0) or step(*a))
+    env.step(0)
+    assert router.open(env).route == "twin" and not steps
+    assert route(Misere(False)) == "twin" and 0 < len(steps) <= 3 * 8  # as for each game of a match
+    env.slip = "misere"
+    with pytest.warns(UserWarning, match="another game"):
+        assert router.open(env).route == "snapshot"
+
+
+@pytest.mark.filterwarnings("ignore:Rolls runs in Python")
+@pytest.mark.parametrize(("faces", "taken"), [(4, "twin"), (1, "snapshot"), (6, "snapshot")])
+def test_a_port_with_chance_must_have_the_envs_odds(faces, taken):
+    register_twin(Rolls, RollsPort, read=lambda env, state: setattr(state, "left", env.left))
+    assert route(Rolls(faces)) == taken
+
+
+def test_an_env_whose_port_hides_something_is_not_searched_in_the_open():
+    class Coins(Race):
+        pass
+
+    register_twin(Coins, lambda env: CoinEnv(), read=read_race)
+    with pytest.raises(ValueError, match="resample_hidden of its port"):
+        route(OwnWrapper(Coins()))
 
 
 @pytest.mark.parametrize(

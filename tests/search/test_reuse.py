@@ -107,3 +107,15 @@ def test_a_simulator_that_shows_no_position_keeps_nothing():
     game.game = pays_for(1)
     result = agent.search(game)
     assert (result.reused, result.action) == (0, 1)
+
+
+def test_a_position_that_only_looks_like_one_in_the_tree_gets_a_new_tree():
+    class Doomed(Nim):
+        is_doomed = False  # which no observation shows
+
+    for is_doomed in False, True:
+        env, agent = begun(Doomed(30)), make_agent("mcps:reuse=true,playouts=100,seed=0")
+        env.step(agent.act(env))
+        if is_doomed:
+            env.is_doomed = True
+        assert bool(agent.search(env).reused) != is_doomed

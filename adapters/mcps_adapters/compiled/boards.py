@@ -19,6 +19,7 @@ from mcps_adapters.hidden import gate
 from mcps_adapters.offers import Refusal, RouteOptions
 from mcps_adapters.reading.layers import HOMES, Env, base_of, home_of, layers, peel
 from mcps_adapters.twins import ports
+from mcps_adapters.twins.comparison import difference
 from mcps_adapters.twins.route import offer_port
 from mcps_envs import GameEnv, checks
 from mcps_envs.native.bitboards import words_for
@@ -139,8 +140,13 @@ def compiled_form(env: Env) -> tuple[Position, Deal | None] | None:
     options = RouteOptions(observes=True, redraws=True)
     if port := ports.registered(base_of(env)):
         offer = offer_port(port, env, options)
-        is_refused = isinstance(offer, Refusal) or gate.refusal(offer, options)
-        return None if is_refused or not isinstance(env, AECEnv) else port.start(env)
+        if (
+            not isinstance(env, AECEnv)
+            or isinstance(offer, Refusal)
+            or gate.refusal(offer, options)
+        ):
+            return None
+        return None if difference(port, env, True, is_begun=False) else port.start(env)
     core, as_shipped = peel(env)
     # A search never resets an env, so `peel` lets a changed `reset` pass.
     if not as_shipped or any(home_of(layer.reset) not in HOMES for layer in layers(env)):

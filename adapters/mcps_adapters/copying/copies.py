@@ -7,12 +7,12 @@ from typing import Any
 
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.instances import SecondInstance, records_its_arguments
-from mcps_adapters.copying.snapshot import WRITE_HOOKS, Snapshot, hide_and_seed, uncopyable
+from mcps_adapters.copying.snapshot import WRITE_HOOKS, Snapshot, hide_and_seed, key_of, uncopyable
 from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import Env, base_of, definer, layers
 
 HOOKS = ("clone_state", "restore_state")
-_CHECKED_RESTORES = 16  # of each search
+_FIRST_CHECKS, _CHECK_EVERY = 16, 64  # which restores of a search are compared
 _HOLD_NO_GAME = (io.IOBase, type(threading.Lock()), type(threading.RLock()))
 
 
@@ -92,7 +92,7 @@ class HookCopies:
         if len(self._restored) <= 1:
             self._double.restore_state(self._state.thaw())
             self._restores += 1
-            if self._restores <= _CHECKED_RESTORES:
+            if self._restores <= _FIRST_CHECKS or self._restores % _CHECK_EVERY == 0:
                 self._restored.add(
                     Snapshot(self._double, Dice(), self._shared, lenient=True).frozen
                 )
@@ -165,13 +165,10 @@ def hook_copies(env: Env, instance: SecondInstance) -> HookCopies | InstanceCopi
 
 def state_key(copy: Env, copies: Copies) -> bytes | None:
     """Bytes for the whole state of one of the copies, wrappers included, if it can be pickled."""
-    try:
-        if copies.route == "snapshot":
-            return Snapshot(copy, copies.dice).key()
-        hooked = dict.fromkeys(map(id, layers(definer(copy, *HOOKS))))
-        return Snapshot((copy, _clone(copy)), copies.dice, hooked).key()
-    except CopyError:
-        return None
+    if copies.route == "snapshot":
+        return key_of(copy, copies.dice, {})
+    hooked = dict.fromkeys(map(id, layers(definer(copy, *HOOKS))))
+    return key_of((copy, _clone(copy)), copies.dice, hooked)
 
 
 def _clone(env: Env) -> Any:

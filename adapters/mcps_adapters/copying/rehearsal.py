@@ -5,49 +5,75 @@ both that copy of it and a second one of the real env have to repeat what it did
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from mcps_adapters.copying.copies import Copies
-from mcps_adapters.errors import CopyError
+from mcps_adapters.errors import CopyError, EnvError
 from mcps_adapters.python.envs import EnvSimulator
+from mcps_adapters.reading import stock
 from mcps_envs import GAME_OVER
 
 MOVES = 40
 _RECOPIED_AFTER = (1, 5)  # moves
+_IN_RANDOM_PLAY = (
+    "The env fails so under plain random play, here in a copy whose render_mode and pygame "
+    "surfaces are None. `mcps check` finds a short game that shows it."
+)
+_ONLY_IN_COPIES = "This seems to arise only in the planner's copies. "
 
 
 def rehearse(simulator: EnvSimulator) -> bool:
     """Raise `CopyError` if copies diverge. Return whether the game lasted long enough to tell."""
-    copies = simulator.copies
-    with simulator.searching(), _advising(simulator):
-        _begin(simulator, copies, 0)
-        sources, script = {0: copies}, []
-        for turn in range(MOVES):
-            if turn in _RECOPIED_AFTER:
-                sources[turn] = copies.of(simulator.env)
-            script.append(_play(simulator, turn))
-            if simulator.player == GAME_OVER:
-                break
-        if not all(_repeats(simulator, source, first, script) for first, source in sources.items()):
-            raise CopyError(
-                f"A copy of the env does not replay like its source. {copies.advice} "
-                "Keep any random generator in an attribute, or use those of random and np.random."
-            )
-    return len(sources) > 1
+    copies, script = simulator.copies, list[Any]()
+    sources = {0: copies}
+    with simulator.searching():
+        with _noting(lambda error: _note_on_first_game(simulator, error, len(script))):
+            _begin(simulator, copies, 0)
+            while len(script) < MOVES and simulator.player != GAME_OVER:
+                if len(script) in _RECOPIED_AFTER:
+                    sources[len(script)] = copies.of(simulator.env)
+                script.append(_play(simulator, len(script)))
+        with _noting(lambda error: _ONLY_IN_COPIES + copies.advice):
+            if all(_repeats(simulator, source, first, script) for first, source in sources.items()):
+                return len(sources) > 1
+    raise CopyError(
+        f"A copy of the env does not replay like its source. {copies.advice} "
+        "Keep any random generator in an attribute, or use those of random and np.random."
+    )
 
 
 @contextlib.contextmanager
-def _advising(simulator: EnvSimulator) -> Iterator[None]:
+def _noting(note: Callable[[Exception], str]) -> Iterator[None]:
     try:
         yield
-    except CopyError:
+    except (CopyError, EnvError):  # which name their cause
         raise
     except Exception as error:
-        error.add_note(simulator.advice())
+        error.add_note(note(error))
         raise
+
+
+def _note_on_first_game(simulator: EnvSimulator, error: Exception, moves: int) -> str:
+    """The env is at fault if its copy could make a move, or fails in a game of its own too."""
+    if moves or (simulator.route == "snapshot" and _fails_after_reset(simulator, type(error))):
+        return f"{_IN_RANDOM_PLAY} {simulator.advice}".strip()
+    return f"{_ONLY_IN_COPIES}{simulator.copies.advice} {simulator.advice}".strip()
+
+
+def _fails_after_reset(simulator: EnvSimulator, kind: type[Exception]) -> bool:
+    """A reset sets up anew whatever the copy has lost."""
+    try:
+        for turn in range(MOVES):
+            if turn == 0 or simulator.player == GAME_OVER:
+                stock.reset(env := simulator.copies.fresh(lambda: 0), turn)
+                simulator.take_up(env)
+            _play(simulator, turn)
+    except Exception as error:
+        return type(error) is kind
+    return False
 
 
 def _begin(simulator: EnvSimulator, source: Copies, turn: int) -> None:
@@ -57,12 +83,12 @@ def _begin(simulator: EnvSimulator, source: Copies, turn: int) -> None:
 def _repeats(simulator: EnvSimulator, source: Copies, first: int, script: list[Any]) -> bool:
     try:
         _begin(simulator, source, first)
-    except ValueError:  # such as an empty mask, where the source had moves
+        return all(
+            simulator.player != GAME_OVER and _play(simulator, turn) == script[turn]
+            for turn in range(first, len(script))
+        )
+    except EnvError:  # such as an empty mask, where the source had moves
         return False
-    return all(
-        simulator.player != GAME_OVER and _play(simulator, turn) == script[turn]
-        for turn in range(first, len(script))
-    )
 
 
 def _fix_dice(simulator: EnvSimulator, env: object, seed: int) -> None:

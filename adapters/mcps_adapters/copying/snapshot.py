@@ -34,6 +34,7 @@ WRITE_HOOKS = (
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
 _CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules)
+_NOT_IN_KEYS = (dict, EnvSpec, *GENERATORS)  # of what copies share, these are no part of a position
 _ONLOOKERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
 _DISPLAY_LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
 _DISPLAYS = {"BaseWindow", "Clock", "Figure", "Font", "Misc", "Surface", "Window"}
@@ -66,11 +67,6 @@ class Snapshot:
         self.handles = freezer.handles
         """What `lenient` has shared with the original."""
 
-    def key(self) -> bytes:
-        """The same only in snapshots of equal objects, though not always in those."""
-        shared = [id(each) for each in self._shared if not isinstance(each, dict)]
-        return self.frozen + repr(shared).encode()
-
     def thaw(self) -> Any:
         thawer = pickle.Unpickler(io.BytesIO(self.frozen))
         thawer.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
@@ -88,6 +84,17 @@ class Snapshot:
             what = f"The env's attribute {owner}.{name}, of type {kind},"
         cause = f"{type(error).__name__}: {error}"
         return CopyError(f"{what} cannot be copied ({cause}). {WRITE_HOOKS.format(owner)}")
+
+
+def key_of(value: object, dice: Dice, given: Mapping[int, Any]) -> bytes | None:
+    """Bytes that are the same only for equal objects, though not always for those."""
+    freezer = _KeyFreezer(file := io.BytesIO(), value, dice, given, lenient=False)
+    try:
+        freezer.dump(value)
+    except Exception:  # as in `Snapshot`
+        return None
+    shared = [id(each) for each in freezer.shared if not isinstance(each, _NOT_IN_KEYS)]
+    return file.getvalue() + repr(shared).encode()
 
 
 def uncopyable(root: object, given: Mapping[int, Any], lenient: bool) -> Iterator[tuple[Any, str]]:
@@ -114,7 +121,7 @@ class _Freezer(pickle.Pickler):
         super().__init__(file, protocol=5)
         self._dice, self._lenient = dice, lenient
         self._layers = set(map(id, _layers_in(root)))
-        self._kept: list[Any] = []  # so that no id in `_places` is used again
+        self._alive: list[Any] = []  # so that no id in `_places` is used again
         self._places = {key: place for place, key in enumerate(given)}
         self._constants = functools.cache(_constants_of)
         self.shared: list[Any] = list(given.values())
@@ -161,7 +168,7 @@ class _Freezer(pickle.Pickler):
         return NotImplemented
 
     def _share(self, value: object, substitute: object) -> int:
-        self._kept.append(value)
+        self._alive.append(value)
         self.shared.append(substitute)
         self._places[id(value)] = place = len(self.shared) - 1
         return place
@@ -203,6 +210,14 @@ class _Freezer(pickle.Pickler):
             state = {name: None if name in drawing else each for name, each in vars(env).items()}
         empty = (_without_finalizer(kind),)
         return object.__new__, empty, (state, self._dice.default), None, None, _fill_env
+
+
+class _KeyFreezer(_Freezer):
+    def persistent_id(self, value: object) -> Any:
+        """Pickle would tell equal texts and arrays apart by what they share with others."""
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            return f"{value.dtype.str}{value.shape}".encode() + value.tobytes()
+        return ascii(value) if type(value) is str else super().persistent_id(value)
 
 
 def _constants_of(module: str) -> set[int]:

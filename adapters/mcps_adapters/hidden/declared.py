@@ -13,6 +13,7 @@ from mcps_adapters.hidden.secrets import PENDING_MOVES, Kind, Secret
 from mcps_adapters.openspiel import states
 from mcps_adapters.reading.layers import is_for_one, name_of
 from mcps_adapters.reading.stock import facts
+from mcps_adapters.twins import ports
 
 _FLAG_ADVICE = (
     "If each move is made in the open, set that flag to False. If all move at once, use its "
@@ -53,6 +54,11 @@ def in_parallel_env(env: object) -> Iterator[Secret]:
 def by_redraw(env: object) -> Iterator[Secret]:
     if has_redraw(env):
         yield Secret(Kind.STATE, name_of(env), "what its resample_hidden redraws")
+
+
+def by_port(env: object) -> Iterator[Secret]:
+    if ports.hides_by_port(env):
+        yield Secret(Kind.STATE, name_of(env), "what the resample_hidden of its port redraws")
 
 
 def by_metadata(env: object) -> Iterator[Secret]:

@@ -20,6 +20,7 @@ DETECTORS: list[Detector] = [  # the surest first, as the first secret is the on
     declared.in_open_spiel,
     declared.in_parallel_env,
     declared.by_redraw,
+    declared.by_port,
     deals.in_deal,
     declared.by_metadata,
 ]

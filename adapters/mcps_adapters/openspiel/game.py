@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from mcps_adapters.errors import EnvError
 from mcps_adapters.frame import Frame
 from mcps_adapters.openspiel.states import CHANCE, draw_chance
 from mcps_adapters.python.counted import Counted, count_play
@@ -38,7 +39,7 @@ Each has the numbers for `describe`, the next mover, the history's hash, and the
 """
 
 
-class Scribe(Struct):
+class FrameWriter(Struct):
     """Writes in the frame what Python has put in `numbers`."""
 
     frame: Frame
@@ -49,36 +50,36 @@ class Scribe(Struct):
 
 
 @entry
-def describe(scribe: Scribe) -> None:
+def describe(writer: FrameWriter) -> None:
     """The numbers: the action just played, the mover, the outcome, a count, the legal actions."""
-    frame, numbers = scribe.frame, scribe.numbers
+    frame, numbers = writer.frame, writer.numbers
     if numbers[0] == _AT_ROOT:
-        copy_bytes(scribe.codes, scribe.first_codes)
+        copy_bytes(writer.codes, writer.first_codes)
     else:
-        _use_code(scribe, numbers[0])
+        _use_code(writer, numbers[0])
     frame.player, frame.outcome, frame.num_listed = _player(frame, numbers[1]), numbers[2], 0
     for first in range(0, frame.num_actions, LANES):
         store(frame.legal, first, 0)
     for place in range(numbers[3]):
         action = _action(frame, numbers[4 + place])
         if frame.coded and not frame.legal[action]:
-            frame.codes[action], frame.listed[frame.num_listed] = scribe.codes[action], action
+            frame.codes[action], frame.listed[frame.num_listed] = writer.codes[action], action
             frame.num_listed += 1
         frame.legal[action] = 1
 
 
 @entry
-def flag_played(scribe: Scribe) -> None:
+def flag_played(writer: FrameWriter) -> None:
     """The numbers: how many follow, and then the player and the action of each move."""
-    frame, numbers = scribe.frame, scribe.numbers
+    frame, numbers = writer.frame, writer.numbers
     for place in range(1, numbers[0], 2):
-        frame.played[_player(frame, numbers[place]), _use_code(scribe, numbers[place + 1])] = 1
+        frame.played[_player(frame, numbers[place]), _use_code(writer, numbers[place + 1])] = 1
 
 
 @kernel
-def _use_code(scribe: Scribe, action: int) -> int:
-    code = scribe.codes[_action(scribe.frame, action)]
-    count_play(scribe.codes, action, scribe.frame.num_codes)
+def _use_code(writer: FrameWriter, action: int) -> int:
+    code = writer.codes[_action(writer.frame, action)]
+    count_play(writer.codes, action, writer.frame.num_codes)
     return code
 
 
@@ -107,18 +108,18 @@ class SpielGame(SteppedGame):
         super().__init__(simulator, settings)
         numbers = np.zeros(4 + max(self._actions, 2 * settings.horizon), np.int64)
         first_codes, codes = np.tile(np.arange(self._actions, dtype=np.int32), (2, 1))
-        self._scribe = scribe = Scribe(
+        self._writer = writer = FrameWriter(
             frame=self.frame, numbers=numbers, first_codes=first_codes, codes=codes
         )
         self._bytes = numbers.data.cast("B")
-        self._describe_position = bind(describe, scribe)
-        self._flag_played = bind(flag_played, scribe)
+        self._describe_position = bind(describe, writer)
+        self._flag_played = bind(flag_played, writer)
 
     def load(self, root: "SpielRoot") -> None:  # type: ignore[override]
         super().load(root)
         self._spiel, self._room = root.spiel, _MOST_BYTES
-        if isinstance(root.simulator, Counted):  # whose counting the scribe takes over
-            self._scribe.first_codes[:] = root.simulator.first_codes
+        if isinstance(root.simulator, Counted):  # whose counting the writer takes over
+            self._writer.first_codes[:] = root.simulator.first_codes
         self._drew, self._weight = self._spiel.has_drawn, 1.0
         self._first, self._from_root = b"", Known()
 
@@ -164,7 +165,7 @@ class SpielGame(SteppedGame):
     def _position(self, action: int) -> bytes:
         spiel = self._spiel
         if not (count := len(legal := spiel.state.legal_actions())):
-            raise ValueError(STUCK)
+            raise EnvError(STUCK)
         return _packer(4 + count)(action, spiel.player, spiel.outcome(), count, *legal)
 
     def playout(self) -> None:
@@ -176,7 +177,7 @@ class SpielGame(SteppedGame):
         is_late = self._is_late
         for _ in range(self._horizon - self._moves):
             if not (legal := list_actions()):
-                raise ValueError(STUCK)
+                raise EnvError(STUCK)
             apply(action := legal[int(uniform() * len(legal))])
             moves.append(player)
             moves.append(action)

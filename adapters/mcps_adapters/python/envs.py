@@ -44,6 +44,7 @@ from mcps_envs import GAME_OVER
 
 class EnvSimulator(Simulator):
     env: Any  # the copy in play
+    advice = ""  # for an error in the env's `step`
     _legal: Sequence[int]
 
     def __init__(
@@ -108,13 +109,6 @@ class EnvSimulator(Simulator):
     def observe(self) -> Any:
         return without_mask(self.observation)
 
-    def advice(self) -> str:
-        """What to try if the env raises in a copy."""
-        return (
-            "This arose in the planner's copy, in which render_mode and pygame's surfaces are "
-            f"None. If only copies fail for another reason: {self.copies.advice}"
-        )
-
     @abstractmethod
     def _inspect(self, env: Env) -> list[gymnasium.Space]:
         """Note what all copies of the real env have in common. Return each player's actions."""
@@ -176,6 +170,7 @@ class GymSimulator(EnvSimulator):
 
     def _inspect(self, env: gymnasium.Env) -> list[gymnasium.Space]:
         self._has_mask_source = mask_source(env) is not None
+        self.advice = "" if self._has_mask_source else f"If the move was illegal: {KEEP_THE_MASK}"
         stock = stock_gymnasium(env, gymnasium.wrappers.TimeLimit)
         self.layout = None if facts(stock).whole_state(stock) is None else stock.P
         self.steps_left = steps_left(env)
@@ -194,10 +189,6 @@ class GymSimulator(EnvSimulator):
         else:
             self._show(observation, self._current_mask() if mask is None else mask)
         return (reward,)
-
-    def advice(self) -> str:
-        about_masks = "" if self._has_mask_source else f"\nIf the move was illegal: {KEEP_THE_MASK}"
-        return super().advice() + about_masks
 
     def _find_mover(self) -> None:
         self.player = 0

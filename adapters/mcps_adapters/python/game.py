@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mcps_adapters.errors import EnvError
 from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
 from mcps_adapters.python.counted import Counted
 from mcps_adapters.python.simulator import Simulator
@@ -107,7 +108,7 @@ class SteppedGame:
         while player != GAME_OVER:
             legal = simulator.legal_actions()
             if not len(legal):
-                raise ValueError(STUCK)
+                raise EnvError(STUCK)
             code = action = policy(legal) if policy else legal[int(uniform() * len(legal))]
             if type(action) is not int or not 0 <= action < actions:
                 code = action = _index(_ACTION, action, 0, actions)
@@ -146,7 +147,7 @@ class SteppedGame:
     def publish(self) -> None:
         for player, total in enumerate(self._returns):
             if not math.isfinite(total):
-                raise ValueError(f"The env's rewards must be finite, but they sum to {total}.")
+                raise EnvError(f"The env's rewards must be finite, but they sum to {total}.")
             self._frame_returns[player] = total
         self.frame.weight = self._weight
 
@@ -164,21 +165,20 @@ class SteppedGame:
         self.chooser_state = state
 
     def line_to(self, root: "PythonRoot", played: int, explored: Explored) -> Line | None:
-        """All that shows of a Python env is the observation, so it must tell positions apart."""
         if self._paid_early:
             return None
-        before, earlier = self._outcome(), self.simulator
+        before, earlier = self._outcome(), self._root
         self.load(root)
         with self.searching():
             self.restart()
             now = self.frame.player, self._outcome()
-        found = [actions for actions, *end in explored(2_000, 0) if tuple(end) == now]
-        shortest = [actions for actions in found if len(actions) == min(map(len, found))]
-        if now[1] == before or len(shortest) != 1:
-            return None
-        if isinstance(root.simulator, Counted) and isinstance(earlier, Counted):
-            root.simulator.follow(earlier, shortest[0])
-        return Line(shortest[0])
+            found = [actions for actions, *end in explored(2_000, 0) if tuple(end) == now]
+            lines = [actions for actions in found if len(actions) == min(map(len, found))]
+            if now[1] == before or len(lines) != 1 or not root.follows(earlier, lines[0]):
+                return None
+        if isinstance(root.simulator, Counted) and isinstance(earlier.simulator, Counted):
+            root.simulator.follow(earlier.simulator, lines[0])
+        return Line(lines[0])
 
     def _outcome(self) -> int:
         return int(self.simulator.outcome()) & 0xFFFFFFFF
@@ -220,7 +220,7 @@ class SteppedGame:
             for player, reward in zip(range(self._players), rewards, strict=True):
                 self._returns[player] += self._weight * float(reward)
         except (TypeError, ValueError):
-            raise ValueError(
+            raise EnvError(
                 f"Expected {self._players} rewards, a number for each player, not {rewards!r}."
             ) from None
 
@@ -231,7 +231,7 @@ class SteppedGame:
         simulator, actions, codes = self.simulator, self._actions, self._codes
         legal = simulator.legal_actions()
         if not len(legal):
-            raise ValueError(STUCK)
+            raise EnvError(STUCK)
         self._legal[:], count = self._none_legal, 0
         for action in legal.tolist() if isinstance(legal, np.ndarray) else legal:
             if type(action) is not int or not 0 <= action < actions:

@@ -11,6 +11,7 @@ from mcps_adapters.python.game import SteppedGame
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.root import Action, Root, Traits
 from mcps_adapters.settings import Settings
+from mcps_envs import GAME_OVER
 
 
 class PythonRoot(Root):
@@ -45,6 +46,10 @@ class PythonRoot(Root):
         """The game in play, as a user's playout policy is given it."""
         return self.simulator
 
+    def follows(self, earlier: "PythonRoot", line: Sequence[int]) -> bool:
+        """Whether a line whose end has this root's `outcome` does lead here. Hold `searching`."""
+        return True
+
     def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         """Restart the simulator, and return a function that tells if chance has had a say since."""
         before = rng.bit_generator.state
@@ -70,6 +75,18 @@ class CopiedRoot(PythonRoot):
 
     def shown_to_policy(self) -> object:
         return self._plain.env
+
+    def follows(self, earlier: PythonRoot, line: Sequence[int]) -> bool:
+        """Two positions may look alike, so the whole states are compared."""
+        rng, then = np.random.default_rng(0), earlier.simulator
+        then.restart(rng)
+        for action in line:
+            if then.player == GAME_OVER or action not in then.legal_actions():  # by other chance
+                return False
+            then.step(action)
+        reached = then.position_key()
+        self.simulator.restart(rng)
+        return reached is not None and reached == self.simulator.position_key()
 
     def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         self.simulator.restart(rng)

@@ -68,20 +68,22 @@ class RoundSimulator(EnvSimulator):
 
 
 class ParallelSimulator(RoundSimulator):
-    def take_up(self, env: Env) -> None:
+    def take_up(self, env: ParallelEnv) -> None:
         self._observations: Any = {}  # a parallel env does not keep its last ones
         self._infos: Any = {}
+        self._live = env.agents
         super().take_up(env)
 
     def _live_agents(self) -> list[Any]:
-        return self.env.agents
+        return self._live
 
     def _view(self, agent: object) -> tuple[Any, Any]:
         return self._observations.get(agent), self._infos.get(agent)
 
     def _play_round(self) -> dict[Any, float]:
-        self._observations, rewards, _, _, self._infos = self.env.step(self.pending)
-        if any(find_mask(*self._view(agent)) is not None for agent in self.env.agents):
+        self._observations, rewards, *endings, self._infos = self.env.step(self.pending)
+        self._live = turns.live_agents(self.env, *endings)
+        if any(find_mask(*self._view(agent)) is not None for agent in self._live):
             raise CopyError(KEEP_THE_MASKS)
         return rewards
 

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from mcps_adapters.errors import EnvError
 from mcps_envs.rules import MAX_ACTIONS
 
-_STUCK = "The action mask is all zero, so the agent to move has no legal move."
+_STUCK = "The env gives the turn to an agent that has no legal move: its action mask is all zero."
 
 
 class Numbering:

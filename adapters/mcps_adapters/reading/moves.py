@@ -1,6 +1,9 @@
 """Reading whose turn it is, and what they may do, from any env."""
 
+import contextlib
 import functools
+import inspect
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -9,6 +12,8 @@ import gymnasium
 import numpy as np
 from pettingzoo import ParallelEnv
 
+from mcps_adapters.copying.chance import Dice, global_generators
+from mcps_adapters.copying.snapshot import Snapshot
 from mcps_adapters.openspiel.states import checked_mover, is_spiel
 from mcps_adapters.reading.actions import Combinations, Numbering, numbering
 from mcps_adapters.reading.layers import definer, layers
@@ -22,12 +27,11 @@ KEEP_THE_MASK = (
     "A Gymnasium env does not keep its last observation or info, so give it an action_masks() "
     "method, or wrap it in mcps_adapters.RememberMask before reset()."
 )
-
-
 KEEP_THE_MASKS = (
     "This parallel env has action masks, but does not keep its last observations. Play it through "
     "pettingzoo.utils.parallel_to_aec, which does."
 )
+_MASKLESS = weakref.WeakValueDictionary[int, gymnasium.Env]()  # by their ids
 
 
 class Seat(NamedTuple):
@@ -74,12 +78,32 @@ def open_actions(env: Any) -> tuple[Numbering, Sequence[int]]:
         actions, mask = numbering(mover_space(env)), None
     elif isinstance(env, gymnasium.Env):
         actions, source = numbering(env.action_space), mask_source(env)
+        if source is None and _keeps_mask_in_info(env):
+            raise ValueError(f"This env has action masks. {KEEP_THE_MASK}")
         mask = source and source()
     else:
         actions = numbering(mover_space(env))
         observation, *_, info = env.last()
         mask = find_mask(observation, info)
     return actions, actions.allowed(mask)
+
+
+def _keeps_mask_in_info(env: gymnasium.Env) -> bool:
+    """Only a reset can tell. That may have effects, so only a likely env's copy is tried, once."""
+    kinds: list[Any] = [type(layer) for layer in layers(env)]
+    if id(env) in _MASKLESS or not any(map(_mentions_masks, kinds)):
+        return False
+    with contextlib.suppress(Exception), global_generators.borrowed():
+        if find_mask(*Snapshot(env, Dice()).thaw().reset()) is not None:
+            return True
+    _MASKLESS[id(env)] = env
+    return False
+
+
+@functools.lru_cache(maxsize=256)
+def _mentions_masks(kind: type) -> bool:
+    methods = inspect.getmembers(kind, inspect.isfunction)
+    return any("'action_mask'" in repr(method.__code__.co_consts) for _, method in methods)
 
 
 def mover_space(env: Any) -> Any:

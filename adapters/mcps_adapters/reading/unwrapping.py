@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import gymnasium
+
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_adapters.reading.actions import numbering
-from mcps_adapters.reading.layers import base_of, peel
+from mcps_adapters.reading.layers import base_of, peel, steps_left
 from mcps_adapters.reading.moves import Seat, mover_space, seated
 from mcps_envs import GameEnv
 
@@ -41,5 +43,7 @@ def unwrap(given: object) -> Unwrapped:
     core, as_shipped = peel(given)
     asked = core if isinstance(core, GameEnv) else given  # each wrapper would slow every question
     numbering(mover_space(asked))
+    if isinstance(given, gymnasium.Env) and (left := steps_left(given)) is not None and left <= 0:
+        raise ValueError("The episode has reached its time limit, so there is no move to make.")
     player = getattr(core, "agent_selection", None)
     return Unwrapped(given, player, base_of(core), core, as_shipped)

@@ -1,7 +1,7 @@
 """A user's compiled port, as the twin of their own env class."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
@@ -48,7 +48,14 @@ def register_twin(
             raise TypeError(f"port must be a subclass of GameEnv, and {port.__name__} is not.")
         game = make()
         make = lambda env: game  # noqa: E731
-    _PORTS[env_class] = Port(make, read, dict(inspect.getmembers(env_class, inspect.isfunction)))
+    methods = dict(inspect.getmembers(env_class, inspect.isfunction))
+    _PORTS[env_class] = Port(make, read, methods, set())
+
+
+def hides_by_port(base: object) -> bool:
+    """Whether the port of this env's class, or of one that it inherits from, redraws anything."""
+    found = (_PORTS[kind].make(base) for kind in type(base).__mro__ if kind in _PORTS)
+    return any(game.rules_hide_anything() for game in found)
 
 
 def registered(base: object) -> "Port | None":
@@ -60,6 +67,7 @@ class Port(NamedTuple):
     make: Callable[[Any], GameEnv]
     read: Callable[[Any, State], object]
     methods: dict[str, Any]  # of the env's class, when it was registered
+    agrees_with: set[Hashable]  # what `comparison.py` knows the envs by that have passed it
 
     def alteration(self, env: Ported) -> str | None:
         """Why this env may not play by the rules that were ported, if it may not."""

@@ -9,7 +9,9 @@ from mcps_adapters.offers import NEEDS_COMPILED, Memory, Offer, Refusal, RouteOp
 from mcps_adapters.reading.layers import stock_gymnasium
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.reading.unwrapping import Unwrapped
+from mcps_adapters.root import Root
 from mcps_adapters.twins import ports
+from mcps_adapters.twins.comparison import difference
 
 
 def offer(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
@@ -45,8 +47,11 @@ def offer_port(port: ports.Port, env: ports.Ported, options: RouteOptions) -> Of
     first = (game := port.game(env)).compiled_start()
     if options.observes and not ports.observe_alike(game, env):
         return Refusal("the port has another observation space")
-    return compiled.refusal(first, options) or Offer(
-        lambda: compiled.root_of("twin", port.position(env, game), env, options),
-        copies=[env, game],
-        redraws=compiled.redrawn_in(first, options),
-    )
+
+    def open_root() -> Root | Refusal:
+        if found := difference(port, env, options.observes):
+            return Refusal(found)
+        return compiled.root_of("twin", port.position(env, game), env, options)
+
+    redraws = compiled.redrawn_in(first, options)
+    return compiled.refusal(first, options) or Offer(open_root, [env, game], redraws)

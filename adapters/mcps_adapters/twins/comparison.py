@@ -1,0 +1,199 @@
+"""Comparing a user's port with the very env that it is to replace, in random games of its copies.
+
+A port is registered for a class, but an env's options may change the rules in ways that the port
+knows nothing of. `mcps check` is the thorough comparison, and this is the one that always runs.
+"""
+
+import math
+import warnings
+import weakref
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pettingzoo import AECEnv
+
+from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.copies import SnapshotCopies, hook_copies, hooks_cover_step, state_key
+from mcps_adapters.copying.instances import SecondInstance
+from mcps_adapters.errors import CopyError
+from mcps_adapters.offers import RouteOptions
+from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
+from mcps_adapters.reading import stock
+from mcps_adapters.reading.layers import name_of
+from mcps_adapters.reading.moves import mask_source
+from mcps_adapters.twins.ports import Port, Ported
+from mcps_envs import GAME_OVER, GameEnv
+from mcps_envs.native.random import Random
+from mcps_envs.rules import State, copy_state, new_flags
+
+_GAMES, _MOVES = 3, 1_000  # at least so many of each, and no game has more moves
+_DRAWS, _MOST_OUTCOMES = 5_000, 100  # of the port's chance, among which the env's is looked for
+_MISSES = 3  # outcomes that the port never draws, as one may just be rare
+_FALSE_ALARMS = 1e-4  # how often the test of the odds fails a true port, at most
+_SCALARS = (bool, int, float, str, type(None))
+
+_verdicts: dict[tuple[int, bool], tuple[Port, dict[str, object], str | None]] = {}  # by an env's id
+
+
+class _Differs(Exception):
+    """It says how."""
+
+
+def difference(port: Port, env: Ported, observes: bool, *, is_begun: bool = True) -> str | None:
+    """How the port was seen to differ from the env, if it was. It warns when it first finds out.
+
+    An env is compared again if a number, a flag or a text in it changes that no move had changed.
+    """
+    key, attributes = (id(env), observes), vars(env.unwrapped)
+    known_port, options, verdict = _verdicts.get(key, (None, {}, None))
+    if known_port is port and all(attributes.get(name) is was for name, was in options.items()):
+        return verdict
+    comparison, verdict = _Comparison(port, env, observes), None
+    before = is_begun and port.state(env, first := port.game(env).compiled_start()).tobytes()
+    try:
+        comparison.run(is_begun)
+    except _Differs as found:
+        verdict = f"its port plays another game: {found}"
+        warnings.warn(f"{name_of(env)} runs in Python, as {verdict}.", stacklevel=1)
+    except Exception as error:  # a port is also the way to search an env that has no copies
+        comparison.options.clear()
+        warnings.warn(f"{name_of(env)} cannot be compared with its port: {error!r}", stacklevel=1)
+    if is_begun and port.state(env, first).tobytes() != before:
+        raise CopyError(f"A move in a copy changed the real env. {SnapshotCopies.advice}")
+    if key not in _verdicts:
+        weakref.finalize(env, _verdicts.pop, key, None)
+    _verdicts[key] = port, comparison.options, verdict
+    return verdict
+
+
+class _Comparison:
+    def __init__(self, port: Port, env: Ported, observes: bool) -> None:
+        self._port, self._env, self._observes = port, env, observes
+        self._rng, self._dice, self._misses = np.random.default_rng(0), Random(), 0
+        self._signs: list[np.ndarray] = []  # for each move of chance: the env's side of the port's
+        self._has_masks = isinstance(env, AECEnv) or mask_source(env) is not None
+        self.options: dict[str, object] = {
+            k: v for k, v in vars(env.unwrapped).items() if isinstance(v, _SCALARS)
+        }
+
+    def run(self, is_begun: bool) -> None:
+        env, port = self._env, self._port
+        has_hooks = is_begun and hooks_cover_step(env) is not None
+        copies = hook_copies(env, SecondInstance()) if has_hooks else SnapshotCopies(env, Dice())
+        kind = AECSimulator if isinstance(env, AECEnv) else GymSimulator
+        simulator = kind(env, None, copies, None, RouteOptions(move_coding="action"))
+
+        def games(resets: bool) -> Iterator[int]:
+            while True:
+                copy = copies.fresh(self._rng.bit_generator.random_raw)
+                if resets:
+                    stock.reset(copy, int(self._rng.integers(2**31)))
+                simulator.take_up(copy)
+                yield self._play(simulator)
+
+        with simulator.searching():
+            _play_enough(games(resets=False), _GAMES * is_begun, _MOVES * has_hooks)
+            if has_hooks:  # whose copies may share with the env what a reset would destroy
+                return
+            stock.reset(copy := copies.fresh(lambda: 0), 0)
+            # A match makes a new env for each game, and those are all alike after a reset.
+            if (start := (state_key(copy, copies), self._observes)) not in port.agrees_with:
+                self._signs.clear()  # games from one position may all have had one deck
+                _play_enough(games(resets=True), _GAMES, _MOVES)
+                self._compare_odds()
+                port.agrees_with.update([start] if start[0] else [])
+
+    def _play(self, simulator: EnvSimulator) -> int:
+        """Play one game in both, and return its length."""
+        copy, game = simulator.env, self._port.game(simulator.env)
+        first, before = game.compiled_start(), dict(vars(simulator.env.unwrapped))
+        state, size = self._port.state(copy, first), len(first.mask)
+        self._advance, self._mask, self._size = first.rules.advance, new_flags(size), size
+        self._move(state, -1)
+        for length in range(1, _MOVES + 1):
+            legal = self._compare_turn(simulator, game, state)
+            action, earlier = legal[self._rng.integers(len(legal))], copy_state(state)
+            rewards = np.array(simulator.step(action) or np.zeros(simulator.num_players), float)
+            if self._move(state, action):
+                self._look_for(simulator.player, rewards, earlier, action)
+                played = state
+                if simulator.player != GAME_OVER:
+                    self._move(state := self._port.state(copy, first), -1)
+                self._note_signs(game, earlier, played, state, rewards, simulator.player)
+            elif not _is_close(rewards, state["rewards"]):
+                raise _Differs(f"a move pays {state['rewards']}, and {rewards} in the env")
+            elif state["player"] != simulator.player:
+                raise _Differs("another player is to move, or only one of the games is over")
+            now = vars(copy.unwrapped)
+            self.options = {k: v for k, v in self.options.items() if now.get(k) is before.get(k)}
+            if simulator.player == GAME_OVER:
+                return length
+        return _MOVES
+
+    def _move(self, state: State, action: int) -> bool:
+        """Play in the port, and return whether chance had a say."""
+        self._dice.state = seed = np.uint64(self._rng.bit_generator.random_raw())
+        self._advance(state.base, self._dice, self._mask, self._size, action)
+        return self._dice.state != seed
+
+    def _compare_turn(self, simulator: EnvSimulator, game: GameEnv, state: State) -> list[int]:
+        legal = np.flatnonzero(self._mask).tolist()
+        if self._has_masks and (odd := set(legal) ^ set(simulator.legal_actions())):
+            raise _Differs(f"action {min(odd)} is legal in only one of them")
+        if self._observes and simulator.observation is not None:
+            own = game.planes(state, simulator.player)
+            if not _is_close(own, np.reshape(simulator.observe(), own.shape)):
+                raise _Differs("the mover has another observation")
+        return legal
+
+    def _look_for(self, mover: int, rewards: np.ndarray, earlier: State, action: int) -> None:
+        """Look for the env's outcome among those of the port's chance, unless those are many."""
+        outcomes, state = set(), copy_state(earlier)
+        for _ in range(_DRAWS):
+            state.base[0] = earlier
+            self._move(state, action)
+            if (outcome := (state["player"], *state["rewards"])) not in outcomes:
+                outcomes.add(outcome)
+                if len(outcomes) > _MOST_OUTCOMES or _is_close(outcome, (mover, *rewards)):
+                    return
+        self._misses += 1
+        if self._misses >= _MISSES:
+            raise _Differs(f"its chance never gives the env's turn with the rewards {rewards}")
+
+    def _note_signs(
+        self,
+        game: GameEnv,
+        earlier: State,
+        played: State,
+        read: State,
+        rewards: np.ndarray,
+        mover: int,
+    ) -> None:
+        """If the odds are the same, each of these differences is as often above zero as below."""
+        actor, is_over = int(earlier["player"]), played["player"] == GAME_OVER
+        gaps = [
+            np.roll(rewards - played["rewards"], -actor).round(4),
+            [(mover == GAME_OVER) - int(is_over)],
+        ]
+        if game.compiled_start().observer or type(game).planes is not GameEnv.planes:
+            theirs, own = (game.planes(each, actor).astype(float) for each in (read, played))
+            gaps.append(np.ravel(theirs - own).round(4) * (not is_over and mover != GAME_OVER))
+        self._signs.append(np.sign(np.concatenate(gaps)).astype(np.int8))
+
+    def _compare_odds(self) -> None:
+        """A sign test of each difference, by Hoeffding's bound."""
+        signs = np.array(self._signs, ndmin=2)
+        bound = 2 * math.log(2 * (signs.shape[1] + 1) / _FALSE_ALARMS) * abs(signs).sum(0)
+        if (signs.sum(0) ** 2 > bound).any():
+            raise _Differs("its chance has other odds")
+
+
+def _play_enough(lengths: Iterator[int], games: int, moves: int) -> None:
+    while games > 0 or moves > 0:
+        games, moves = games - 1, moves - next(lengths)
+
+
+def _is_close(own: ArrayLike, theirs: ArrayLike) -> bool:
+    """A float may have been kept in single precision."""
+    return np.array_equal(own, theirs) or np.allclose(own, theirs, 1e-6, 1e-6, equal_nan=True)
