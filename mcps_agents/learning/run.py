@@ -78,7 +78,7 @@ def learn(
         with closing(make_game(thaw(frozen, seed))) as env:
             found = survey(env)
             if not out.exists():
-                _untrained(env, found, rng).save(out)
+                untrained(env, found, rng).save(out)
             weights = _resumed(out, env, found)
         with pool, bars.bar(progress, int(weights.seconds)) as show:
             _Learner(frozen, found, weights, pool, jobs, seed).run(seconds, out, show)
@@ -93,7 +93,7 @@ def learn(
     )
 
 
-def _untrained(env: AECEnv, found: Survey, rng: np.random.Generator) -> Weights:
+def untrained(env: AECEnv, found: Survey, rng: np.random.Generator) -> Weights:
     board = found.board
     return Weights(
         game=files.name_of(env),

@@ -44,7 +44,7 @@ class TreePlanner(Planner):
         super().__init__(root, capacity, rng)
         self.setup = setup
         self.follows_on = 0  # the moves since the last search, if this one takes anything over
-        self.inherited: np.ndarray | int = 0  # shared statistics, in which AMAF's are not set apart
+        self.inherited: np.ndarray | int = 0  # reused statistics, which mix AMAF with permutations
         self._hooks: dict[str, list[Callable]] = {
             name: [getattr(each, name) for each in setup.extensions if name in vars(type(each))]
             for name in _STEPS

@@ -9,12 +9,15 @@ import pytest
 import mcps_envs
 from benchmarks.new_games import Breakthrough, Gomoku
 from mcps_agents import learn, make_agent, play_match
+from mcps_agents.learning.examples import ILLEGAL, examples_of
 from mcps_agents.learning.survey import survey
 from mcps_agents.models import weights as files
+from mcps_agents.models.network import Network
 from mcps_agents.play.games import make_game
 from tests.adapters.test_own_compiled_game import DiceEnv
 from tests.adapters.toys import begun
 from tests.cli.conftest import mcps  # noqa: F401
+from tests.search.brute_force import move_values, random_positions
 
 
 @pytest.mark.parametrize(
@@ -74,3 +77,59 @@ def test_the_command_resumes_keeps_other_files_and_reports(mcps, tmp_path):  # n
     assert "no file of weights" in mcps("learn hex --out notes.txt")
     assert (tmp_path / "notes.txt").read_text() == "mine"
     assert make_agent("strong:weights=w.npz").search(begun(mcps_envs.make("hex"))).playouts
+
+
+def test_what_it_learns_is_true(tmp_path):
+    """The network and the patterns must come to agree with a brute-force solver of Hex 4."""
+    out, minutes = tmp_path / "hex.npz", 0.0
+    while not out.exists() or files.load(out).positions < 2_500:
+        minutes += 0.1
+        learn("hex:board_size=4", out=out, minutes=minutes, games=0, workers=0)
+    policy = make_agent(f"policy:weights={out},temperature=0")
+    judged, by_network, by_patterns, by_chance = [], [], [], []
+    for env, referee in random_positions("hex", 4, 120, 7, 9):
+        position, values = env.compiled_position(), move_values(referee)
+        network = Network(files.load(out), position, 1)
+        network.states[0], network.movers[0] = position.state.base.view("u1"), position.state.player
+        network.masks[0, :16] = position.mask
+        network.evaluate(1)
+        judged.append(np.sign(network.values[0, 0]) == max(values.values()))
+        if len(set(values.values())) > 1:
+            by_network.append(values[network.priors[0].argmax()] > 0)
+            by_patterns.append(values[policy.act(env)] > 0)
+            by_chance.append(np.mean([value > 0 for value in values.values()]))
+    print(np.mean(judged), np.mean(by_network), np.mean(by_patterns), np.mean(by_chance), minutes)
+    assert np.mean(judged) > 0.75 and np.mean(by_network) > np.mean(by_chance) + 0.3
+    assert np.mean(by_patterns) > np.mean(by_chance) + 0.15
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_value_is_the_lambda_return_from_the_movers_side(is_cut):
+    game = {
+        "observations": np.zeros((2, 1, 1)),
+        "masks": np.array([[True, True], [False, True]]),
+        "policies": np.array([[0.25, 0.75], [0, 1]]),
+        "values": np.array([1.0, 1.0]),
+        "model_values": np.array([0.0, np.nan]),
+        "players": np.array([0, 1]),
+        "rewards": np.array([[0, 0], [0, 0] if is_cut else [-2, 2]]),
+        "truncated": np.full(2, is_cut),
+    }
+    examples, last = examples_of(game, max_return=2), 0.5 if is_cut else 0.1 * 0.5 + 0.9
+    assert examples.values == pytest.approx([0.1 * 0.25 - 0.9 * last, last])
+    assert examples.policies.tolist() == [[0.25, 0.75], [ILLEGAL, 1]]
+
+
+def test_a_second_run_on_the_same_file_is_refused(tmp_path):
+    out, refusals = tmp_path / "hex.npz", []
+
+    class Meddling(ThreadPoolExecutor):
+        def submit(self, *job):
+            with pytest.raises(ValueError, match="Another run is writing to") as refusal:
+                learn("hex:board_size=4", out=out, minutes=1, games=0, workers=0)
+            refusals.append(refusal)
+            return super().submit(*job)
+
+    with Meddling(1) as executor:
+        learn("hex:board_size=4", out=out, minutes=0.001, games=0, workers=1, executor=executor)
+    assert refusals and [path.name for path in tmp_path.iterdir()] == ["hex.npz"]

@@ -176,3 +176,24 @@ def test_an_error_that_cannot_be_pickled_still_comes_back_from_a_worker():
 
     with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="7: no layer"):
         self_play(GAMES["hex"](), teacher(failing), executor=pool)
+
+
+@pytest.mark.parametrize("parallel_games", [1, 3])
+def test_a_game_that_is_cut_off_is_marked(parallel_games):
+    data = self_play(
+        GAMES["hex"](), teacher(), games=30, max_moves=11, parallel_games=parallel_games, seed=0
+    )
+    assert 0 < data.truncated.mean() < 1
+    assert np.array_equal(data.truncated, data.outcomes == 0)  # as Hex has no draws
+
+
+def test_so_is_one_that_the_env_cuts_off():
+    from pettingzoo.utils import BaseWrapper
+
+    class Short(BaseWrapper):
+        def step(self, action):
+            super().step(action)
+            self.env.truncations = dict.fromkeys(self.agents, len(self.env.moves) == 3)
+
+    data = self_play(Short(GAMES["hex"]()), "mcps:playouts=2")
+    assert data.truncated.tolist() == [True] * 3

@@ -36,10 +36,16 @@ def test_mcps_keeps_the_playouts_that_hold_both_moves_even_if_the_tree_lacks_the
     assert second.amaf.count.max() == 1
 
 
+def test_no_permutation_statistics_pass_for_amaf_in_a_kept_tree():
+    env, agent, _ = after_a_move_each()
+    second = agent.search(env, playouts=10)
+    assert second.reused > 30 and 0 < second.amaf.count.max() <= 10
+
+
 @pytest.mark.kernels
 def test_counted_codes_keep_their_meaning_in_a_kept_tree():
     env = begun(Nim(41))
-    agent = make_agent("mcps:reuse=true,move_coding=counted,playouts=300,seed=0")
+    agent = make_agent("grave:reuse=true,move_coding=counted,playouts=300,seed=0")
     for _ in range(3):
         result = agent.search(env)
         assert (result.amaf.count >= result.visits).all()

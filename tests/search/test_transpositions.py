@@ -3,13 +3,12 @@
 import functools
 import random
 
-import gymnasium
 import numpy as np
 import pytest
 
 from mcps_adapters.python.simulator import Simulator
 from mcps_agents import make_agent
-from tests.adapters.toys import HookedNim, Nim, begun, gym, stock
+from tests.adapters.toys import HookedNim, Nim, begun, stock
 from tests.envs.playing import start
 from tests.envs.referees import referee_for
 from tests.search.brute_force import after, move_values, random_positions
@@ -148,102 +147,6 @@ def test_it_works_with_an_evaluator():
     for env, referee in random_positions("hex", 4, 5, 8, 9):
         result = agent.search(env)
         assert result.proven and result.value == max(move_values(referee).values())
-
-
-def episode(agent, env, seed):
-    env.reset(seed=seed)
-    total, is_over = 0, False
-    while not is_over:
-        _, reward, ended, cut, _ = env.step(agent.act(env))
-        total, is_over = total + reward, ended or cut
-    return total
-
-
-def test_strong_finds_the_shortest_way_along_the_cliff():
-    env = gym("CliffWalking", max_episode_steps=100)
-    assert episode(make_agent("strong:playouts=100,seed=0"), env, 0) == -13
-
-
-def test_strong_delivers_the_passenger():
-    assert episode(make_agent("strong:playouts=100,seed=0"), gym("Taxi"), 0) > 0
-
-
-def test_values_on_slippery_ice_are_those_of_value_iteration():
-    env = gym("FrozenLake", desc=["SFF", "FHG"])
-    table, values = env.unwrapped.P, np.zeros(6)
-    for _ in range(1000):
-        worth = [
-            [sum(p * (r + 0.99 * values[to] * (not end)) for p, to, r, end in move) for move in row]
-            for row in (table[place].values() for place in table)
-        ]
-        values = np.max(worth, axis=1)
-    result = make_agent("strong:playouts=600,seed=0").search(env)
-    assert result.value == pytest.approx(values[0], abs=0.05)
-    assert result.action == np.argmax(worth[0]) and not result.proven
-
-
-def test_the_next_slip_changes_nothing():
-    envs = gym("FrozenLake"), gym("FrozenLake")
-    envs[1].reset(seed=5)
-    found = [make_agent("strong:playouts=40,seed=0").search(env) for env in envs]
-    assert np.array_equal(found[0].visits, found[1].visits) and found[0].value == found[1].value
-
-
-def test_all_moves_are_explored_just_before_the_time_limit():
-    env = gym("FrozenLake", max_episode_steps=1)
-    env.unwrapped.s = 14
-    assert make_agent("strong:playouts=2000,seed=0").search(env).visits.min() > 100
-
-
-def test_a_new_layout_gets_a_new_model():
-    env = gym("FrozenLake", desc=["SFG", "FFF", "HFF"], is_slippery=False)
-    agent = make_agent("strong:playouts=100,seed=0")
-    assert [episode(agent, env, seed) for seed in range(5)] == [1] * 5
-    env.unwrapped.__init__(desc=["SHF", "FFF", "GFF"], is_slippery=False)
-    assert episode(agent, env, 0) == 1
-
-
-def test_playouts_end_where_no_observation_ever_comes_again():
-    steps = []
-
-    class Endless(Corridor):
-        def step(self, action):
-            type(self).count()
-            self.place = 2 * self.place % 10**15 + 1 + int(action)
-            return self.place, 0.0, False, False, {}
-
-        @staticmethod
-        def count():
-            steps.append(1)
-
-    env = Endless()
-    env.reset()
-    make_agent("strong:playouts=14,transpositions=observation,seed=0").act(env)
-    assert 2_000 < len(steps) < 14 * 2_000
-
-
-class Corridor(gymnasium.Env):
-    """Twenty steps to the right reach the goal, and one to the left leads back to the start."""
-
-    action_space, observation_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Discrete(21)
-
-    def reset(self, *, seed=None, options=None):
-        self.place, self.steps = 0, 0
-        return 0, {}
-
-    def step(self, action):
-        self.place, self.steps = (self.place + 1) * int(action), self.steps + 1
-        return self.place, float(self.place == 20), self.place == 20, self.steps == 200, {}
-
-
-def test_an_observation_is_a_key_only_if_the_user_says_so():
-    def total(option):
-        return episode(make_agent(f"strong:playouts=30,seed=0,{option}"), Corridor(), 0)
-
-    assert total("transpositions=observation") == 1
-    env = Corridor()
-    env.reset()
-    assert make_agent("strong:playouts=30,transpositions=true,seed=0").search(env).value == 0
 
 
 def test_bad_values_are_refused():

@@ -28,6 +28,7 @@ class Moves(Struct):
     value: Annotated[Vector, np.float32]  # the formula's, for the terms that follow it
 
     first_play: float  # the value of an untried move
+    offset: float  # already taken off every return here, so that single precision sees the rest
     parent_visits: int  # N
     parent_pending: int  # visits that have begun and are not counted yet
     scale: float  # the range of the mover's returns so far, which constants take to be 1

@@ -22,6 +22,7 @@ from mcps_envs.native.vectors import (
     LANES,
     Vector,
     block_of,
+    convert,
     highest,
     lane_of,
     load,
@@ -36,6 +37,7 @@ from mcps_envs.native.vectors import (
 )
 
 Terms = tuple[tuple[Callable[..., Vector], StructType], ...]
+_FAR = 100  # times their spread, from where returns count as having an offset
 _WIDE, _NARROW = Moves._numba_type_, NarrowMoves._numba_type_
 
 
@@ -51,7 +53,8 @@ def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search]
         """Fill `search.scores`. Return how many places that took, and the highest."""
         tree, frame, path = search.tree, search.frame, search.path
         node, start = path.nodes[path.depth], frame.player * frame.columns
-        moves.search, moves.is_listed, moves.first_play = search, is_listed, search.first_play
+        moves.search, moves.is_listed = search, is_listed
+        moves.first_play = search.first_play - moves.offset
         moves.parent_visits, moves.scale = tree.nodes[node].visits, scale_of(tree, frame.player)
 
         slots, legal = tree.directories[tree.nodes[node].directory], frame.legal
@@ -70,6 +73,10 @@ def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search]
                 moves.shared_visits = by_code(moves, shared_visits, start)
                 moves.shared_total = by_code(moves, shared_totals, start)
                 moves.untried = ~to_mask(_codes_among(moves, amaf_codes, start))
+            if moves.offset:
+                moves.total -= convert(moves.visits, moves.total) * moves.offset
+                if has_amaf:
+                    moves.shared_total -= convert(moves.shared_visits, moves.total) * moves.offset
             evaluate(moves)
             value = where(load(legal, moves.first) != 0, moves.value, -math.inf)
             store(scores, moves.first, value)
@@ -82,7 +89,10 @@ def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search]
         direct, shared, row = tree.direct, tree.shared, path.reference
         if tree.memory.form == WIDE:
             subscribe()
-            places, best = score(search, on_stack(_WIDE), direct.wide, shared.wide[row])
+            moves, least = on_stack(_WIDE), tree.lowest[frame.player]
+            if _FAR * (tree.highest[frame.player] - least) < abs(least) < math.inf:
+                moves.offset = least
+            places, best = score(search, moves, direct.wide, shared.wide[row])
         else:
             places, best = score(search, on_stack(_NARROW), direct.narrow, shared.narrow[row])
         place = _break_tie(search.scores, places, best, frame.rng)

@@ -14,7 +14,7 @@ from mcps_agents.search.extension import Setup
 from mcps_agents.search.planner import Assessment, Details, Planner, RootStatistics, new_generator
 from mcps_agents.search.result import Estimate
 from mcps_envs.native.random import Random
-from mcps_envs.rules import new_flags
+from mcps_envs.rules import GAME_OVER, new_flags
 
 _CLOSING_SHARE = 0.2  # of a move's time, for backward induction
 
@@ -45,7 +45,7 @@ class DynamicProgramming(Planner):
         self.root, self.budget, self._env = root, budget, env
         self.closing_seconds = _CLOSING_SHARE * min(budget.deadline - budget.clock(), 1e9)
         self._visits, self.legal = np.zeros(env.num_actions, np.int64), new_flags(env.num_actions)
-        self._steps = 0
+        self._steps, self._steps_left = 0, min(env.steps_left or options.horizon, options.horizon)
 
     def searching(self) -> AbstractContextManager[object]:
         return self._env.searching()
@@ -61,10 +61,12 @@ class DynamicProgramming(Planner):
             self._env.restart(self._generator)
             explores = self._visits.sum() % 2 == 0
             moves = self._model.play_out(
-                self._env, self._node, explores, self._options.horizon, budget, self._generator
+                self._env, self._node, explores, self._steps_left, budget, self._generator
             )
             self._visits[moves[0]] += 1
             self._steps += len(moves)
+            if self._env.player == GAME_OVER and not self._env.is_terminal:  # a limit of its own
+                self._steps_left = len(moves)
             if budget.is_late():
                 return
 
@@ -76,11 +78,10 @@ class DynamicProgramming(Planner):
         return RootStatistics(self._visits, totals)
 
     def finish(self) -> int:
-        model, moves, horizon = self._model, self._node.moves, self._options.horizon
-        steps = min(self._env.steps_left or horizon, horizon)
+        model, moves = self._model, self._node.moves
         discounts = model.discount, self._options.discount
         hurried, self._values = backward_induction(
-            self._node, len(self._visits), steps, discounts, self._steps, self.budget
+            self._node, len(self._visits), self._steps_left, discounts, self._steps, self.budget
         )
         # Where no reward is within reach, it still heads for those beyond.
         return max(moves, key=lambda action: (hurried[action], model.value_of(moves[action])))

@@ -72,7 +72,8 @@ class Reuse(Extension[Options]):
         for worker in (worker for worker in planner.workers if worker.number == 0):
             if not (keeps_tree and _reroot(worker.search, planner.frame, line.actions)):
                 worker.reset(True)
-        planner.inherited = shared_at_root(planner.trees)
+        if planner.tree.window.size:
+            planner.inherited = shared_at_root(planner.trees)
         for tree, playouts in zip(planner.trees, held, strict=True):
             if keeps_window and line.codes is not None:
                 _keep_playouts(tree, playouts, line.codes)

@@ -74,7 +74,7 @@ def _stop_waiting(state: State) -> None:
 @kernel
 def term(state: State, moves: Moves) -> Vector:
     tree, losses = moves.search.tree, by_action(moves, state.losses)
-    worst = tree.lowest[moves.search.frame.player]
+    worst = tree.lowest[moves.search.frame.player] - moves.offset
     moves.visits, moves.parent_pending = moves.visits + losses, state.total
     moves.total += convert(losses, moves.total) * (worst if worst < np.inf else 0.0)
     if not tree.rho:
