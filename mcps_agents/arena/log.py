@@ -4,7 +4,7 @@ import json
 import os
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -14,6 +14,7 @@ import msgspec
 
 from mcps_agents.arena.identity import identity
 from mcps_agents.arena.records import AddedMatches, Header, MatchSettings, Record, Round, Run
+from mcps_agents.jobs.lock import sole_writer
 from mcps_agents.report.display import one_line
 from mcps_envs import checks
 
@@ -106,28 +107,17 @@ class LogReader:
 @contextmanager
 def open_log(path: PathLike) -> Iterator["LogWriter"]:
     """Open a log that no other run may write to meanwhile."""
-    from filelock import FileLock, Timeout
-
     with open(path, "a+b", buffering=0) as file:
-        resolved, log = Path(path).resolve(), LogWriter(file)
-        if not resolved.is_file():  # such as /dev/null
+        log = LogWriter(file)
+        if not Path(path).is_file():  # such as /dev/null
             yield log
             return
-        # The lock is a file of its own, as on Windows a lock on the log would keep readers out.
-        lock = resolved.with_name(f".{resolved.name}.lock")
-        try:
-            held = FileLock(lock).acquire(timeout=0)
-        except Timeout:
-            raise ValueError(f"Another run is writing to {path}.") from None
-        with held:
+        with sole_writer(Path(path)):
             try:
                 yield log
             except Exception:
                 log.withdraw_plan()
                 raise
-            finally:
-                with suppress(OSError):  # Windows refuses, and there filelock removes it
-                    lock.unlink()
 
 
 class LogWriter:

@@ -19,7 +19,7 @@ def _fill(base, mask):
 
 def region(env):
     mask = new_flags(env.board_size**2)
-    _fill(position_of(env).state.base, mask)
+    _fill(position_of(env).position.state.base, mask)
     return set(np.flatnonzero(mask).tolist())
 
 
