@@ -101,11 +101,10 @@ class Values(SimpleNamespace):
         """These same values, with the types that one of the agent's bases declares."""
         return cast(Set, self)
 
-    def changed(self, **values: object) -> "Values":
-        return Values(self.agent, self.passed | values, self._tuning)
-
-    def tuned(self, tuning: Given | None) -> "Values":
-        return Values(self.agent, self.passed, tuning) if tuning else self
+    def changed(self, tuning: Given | None = None, /, **values: object) -> "Values":
+        if not (tuning or values):
+            return self
+        return Values(self.agent, self.passed | values, tuning or self._tuning)
 
     def unused(self, setup: "Setup") -> dict[str, str]:
         """The options that the user turned on to no effect, each with what it lacks."""

@@ -129,7 +129,7 @@ class Searcher:
         sample = Boards(boards.first, boards.deal, 1)
         sample.reset(0, 0)
         root, playouts = self.open(sample.position(0)), _limits(self.options)[0]
-        planner = TreePlanner(self._set_up(root), root, playouts, Random())
+        planner = self._forest_member(root, playouts)
         return None if planner.has_hooks else planner
 
     def _built_for(self, root: Root, games: int, playouts: int, seconds: float) -> _Built:
@@ -155,22 +155,20 @@ class Searcher:
         planner = TreePlanner(setup, root, playouts, self.rng)
         return _Built([planner], Forest([planner]) if setup.evaluates_leaves else None, root.kind)
 
-    def _set_up(self, root: Root) -> Setup:
+    def _set_up(self, root: Root, **changes: object) -> Setup:
         tuning = self._tuning(self.options, root) if self.options.knowledge else None
-        return Setup(self.options.tuned(tuning), ORDER, root.traits)
+        return Setup(self.options.changed(tuning, **changes), ORDER, root.traits)
 
     def _new_forest(self, root: Root, games: int, playouts: int, seconds: float) -> Forest:
-        """Each tree gives the evaluator one leaf at a time, as the other games fill the batch."""
-        options = self._set_up(root).options.changed(batch_size=1)
-
-        def new_planner() -> TreePlanner:
-            return TreePlanner(Setup(options, ORDER, root.traits), root, playouts, Random())
-
-        first = new_planner()
+        first = self._forest_member(root, playouts)
         first.reserve(playouts if seconds == math.inf else _FIRST_ROOM)
-        tree_bytes = min(first.tree.reserved_bytes, options.max_memory)
+        tree_bytes = min(first.tree.reserved_bytes, self.options.max_memory)
         checks.fits_in_memory("games", games, _PLANNER_BYTES + tree_bytes)
-        return Forest([first, *(new_planner() for _ in range(games - 1))])
+        return Forest([first, *(self._forest_member(root, playouts) for _ in range(games - 1))])
+
+    def _forest_member(self, root: Root, playouts: int) -> TreePlanner:
+        """It gives an evaluator one leaf at a time, as the other games fill the batch."""
+        return TreePlanner(self._set_up(root, batch_size=1), root, playouts, Random())
 
     def _seed(self, planners: Sequence[Planner]) -> None:
         states = new_generator(self.rng).integers(2**63, size=len(planners)).tolist()

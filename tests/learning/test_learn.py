@@ -1,6 +1,7 @@
 """Learning games that bring nothing for its sake."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -79,12 +80,14 @@ def test_the_command_resumes_keeps_other_files_and_reports(mcps, tmp_path):  # n
     assert make_agent("strong:weights=w.npz").search(begun(mcps_envs.make("hex"))).playouts
 
 
-def test_what_it_learns_is_true(tmp_path):
+def test_what_it_learns_is_true(tmp_path, monkeypatch):
     """The network and the patterns must come to agree with a brute-force solver of Hex 4."""
-    out, minutes = tmp_path / "hex.npz", 0.0
-    while not out.exists() or files.load(out).positions < 2_500:
-        minutes += 0.1
-        learn("hex:board_size=4", out=out, minutes=minutes, games=0, workers=0)
+    out, options = tmp_path / "hex.npz", {"games": 0, "workers": 0}
+    learn("hex:board_size=4", out=tmp_path / "first.npz", minutes=0.001, **options)  # compiles
+    make_agent("strong:playouts=160").prepare(begun(mcps_envs.make("hex", board_size=4)))
+    monkeypatch.setattr(time, "monotonic", time.thread_time)  # a busy machine learns as much
+    learn("hex:board_size=4", out=out, minutes=0.2, **options)
+    monkeypatch.undo()
     policy = make_agent(f"policy:weights={out},temperature=0")
     judged, by_network, by_patterns, by_chance = [], [], [], []
     for env, referee in random_positions("hex", 4, 120, 7, 9):

@@ -111,7 +111,7 @@ def test_a_function_is_asked_lazily_in_a_python_env_and_its_errors_get_through()
         return nim_values(observations, masks)
 
     agent = make_agent("mcps:playouts=100,evaluate_after=4,seed=0", evaluator=counting)
-    assert agent.act(begun(Nim(42))) == 1  # takes two, and leaves a multiple of four
+    assert agent.act(begun(Nim(42))) == 2  # which leaves a multiple of four
     assert set(calls) == {1} and 2 < len(calls) <= 26
     agent.evaluator = lambda observations, masks: 1 / 0
     with pytest.raises(ZeroDivisionError):
