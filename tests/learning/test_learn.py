@@ -101,7 +101,6 @@ def test_what_it_learns_is_true(tmp_path, monkeypatch):
             by_network.append(values[network.priors[0].argmax()] > 0)
             by_patterns.append(values[policy.act(env)] > 0)
             by_chance.append(np.mean([value > 0 for value in values.values()]))
-    print(np.mean(judged), np.mean(by_network), np.mean(by_patterns), np.mean(by_chance), minutes)
     assert np.mean(judged) > 0.75 and np.mean(by_network) > np.mean(by_chance) + 0.3
     assert np.mean(by_patterns) > np.mean(by_chance) + 0.15
 

@@ -42,7 +42,7 @@ def test_the_statistics_of_independent_searches_merge():
 
 
 def test_a_move_in_machine_code_finds_what_one_in_python_does():
-    env, boards = start("hex", board_size=4), Boards.of(start("hex", board_size=4), 3)
+    env, boards = start("hex", board_size=7), Boards.of(start("hex", board_size=7), 3)
     boards.reset(slice(None), [0, 0, 0])
     agents = [make_agent("gumbel:playouts=24,seed=0", evaluator=network) for _ in "12"]
     found = agents[0].searcher.compiled_moves(boards).make(np.arange(3))
