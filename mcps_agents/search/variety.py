@@ -10,7 +10,7 @@ from mcps_envs.native.random import Random, random_flag, uniform
 @entry
 def random_move(legal: np.ndarray, chance: float, rng: Random) -> int:
     """With this chance, any of the moves in a padded mask. Otherwise NO_MOVE."""
-    return random_flag(legal, len(legal), rng) if uniform(rng) < chance else NO_MOVE
+    return random_flag(legal, len(legal), rng) if chance and uniform(rng) < chance else NO_MOVE
 
 
 @entry

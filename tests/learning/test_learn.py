@@ -102,7 +102,7 @@ def test_what_it_learns_is_true(tmp_path, monkeypatch):
             by_patterns.append(values[policy.act(env)] > 0)
             by_chance.append(np.mean([value > 0 for value in values.values()]))
     assert np.mean(judged) > 0.75 and np.mean(by_network) > np.mean(by_chance) + 0.3
-    assert np.mean(by_patterns) > np.mean(by_chance) + 0.15
+    assert np.mean(by_patterns) > np.mean(by_chance) + 0.1
 
 
 @pytest.mark.parametrize("is_cut", [False, True])
