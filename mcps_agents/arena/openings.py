@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mcps_adapters.errors import EnvError
 from mcps_agents.arena.records import Openings
 from mcps_agents.play.games import Env
 from mcps_agents.play.session import Session
@@ -69,15 +68,8 @@ def open_game(env: Env, opening: int | list[int], seed: int, max_moves: int) -> 
             session.play_all(opening)
             return session
         while len(session.actions) < opening and not session.over:
-            session.play(int(rng.choice(legal_actions(session))))
+            session.play(int(rng.choice(session.legal_actions())))
         if not session.over:
             return session
     cause = "reach max_moves" if session.cut_short else "keep ending the game"
     raise ValueError(f"Openings of {opening} random moves {cause}: use fewer.")
-
-
-def legal_actions(session: Session) -> np.ndarray:
-    """The mover's legal actions. Having none is the env's fault, and never the mover's."""
-    if not len(legal := session.legal_actions()):
-        raise EnvError("The env gives the turn to a player that has no legal move.")
-    return legal

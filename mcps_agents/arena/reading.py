@@ -26,6 +26,7 @@ def read_logs(paths: Sequence[PathLike]) -> TournamentResult:
     if len(paths) == 1:
         return read_results(paths[0])
     boards: list[Scoreboard] = []
+    alike: dict[Hashable, list[Scoreboard]] = defaultdict(list)
     holders: dict[Hashable, tuple[Scoreboard, PathLike]] = {}  # of each game read so far
     for path in paths:
         keys: dict[int, list[Hashable]] = defaultdict(list)
@@ -43,12 +44,11 @@ def read_logs(paths: Sequence[PathLike]) -> TournamentResult:
                     "which would count twice. Report them apart."
                 )
             # A copy that was taken before the first game shares none.
-            copies = (b for b in boards if not (b.games and keys[number]) and b not in own)
-            board = board or next(
-                (b for b in copies if identity(b.settings) == identity(match)), None
-            )
+            unshared = [b for b in alike[identity(match)] if not (b.games and keys[number])]
+            board = board or next((b for b in unshared if not differences(b.settings, match)), None)
             if board is None:
                 boards.append(board := Scoreboard(match, GameStore(path)))
+                alike[identity(match)].append(board)
             board.settings.games = max(board.settings.games, match.games)
             own.append(board)
         for number, found in keys.items():

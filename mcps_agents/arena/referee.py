@@ -15,7 +15,7 @@ from mcps_adapters.errors import EnvError
 from mcps_agents.agents.base import Agent
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import blame, fingerprints
-from mcps_agents.arena.openings import legal_actions, open_game
+from mcps_agents.arena.openings import open_game
 from mcps_agents.arena.records import Effort, Ending, Record
 from mcps_agents.gtp.client import Resignation
 from mcps_agents.jobs.watchdog import Announce
@@ -138,7 +138,8 @@ class Game:
                 self.seat(player)
             seeding.seed(*self._fixture.player_seeds)
             while not session.over:
-                player, legal = session.mover ^ self._fixture.first, legal_actions(session)
+                # A mover with no legal move is the env's fault, and raises here.
+                player, legal = session.mover ^ self._fixture.first, session.legal_actions()
                 yield player
                 action = self._follow(script, player, legal) if script else self._ask(player, legal)
                 if action is None:
@@ -174,8 +175,10 @@ class Game:
         if session.turn() != turn:
             raise _Fault("It changed the env while choosing its move.")
         try:
-            # The first case only saves reading the mask again.
-            action = move if type(move) is int and move in legal else session.to_action(move)
+            if isinstance(move, int | np.integer) and type(move) is not bool and move in legal:
+                action = int(move)  # which saves reading the mask again
+            else:
+                action = session.to_action(move)
         except (TypeError, ValueError) as error:
             raise _Fault(error) from None
         self._answers.append(action)
@@ -241,7 +244,6 @@ def set_up(fixture: Fixture, announce: Announce | None = None) -> None:
     """Raise if the game or a player cannot start."""
     with ExitStack() as stack:
         game = Game(fixture, stack, announce)
-        legal_actions(game.session)
         for player in range(2):
             try:
                 game.seat(player)

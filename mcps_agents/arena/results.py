@@ -319,7 +319,7 @@ def notes(result: MatchResult) -> Iterator[Text]:
     played_out = result.games - sum(player.forfeits for player in result.players)
     if result.distinct_games < played_out / 2 and not is_rated(result):
         yield Text(
-            "Most games are repeats, so the interval and any SPRT do not hold. Use openings.",
+            "Most games are repeats, so the figures hold only for these few lines. Use openings.",
             "yellow",
         )
     if not result.games:

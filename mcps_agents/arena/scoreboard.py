@@ -168,18 +168,16 @@ def progress_bar(boards: list[Scoreboard], wanted: bool) -> Iterator[Callable[[]
 
         def update() -> None:
             nonlocal due
-            if time.monotonic() >= due:  # adding up every match after every game would be slow
-                add_up()
-                due = time.monotonic() + 0.1
-
-        def add_up() -> None:
+            if time.monotonic() < due:  # adding up every match after every game would be slow
+                return
             status = f"score {boards[0].score:.1%}" if len(boards) == 1 else "games"
             if forfeits := sum(board.forfeits for board in boards):
                 status += f" [bold red]{forfeits} forfeited"
             total = sum(b.games if b.verdict else b.settings.games for b in boards)
-            done = sum(board.games for board in boards)
-            show(done, total, status)
+            show(sum(board.games for board in boards), total, status)
+            due = time.monotonic() + 0.1
 
         update()
         yield update
-        add_up()
+        due = 0.0
+        update()

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 Method = TypeVar("Method", bound=Callable[..., object])
 
 
-def run_together(
+def run_in_threads(
     work: Callable[[int], object],
     count: int,
     errors: list[BaseException],

@@ -11,7 +11,7 @@ import pytest
 from pettingzoo.utils import OrderEnforcingWrapper
 
 import mcps_envs
-from mcps_agents import BatchPolicy, MCPSAgent, rate, read_results
+from mcps_agents import BatchPolicy, MCPSAgent, make_agent, rate, read_results
 from mcps_agents.arena import fingerprints
 from mcps_agents.arena.rating import ladder
 from mcps_agents.arena.rating.result import ratings_in
@@ -213,6 +213,22 @@ def test_a_class_of_ours_keeps_the_name_that_version_0_2_logged(log):
     play(first=MCPSAgent, games=1, max_moves=1, out=log)
     header = json.loads(log.read_text().splitlines()[0])
     assert header["matches"][0]["players"][0] == "mcps_agents.variants.MCPSAgent"
+
+
+def test_version_0_2_may_have_described_our_functions_otherwise_but_not_a_users(log):
+    def as_in_0_2():
+        header, *lines = map(json.loads, log.read_text().splitlines())
+        del header["matches"][0]["fingerprints"]
+        header["matches"][0]["players"][0] = f"{player.__qualname__} #0badc0de"
+        log.write_text("".join(json.dumps(entry) + "\n" for entry in (header, *lines)))
+
+    play(first=(player := lambda: make_agent("random")), out=log)
+    as_in_0_2()
+    assert len(play(first=player, out=log, games=6).rows()) == 6
+    log.unlink()
+    play(first=(player := lambda: Pick()), out=log)
+    as_in_0_2()
+    refused(log, "players was", lambda: play(first=player, out=log))
 
 
 def sampling(observations, masks):

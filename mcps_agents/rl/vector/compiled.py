@@ -11,7 +11,7 @@ from pettingzoo.utils import TerminateIllegalWrapper
 
 from mcps_adapters.compiled.boards import Boards
 from mcps_adapters.reading.layers import layers
-from mcps_agents.jobs.threads import run_together
+from mcps_agents.jobs.threads import run_in_threads
 from mcps_agents.rl.opposition import SEEDS, no_first_move
 from mcps_agents.rl.vector import opponents, steps
 from mcps_agents.rl.vector.results import Results
@@ -151,4 +151,4 @@ class CompiledEpisodes:
                 if errors or steps.work(episodes, self._threads[number], fuel):
                     return
 
-        run_together(work, len(self._threads), errors)
+        run_in_threads(work, len(self._threads), errors)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mcps_agents.jobs.threads import run_together
+from mcps_agents.jobs.threads import run_in_threads
 from mcps_agents.search import reading
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Extension, Setup, Term
@@ -88,7 +88,7 @@ class Threads(Extension[Options]):
         def stop() -> None:
             counters[turns.STOPPED] = 1
 
-        run_together(work, threads, errors, stop)
+        run_in_threads(work, threads, errors, stop)
 
     def finish(self, planner: TreePlanner, inner: Callable[[], int]) -> int:
         """Move what the other trees know of the root's moves to the first."""

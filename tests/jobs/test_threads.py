@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from mcps_agents.jobs.threads import run_together
+from mcps_agents.jobs.threads import run_in_threads
 
 
 @pytest.mark.parametrize("call", ["start", "join"])
@@ -35,7 +35,7 @@ def test_no_thread_works_on_after_ctrl_c_within_a_call_of_threading(call, delay,
     monkeypatch.setattr(threading.Thread, "is_alive", lambda self: False)
     monkeypatch.setattr(threading, "Thread", Interrupted)
     with pytest.raises(KeyboardInterrupt):
-        run_together(work, 3, errors)
+        run_in_threads(work, 3, errors)
     so_far = list(noted)
     for thread in launched:
         join(thread)
