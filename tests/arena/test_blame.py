@@ -2,6 +2,7 @@
 
 import os
 import time
+import traceback
 from concurrent.futures import BrokenExecutor
 
 import numpy as np
@@ -54,18 +55,21 @@ def test_a_fault_inside_our_agent_stops_the_match_even_if_a_users_agent_wraps_it
         def act(self, env):
             return RandomAgent().act(env)
 
-    monkeypatch.setattr("mcps_agents.agents.search_agent.open_actions", lambda env: 1 / 0)
+    monkeypatch.setattr("mcps_agents.agents.random.open_actions", lambda env: 1 / 0)
     for player in ("random", Wrapper):
         with pytest.raises(ValueError, match=r"nobody's loss.*ZeroDivisionError"):
             play(HEX, Pick(), player)
 
 
-def test_a_crash_in_the_planners_copy_of_the_env_is_no_forfeit():
-    def crashes(observations, masks):
-        os._exit(1)
+def test_a_crash_of_the_env_under_our_agent_is_no_forfeit():
+    class Crashes(Bids):
+        def observe(self, agent):
+            if any(frame.name == "act" for frame in traceback.extract_stack()):
+                os._exit(1)
+            return 0
 
-    with pytest.raises(BrokenExecutor, match="nobody's loss"):
-        play(HEX, MCPSAgent(playouts=5, evaluator=crashes), Pick(), games=1, workers=1)
+    with pytest.raises(BrokenExecutor, match="nobody's loss: 'random"):
+        play(Crashes, games=1, move_timeout=60)
 
 
 def wrong_shape(observations, masks):
