@@ -42,6 +42,12 @@ class Game(Protocol[Loaded]):
     def line_to(self, root: Loaded, played: int, explored: Explored) -> Line | None:
         """The moves, from `played` on, that led from the last root to this one, if certain."""
 
+    def omits_nothing_above(self, value: float) -> bool:
+        """Whether it is sure that no move which `narrow` took from the root earns more than this.
+
+        Only then is a proof of the root's other moves a proof of the position.
+        """
+
     def searching(self) -> AbstractContextManager[object]:
         """Hold this while making moves. It leaves the root in the frame."""
 

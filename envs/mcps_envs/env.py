@@ -27,6 +27,7 @@ from mcps_envs.native.random import Random
 from mcps_envs.rules import (
     GAME_OVER,
     MAX_ACTIONS,
+    NO_REFEREE,
     Coding,
     Observer,
     Position,
@@ -354,8 +355,8 @@ class GameEnv(AECEnv):
             code = getattr(self.planes, "__code__", GameEnv.planes.__code__)
             warnings.warn_explicit(cause, UserWarning, code.co_filename, code.co_firstlineno)
 
-    def _referee(self, turn: int) -> Referee | None:
-        return None
+    def _referee(self, turn: int) -> Referee:
+        return NO_REFEREE
 
     def _require_reset(self) -> list[int]:
         if self._moves is None:

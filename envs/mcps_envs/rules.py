@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from mcps_envs import checks
 from mcps_envs.native.compiler import checked, compile_for, entry, kernel
 from mcps_envs.native.random import Random
+from mcps_envs.native.structs import array_at
 from mcps_envs.native.vectors import LANES, aligned, store
 
 GAME_OVER = -1
@@ -307,6 +308,30 @@ class Referee(NamedTuple):
     history: np.ndarray
     turn: int
 
+    def compile(self, dtype: np.dtype) -> Callable[[np.ndarray, np.ndarray, int, np.ndarray], None]:
+        """`forbid` as a kernel on the bytes of a state of this dtype, and those of a history."""
+        return _on_bytes(self.forbid, dtype, self.history.dtype)
+
+
+@functools.cache
+def _on_bytes(forbid: Callable[..., None], dtype: np.dtype, row: np.dtype) -> Callable[..., None]:
+    row_bytes = row.itemsize
+
+    @kernel
+    def on_bytes(state: np.ndarray, history: np.ndarray, turn: int, mask: np.ndarray) -> None:
+        rows = array_at(history.ctypes.data, (len(history) // row_bytes,), row)
+        forbid(array_at(state.ctypes.data, (1,), dtype), rows, turn, mask)
+
+    return on_bytes
+
+
+@kernel
+def _allow_all(base: np.ndarray, history: np.ndarray, turn: int, mask: np.ndarray) -> None:
+    pass
+
+
+NO_REFEREE = Referee(_allow_all, np.zeros(0, np.int8), 0)
+
 
 class Position(NamedTuple):
     """All that the planner needs to search a compiled game. It changes none of it."""
@@ -320,11 +345,11 @@ class Position(NamedTuple):
     """What a player observes of a state, in Python."""
     observer: Observer | None = None
     """The same in compiled code, where the game has that."""
-    referee: Referee | None = None
+    referee: Referee = NO_REFEREE
 
     def legal_length(self, actions: Iterable[int]) -> int:
         """How many of these moves the referee lets pass, played one after another."""
-        forbid, history, turn = self.referee  # type: ignore[misc]
+        forbid, history, turn = self.referee
         base, history, size = copy_state(self.state).base, history.copy(), len(self.mask)
         mask, rng, length = new_flags(size), Random(), 0
         mask[:size] = self.mask

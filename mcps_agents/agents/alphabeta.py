@@ -78,6 +78,7 @@ class AlphaBetaAgent(PlanningAgent):
         found |= {"depth": 0, "nodes": 0, "compiled": game.compiled, "route": root.route}
         with game.searching(), game.until(clock, budget.deadline):
             self._deepen(game, minimax, budget, found)
+        found["proven"] = found["proven"] and game.omits_nothing_above(found["value"])
         if found["action"] == NO_MOVE:  # not even the first round was completed
             found["action"] = max(minimax.action, int(np.flatnonzero(game.frame.legal)[0]))
         found["action"] = root.env_action(game.frame.player, found["action"])

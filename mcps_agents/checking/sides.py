@@ -17,7 +17,7 @@ from mcps_envs.native.compiler import checked, compile_for, fixed_entry
 from mcps_envs.native.diagnostics import SourceLine
 from mcps_envs.native.random import Random
 from mcps_envs.native.user_code import Watch
-from mcps_envs.rules import Observer, State, copy_state, new_flags
+from mcps_envs.rules import NO_REFEREE, Observer, State, copy_state, new_flags
 
 DRAWS = 5_000  # of a compiled game's chance, among which the env's outcome must be
 _TOLERANCE = 1e-6  # of a float, which may have been kept in single precision
@@ -179,7 +179,7 @@ class RulesSide:
             drawn = policy(copy_state(state).base, self._dice)
             if not (0 <= drawn < size and self._mask[drawn]):
                 raise Flaw(f"The game's random_move() returned {drawn}, which is illegal there.")
-        if referee:
+        if referee is not NO_REFEREE:
             referee.forbid(state.base, referee.history, self._turn, self._mask)
         rewards = (state["rewards"] * (action >= 0)).tolist()
         watchers = range(len(rewards) if self._planes else 0)

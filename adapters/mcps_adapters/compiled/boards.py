@@ -68,13 +68,13 @@ class Boards(Struct):
             rewards=np.zeros((count, len(state["rewards"]))),
             turns=np.zeros(count, np.int64),
             generators=np.zeros(count, np.uint64),
-            histories=aligned((count, referee.history.nbytes if referee else 0), np.uint8),
+            histories=aligned((count, referee.history.nbytes), np.uint8),
         )
         self.first, self.deal, self.observer = first, deal, first.observer
         self._records = self.states.view(state.dtype)[:, 0]
         self.states[:] = self.start
-        rule = (referee.forbid, referee.history.dtype) if referee else (_allow_all, state.dtype)
-        self.move = bind(_compile_move(first.rules, state.dtype, *rule), self, 0, 0)
+        forbid = referee.compile(state.dtype)
+        self.move = bind(_compile_move(first.rules, state.dtype, forbid), self, 0, 0)
         if first.observer:
             self.draw = bind(_compile_draw(first.observer, state.dtype), self, 0, 0, 0)
 
@@ -114,7 +114,7 @@ class Boards(Struct):
     def position(self, slot: int) -> Position:
         """One game as it stands. Only the referee's history is not a copy."""
         state, referee = copy_state(self._records[slot]), self.first.referee
-        if referee and referee.history.size:
+        if referee.history.size:
             history = self.histories[slot].view(referee.history.dtype)
             referee = referee._replace(history=history, turn=int(self.turns[slot]))
         mask = self.masks[slot, : self.num_actions].copy()
@@ -161,7 +161,7 @@ def compiled_form(env: Env) -> tuple[Position, Deal | None] | None:
 
 def bytes_for_a_game(first: Position) -> int:
     """In `Boards`, with one observation."""
-    history = first.referee.history.nbytes if first.referee else 0
+    history = first.referee.history.nbytes
     seen = math.prod(first.observer.shape) * first.observer.dtype.itemsize if first.observer else 0
     words = 3 + len(first.state["rewards"])
     return first.state.itemsize + _mask_width(len(first.mask)) + history + seen + 8 * words
@@ -194,9 +194,9 @@ def begin(boards: Boards, slot: int) -> None:
 
 @functools.cache  # machine code must outlive all that holds its address
 def _compile_move(
-    rules: Rules, dtype: np.dtype, forbid: Callable[..., None], history_dtype: np.dtype
-) -> Any:
-    step, list_moves, row_bytes = rules.step, rules.list_moves, history_dtype.itemsize
+    rules: Rules, dtype: np.dtype, forbid: Callable[..., None]
+) -> Callable[..., None]:
+    step, list_moves = rules.step, rules.list_moves
 
     @entry
     def move(boards: Boards, slot: int, action: int) -> None:
@@ -208,9 +208,7 @@ def _compile_move(
         elif not GAME_OVER <= state.player < len(state.rewards):
             raise ValueError("The game starts with a state.player that is no player's number.")
         list_moves(state, mask, boards.num_actions)
-        base = array_at(memory.ctypes.data, (1,), dtype)
-        rows = array_at(history.ctypes.data, (len(history) // row_bytes,), history_dtype)
-        forbid(base, rows, boards.turns[slot], mask)
+        forbid(memory, history, boards.turns[slot], mask)
         boards.players[slot] = state.player
         for player in range(len(state.rewards)):
             boards.rewards[slot, player] = state.rewards[player] if action >= 0 else 0.0
@@ -231,11 +229,6 @@ def _compile_draw(observer: Observer, dtype: np.dtype) -> Any:
             observe(state, player, array_at(address, shape, plane_dtype))
 
     return draw
-
-
-@kernel
-def _allow_all(base: np.ndarray, history: np.ndarray, turn: int, mask: np.ndarray) -> None:
-    """The referee of a game that has none."""
 
 
 @fixed_entry

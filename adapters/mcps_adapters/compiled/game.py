@@ -1,7 +1,7 @@
 """Simulation of a compiled game, all in native code.
 
 The search reaches the game's functions through their addresses. So it is compiled once for all
-games, and a new game, move coding or playout policy compiles only its part of `compiled_moves.py`.
+games, and a new game, move coding or playout policy compiles only its part of `moves.py`.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ from mcps_adapters.settings import Settings
 from mcps_envs.native.compiler import as_record, checked, copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, Struct, address_of, bind
 from mcps_envs.native.vectors import aligned
-from mcps_envs.rules import GAME_OVER, Rules, new_flags
+from mcps_envs.rules import GAME_OVER, NO_REFEREE, Position, Rules, new_flags
 
 if TYPE_CHECKING:
     from mcps_adapters.compiled.root import CompiledRoot
@@ -44,6 +44,8 @@ class CompiledGame(Struct):
     root_legal: Annotated[np.ndarray, np.int8, 1]
     state: Annotated[np.ndarray, np.uint8, 1]
     moves: int  # since the root
+    history: Annotated[np.ndarray, np.uint8, 1]  # the bytes of the referee's, if proofs need it
+    turn: int  # the root's row in that
     chooser_state: int  # the address of the struct that `Settings.chooser` works with
     planes: Annotated[np.ndarray, np.uint64, 1]  # room for a view, if the game hides anything
     offered: Annotated[np.ndarray, np.int8, 1]  # the mask that a user's policy is given
@@ -69,12 +71,14 @@ class CompiledGame(Struct):
         frame = new_frame(players, len(mask), coding.size if coding.function else None)
         settings.apply(frame, rules.max_return)
         observer = position.observer if rules.resample_hidden else None
+        referee = position.referee if settings.proves else NO_REFEREE
         view_bytes = math.prod(observer.shape) * observer.dtype.itemsize if observer else 0
         super().__init__(
             frame=frame,
             root=aligned((state.itemsize,), np.uint8),
             root_legal=new_flags(len(mask)),
             state=aligned((state.itemsize,), np.uint8),
+            history=aligned((referee.history.nbytes,), np.uint8),
             planes=np.zeros(-(-view_bytes // 8), np.uint64),
             offered=new_flags(len(mask)),
             values=np.zeros(players),
@@ -84,7 +88,8 @@ class CompiledGame(Struct):
         )
         self.root_record, self.root_mask = self.root.view(state.dtype), self.root_legal[: len(mask)]
         self._record = self.state.view(state.dtype)[0]
-        restart, play = compile_moves(rules, coding.function, state.dtype, observer)
+        self._rows, forbid = self.history.view(referee.history.dtype), referee.compile(state.dtype)
+        restart, play = compile_moves(rules, coding.function, state.dtype, observer, forbid)
         self.restart, self.play = bind(restart, self), bind(play, self, 0)
         self._compile(rules, coding.function, state.dtype, settings)
         self.load(root)
@@ -92,10 +97,35 @@ class CompiledGame(Struct):
     def load(self, root: "CompiledRoot") -> None:
         position = root.position
         self.root_record[0] = position.state
-        self.root_mask[:] = position.mask
+        self.root_mask[:] = self._all_moves = position.mask.copy()
+        if self._rows.size:
+            _, history, self.turn = position.referee
+            self._rows[: self.turn + 1] = history[: self.turn + 1]
         self._planes: Any = position.planes
         if self.narrows:
             self.narrow()
+
+    def omits_nothing_above(self, value: float) -> bool:
+        omitted = np.flatnonzero((self._all_moves != 0) & (self.root_mask == 0)).tolist()
+        with self.searching():
+            return value >= self.frame.max_return or all(self._most(a) <= value for a in omitted)
+
+    def _most(self, action: int) -> float:
+        """What a move at the root earns at most, by a look two moves ahead."""
+        frame, mover = self.frame, self.root_record[0]["player"]
+        self.restart()
+        self.play(action)
+        if frame.player == GAME_OVER and frame.certain:
+            return frame.returns[mover]
+        if is_duel(frame) and frame.player == 1 - mover:
+            self.mark(0)
+            for reply in np.flatnonzero(frame.legal).tolist():
+                self.rewind(0)
+                self.play(reply)
+                is_won = frame.returns[1 - mover] >= frame.max_return * frame.discount
+                if frame.player == GAME_OVER and frame.certain and is_won:
+                    return frame.returns[mover]
+        return math.inf
 
     def observe(self) -> np.ndarray:
         return np.array(self._planes(self._record, self.frame.player))  # never a view of the state
@@ -126,9 +156,9 @@ class CompiledGame(Struct):
 
     def line_to(self, root: "CompiledRoot", played: int, explored: Explored) -> Line | None:
         likely = (actions for actions, _, _ in explored(_MAX_TRIES, _WORTH_A_TRY))
-        goal, frame, codes = root.position.state.tobytes(), self.frame, []
+        frame, codes = self.frame, []
         for actions in itertools.chain(likely, self._replies(played)):
-            if self._leads_to(actions, goal):
+            if self._leads_to(actions, root.position):
                 self.restart()
                 for action in actions:
                     codes.append(code_column(frame, action))
@@ -142,14 +172,17 @@ class CompiledGame(Struct):
             self.play(played)
             yield from ((played, reply) for reply in np.flatnonzero(self.frame.legal).tolist())
 
-    def _leads_to(self, actions: tuple[int, ...], state: bytes) -> bool:
+    def _leads_to(self, actions: tuple[int, ...], goal: Position) -> bool:
         frame = self.frame
         self.restart()
         for action in actions:
             if frame.player == GAME_OVER or not frame.legal[action]:  # chance went another way
                 return False
             self.play(action)
-        return frame.certain and self.state.tobytes() == state and not frame.returns.any()
+        if not frame.certain or self.state.tobytes() != goal.state.tobytes() or frame.returns.any():
+            return False
+        past, ours = goal.referee.history[: goal.referee.turn + 1], self.turn + self.moves + 1
+        return not self._rows.size or self._rows[:ours].tobytes() == past.tobytes()
 
     def _compile(
         self, rules: Rules, coding: Callable[..., int] | None, dtype: np.dtype, settings: Settings
@@ -163,7 +196,8 @@ class CompiledGame(Struct):
         if settings.rates and rules.knowledge.rate_moves:
             self.frame.rate, self.frame.rated = bind(compile_rating(rules, dtype), self), True
         if settings.keys:
-            self.find_key = bind(compile_key(rules, dtype), self)
+            # Under a rule such as superko, a proof holds only for the line that led to it.
+            self.find_key = bind(_no_key if self._rows.size else compile_key(rules, dtype), self)
         frame = self.frame
         if settings.must_play and rules.knowledge.must_play and is_duel(frame):
             frame.must_play = bind(compile_must_play(rules, dtype), self)
@@ -190,6 +224,11 @@ def load_root(game: CompiledGame, state: np.ndarray, mask: np.ndarray) -> None:
     copy_bytes(game.root_legal, mask)
     if game.narrows:
         game.narrow()
+
+
+@entry
+def _no_key(game: CompiledGame) -> None:
+    game.frame.key = np.uint64(0)
 
 
 @entry

@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 @functools.cache
 def compile_moves(
-    rules: Rules, coding: Callable[..., int] | None, dtype: np.dtype, observer: Observer | None
+    rules: Rules,
+    coding: Callable[..., int] | None,
+    dtype: np.dtype,
+    observer: Observer | None,
+    forbid: Callable[..., None],
 ) -> tuple[Any, Any]:
     """The entries `restart` and `play` of one game. It has an `observer` if it hides anything."""
     move, code, list_moves, chance = _mover(rules), _coder(coding), rules.list_moves, rules.chance
@@ -55,6 +59,7 @@ def compile_moves(
         frame, state, dice = game.frame, as_record(game.state, dtype), game.frame.rng.state
         move(game, state, action)
         list_moves(state, frame.legal, frame.num_actions)
+        forbid(game.state, game.history, game.turn + game.moves, frame.legal)
         describe(game, state)
         if hides:
             frame.outcome = view_key(game, state)

@@ -16,7 +16,8 @@ class CompiledRoot(Root):
     @property
     def kind(self) -> Hashable:
         rules, coding, state, mask = self.position[:4]
-        return rules, coding, state.dtype, len(mask)
+        forbid, history, _ = self.position.referee
+        return rules, coding, state.dtype, len(mask), forbid, history.nbytes
 
     @property
     def tuning(self) -> Mapping[str, object] | None:
@@ -27,6 +28,6 @@ class CompiledRoot(Root):
 
     def env_line(self, line: list[tuple[int, int]]) -> list[Action]:
         actions = [index for _, index in line]
-        if self.position.referee:  # whose rule the tree does not know
+        if self.position.referee.history.size:  # whose rule only a search for proofs knows
             del actions[self.position.legal_length(actions) :]
         return [*actions]

@@ -161,6 +161,9 @@ class SteppedGame:
         in_python = inspect.unwrap(function)
         return lambda *given: in_python(owner(), *given)
 
+    def omits_nothing_above(self, value: float) -> bool:
+        return True
+
     def equip_chooser(self, state: Struct) -> None:
         self.chooser_state = state
 

@@ -28,7 +28,7 @@ from mcps_envs.native.compiler import compile_for, entry, kernel
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import on_stack
 from mcps_envs.native.vectors import store, where
-from mcps_envs.rules import GAME_OVER, Knowledge, Referee, Rules, State
+from mcps_envs.rules import GAME_OVER, NO_REFEREE, Knowledge, Referee, Rules, State
 
 KO, PASSED = 3, 4  # the observation's planes after those of every stone game
 
@@ -137,9 +137,9 @@ class GoEnv(StoneEnv):
         resume(state, state.player)
         return state
 
-    def _referee(self, turn: int) -> Referee | None:
+    def _referee(self, turn: int) -> Referee:
         is_positional = self.settings["ko"] == "positional"
-        return Referee(_forbid_repeats, self._history, turn) if is_positional else None
+        return Referee(_forbid_repeats, self._history, turn) if is_positional else NO_REFEREE
 
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:
         set_up(state, black, white, player, NO_POINT)

@@ -129,9 +129,12 @@ class Solver(Extension[Options]):
             policy = values == values[best]
             policy[best] = True  # it may be a pass that concedes, and was never searched
         found.policy, found.proven_values = policy / policy.sum(), values
-        found.proven = self.proofs.solved
-        if not np.isnan(values[best]):
-            found.value = found.model_value = float(values[best])
+        value = values[best]
+        if self.proofs.solved:
+            found.proven = planner.game.omits_nothing_above(most := np.nanmax(values))
+            value = most if np.isnan(value) else value
+        if not np.isnan(value):
+            found.value = found.model_value = float(value)
         return found
 
     def _is_worthy(self, frame: Frame) -> np.ndarray:
