@@ -45,6 +45,10 @@ class SelfPlayData:
     truncated: np.ndarray
     """Whether `max_moves` or the env's own limit cut the game off before its outcome."""
 
+    def __setstate__(self, stored: dict[str, object]) -> None:
+        vars(self).update(stored)
+        vars(self).setdefault("truncated", np.zeros(len(self.games), bool))  # 0.2 marked no game
+
 
 def self_play(
     env: AECEnv | ParallelEnv,
