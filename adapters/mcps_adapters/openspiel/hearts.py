@@ -8,6 +8,7 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
+import math
 import random
 from typing import TYPE_CHECKING
 
@@ -51,8 +52,9 @@ class HeartsWorlds:
             self._known[taker] |= set(self._passes[mover])
         if self._tricks:  # whoever led first had it
             self._known[self._tricks[0][0]].add(_TWO_OF_CLUBS)
-        self._unseen = sorted(_DECK.difference(*self._known))
-        self._lacks = self._ruled_out()
+        self._lacks, unseen = self._ruled_out(), _DECK.difference(*self._known)
+        free = unseen.difference(*self._lacks)  # anyone may hold these, which are dealt last
+        self._unseen, self._num_free = [*sorted(unseen - free), *sorted(free)], len(free)
         self._choices = functools.cache(self._find_choices)
 
     def __call__(self, rng: np.random.Generator) -> pyspiel.State:
@@ -103,5 +105,9 @@ class HeartsWorlds:
         card = self._unseen[-sum(room)]
         able = (p for p in range(_PLAYERS) if room[p] and card not in self._lacks[p])
         takers = [(p, (*room[:p], room[p] - 1, *room[p + 1 :])) for p in able]
-        ways = (sum(self._choices(left)[1][-1:]) if any(left) else 1.0 for _, left in takers)
-        return takers, [*itertools.accumulate(ways)]
+        return takers, [*itertools.accumulate(self._count_deals(left) for _, left in takers)]
+
+    def _count_deals(self, room: Room) -> float:
+        if sum(room) <= self._num_free:
+            return math.factorial(sum(room)) / math.prod(map(math.factorial, room))
+        return sum(self._choices(room)[1][-1:])
