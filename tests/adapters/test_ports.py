@@ -1,5 +1,6 @@
 """A user's port as the twin of their env."""
 
+import copy
 import threading
 
 import gymnasium
@@ -137,6 +138,30 @@ def test_an_env_is_compared_once_and_again_when_an_option_changes(monkeypatch):
 def test_a_port_with_chance_must_have_the_envs_odds(faces, taken):
     register_twin(Rolls, RollsPort, read=lambda env, state: setattr(state, "left", env.left))
     assert route(Rolls(faces)) == taken
+
+
+class Shared(Race):
+    """Its copies move the real game, unless hooks bring that back."""
+
+    pile = [0]  # noqa: RUF012
+    left = property(lambda env: env.pile[0], lambda env, n: env.pile.__setitem__(0, n))
+
+
+class SharedWithHooks(Shared):
+    def clone_state(self):
+        return self.left, copy.deepcopy(vars(self))
+
+    def restore_state(self, state):
+        self.left, self.__dict__ = state
+
+
+def test_the_comparison_leaves_the_real_env_as_it_was_or_says_so():
+    for kind in Shared, SharedWithHooks:
+        register_twin(kind, RacePort, read=read_race)
+    env = begun(SharedWithHooks(), [1])
+    assert (Router(RouteOptions()).open(env).route, env.left) == ("twin", 18)
+    with pytest.raises(ValueError, match="changed the real env"):
+        Router(RouteOptions()).open(begun(Shared(), [1]))
 
 
 def test_an_env_whose_port_hides_something_is_not_searched_in_the_open():

@@ -16,7 +16,6 @@ from pettingzoo import AECEnv
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import SnapshotCopies, hook_copies, hooks_cover_step, state_key
 from mcps_adapters.copying.instances import SecondInstance
-from mcps_adapters.errors import CopyError
 from mcps_adapters.offers import RouteOptions
 from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
 from mcps_adapters.reading import stock
@@ -60,7 +59,8 @@ def difference(port: Port, env: Ported, observes: bool, *, is_begun: bool = True
         comparison.options.clear()
         warnings.warn(f"{name_of(env)} cannot be compared with its port: {error!r}", stacklevel=1)
     if is_begun and port.state(env, first).tobytes() != before:
-        raise CopyError(f"A move in a copy changed the real env. {SnapshotCopies.advice}")
+        # After a `CopyError` the next route would plan in the game that was spoilt.
+        raise ValueError(f"A move in a copy changed the real env. {SnapshotCopies.advice}")
     if key not in _verdicts:
         weakref.finalize(env, _verdicts.pop, key, None)
     _verdicts[key] = port, comparison.options, verdict
