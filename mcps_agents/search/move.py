@@ -67,14 +67,17 @@ class Move:
         self.budget = budget
 
     def __enter__(self) -> Self:
-        with ExitStack() as games:
+        self._games = ExitStack()
+        try:
             for planner in self.planners:
-                games.enter_context(planner.searching())
+                self._games.enter_context(planner.searching())
             if self._forest:
                 self._forest.evaluate_roots(len(self.planners))
             for planner in self.planners:
                 planner.start()
-            self._games = games.pop_all()
+        except BaseException:
+            with self._games:
+                raise
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -101,7 +104,7 @@ class Move:
         for planner, best in zip(self.planners, found, strict=True):
             best, index = planner.conclude(best), NO_MOVE
             if random_moves:
-                index = variety.random_move(planner.legal, random_moves, planner.rng)
+                index = variety.quick_random_move(planner.legal, random_moves, planner.rng)
             if index == NO_MOVE and temperature:
                 index = planner.draw(best, planner.statistics().visits, temperature)
             planner.played = index = best if index == NO_MOVE else index

@@ -90,7 +90,7 @@ class Planner(ABC):
 
     def draw(self, best: int, weights: np.ndarray, temperature: float) -> int:
         """A move for a player who varies."""
-        return variety.draw(weights.astype(np.float64), temperature, self.rng)
+        return variety.quick_draw(weights.astype(np.float64), temperature, self.rng)
 
     @abstractmethod
     def assess(self, best: int) -> Assessment: ...

@@ -10,6 +10,7 @@ from mcps_adapters.compiled.boards import Boards
 from mcps_adapters.reading.moves import seated
 from mcps_adapters.root import Root
 from mcps_adapters.routes import RouteOptions, Router
+from mcps_agents.search import variety
 from mcps_agents.search.budget import CLOCKS, Budget, most_playouts
 from mcps_agents.search.compiled_move import CompiledMove, CompiledMoves
 from mcps_agents.search.dynamic.planner import DynamicProgramming
@@ -23,6 +24,7 @@ from mcps_agents.search.planner import Planner, new_generator
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_envs import checks
 from mcps_envs.native.random import Random
+from mcps_envs.rules import new_flags
 
 DEFAULT_PLAYOUTS = 1_000
 _FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
@@ -77,7 +79,11 @@ class Searcher:
 
     def prepare(self, root: Root) -> None:
         """Compile and allocate now, and not during the first move."""
-        self._built_for(root, 0, *_limits(self.options))
+        [planner] = self._built_for(root, 0, *_limits(self.options)).planners
+        if self.options.random_moves:
+            variety.quick_random_move(new_flags(1), 0.0, planner.rng)
+        if self.options.temperature:
+            variety.quick_draw(np.zeros(1), 1.0, planner.rng)
 
     def begin(
         self, roots: Sequence[Root], options: Values | None = None, many: bool = False

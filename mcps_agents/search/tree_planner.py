@@ -1,10 +1,10 @@
-"""Planning by tree search. An extension can wrap each method that is marked as a step."""
+"""Planning by tree search. An extension can wrap each of its steps."""
 
 import functools
 import math
-from collections.abc import Callable
+import weakref
 from contextlib import AbstractContextManager
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,24 +17,9 @@ from mcps_agents.search.storage.tree import ROOT, Tree
 from mcps_agents.search.worker import State, Worker
 from mcps_envs.native.random import Random
 
-Function = TypeVar("Function", bound=Callable[..., object])
 Kind = TypeVar("Kind", bound=Extension)
-_STEPS: list[str] = []
+_STEPS = "build load start search grow finish conclude choose draw assess".split()  # noqa: SIM905
 _FIRST_ROUND = 4_096  # playouts, whose speed tells how much room a search against the clock needs
-
-
-def step(method: Function) -> Function:
-    @functools.wraps(method)
-    def wrapped(planner: "TreePlanner", *arguments: object) -> object:
-        if not (hooks := planner._hooks[method.__name__]):
-            return method(planner, *arguments)
-        call = functools.partial(method, planner)
-        for hook in hooks:
-            call = functools.partial(hook, planner, call)
-        return call(*arguments)
-
-    _STEPS.append(method.__name__)
-    return cast(Function, wrapped)
 
 
 class TreePlanner(Planner):
@@ -45,13 +30,16 @@ class TreePlanner(Planner):
         self.setup = setup
         self.follows_on = 0  # the moves since the last search, if this one takes anything over
         self.inherited: np.ndarray | int = 0  # reused statistics, which mix AMAF with permutations
-        self._hooks: dict[str, list[Callable]] = {
-            name: [getattr(each, name) for each in setup.extensions if name in vars(type(each))]
-            for name in _STEPS
-        }
+        self.has_hooks = False  # whether an extension wraps a step, so that each move needs Python
+        me = weakref.proxy(self)  # a cycle would keep the trees alive until the collector ran
+        for name in _STEPS:
+            step = functools.partial(getattr(TreePlanner, name), me)
+            for extension in setup.extensions:
+                if name in vars(type(extension)):
+                    step = vars(self)[name] = functools.partial(getattr(extension, name), me, step)
+                    self.has_hooks = True
         self.build()
 
-    @step
     def build(self) -> None:
         """Compile and allocate, before any clock runs."""
         setup, each = self.setup, math.ceil(self.capacity / self.setup.trees)
@@ -77,7 +65,6 @@ class TreePlanner(Planner):
         self.played, self.reused = None, self._root_visits() if self.follows_on else 0
         self.budget = budget.at_most(MAX_PLAYOUTS - self.reused)
 
-    @step
     def load(self, root: Root, afresh: bool) -> None:
         """Make this the root of each game, and start from bare trees if `afresh`."""
         self.root = root
@@ -92,14 +79,12 @@ class TreePlanner(Planner):
         """Afterwards the frame shows the root."""
         return self.game.searching()
 
-    @step
     def start(self) -> None:
         for worker in self.workers:
             worker.search.planned = self.budget.playouts // len(self.trees)
             worker.search.is_timed = self.budget.deadline < math.inf
             worker.search.start()
 
-    @step
     def search(self, budget: Budget) -> None:
         """Spend a budget, in rounds between which the trees get more room."""
         workers, is_timed = len(self.workers), budget.deadline < math.inf
@@ -114,7 +99,6 @@ class TreePlanner(Planner):
             budget = budget.less(part.playouts)
             part = budget.at_most(_FIRST_ROUND + int(1.5 * expected))
 
-    @step
     def grow(self, budget: Budget) -> None:
         """Run the loop, for at least one playout."""
         self.workers[0].run(budget)
@@ -123,27 +107,19 @@ class TreePlanner(Planner):
         each = (reading.statistics(tree, self.frame) for tree in self.trees)
         return functools.reduce(RootStatistics.merged, each)
 
-    @step
     def finish(self) -> int:
         return self.choose(ROOT, self._every_action, self.rng)
 
-    @step
     def conclude(self, best: int) -> int:
         self.player = self.frame.player
         return best
 
-    @step
     def choose(self, node: int, allowed: np.ndarray, rng: Random) -> int:
         """The best of a node's allowed moves, or NO_MOVE if none of them was tried."""
         search = self.workers[0].search
         search.choose(node, allowed, rng)
         return search.path.action
 
-    @step
-    def draw(self, best: int, weights: np.ndarray, temperature: float) -> int:
-        return super().draw(best, weights, temperature)
-
-    @step
     def assess(self, best: int) -> Assessment:
         (visits, totals), search = self.statistics(), self.workers[0].search
         # With a generator of its own, so that asking for a result changes no later move.
@@ -169,11 +145,6 @@ class TreePlanner(Planner):
     @property
     def playouts(self) -> int:
         return self._root_visits() - self.reused
-
-    @property
-    def has_hooks(self) -> bool:
-        """Whether any extension wraps one of these steps, and so needs Python for each move."""
-        return any(self._hooks.values())
 
     def extension(self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.setup.extensions if isinstance(each, kind)), None)

@@ -3,17 +3,17 @@
 import numpy as np
 
 from mcps_agents.search.storage.tree import NO_MOVE
-from mcps_envs.native.compiler import entry
+from mcps_envs.native.compiler import fixed_entry, kernel
 from mcps_envs.native.random import Random, random_flag, uniform
 
 
-@entry
+@kernel
 def random_move(legal: np.ndarray, chance: float, rng: Random) -> int:
     """With this chance, any of the moves in a padded mask. Otherwise NO_MOVE."""
     return random_flag(legal, len(legal), rng) if chance and uniform(rng) < chance else NO_MOVE
 
 
-@entry
+@kernel
 def draw(weights: np.ndarray, temperature: float, rng: Random) -> int:
     """An action, with odds of its weight to the power of 1 / temperature."""
     most, total, chosen = 0.0, 0.0, NO_MOVE
@@ -26,3 +26,8 @@ def draw(weights: np.ndarray, temperature: float, rng: Random) -> int:
             if uniform(rng) * total < odds:  # which leaves each with its share of the final total
                 chosen = action
     return chosen
+
+
+# The same for Python to call
+quick_random_move = fixed_entry(lambda legal, chance, rng: random_move(legal, chance, rng))
+quick_draw = fixed_entry(lambda weights, temperature, rng: draw(weights, temperature, rng))

@@ -55,7 +55,7 @@ def test_a_move_in_machine_code_finds_what_one_in_python_does():
 @pytest.mark.parametrize("temperature", [0.5, 1, 3])
 def test_a_temperature_draws_by_a_power_of_the_weights(temperature):
     weights, rng = np.array([3.0, 0, 1, 6]), Random()
-    counts = np.bincount([variety.draw(weights, temperature, rng) for _ in range(20_000)])
+    counts = np.bincount([variety.quick_draw(weights, temperature, rng) for _ in range(20_000)])
     odds = weights[weights > 0] ** (1 / temperature)
     assert counts[1] == 0
     assert chisquare(counts[weights > 0], 20_000 * odds / odds.sum()).pvalue > 0.001

@@ -42,7 +42,7 @@ class SelfPlayData:
     players: np.ndarray
     games: np.ndarray
     """The number of the game, from 0."""
-    truncated: np.ndarray
+    truncated: np.ndarray | None = None  # as it is in the data that version 0.2 pickled
     """Whether `max_moves` or the env's own limit cut the game off before its outcome."""
 
     def __setstate__(self, stored: dict[str, object]) -> None:
