@@ -71,8 +71,7 @@ class PlanningAgent(OptionSet):
 
     def _assign(self, name: str, value: object) -> None:
         values, known = self._values.changed(**{name: value}), self._unused
-        is_new = getattr(values, name) != getattr(self._values, name)
-        rebuilds = is_new and not self._declared[name].keeps_tree
+        rebuilds = values.differs(self._values, name) and not self._declared[name].keeps_tree
         self._unused, self._values = self._configure(values, rebuilds), values
         warn_unused({n: need for n, need in self._unused.items() if n == name or n not in known})
         if name == "seed":

@@ -108,9 +108,9 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         self._text = f"{type(self).__name__}({', '.join(given)})"
 
     def _assign(self, name: str, value: object) -> None:
-        before = getattr(self._values, name)
+        before = self._values
         super()._assign(name, value)
-        if getattr(values := self._values, name) != before:  # logs tell players apart by this text
+        if (values := self._values).differs(before, name):  # logs tell players apart by this text
             self._describe((), {name: values.passed[name] for name in values.given})
 
     def _configure(self, values: Values, rebuilds: bool) -> dict[str, str]:

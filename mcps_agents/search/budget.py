@@ -34,7 +34,7 @@ class Budget(NamedTuple):
     def less(self, playouts: int) -> "Budget":
         return Budget(self.playouts - playouts, self.clock, self.deadline)
 
-    def batches(self, first: int) -> Iterator[int]:
+    def batches(self, first: int, growth: int = 16) -> Iterator[int]:
         """Split the playouts into sizes to make in turn, at least one, until the deadline."""
         work, clock, deadline = self
         batch, before = first if deadline == math.inf else 1, clock()
@@ -46,7 +46,7 @@ class Budget(NamedTuple):
                 return
             # Aim at half the time left, as playouts slow down while the tree grows.
             span, rate = min(_BATCH_SECONDS, (deadline - now) / 2), batch / max(now - before, 1e-7)
-            batch, before = max(1, min(int(span * rate), 16 * batch)), now
+            batch, before = max(1, min(int(span * rate), growth * batch)), now
 
 
 def most_playouts(playouts: int | None, seconds: float | None) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from mcps_adapters.compiled.boards import Boards
 from mcps_adapters.compiled.game import CompiledGame, load_root
 from mcps_agents.search import variety
-from mcps_agents.search.budget import Budget
+from mcps_agents.search.budget import CLOCKS, Budget
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.forest import Forest
@@ -46,7 +46,8 @@ class CompiledMove(Struct):
             every_action=np.ones(boards.num_actions, bool),
             weights=np.zeros(boards.num_actions),
         )
-        self._planner, self.search.planned = planner, planner.capacity  # it owns the memory
+        self._planner = planner  # which owns the memory that the fields point to
+        self.search.planned = planner.capacity
         planner.reserve(planner.capacity)
 
 
@@ -103,7 +104,7 @@ class CompiledMoves:
         found = Decisions(best, actions, np.zeros(count), np.zeros((count, self._num_actions)))
         _start_all(self._addresses, slots)
         forest.evaluate_roots(count)
-        forest.grow(count, Budget(forest.planners[0].capacity, float, math.inf))
+        forest.grow(count, Budget(forest.planners[0].capacity, CLOCKS["wall"], math.inf))
         _choose_all(self._addresses, *found)
         return found
 

@@ -97,7 +97,12 @@ class Extension(Generic[Set]):
     declares: ClassVar[type[OptionSet]]
 
     def __init_subclass__(cls) -> None:
-        [cls.declares] = get_args(vars(cls)["__orig_bases__"][0])
+        [options] = get_args(cls.__orig_bases__[0])  # type: ignore[attr-defined]
+        cls.declares = options if isinstance(options, type) else OptionSet
+
+    @classmethod
+    def wraps(cls, step: str) -> bool:
+        return getattr(cls, step) is not getattr(Extension, step)
 
     @staticmethod
     def is_wanted(options: Set, setup: Setup) -> bool:

@@ -30,7 +30,7 @@ class Forest:
         self._options = options = first.setup.options.of(Options)
         self._each = len(first.workers)  # workers for each tree
         self._evaluator = evaluator = new_evaluator(
-            leaves.model_at_leaves(first.setup), workers[0], len(workers)
+            leaves.model_at_leaves(first.setup), first.root, first.game, len(workers)
         )
         evaluator.has_repeats = shares_tree = self._each > 1
         weight = options.playout_weight
@@ -62,9 +62,9 @@ class Forest:
 
     def search(self, count: int, budget: Budget) -> None:
         """Spend a budget in each tree, in rounds between which the trees get more room."""
-        planners = self.planners[:count]
+        planners, whole_batches = self.planners[:count], math.ceil(_ROUND / self._each) * self._each
         while True:
-            part = budget.at_most(_ROUND) if budget.deadline < math.inf else budget
+            part = budget.at_most(whole_batches) if budget.deadline < math.inf else budget
             for planner in planners:
                 planner.reserve(part.playouts)
             self.grow(count, part)

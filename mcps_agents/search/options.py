@@ -106,6 +106,12 @@ class Values(SimpleNamespace):
             return self
         return Values(self.agent, self.passed | values, tuning or self._tuning)
 
+    def differs(self, other: "Values", name: str) -> bool:
+        """To choose a default can be a change too, as a choice overrides a game's tuning."""
+        is_newly_chosen = name in self.given ^ other.given
+        has_effect = is_newly_chosen and not self.agent._declared[name].keeps_tree
+        return has_effect or getattr(self, name) != getattr(other, name)
+
     def unused(self, setup: "Setup") -> dict[str, str]:
         """The options that the user turned on to no effect, each with what it lacks."""
         needs = {name: self.agent._declared[name].needs for name in self.given if vars(self)[name]}

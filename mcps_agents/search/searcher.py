@@ -24,7 +24,6 @@ from mcps_agents.search.planner import Planner, new_generator
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_envs import checks
 from mcps_envs.native.random import Random
-from mcps_envs.rules import new_flags
 
 DEFAULT_PLAYOUTS = 1_000
 _FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
@@ -62,7 +61,7 @@ class Searcher:
         self.batches = setup.evaluates_leaves and setup.game.observes
         """Whether games that are searched together share the calls of an evaluator."""
         if rebuilds:
-            self._built: dict[bool, _Built] = {}  # for one game, and for many
+            self._built: dict[bool, _Built] = {}  # by whether it is for many games
 
     def reseed(self, seed: int) -> None:
         """From here on, search as a new one with this seed would."""
@@ -79,11 +78,7 @@ class Searcher:
 
     def prepare(self, root: Root) -> None:
         """Compile and allocate now, and not during the first move."""
-        [planner] = self._built_for(root, 0, *_limits(self.options)).planners
-        if self.options.random_moves:
-            variety.quick_random_move(new_flags(1), 0.0, planner.rng)
-        if self.options.temperature:
-            variety.quick_draw(np.zeros(1), 1.0, planner.rng)
+        self._built_for(root, 0, *_limits(self.options))
 
     def begin(
         self, roots: Sequence[Root], options: Values | None = None, many: bool = False
@@ -139,7 +134,9 @@ class Searcher:
         return None if planner.has_hooks else planner
 
     def _built_for(self, root: Root, games: int, playouts: int, seconds: float) -> _Built:
-        """A forest for so many games, or with 0 what one game alone needs."""
+        """The planners for so many games in step, or with `games=0` for one game alone."""
+        if self.options.temperature or self.options.random_moves:
+            variety.prepare()
         cache, is_many = self._built, games > 0  # an assignment meanwhile replaces the cache
         built = cache.pop(is_many, None)
         fits = built and games <= len(built.planners) and playouts <= built.planners[0].capacity

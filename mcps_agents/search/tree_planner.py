@@ -35,7 +35,7 @@ class TreePlanner(Planner):
         for name in _STEPS:
             step = functools.partial(getattr(TreePlanner, name), me)
             for extension in setup.extensions:
-                if name in vars(type(extension)):
+                if extension.wraps(name):
                     step = vars(self)[name] = functools.partial(getattr(extension, name), me, step)
                     self.has_hooks = True
         self.build()
@@ -52,7 +52,7 @@ class TreePlanner(Planner):
         self.tree = self.trees[0]
         seats = [(tree, number) for tree in self.trees for number in range(setup.workers)]
         self.workers = [  # the workers of a batch of leaves all share the one game
-            Worker(setup, self.root, self.games[place % setup.threads], *seat)
+            Worker(setup, self.games[place % setup.threads], *seat)
             for place, seat in enumerate(seats)
         ]
         self.reserve(1)

@@ -1,10 +1,13 @@
 """The options `random_moves` and `temperature`, which make an agent vary its moves."""
 
+import functools
+
 import numpy as np
 
 from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs.native.compiler import fixed_entry, kernel
 from mcps_envs.native.random import Random, random_flag, uniform
+from mcps_envs.rules import new_flags
 
 
 @kernel
@@ -31,3 +34,10 @@ def draw(weights: np.ndarray, temperature: float, rng: Random) -> int:
 # The same for Python to call
 quick_random_move = fixed_entry(lambda legal, chance, rng: random_move(legal, chance, rng))
 quick_draw = fixed_entry(lambda weights, temperature, rng: draw(weights, temperature, rng))
+
+
+@functools.cache
+def prepare() -> None:
+    """Compile now, and not while a move's clock runs."""
+    quick_random_move(new_flags(1), 0.0, Random())
+    quick_draw(np.ones(1), 1.0, Random())

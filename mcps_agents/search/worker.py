@@ -6,7 +6,6 @@ from typing import TypeVar
 import numpy as np
 
 from mcps_adapters.game import Game
-from mcps_adapters.root import Root
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.selection import selector
@@ -23,11 +22,11 @@ _STEPS, _TAKE_THE_GAME = list(Steps._numba_type_.fields), ("walk", "simulate")
 
 
 class Worker:
-    def __init__(self, setup: Setup, root: Root, game: Game, tree: Tree, number: int) -> None:
+    def __init__(self, setup: Setup, game: Game, tree: Tree, number: int) -> None:
         self.game, self.tree, self.number = game, tree, number  # among those of its tree
-        self.sample = root  # a position of the game, for extensions to compile by
         self.search = search = new_search(tree, game.frame)
         self.first_batch = 128  # playouts that are sure to be quick
+        self.batch_growth = 16  # how many times larger than the last a batch may be
 
         kind, options = setup.rule.parameters, vars(setup.options)
         self.parameters = kind(**{k: v for k, v in options.items() if hasattr(kind, k)})
@@ -61,7 +60,7 @@ class Worker:
 
     def run(self, budget: Budget) -> None:
         """Make at least one playout."""
-        game, batches = self.game, budget.batches(self.first_batch)
+        game, batches = self.game, budget.batches(self.first_batch, self.batch_growth)
         self.reset(False)
         self._run(game, batch := next(batches))
         if batch < budget.playouts:

@@ -31,6 +31,7 @@ def favouring(action):
         ("uct", "exploration", 3),
         ("strong", "exploration", 3),
         ("strong", "knowledge", False),
+        ("strong", "exploration", 0.4),  # the default, which Hex's tuning had replaced
     ],
 )
 def test_an_assigned_option_plays_as_one_given_at_the_start(name, option, value):
@@ -132,6 +133,7 @@ def test_a_signature_shows_every_option_with_its_default():
     [
         ("mcps:batch_size=8", "an evaluator"),
         ("puct:playout_weight=0.5", "an evaluator"),
+        ("uct:evaluate_after=3", "weights or an evaluator"),
         ("mcps:parallel=tree", "threads"),
         ("mcps:threads=2,virtual_loss=3", "tree"),
         ("flat:root_noise=0.25", "priors"),

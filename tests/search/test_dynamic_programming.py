@@ -1,11 +1,15 @@
 """Planning in an env whose observation is its whole state."""
 
+import time
+
 import gymnasium
 import numpy as np
 import pytest
 
 from mcps_agents import make_agent
-from tests.adapters.toys import gym
+from mcps_agents.search.budget import Budget
+from mcps_agents.search.dynamic import induction
+from tests.adapters.toys import begun, gym
 
 
 def episode(agent, env, seed):
@@ -149,3 +153,35 @@ def test_an_observation_is_a_key_only_if_the_user_says_so():
     env = Corridor()
     env.reset()
     assert make_agent("strong:playouts=30,transpositions=true,seed=0").search(env).value == 0
+
+
+class Ledge(Corridor):
+    """To the left of the start is a coin, and a third action goes out of bounds."""
+
+    action_space, observation_space = gymnasium.spaces.Discrete(3), gymnasium.spaces.Discrete(999)
+
+    def __init__(self, length):
+        self.length = length
+
+    def step(self, action):
+        if action == 2:
+            return 998, 0.0, False, True, {}
+        self.place += 2 * int(action) - 1
+        reward = {-1: 0.01, self.length: 1.0}.get(self.place, 0.0)
+        return self.place + 1, reward, reward > 0, False, {}
+
+
+def test_a_truncation_out_of_bounds_is_no_time_limit():
+    env = begun(Ledge(6))
+    result = make_agent("mcps:playouts=200,transpositions=observation,seed=0").search(env)
+    assert (result.action, result.value) == (1, 1)
+
+
+@pytest.mark.parametrize(("nodes", "deadline"), [(512, 0), (3, np.inf)])
+def test_what_induction_has_no_time_or_room_for_keeps_its_value(monkeypatch, nodes, deadline):
+    agent = make_agent("mcps:playouts=200,transpositions=observation,seed=0")
+    planner = agent.searcher.decide(begun(Ledge(6))).planner
+    monkeypatch.setattr(induction, "_LEAST_NODES", nodes)
+    budget = Budget(1, time.perf_counter, deadline)
+    values = induction.backward_induction(planner._node, 3, 50, (0.99, 1), 0, budget)
+    assert values[0] == pytest.approx([0.01, 0.99**5, 0])

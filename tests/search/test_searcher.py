@@ -1,14 +1,22 @@
 """The seams: a move in slices, its form in machine code, and evaluators of both kinds."""
 
+import dataclasses
+import gc
+import time
+import weakref
+
 import numpy as np
 import pytest
+from pettingzoo.classic.rps import rps
 from scipy.stats import chisquare
 
 from mcps_adapters.compiled.boards import Boards
-from mcps_agents import make_agent
+from mcps_agents import UCTAgent, make_agent, self_play
 from mcps_agents.models import weights as files
 from mcps_agents.models.network import Network
 from mcps_agents.search import variety
+from mcps_agents.search.budget import CLOCKS
+from mcps_agents.search.extension import Extension
 from mcps_envs.games import tunings
 from mcps_envs.native.random import Random
 from tests.adapters.toys import Nim, begun, stock
@@ -132,3 +140,74 @@ def test_a_large_offset_of_the_rewards_changes_nothing(name):
     )
     assert far.action == near.action == payouts.argmax()
     assert far.visits.max() == pytest.approx(near.visits.max(), rel=0.1)
+
+
+def test_a_slow_function_that_is_seldom_asked_keeps_to_the_clock(monkeypatch):
+    calls = []
+
+    def slow(observations, masks):  # each call takes a second of this test's clock
+        calls.append(1)
+        return None, None
+
+    monkeypatch.setitem(CLOCKS, "wall", lambda: len(calls) + time.perf_counter() / 1e3)
+    make_agent("uct:evaluate_after=8,seconds=2.5,seed=0", evaluator=slow).act(start("hex"))
+    assert len(calls) == 3
+
+
+def test_a_batch_is_full_against_the_clock_too():
+    sizes = []
+
+    def counting(observations, masks):
+        sizes.append(len(masks))
+        return None, None
+
+    agent = make_agent("uct:batch_size=400,playouts=1200,seconds=99,seed=0", evaluator=counting)
+    agent.act(start("hex", board_size=11))
+    assert max(sizes) == 400
+
+
+def test_simultaneous_moves_ask_a_function_about_every_leaf():
+    calls = []
+    agent = make_agent(
+        "uct:playouts=9,evaluate_after=2", evaluator=lambda *_: (calls.append(1), None)
+    )
+    with pytest.warns(UserWarning, match="evaluate_after has no effect"):
+        agent.act(begun(rps.parallel_env(max_cycles=3)), player="player_0")
+    assert calls
+
+
+@pytest.mark.parametrize("game", [lambda: start("hex", board_size=5), lambda: begun(Nim(15))])
+@pytest.mark.parametrize("lazy", [{}, {"evaluate_after": 2}])
+def test_an_agent_lets_go_of_the_envs_of_earlier_moves(game, lazy):
+    agent = make_agent("mcps:playouts=9", evaluator=lambda *_: (None, None), **lazy)
+    agent.act(env := game())
+    first = weakref.ref(env)
+    agent.act(env := game())
+    gc.collect()
+    assert first() is None
+
+
+def test_the_draw_of_a_move_is_compiled_before_its_clock_starts():
+    variety.prepare.cache_clear()
+    begin("uct", Bandit([0, 1]), 5, temperature=1)
+    assert variety.prepare.cache_info().currsize == 1
+
+
+def test_an_extension_needs_no_options_and_inherits_its_hooks():
+    class Contrary(Extension):
+        def conclude(self, planner, inner, best):
+            return 1 - inner(best)
+
+    class Heir(Contrary):
+        pass
+
+    class Agent(UCTAgent):
+        selection_rule = dataclasses.replace(UCTAgent.selection_rule, extensions=(Heir,))
+
+    assert Agent(playouts=20).act(Bandit([0, 1])) == 0
+
+
+def test_an_agents_seed_fixes_the_openings_of_its_self_play():
+    env, agent = start("hex", board_size=5), make_agent("mcps:playouts=4,seed=0")
+    first, second = (self_play(env, agent, openings=3).observations for _ in "12")
+    assert np.array_equal(first, second)

@@ -122,8 +122,10 @@ def iter_self_play(
     teacher = own_agent(agent)
     if isinstance(teacher, AlphaBetaAgent) or not hasattr(teacher, "search"):
         raise TypeError(f"A teacher needs search(env), for its visits, and {agent!r} has none.")
-    if isinstance(teacher, SearchAgent) and not teacher.is_seeded:
-        teacher.reseed(None)  # or each copy of one agent would play the same games
+    if isinstance(teacher, SearchAgent) and seed is None:
+        if not teacher.is_seeded:
+            teacher.reseed(None)  # or each copy of one agent would play the same games
+        seed = int(teacher.searcher.rng.state)  # so that it fixes the openings and chance too
     pool = None if executor is None else Pool(executor=executor)
     numbers = range(checks.integer("games", games, 1, 10**8))
     seed = None if seed is None else checks.integer("seed", seed, 0, 2**128)

@@ -28,7 +28,7 @@ class Move:
 
     def __init__(self) -> None:
         self.count, self.rewards = 0, 0.0
-        self.outcomes: dict[Node, int] = {}  # but for those that ended the episode
+        self.outcomes: dict[Node, int] = {}  # except those that ended the episode
 
 
 class Node:
@@ -86,7 +86,7 @@ class Model:
             if self._room > 0 or node in move.outcomes:
                 move.outcomes[node] = move.outcomes.get(node, 0) + 1
             if env.player == GAME_OVER and not node.moves:
-                node.novelty /= 1 + node.novelty  # or one out of reach in time would draw for ever
+                node.novelty /= 1 + node.novelty  # or, if out of reach, it would lure for ever
             if env.player == GAME_OVER or budget.is_late():
                 break
         for visited in dict.fromkeys(node for node, _ in reversed(path)):

@@ -46,6 +46,7 @@ class DynamicProgramming(Planner):
         self.closing_seconds = _CLOSING_SHARE * min(budget.deadline - budget.clock(), 1e9)
         self._visits, self.legal = np.zeros(env.num_actions, np.int64), new_flags(env.num_actions)
         self._steps, self._steps_left = 0, min(env.steps_left or options.horizon, options.horizon)
+        self._longest = 0, False  # the longest playout's length, and whether the env truncated it
 
     def searching(self) -> AbstractContextManager[object]:
         return self._env.searching()
@@ -65,8 +66,8 @@ class DynamicProgramming(Planner):
             )
             self._visits[moves[0]] += 1
             self._steps += len(moves)
-            if self._env.player == GAME_OVER and not self._env.is_terminal:  # a limit of its own
-                self._steps_left = len(moves)
+            is_truncated = self._env.player == GAME_OVER and not self._env.is_terminal
+            self._longest = max(self._longest, (len(moves), is_truncated))
             if budget.is_late():
                 return
 
@@ -78,10 +79,12 @@ class DynamicProgramming(Planner):
         return RootStatistics(self._visits, totals)
 
     def finish(self) -> int:
-        model, moves = self._model, self._node.moves
+        model, moves, (longest, is_truncated) = self._model, self._node.moves, self._longest
+        # A truncation that no playout has outlasted may be a time limit of the env's own.
+        steps = longest if is_truncated else self._steps_left
         discounts = model.discount, self._options.discount
         hurried, self._values = backward_induction(
-            self._node, len(self._visits), self._steps_left, discounts, self._steps, self.budget
+            self._node, len(self._visits), steps, discounts, self._steps, self.budget
         )
         # Where no reward is within reach, it still heads for those beyond.
         return max(moves, key=lambda action: (hurried[action], model.value_of(moves[action])))

@@ -5,6 +5,7 @@ from the playouts' returns, as in AlphaGo (Silver et al., 2016). So the shared s
 and a result's `value` are all of playouts alone.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Annotated
@@ -77,7 +78,7 @@ class State(Hook):
 def start(state: State) -> None:
     if state.search.tree.playouts == 0:
         state.known.pool.count = 1
-    state.known.rows[ROOT] = NONE  # it may be another position by now
+    state.known.rows[ROOT] = NONE  # a reused tree's root is another position by now
     state.depth = NOT_YET
     state.inner.start()
 
@@ -120,7 +121,7 @@ def _evaluate(state: State) -> None:
         state.new_priors[0, action] = prior
         if evaluator.masks[0, action]:
             state.new_priors[1, action] = math.log(np.float32(max(prior, _LEAST_PRIOR)))
-        else:  # legal in another visit at most, and then as likely as any
+        else:  # if chance makes it legal in another visit, it is as likely as any
             state.new_priors[1, action] = -math.log(np.float32(frame.num_actions))
     for player in range(frame.num_players):
         state.new_values[player] = 0.0
@@ -187,9 +188,14 @@ class LazyEvaluation(Extension[Options]):
             raise ValueError("An evaluator needs threads=1.")
         self.options, self._model, setup.game.observes = options, model_of(setup), True
 
+    def build(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
+        self._new_evaluator = functools.partial(new_evaluator, self._model, planner.root)
+        inner()
+        del self._new_evaluator  # which would keep the first env alive
+
     def attach(self, worker: Worker) -> None:
         tree, game, options = worker.tree, worker.game, self.options
-        evaluator = new_evaluator(self._model, worker, 1)
+        evaluator = self._new_evaluator(game, 1)
         state = State(
             known=tree.tables(Evaluations),
             evaluator=evaluator,
@@ -207,8 +213,8 @@ class LazyEvaluation(Extension[Options]):
 
         if evaluator.compiled and isinstance(game, CompiledGame):
             state.game, state.ask = game, bind(_ask, state)
-        else:
-            state.ask, worker.first_batch = call_back(ask_python), 1
+        else:  # any playout may now be slow, however quick the last ones were
+            state.ask, worker.batch_growth = call_back(ask_python), 1
         worker.wrap(state, start=start, select=select, back_up=back_up)
         worker.after.append(Term(term, state))
 

@@ -22,12 +22,7 @@ from mcps_agents.search.storage.memory import NONE
 from mcps_agents.search.storage.tree import ROOT
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, Struct, struct_at
-from mcps_envs.native.vectors import (
-    LANES,
-    convert,
-    load,
-    store,
-)
+from mcps_envs.native.vectors import LANES, convert, load, store
 from mcps_envs.rules import GAME_OVER
 
 IDLE, ENDED = -2, -1  # what `Leaf.row` can be besides a row: no leaf, or one that ends the game

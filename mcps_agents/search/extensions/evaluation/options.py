@@ -4,6 +4,7 @@ import os
 
 from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.compiled.root import CompiledRoot
+from mcps_adapters.game import Game
 from mcps_adapters.root import Root
 from mcps_agents.models import weights as files
 from mcps_agents.models.evaluator import Evaluator, Uniform
@@ -11,7 +12,6 @@ from mcps_agents.models.function import Function, FunctionEvaluator
 from mcps_agents.models.network import Network
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import Need, OptionSet, Values, option
-from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 
 
@@ -31,10 +31,11 @@ def model_of(setup: Setup) -> Function | files.Weights | None:
 def is_lazy(setup: Setup) -> bool:
     """By default a learned model is asked lazily, and a function in batches.
 
-    A rule with priors in its formula needs them at every node.
+    A rule with priors in its formula needs them at every node. Simultaneous moves use no formula.
     """
     options, rule = setup.options, setup.rule
-    if rule.reads_priors or not rule.is_selective or "playout_weight" in options.given:
+    has_formula = rule.is_selective and not setup.traits.simultaneous
+    if rule.reads_priors or not has_formula or "playout_weight" in options.given:
         return False
     return options.evaluator is None or "evaluate_after" in options.given
 
@@ -43,13 +44,15 @@ def _heeds_priors(setup: Setup) -> bool:
     return setup.rule.is_selective and (setup.rule.reads_priors or setup.options.prior_weight > 0)
 
 
-def _asks_at_leaves(setup: Setup) -> bool:
-    may_bring_weights = setup.options.knowledge and not setup.knows_game
-    return (model_of(setup) is not None or may_bring_weights) and not is_lazy(setup)
+def _may_ask(setup: Setup) -> bool:
+    """With `knowledge`, a game that is still unknown may bring weights of its own."""
+    return model_of(setup) is not None or (setup.options.knowledge and not setup.knows_game)
 
 
-_AT_LEAVES = Need("an evaluator", _asks_at_leaves)
-_LAZY = Need("a rule without priors in its formula, and no playout_weight", is_lazy)
+_AT_LEAVES = Need("an evaluator that sees every leaf", lambda s: _may_ask(s) and not is_lazy(s))
+_LAZY = Need(
+    "weights or an evaluator that evaluate_after applies to", lambda s: _may_ask(s) and is_lazy(s)
+)
 
 
 class Options(OptionSet):
@@ -73,8 +76,9 @@ class Options(OptionSet):
     value_weight: float = option(0.9, checks.number, 0, 1e6, needs=_LAZY)
 
 
-def new_evaluator(model: Function | files.Weights | None, worker: Worker, rows: int) -> Evaluator:
-    root, game = worker.sample, worker.game
+def new_evaluator(
+    model: Function | files.Weights | None, root: Root, game: Game, rows: int
+) -> Evaluator:
     if model is None:
         return Uniform(game, rows)
     if not isinstance(model, files.Weights):
@@ -89,5 +93,6 @@ def new_evaluator(model: Function | files.Weights | None, worker: Worker, rows: 
 
 def check_weights(options: Values, root: Root) -> None:
     """Another game's weights may have the same shapes, so only the env's name tells them apart."""
-    if options.weights and options.evaluator is None and root.traits.compiled and root.env:
+    has_name = root.traits.compiled and root.env is not None
+    if options.weights and options.evaluator is None and has_name:
         options.weights.check_game(root.env)
