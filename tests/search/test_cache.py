@@ -87,7 +87,7 @@ def test_after_the_compile_command_a_match_compiles_nothing():
 
 
 def test_every_public_name_can_be_imported():
-    code = "from mcps_agents import *; import mcps_agents as m; print(m.rl.self_play is self_play)"
+    code = "from mcps_agents import *; import mcps_agents as m; print(m.self_play is self_play)"
     assert lines(start(code)) == ["True"]
 
 

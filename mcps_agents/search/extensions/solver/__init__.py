@@ -131,7 +131,7 @@ class Solver(Extension[Options]):
         found.policy, found.proven_values = policy / policy.sum(), values
         value = values[best]
         if self.proofs.solved:
-            found.proven = planner.game.omits_nothing_above(most := np.nanmax(values))
+            found.proven = planner.game.omits_nothing_above(most := float(np.nanmax(values)))
             value = most if np.isnan(value) else value
         if not np.isnan(value):
             found.value = found.model_value = float(value)
