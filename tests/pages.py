@@ -21,22 +21,29 @@ def blocks(page, language):
     return [text for marked, text in found if marked == language]
 
 
-def program(page, language="python"):
-    """A page's examples build on each other, so together they are one program."""
-    code = "\n".join(blocks(page, language))
+def shortened(code):
     for long, short in SHORTER.items():
         code = code.replace(long, short)
     return code
 
 
-def run_python(page):
+def program(page, language="python"):
+    """A page's examples build on each other, so together they are one program."""
+    return shortened("\n".join(blocks(page, language)))
+
+
+def scripts(page):
+    """The examples with a `__main__` guard, each of which is a whole program."""
+    return {shortened(code) for code in blocks(page, "python") if "__main__" in code}
+
+
+def run_python(page, already_run=frozenset()):
     """It may write files into the working directory. Examples marked `py` need SB3."""
-    code, variables = program(page), {"__name__": "example"}
-    if "__main__" in code:
-        Path("example.py").write_text(code, "utf-8")
+    for script in scripts(page) - already_run:
+        Path("example.py").write_text(script, "utf-8")
         subprocess.run([sys.executable, "example.py"], check=True, timeout=280)
-    else:
-        exec(code, variables)
+    variables = {"__name__": "example"}
+    exec(program(page), variables)
     if blocks(page, "py"):
         pytest.importorskip("sb3_contrib")
         exec(program(page, "py"), variables)

@@ -58,7 +58,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", CHANGED or PAGES[:1], ids=named)
 def test_the_python_runs(page):
-    pages.run_python(page)
+    pages.run_python(page, already_run=set().union(*map(pages.scripts, pages.MANUAL)))
 
 
 def on_a_small_budget(text):
