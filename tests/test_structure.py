@@ -1,0 +1,115 @@
+"""The source keeps to its rules on private members, on the direction of imports and on types."""
+
+import ast
+import collections
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+FOLDERS = "envs/mcps_envs", "adapters/mcps_adapters", "mcps_agents", "mcps_cli"
+# The syntax tree of each file as a list of its nodes, under a path such as mcps_envs/env.py.
+SOURCE = {
+    path.relative_to((ROOT / folder).parent): list(ast.walk(ast.parse(path.read_bytes())))
+    for folder in FOLDERS
+    for path in sorted((ROOT / folder).rglob("*.py"))
+}
+# A package imports only those before it. All but the first two are in mcps_agents.
+ORDER = [
+    *("mcps_envs", "mcps_adapters", "jobs", "report", "specs", "models", "search", "agents"),
+    *("play", "gtp", "players", "arena", "learning", "rl", "checking", "gymnasium_ids"),
+    *("__init__", "cli"),
+]
+# PettingZoo and Gymnasium ask every env to set these, so we define them without owning them.
+NOT_OURS = {"_cumulative_rewards", "_agent_selector", "_np_random", "_np_random_seed"}
+# A subclass of SB3's VecEnv inherits this, and a class of ours has a member of the same name.
+INHERITED = ("sb3.py", "_options")
+
+
+def is_private(name):
+    """A name that also ends in an underscore, such as `_repr_html_`, belongs to a protocol."""
+    return name.startswith("_") and not name.endswith("_") and name not in NOT_OURS
+
+
+def defined(node):
+    """The name that a node gives to a function, a class, a variable or an attribute of `self`."""
+    match node:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Name(name, ast.Store()):
+            return name
+        case ast.Attribute(ast.Name("self"), name, ast.Store()):
+            return name
+    return None
+
+
+def member(node):
+    """The name of the member that a node uses."""
+    match node:
+        case ast.Attribute(attr=name):
+            return name
+        case ast.Call(ast.Name("getattr" | "hasattr" | "setattr"), [_, ast.Constant(name), *_]):
+            return name
+    return None
+
+
+def imported(path, node):
+    """Each thing of ours that a node imports, as the parts of its dotted name."""
+    names = []
+    if isinstance(node, ast.Import):
+        names = [alias.name.split(".") for alias in node.names]
+    elif isinstance(node, ast.ImportFrom):
+        start = [*path.parts[: -node.level], *(node.module.split(".") if node.module else [])]
+        names = [[*start, alias.name] for alias in node.names]
+    return [parts for parts in names if parts[0].startswith("mcps_")]
+
+
+def folder_of(parts):
+    """The folder whose file defines what a dotted name stands for."""
+    return next(each for each in Path(*parts).parents if each / "__init__.py" in SOURCE)
+
+
+def package(parts):
+    if parts[0] == "mcps_cli":  # the start of `cli`, which is apart only to keep `--help` quick
+        return "cli"
+    if parts[0] != "mcps_agents":
+        return parts[0]
+    inner = Path(*parts[:2])
+    is_module = inner / "__init__.py" in SOURCE or inner.with_suffix(".py") in SOURCE
+    return inner.stem if is_module and parts[1:] else "__init__"
+
+
+def test_no_folder_uses_a_private_member_of_another():
+    owners, found = collections.defaultdict(set), []
+    for path, nodes in SOURCE.items():
+        for name in filter(is_private, filter(None, map(defined, nodes))):
+            owners[name].add(path.parent)
+    for path, nodes in SOURCE.items():
+        for node in nodes:
+            name = member(node)
+            is_foreign = name in owners and path.parent not in owners[name]
+            if is_foreign and (path.name, name) != INHERITED:
+                found.append(f"{path}:{node.lineno} uses {name}")
+            for parts in imported(path, node):
+                if is_private(parts[-1]) and folder_of(parts) != path.parent:
+                    found.append(f"{path}:{node.lineno} imports {'.'.join(parts)}")
+    assert not found, "\n".join(found)
+
+
+def test_imports_run_one_way():
+    assert {package(path.parts) for path in SOURCE} == set(ORDER)
+    found = [
+        f"{path}:{node.lineno} imports {'.'.join(parts)}"
+        for path, nodes in SOURCE.items()
+        for node in nodes
+        for parts in imported(path, node)
+        if ORDER.index(package(parts)) > ORDER.index(package(path.parts))
+    ]
+    assert not found, "\n".join(found)
+
+
+def test_under_a_tenth_of_the_parameters_are_bare_any():
+    types = [
+        ast.unparse(node.annotation)
+        for nodes in SOURCE.values()
+        for node in nodes
+        if isinstance(node, ast.arg) and node.annotation
+    ]
+    share = sum(name in ("Any", "typing.Any") for name in types) / len(types)
+    assert share < 0.1, f"{share:.1%} of the parameters are bare Any"
