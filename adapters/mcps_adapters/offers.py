@@ -57,10 +57,6 @@ class RouteOptions:
         return next((name for name, f in given.items() if callable(f) and not is_jitted(f)), None)
 
     @cached_property
-    def has_compiled_policy(self) -> bool:
-        return is_jitted(self.playout_policy)
-
-    @cached_property
     def hides_secrets(self) -> bool:
         """Whether a route is to redraw or rewind all that it can of what the mover cannot see."""
         return self.redraws and not self.allow_peeking
@@ -84,9 +80,6 @@ class Refusal(NamedTuple):
     """A clause that can follow "as"."""
     error: Exception | None = None
     """What to raise if no later route serves. Without it, the route just does not apply."""
-
-
-NEEDS_COMPILED = Refusal("a jitted playout_policy needs a GameEnv on the compiled route")
 
 
 class Memory:

@@ -2,13 +2,15 @@
 
 import weakref
 
+from numba.extending import is_jitted
+
 from mcps_adapters.compiled import route as compiled
 from mcps_adapters.copying import route as copying
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden import gate
 from mcps_adapters.offers import Memory, Refusal, Route, RouteOptions
 from mcps_adapters.openspiel import route as openspiel
-from mcps_adapters.python.root import custom_root
+from mcps_adapters.python.root import PythonRoot
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading import turns
 from mcps_adapters.reading.layers import peel
@@ -26,6 +28,7 @@ ROUTES: dict[str, Route] = {  # the fastest first
     "snapshot": copying.offer_snapshot,
     "inherited hooks": copying.offer_inherited_hooks,
 }
+_NEEDS_COMPILED = Refusal("a jitted playout_policy needs a GameEnv on the compiled route")
 
 
 class Router:
@@ -34,14 +37,13 @@ class Router:
     def __init__(self, options: RouteOptions) -> None:
         self.options, self._memory = options, Memory()
         self._routes = ROUTES if options.route == "auto" else {options.route: ROUTES[options.route]}
-        # The envs that passed the gate with nothing to hide, by their id and compiled route.
-        self._open_games = weakref.WeakValueDictionary[tuple[int, str], object]()
+        # The games that took the route "compiled" with nothing to hide, by their ids.
+        self._open_games = weakref.WeakValueDictionary[int, GameEnv]()
 
     def open(self, env: object) -> Root:
         """The present position of an env or a `Seat`, on the best route that is honest."""
         core, as_shipped = peel(env)
-        is_known = as_shipped and (id(env), "compiled") in self._open_games
-        if is_known and isinstance(core, GameEnv) and not turns.is_out(core):  # a move may be short
+        if as_shipped and id(core) in self._open_games and not turns.is_out(core):  # a shortcut
             return compiled.root_of("compiled", core.compiled_position(), env, self.options)
         return self.explain(env)[0]
 
@@ -50,12 +52,12 @@ class Router:
         if isinstance(env, Position):  # these two are no envs, and each has only one route
             return compiled.root_of("compiled", env, None, self.options), {}
         if isinstance(env, Simulator):
-            return custom_root(env, self.options), {}
+            return self._custom_root(env), {}
         found, refusals = unwrap(env), dict[str, Refusal]()
         for name, route in self._routes.items():
             if not isinstance(answer := self._try(route, found), Refusal):
-                if answer.traits.compiled and not answer.traits.secrets:
-                    self._open_games[id(env), name] = env
+                if name == "compiled" and not answer.traits.secrets:
+                    self._open_games[id(found.base)] = found.base
                 return answer, refusals
             refusals[name] = answer
         errors = [refusal.error for refusal in refusals.values() if refusal.error]
@@ -65,10 +67,19 @@ class Router:
         raise errors[-1] if errors else ValueError("\n".join(reasons))
 
     def _try(self, route: Route, found: Unwrapped) -> Root | Refusal:
+        if route is not compiled.offer and is_jitted(self.options.playout_policy):
+            return _NEEDS_COMPILED
         try:
             if isinstance(offer := route(found, self.options, self._memory), Refusal):
                 return offer
-            has_passed = route is twins.offer and (id(found.env), "twin") in self._open_games
-            return (not has_passed and gate.refusal(offer, self.options)) or offer.open()
+            return gate.refusal(offer, self.options) or offer.open()
         except CopyError as error:
             return Refusal(f"its copies fail: {error}".rstrip("."), error)
+
+    def _custom_root(self, simulator: Simulator) -> Root:
+        """A user's simulator answers for its own honesty."""
+        if is_jitted(self.options.playout_policy):
+            raise ValueError(f"A Simulator cannot be searched, as {_NEEDS_COMPILED.reason}.")
+        if self.options.route != "auto" or self.options.resample:
+            raise ValueError("A Simulator is its own route, with its own resampling.")
+        return PythonRoot(simulator, simulator, self.options)

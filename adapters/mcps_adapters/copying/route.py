@@ -12,12 +12,13 @@ from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, ho
 from mcps_adapters.copying.rehearsal import check_redraw, rehearse
 from mcps_adapters.hidden.redraws import Redraw, collects_moves, own_redraw
 from mcps_adapters.hidden.secrets import Kind
-from mcps_adapters.offers import NEEDS_COMPILED, Memory, Offer, Refusal, RouteOptions
+from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
 from mcps_adapters.python.root import CopiedRoot
 from mcps_adapters.python.rounds import CycleSimulator, ParallelSimulator
-from mcps_adapters.reading.layers import through_conversions
+from mcps_adapters.reading.layers import Env, definer, through_conversions
+from mcps_adapters.reading.moves import mover_space
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.reading.unwrapping import Unwrapped
 from mcps_envs import GameEnv
@@ -54,9 +55,7 @@ def _trusts_hooks(found: Unwrapped, memory: Memory) -> bool:
 
 def _offer(
     found: Unwrapped, options: RouteOptions, memory: Memory, make: Callable[[], Copies]
-) -> Offer | Refusal:
-    if options.has_compiled_policy:
-        return NEEDS_COMPILED
+) -> Offer:
     env, copies = found.env, functools.cache(make)
     redraw, redraws = None, Kind.NOTHING
     if options.resample:
@@ -70,11 +69,12 @@ def _offer(
         yield from copies().envs  # it may hold envs besides its layers
 
     def open_root() -> CopiedRoot:
-        kind = _simulator_for(env, in_rounds)
-        simulator = kind(env, found.player, copies(), redraw, options)
+        simulator = _simulator_for(env, in_rounds)(env, found.player, copies(), redraw)
         simulator.max_return = _max_return(found)
+        if options.move_coding in (None, "counted") and not in_rounds:
+            simulator.num_move_codes = _num_move_codes(env, simulator)
         _check_copies(simulator, found, memory)
-        return CopiedRoot(simulator, env, counted=options.move_coding == "counted")
+        return CopiedRoot(simulator, env, options)
 
     return Offer(open_root, copied(), redraws, [*through_conversions(env)] if in_rounds else ())
 
@@ -91,6 +91,14 @@ def _max_return(found: Unwrapped) -> float | None:
     if isinstance(found.core, GameEnv):
         return found.core.compiled_position().rules.max_return
     return facts(found.core).max_return
+
+
+def _num_move_codes(env: Env, simulator: EnvSimulator) -> int | None:
+    """Those of the env's own `move_code`, unless a wrapper around that changes the actions."""
+    coder = definer(env, "move_code")
+    if coder is None or mover_space(coder) != mover_space(env):
+        return None
+    return getattr(coder, "num_move_codes", None) or simulator.num_players * simulator.num_actions
 
 
 def _check_copies(simulator: EnvSimulator, found: Unwrapped, memory: Memory) -> None:

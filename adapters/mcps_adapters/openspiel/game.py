@@ -15,9 +15,8 @@ import numpy as np
 from mcps_adapters.errors import EnvError
 from mcps_adapters.frame import Frame
 from mcps_adapters.openspiel.states import CHANCE, draw_chance
-from mcps_adapters.python.counted import Counted, count_play
+from mcps_adapters.python.counted import count_play
 from mcps_adapters.python.game import OutOfTime, SteppedGame
-from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.settings import Settings
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
@@ -104,8 +103,8 @@ def _packer(count: int) -> Callable[..., bytes]:
 
 
 class SpielGame(SteppedGame):
-    def __init__(self, simulator: Simulator, settings: Settings) -> None:
-        super().__init__(simulator, settings)
+    def __init__(self, root: "SpielRoot", settings: Settings) -> None:
+        super().__init__(root, settings)
         numbers = np.zeros(4 + max(self._actions, 2 * settings.horizon), np.int64)
         first_codes, codes = np.tile(np.arange(self._actions, dtype=np.int32), (2, 1))
         self._writer = writer = FrameWriter(
@@ -117,9 +116,9 @@ class SpielGame(SteppedGame):
 
     def load(self, root: "SpielRoot") -> None:  # type: ignore[override]
         super().load(root)
-        self._spiel, self._room = root.spiel, _MOST_BYTES
-        if isinstance(root.simulator, Counted):  # whose counting the writer takes over
-            self._writer.first_codes[:] = root.simulator.first_codes
+        self._spiel, self._room = root.simulator, _MOST_BYTES
+        if root.first_codes:  # the writer takes over the counting
+            self._writer.first_codes[:] = root.first_codes
         self._drew, self._weight = self._spiel.has_drawn, 1.0
         self._first, self._from_root = b"", Known()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from mcps_adapters.hidden.secrets import Kind
-from mcps_adapters.offers import NEEDS_COMPILED, Memory, Offer, Refusal, RouteOptions
+from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.openspiel import states, worlds
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.openspiel.game import SpielGame
@@ -21,34 +21,34 @@ _SHIMMY = "shimmy.openspiel_compatibility", "OpenSpielCompatibilityV0"
 
 
 class SpielRoot(PythonRoot):
-    def __init__(self, spiel: SpielSimulator, env: object, *, counted: bool) -> None:
-        super().__init__(spiel, env, counted=counted)
-        self.spiel, self.traits = spiel, self.traits._replace(chance=spiel.has_chance)
+    simulator: SpielSimulator
+
+    def __init__(self, simulator: SpielSimulator, env: object, options: RouteOptions) -> None:
+        super().__init__(simulator, env, options)
+        self.traits = self.traits._replace(chance=simulator.has_chance)
 
     @property
     def kind(self) -> Hashable:
-        return super().kind, type(self.spiel)
+        return super().kind, type(self.simulator)
 
     def new_game(self, settings: Settings) -> SteppedGame:
         has_plain_playouts = settings.discount == 1 and not (settings.chooser or settings.policy)
-        is_in_turns = type(self.spiel) is SpielSimulator
-        if has_plain_playouts and is_in_turns and self.spiel.num_move_codes is None:
-            return SpielGame(self.simulator, settings)
+        is_in_turns = type(self.simulator) is SpielSimulator
+        if has_plain_playouts and is_in_turns and not callable(self.coding):
+            return SpielGame(self, settings)
         return super().new_game(settings)
 
-    def shown_to_policy(self) -> object:
-        return self.spiel.state
+    def in_play(self) -> object:
+        return self.simulator.state
 
     def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         self.simulator.restart(rng)
-        return self.spiel.has_drawn
+        return self.simulator.has_drawn
 
 
 def offer(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
     if (seat := _seat(found)) is None:
         return Refusal("it is no OpenSpiel state, nor an env that does nothing but play one")
-    if options.has_compiled_policy:
-        return NEEDS_COMPILED
     if options.python_function and _is_shimmy(found.core):
         return Refusal(f"the agent's {options.python_function} expects a copy of shimmy's env")
     state, player = seat
@@ -67,9 +67,7 @@ def offer(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Re
             draw = worlds.worlds_of(state, player)
         in_rounds = game.get_type().dynamics.name == "SIMULTANEOUS"
         simulator = (SpielRoundSimulator if in_rounds else SpielSimulator)(state, player, draw)
-        if callable(options.move_coding):
-            simulator.code_by(options.move_coding, options.num_move_codes)
-        return SpielRoot(simulator, found.env, counted=options.move_coding == "counted")
+        return SpielRoot(simulator, found.env, options)
 
     kinds = Kind.ALL if options.resample else Kind.STATE if redraws else Kind.NOTHING
     return Offer(open_root, [state], kinds, rewinds=[state] if options.redraws else ())

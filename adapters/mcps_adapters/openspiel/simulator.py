@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import random
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,11 +38,6 @@ class SpielSimulator(Simulator):
         self.has_chance = game.get_type().chance_mode.name != "DETERMINISTIC"
         self._root_key = functools.reduce(_key_after, () if worlds else root.history(), 0)
         self._nothing, self._rng = [0.0] * self.num_players, None
-        self._coding: Any = None
-
-    def code_by(self, coding: Callable[[Any, int], int], num_codes: int | None) -> None:
-        self._coding = coding
-        self.num_move_codes = num_codes or self.num_players * self.num_actions
 
     def restart(self, rng: np.random.Generator) -> None:
         if rng is not self._rng:  # a new search. Python's generator is the quicker for one number.
@@ -66,9 +61,6 @@ class SpielSimulator(Simulator):
         elif not self._pays_on_the_way:
             return None
         return self.gains()
-
-    def move_code(self, action: int) -> int:
-        return self._coding(self.state, action)
 
     def outcome(self) -> int:
         """What the mover sees, or where nothing is hidden a hash of the history."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import functools
 import numbers
 import zlib
 from abc import abstractmethod
@@ -17,7 +16,6 @@ from mcps_adapters.copying.chance import global_generators
 from mcps_adapters.copying.copies import Copies, state_key
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.redraws import Redraw
-from mcps_adapters.offers import RouteOptions
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading import turns
 from mcps_adapters.reading.actions import numbering
@@ -30,13 +28,7 @@ from mcps_adapters.reading.layers import (
     steps_left,
     stock_gymnasium,
 )
-from mcps_adapters.reading.moves import (
-    KEEP_THE_MASK,
-    find_mask,
-    mask_source,
-    mover_space,
-    without_mask,
-)
+from mcps_adapters.reading.moves import KEEP_THE_MASK, find_mask, mask_source, without_mask
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.root import Action
 from mcps_envs import GAME_OVER
@@ -47,21 +39,12 @@ class EnvSimulator(Simulator):
     advice = ""  # for an error in the env's `step`
     _legal: Sequence[int]
 
-    def __init__(
-        self, env: Env, mover: object, copies: Copies, redraw: Redraw | None, options: RouteOptions
-    ) -> None:
-        self._mover, coding, num_codes = mover, options.move_coding, options.num_move_codes
+    def __init__(self, env: Env, mover: object, copies: Copies, redraw: Redraw | None) -> None:
+        self._mover, self.copies, self.redraw = mover, copies, redraw
         self.numberings = spaces = [numbering(space) for space in self._inspect(env)]
         self.route, self.num_players = copies.route, len(spaces)
         self.num_actions = max(space.size for space in spaces)
-        coder = None if coding == "action" or self.moves_at_once else definer(env, "move_code")
-        if callable(coding):
-            self.num_move_codes = num_codes or self.num_players * self.num_actions
-        elif coder is not None and mover_space(coder) == mover_space(env):
-            num_codes = getattr(coder, "num_move_codes", None)
-            self.num_move_codes = num_codes or self.num_players * self.num_actions
         copies.dice.borrow_from_modules(copies.envs)
-        self.copies, self.redraw, self._coding = copies, redraw, coding
         self.facts = facts(base_of(env))
         self.hides_information = redraw is not None or self.moves_at_once
         self.pending: dict[object, Action] = {}  # moves made, that the env has yet to get
@@ -84,9 +67,7 @@ class EnvSimulator(Simulator):
         self.env, (self.player, self._legal, self.observation) = env, self._root
         if self.redraw and _is_other_env(self.redraw.function(env, rng), env):
             raise TypeError(f"{self.redraw.name} must change the env in place, and return nothing.")
-        if callable(self._coding):
-            self._code = functools.partial(self._coding, env)
-        elif self.num_move_codes is not None:
+        if self.num_move_codes is not None:
             self._code = definer(env, "move_code").move_code
 
     def take_up(self, env: Env) -> None:

@@ -14,8 +14,7 @@ import numpy as np
 
 from mcps_adapters.errors import EnvError
 from mcps_adapters.frame import MAX_MARKS, Explored, Line, new_frame
-from mcps_adapters.python.counted import Counted
-from mcps_adapters.python.simulator import Simulator
+from mcps_adapters.python.counted import count_play
 from mcps_adapters.settings import Settings
 from mcps_envs import checks
 from mcps_envs.checks import STUCK
@@ -37,14 +36,15 @@ class SteppedGame:
 
     compiled = False
 
-    def __init__(self, simulator: Simulator, settings: Settings) -> None:
+    def __init__(self, root: "PythonRoot", settings: Settings) -> None:
+        simulator = root.simulator
         self._players = checks.integer(
             "The number of players", simulator.num_players, 1, MAX_PLAYERS
         )
         self._actions = checks.integer(
             "The number of actions", simulator.num_actions, 1, MAX_ACTIONS
         )
-        if (codes := simulator.num_move_codes) is not None:
+        if (codes := root.num_move_codes) is not None:
             codes = checks.integer("num_move_codes", codes, 1, MAX_MOVE_CODES)
         self._codes = codes
         self.frame = frame = new_frame(self._players, self._actions, codes)
@@ -62,6 +62,8 @@ class SteppedGame:
         self._root, self.simulator, self._paid_early = root, root.simulator, False
         self._settings.apply(self.frame, root.simulator.max_return)
         self._horizon, self._discount = self.frame.horizon, self.frame.discount
+        self._next_codes = list(root.first_codes or ())  # empty unless moves are coded by count
+        self._move_code = self._next_codes.__getitem__ if self._next_codes else root.move_code
         self._rng = np.random.default_rng(int(self.frame.rng.state))
         self._uniform = random.Random(int(self._rng.integers(2**63))).random
 
@@ -87,6 +89,7 @@ class SteppedGame:
             self.simulator.restart(self._rng)
         self._moves, self._weight, self._returns = 0, 1.0, [0.0] * self._players
         self._line: list[int] = []
+        self._next_codes[:] = self._root.first_codes or ()
         self._describe(_index("The player", self.simulator.player, GAME_OVER, self._players))
 
     def play(self, action: int) -> None:
@@ -113,7 +116,7 @@ class SteppedGame:
             if type(action) is not int or not 0 <= action < actions:
                 code = action = _index(_ACTION, action, 0, actions)
             if codes is not None:
-                code = simulator.move_code(action)
+                code = self._move_code(action)
                 if type(code) is not int or not 0 <= code < codes:
                     code = _index(_CODE, code, 0, codes)
             played[player, code] = 1
@@ -179,8 +182,10 @@ class SteppedGame:
             lines = [actions for actions in found if len(actions) == min(map(len, found))]
             if now[1] == before or len(lines) != 1 or not root.follows(earlier, lines[0]):
                 return None
-        if isinstance(root.simulator, Counted) and isinstance(earlier.simulator, Counted):
-            root.simulator.follow(earlier.simulator, lines[0])
+        if earlier.first_codes:  # the kept statistics go by the codes that the line led to
+            root.first_codes = earlier.first_codes[:]
+            for action in lines[0]:
+                count_play(root.first_codes, action, self.frame.num_codes)
         return Line(lines[0])
 
     def _outcome(self) -> int:
@@ -198,7 +203,7 @@ class SteppedGame:
     def _ask_user(self, legal: Sequence[int]) -> int:
         root, policy = self._root, self._settings.policy
         offered: list[Any] = [root.env_action(self.simulator.player, int(index)) for index in legal]
-        action = policy(root.shown_to_policy(), offered[:], self._rng)  # type: ignore[misc]
+        action = policy(root.in_play(), offered[:], self._rng)  # type: ignore[misc]
         if isinstance(offered[0], np.ndarray):
             offered, action = [each.tolist() for each in offered], np.asarray(action).tolist()
         if not isinstance(action, int | np.integer | list) or action not in offered:
@@ -211,6 +216,8 @@ class SteppedGame:
         rewards = self.simulator.step(action)
         if rewards is not None:
             self._earn(rewards)
+        if self._next_codes:
+            count_play(self._next_codes, action, self._codes or 0)
         self._moves += 1
         self._weight *= self._discount
         player = GAME_OVER if self._moves >= self._horizon else self.simulator.player
@@ -231,8 +238,7 @@ class SteppedGame:
         self.frame.player = player
         if player == GAME_OVER:
             return
-        simulator, actions, codes = self.simulator, self._actions, self._codes
-        legal = simulator.legal_actions()
+        legal, actions, codes = self.simulator.legal_actions(), self._actions, self._codes
         if not len(legal):
             raise EnvError(STUCK)
         self._legal[:], count = self._none_legal, 0
@@ -240,7 +246,7 @@ class SteppedGame:
             if type(action) is not int or not 0 <= action < actions:
                 action = _index(_ACTION, action, 0, actions)
             if codes is not None and not self._legal[action]:
-                code = simulator.move_code(action)
+                code = self._move_code(action)
                 if type(code) is not int or not 0 <= code < codes:
                     code = _index(_CODE, code, 0, codes)
                 self._frame_codes[action], self._listed[count] = code, action
@@ -256,7 +262,7 @@ def _draw(game: SteppedGame, legal: Sequence[int]) -> int:
 def _code(game: SteppedGame, legal: Sequence[int], action: int) -> int:
     if game._codes is None:
         return action
-    return _index(_CODE, game.simulator.move_code(action), 0, game._codes)
+    return _index(_CODE, game._move_code(action), 0, game._codes)
 
 
 def _index(name: str, value: object, low: int, stop: int) -> int:

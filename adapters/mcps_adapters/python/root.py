@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from mcps_adapters.offers import NEEDS_COMPILED, RouteOptions
-from mcps_adapters.python.counted import Counted
+from mcps_adapters.offers import RouteOptions
+from mcps_adapters.python.counted import num_counted_codes
 from mcps_adapters.python.envs import EnvSimulator, GymSimulator
 from mcps_adapters.python.game import SteppedGame
 from mcps_adapters.python.simulator import Simulator
@@ -17,34 +17,43 @@ from mcps_envs import GAME_OVER
 class PythonRoot(Root):
     """That of a user's `Simulator`. Its subclasses tell what only our own simulators know."""
 
-    gym_simulator: GymSimulator | None = None
-    """The simulator, without any counting of moves, if it plays copies of a Gymnasium env."""
+    first_codes: list[int] | None = None
+    """If moves are coded by their count: the code of each action's next use."""
     sensible_moves: Callable[[Sequence[int]], Sequence[int]] | None = None
     """Narrows the simulator's legal moves for an informed playout."""
 
-    def __init__(self, simulator: Simulator, env: object, *, counted: bool = False) -> None:
-        self.route, self.env, self._plain = simulator.route, env, simulator
-        counts = counted and simulator.num_move_codes is None
-        self.simulator = Counted(simulator) if counts else simulator
+    def __init__(self, simulator: Simulator, env: object, options: RouteOptions) -> None:
+        self.route, self.env, self.simulator = simulator.route, env, simulator
         secrets, simultaneous = bool(simulator.hides_information), simulator.moves_at_once
         self.traits = Traits(compiled=False, secrets=secrets, simultaneous=simultaneous)
+        self.coding, actions = options.move_coding, simulator.num_actions
+        self.num_move_codes = None if self.coding == "action" else simulator.num_move_codes
+        if callable(self.coding):
+            self.num_move_codes = options.num_move_codes or simulator.num_players * actions
+        elif self.coding == "counted" and self.num_move_codes is None:
+            self.num_move_codes, self.first_codes = num_counted_codes(actions), [*range(actions)]
 
     @property
     def kind(self) -> Hashable:
-        simulator = self.simulator
-        sizes = simulator.num_players, simulator.num_actions, simulator.num_move_codes
-        return *sizes, self.traits, type(self), type(simulator) is Counted
+        sizes = self.simulator.num_players, self.simulator.num_actions, self.num_move_codes
+        return *sizes, self.traits, type(self), self.first_codes is None
 
     def new_game(self, settings: Settings) -> SteppedGame:
-        return SteppedGame(self.simulator, settings)
+        return SteppedGame(self, settings)
 
     def env_action(self, player: int, index: int) -> Action:
-        first = self._plain.first_actions
+        first = self.simulator.first_actions
         return index if first is None else int(first[player]) + index
 
-    def shown_to_policy(self) -> object:
-        """The game in play, as a user's playout policy is given it."""
+    def in_play(self) -> object:
+        """The game in play, as the user's playout policy and move coding are given it."""
         return self.simulator
+
+    def move_code(self, index: int) -> int:
+        """By the user's function, or else by the game itself."""
+        if callable(self.coding):
+            return self.coding(self.in_play(), self.env_action(self.simulator.player, index))
+        return self.simulator.move_code(index)
 
     def follows(self, earlier: "PythonRoot", line: Sequence[int]) -> bool:
         """Whether a line whose end has this root's `outcome` does lead here. Hold `searching`."""
@@ -60,21 +69,20 @@ class PythonRoot(Root):
 class CopiedRoot(PythonRoot):
     """That of an env whose copies are stepped."""
 
-    _plain: EnvSimulator
+    simulator: EnvSimulator
 
-    def __init__(self, simulator: EnvSimulator, env: object, *, counted: bool) -> None:
-        super().__init__(simulator, env, counted=counted)
+    def __init__(self, simulator: EnvSimulator, env: object, options: RouteOptions) -> None:
+        super().__init__(simulator, env, options)
         if isinstance(simulator, GymSimulator):
-            self.gym_simulator = simulator
             self.traits = self.traits._replace(fully_observed=simulator.layout is not None)
         if sensible := simulator.redraw and simulator.facts.sensible:
             self.sensible_moves = lambda legal: sensible(simulator.env.unwrapped, legal)
 
     def env_action(self, player: int, index: int) -> Action:
-        return self._plain.numberings[player].action(index)
+        return self.simulator.numberings[player].action(index)
 
-    def shown_to_policy(self) -> object:
-        return self._plain.env
+    def in_play(self) -> object:
+        return self.simulator.env
 
     def follows(self, earlier: PythonRoot, line: Sequence[int]) -> bool:
         """Two positions may look alike, so the whole states are compared."""
@@ -90,19 +98,8 @@ class CopiedRoot(PythonRoot):
 
     def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         self.simulator.restart(rng)
-        if self._plain.redraw:
+        if self.simulator.redraw:
             return lambda: True
-        fingerprint = self._plain.copies.dice.fingerprint
+        fingerprint = self.simulator.copies.dice.fingerprint
         before = fingerprint()
         return lambda: fingerprint() != before
-
-
-def custom_root(simulator: Simulator, options: RouteOptions) -> PythonRoot:
-    """The route `custom`. A user's simulator answers for its own honesty."""
-    coding = options.move_coding
-    if options.has_compiled_policy:
-        raise ValueError(f"A Simulator cannot be searched, as {NEEDS_COMPILED.reason}.")
-    recodes = callable(coding) or (coding == "action" and simulator.num_move_codes is not None)
-    if options.route != "auto" or options.resample or recodes:
-        raise ValueError("A Simulator is its own route, with its own codes and resampling.")
-    return PythonRoot(simulator, simulator, counted=coding == "counted")

@@ -16,7 +16,6 @@ from pettingzoo import AECEnv
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import SnapshotCopies, hook_copies, hooks_cover_step, state_key
 from mcps_adapters.copying.instances import SecondInstance
-from mcps_adapters.offers import RouteOptions
 from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
 from mcps_adapters.reading import stock
 from mcps_adapters.reading.layers import name_of
@@ -82,7 +81,7 @@ class _Comparison:
         has_hooks = is_begun and hooks_cover_step(env) is not None
         copies = hook_copies(env, SecondInstance()) if has_hooks else SnapshotCopies(env, Dice())
         kind = AECSimulator if isinstance(env, AECEnv) else GymSimulator
-        simulator = kind(env, None, copies, None, RouteOptions(move_coding="action"))
+        simulator = kind(env, None, copies, None)
 
         def games(resets: bool) -> Iterator[int]:
             while True:

@@ -5,7 +5,7 @@ import gymnasium
 from mcps_adapters import twins
 from mcps_adapters.compiled import route as compiled
 from mcps_adapters.hidden.secrets import Kind
-from mcps_adapters.offers import NEEDS_COMPILED, Memory, Offer, Refusal, RouteOptions
+from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.reading.layers import stock_gymnasium
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.reading.unwrapping import Unwrapped
@@ -15,8 +15,6 @@ from mcps_adapters.twins.comparison import difference
 
 
 def offer(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
-    if options.has_compiled_policy:
-        return NEEDS_COMPILED
     if port := ports.registered(found.base):
         return offer_port(port, found.env, options)
     if (twin := twins.twin_of(found.base)) is None:
@@ -54,4 +52,4 @@ def offer_port(port: ports.Port, env: ports.Ported, options: RouteOptions) -> Of
         return compiled.root_of("twin", port.position(env, game), env, options)
 
     redraws = compiled.redrawn_in(first, options)
-    return compiled.refusal(first, options) or Offer(open_root, [env, game], redraws)
+    return compiled.refusal(first, options) or Offer(open_root, [env], redraws)

@@ -25,7 +25,8 @@ class DynamicProgramming(Planner):
     @staticmethod
     def suits(setup: Setup, root: Root) -> bool:
         """An evaluator and a playout policy work only in a tree."""
-        if not (isinstance(root, PythonRoot) and root.gym_simulator and setup.game.keys):
+        is_gym = isinstance(root, PythonRoot) and isinstance(root.simulator, GymSimulator)
+        if not (is_gym and setup.game.keys):
             return False
         needs_tree = setup.game.observes or setup.options.playout_policy is not None
         return (root.traits.fully_observed or setup.game.keys == "observation") and not needs_tree
@@ -37,7 +38,7 @@ class DynamicProgramming(Planner):
         self._subject: tuple[object, object] = None, None  # the model's env, and its layout
 
     def take_up(self, root: Root, budget: Budget) -> None:
-        env: GymSimulator = root.gym_simulator  # type: ignore[attr-defined]
+        env: GymSimulator = root.simulator  # type: ignore[attr-defined]
         options, (known_env, known_layout) = self._options, self._subject
         if not (options.reuse and root.env is known_env and env.layout is known_layout):
             self._model = Model(options.discount, options.max_memory)
