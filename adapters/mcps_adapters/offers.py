@@ -25,7 +25,7 @@ class RouteOptions:
     """The agent's options that concern how the env is simulated."""
 
     route: str = "auto"
-    move_coding: str | Callable[[Any, int], int] | None = None
+    move_coding: str | Callable[[Any, Any], int] | None = None
     num_move_codes: int | None = None
     resample: Callable[[Any, np.random.Generator], object] | None = None
     allow_peeking: bool = False

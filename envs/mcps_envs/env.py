@@ -326,6 +326,10 @@ class GameEnv(AECEnv):
         """Internal: whether the rules have a `resample_hidden`."""
         return self._rules.resample_hidden is not None
 
+    def arguments_as_text(self) -> str:
+        """Internal: what the constructor was given, which `settings` may tell only in part."""
+        return repr((self._arguments, self.settings))
+
     def compiled_position(self) -> Position:
         """Internal: the compiled game as it stands, valid until the env next changes."""
         self._require_turn()

@@ -139,4 +139,6 @@ def _cause(error: Exception) -> str:
         if not (is_of_library(module) or module.partition(".")[0] in _NOT_THE_USERS):
             place = SourceLine(frame.f_code.co_filename, line, frame.f_code.co_name)
             return place.message(f"{type(error).__name__}: {error}")
-    return str(error) or type(error).__name__
+    if isinstance(error, ValueError) and str(error):  # as ours are, which name their cause
+        return str(error)
+    return f"{type(error).__name__}: {error}"

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
+from pettingzoo.utils import wrappers
 
 from mcps_adapters import legal_actions
 from mcps_adapters.compiled.boards import Boards
@@ -255,6 +256,25 @@ def test_a_secret_deal_without_a_redraw_is_refused(observe):
     is_secret = observe is coin_observe
     with pytest.raises(ValueError, match="a deal that") if is_secret else contextlib.nullcontext():
         make_agent("uct:playouts=2").act(env)
+
+
+def test_one_class_may_deal_openly_or_in_secret_by_an_option_outside_its_settings():
+    class Dealt(CoinEnv):
+        def __init__(self, is_open):
+            super().__init__(COIN_RULES.in_the_open)
+            self.is_open = is_open
+
+        def deal(self, state, rng):
+            state.coin = rng.integers(2)
+
+        def planes(self, state, player):
+            return np.int8([0, state.coin * (player or self.is_open)])
+
+    agent, env = make_agent("uct:playouts=2"), begun(wrappers.BaseWrapper(Dealt(True)))
+    assert agent.search(env).route == "compiled"
+    env.env = begun(Dealt(False))  # the wrapper has passed the gate, but not with this game
+    with pytest.raises(ValueError, match="a deal that"):
+        agent.act(env)
 
 
 def test_an_agent_that_cannot_redraw_is_refused_by_an_env_with_a_redraw():

@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from pettingzoo import ParallelEnv
+from pettingzoo.classic.tictactoe import tictactoe
 from pettingzoo.utils import parallel_to_aec
 
 from mcps_adapters import EnvError, RememberMask, legal_actions
@@ -60,6 +61,23 @@ def test_an_env_that_fails_in_random_play_is_not_told_to_write_hooks(stones):
     with pytest.raises(KeyError, match="under plain random play") as caught:
         MCPSAgent(playouts=3).act(begun(Failing(stones)))
     assert "clone_state" not in "".join(caught.value.__notes__)
+
+
+def test_an_env_that_selects_an_agent_who_has_left_is_named():
+    class Deserted(Nim):
+        def step(self, action):
+            if action is None:
+                self._was_dead_step(action)
+            else:
+                self.terminations[self.agent_selection] = True  # and it stays selected
+
+    with pytest.raises(EnvError, match=r"Deserted gives the turn to .*, which has left"):
+        MCPSAgent(playouts=3).act(begun(Deserted()))
+
+
+def test_an_env_whose_wrapper_knows_that_it_was_never_reset_is_not_searched():
+    with pytest.raises(ValueError, match="has not begun"):
+        MCPSAgent().act(tictactoe.env())
 
 
 @pytest.mark.parametrize("is_at_root", [True, False])

@@ -13,7 +13,7 @@ from mcps_adapters.routes import RouteOptions, Router
 from mcps_adapters.twins import comparison, ports
 from mcps_adapters.twins.ports import register_twin
 from mcps_agents import UCTAgent
-from tests.adapters.test_cards import CoinEnv
+from tests.adapters.test_cards import COIN_RULES, CoinEnv
 from tests.adapters.toys import begun
 from tests.cli.ported import Race, RacePort, Rolls, RollsPort, read_race
 
@@ -133,6 +133,29 @@ def test_an_env_is_compared_once_and_again_when_an_option_changes(monkeypatch):
         assert router.open(env).route == "snapshot"
 
 
+class Late(Misere):
+    reverse = False  # a default, so a new env has no such attribute of its own
+
+    def step(self, action):
+        self.slip = self.reverse
+        super().step(action)
+
+    def move_code(self, action):
+        return action
+
+
+@pytest.mark.parametrize(
+    "change", [lambda env: env.engine.update(misere=True), lambda env: setattr(env, "reverse", 1)]
+)
+def test_an_option_in_a_dict_or_a_new_attribute_is_noticed_after_the_first_move(change):
+    register_twin(Late, RacePort, read=read_race)
+    env, router = begun(Late(False)), Router(RouteOptions())
+    assert router.open(env).route == "twin" and Boards.of(Late(False), 1) is not None
+    change(env)
+    with pytest.warns(UserWarning, match="another game"):
+        assert router.open(env).route == "snapshot"
+
+
 @pytest.mark.filterwarnings("ignore:Rolls runs in Python")
 @pytest.mark.parametrize(("faces", "taken"), [(4, "twin"), (1, "snapshot"), (6, "snapshot")])
 def test_a_port_with_chance_must_have_the_envs_odds(faces, taken):
@@ -164,13 +187,24 @@ def test_the_comparison_leaves_the_real_env_as_it_was_or_says_so():
         Router(RouteOptions()).open(begun(Shared(), [1]))
 
 
-def test_an_env_whose_port_hides_something_is_not_searched_in_the_open():
-    class Coins(Race):
-        pass
+class DealtCoin(CoinEnv):
+    def deal(self, state, rng):
+        state.coin = rng.integers(2)
 
-    register_twin(Coins, lambda env: CoinEnv(), read=read_race)
-    with pytest.raises(ValueError, match="resample_hidden of its port"):
-        route(OwnWrapper(Coins()))
+
+@pytest.mark.parametrize(
+    ("rules", "secret"),
+    [(COIN_RULES, "resample_hidden of its port"), (COIN_RULES.in_the_open, "a deal that")],
+)
+def test_an_env_whose_port_hides_something_is_not_searched_in_the_open(rules, secret):
+    register_twin(Variant, lambda env: DealtCoin(rules), read=read_race)
+    with pytest.raises(ValueError, match=f"Variant has hidden information: .*{secret}"):
+        route(OwnWrapper(Variant()))
+
+
+def test_an_env_that_its_port_cannot_be_made_for_can_still_be_copied():
+    register_twin(Race, lambda env: {20: RacePort}[env.goal](), read=read_race)
+    assert route(Variant(goal=9)) == route(Race(goal=9), route="snapshot") == "snapshot"
 
 
 @pytest.mark.parametrize(

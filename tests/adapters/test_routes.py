@@ -250,6 +250,20 @@ def test_a_simulator_of_ones_own():
     assert (result.route, result.action) == ("custom", 2)
 
 
+def test_the_users_functions_are_given_their_own_simulator():
+    game, given = Countdown(30), set()
+
+    def policy(simulator, legal, rng):
+        given.add(simulator)
+        return legal[-1]
+
+    StrongAgent(playouts=5, playout_policy=policy).act(game)
+    assert given == {game}
+    coding = {"move_coding": lambda game, action: game.stones - action, "num_move_codes": 31}
+    result = StrongAgent(playouts=100, seed=0, **coding).search(game)
+    assert np.array_equal(result.amaf.count[:2], result.visits[:2])
+
+
 def test_a_time_budget_ends_a_search_in_the_middle_of_a_playout():
     result = StrongAgent(seconds=0.05, clock="cpu").search(Countdown(1000))
     assert result.visits.sum() == result.playouts

@@ -71,6 +71,13 @@ def test_a_difference_is_named_with_a_shortest_game(slip, message):
     assert len(actions) == 3 and sum(actions) + 3 == 7
 
 
+def test_an_error_that_passes_through_no_line_of_the_users_has_its_type():
+    env = Race()
+    env.step = {}.__getitem__
+    with pytest.raises(Failed, match=r"^KeyError: \d"):
+        check(lambda: env)
+
+
 def test_chance_agrees_if_the_port_can_do_what_the_env_did_and_about_as_often():
     assert "Warning" not in check(RollsPort, Rolls())
     assert "the odds seem to differ. A game's length" in check(RollsPort, Rolls(faces=1))

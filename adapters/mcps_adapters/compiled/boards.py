@@ -15,7 +15,6 @@ from pettingzoo import AECEnv
 
 from mcps_adapters import twins
 from mcps_adapters.compiled import route as compiled
-from mcps_adapters.hidden import gate
 from mcps_adapters.offers import Refusal, RouteOptions
 from mcps_adapters.reading.layers import HOMES, Env, base_of, home_of, layers, peel
 from mcps_adapters.twins import ports
@@ -136,15 +135,13 @@ class Boards(Struct):
 
 
 def compiled_form(env: Env) -> tuple[Position, Deal | None] | None:
-    """An env's first position and its `deal`, if compiled code can play whole games as it does."""
+    """An env's first position and its `deal`, if compiled code can play whole games as it does.
+
+    Whoever searches those games must first have opened the env, as only that passes the gate.
+    """
     options = RouteOptions(observes=True, redraws=True)
     if port := ports.registered(base_of(env)):
-        offer = offer_port(port, env, options)
-        if (
-            not isinstance(env, AECEnv)
-            or isinstance(offer, Refusal)
-            or gate.refusal(offer, options)
-        ):
+        if not isinstance(env, AECEnv) or isinstance(offer_port(port, env, options), Refusal):
             return None
         return None if difference(port, env, True, is_begun=False) else port.start(env)
     core, as_shipped = peel(env)
@@ -155,7 +152,7 @@ def compiled_form(env: Env) -> tuple[Position, Deal | None] | None:
         first, deal = core.compiled_start(), None if type(core).deal is GameEnv.deal else core.deal
         return None if compiled.refusal(first, options) else (first, deal)
     twin = twins.twin_of(core) if twins.knows_release() else None
-    start = twin and twin.start(core)
+    start = twin.start(core) if twin and hasattr(twin, "start") else None
     return (start, getattr(twin, "deal", None)) if start else None
 
 

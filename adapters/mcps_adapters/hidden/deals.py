@@ -14,21 +14,18 @@ from mcps_envs import GameEnv
 from mcps_envs.rules import copy_state
 
 _DEALS = 200
-_VERDICTS = weakref.WeakKeyDictionary[type, dict[str, bool]]()  # by a game's class and settings
+_VERDICTS = weakref.WeakKeyDictionary[type, dict[str, bool]]()  # by a game's class and arguments
 
 
 def in_deal(env: object) -> Iterator[Secret]:
     if not isinstance(env, GameEnv) or type(env).deal is GameEnv.deal:
         return
-    verdicts, settings = _VERDICTS.setdefault(type(env), {}), repr(env.settings)
-    if settings not in verdicts:
-        verdicts[settings] = _deals_a_secret(env)
-    if verdicts[settings]:
-        what, advice = (
-            "a deal that a player cannot see",
-            "Give its rules resample_hidden. Or else: ",
-        )
-        yield Secret(Kind.STATE, name_of(env), what, advice)
+    verdicts, arguments = _VERDICTS.setdefault(type(env), {}), env.arguments_as_text()
+    if arguments not in verdicts:
+        verdicts[arguments] = _deals_a_secret(env)
+    if verdicts[arguments]:
+        advice = f"Give the rules of {name_of(env)} resample_hidden. Or else: "
+        yield Secret(Kind.STATE, name_of(env), "a deal that a player cannot see", advice)
 
 
 def _deals_a_secret(env: GameEnv) -> bool:

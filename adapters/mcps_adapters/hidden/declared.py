@@ -8,6 +8,7 @@ from typing import Any
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
+from mcps_adapters.hidden.deals import in_deal
 from mcps_adapters.hidden.redraws import has_redraw
 from mcps_adapters.hidden.secrets import PENDING_MOVES, Kind, Secret
 from mcps_adapters.openspiel import states
@@ -57,8 +58,11 @@ def by_redraw(env: object) -> Iterator[Secret]:
 
 
 def by_port(env: object) -> Iterator[Secret]:
-    if ports.hides_by_port(env):
-        yield Secret(Kind.STATE, name_of(env), "what the resample_hidden of its port redraws")
+    """What a port keeps secret, its env does too, even on a route that does not use the port."""
+    for game in ports.games_for(env):
+        if game.rules_hide_anything():
+            yield Secret(Kind.STATE, name_of(env), "what the resample_hidden of its port redraws")
+        yield from (secret._replace(holder=name_of(env)) for secret in in_deal(game))
 
 
 def by_metadata(env: object) -> Iterator[Secret]:

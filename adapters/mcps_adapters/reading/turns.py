@@ -13,7 +13,13 @@ from mcps_adapters.reading.layers import base_of, name_of
 def is_out(env: AECEnv) -> bool:
     """Whether the game is over for the selected agent."""
     agent = env.agent_selection
-    return not env.agents or env.terminations[agent] or env.truncations[agent]
+    try:
+        return not env.agents or env.terminations[agent] or env.truncations[agent]
+    except KeyError:
+        raise EnvError(
+            f"{name_of(env)} gives the turn to {agent!r}, which has left the game or was never in "
+            "it: that agent is missing from the env's terminations or truncations."
+        ) from None
 
 
 def is_over(env: AECEnv) -> bool:

@@ -8,7 +8,6 @@ from mcps_adapters.openspiel.states import is_spiel
 from mcps_adapters.reading.actions import numbering
 from mcps_adapters.reading.layers import base_of, peel, steps_left
 from mcps_adapters.reading.moves import Seat, mover_space, seated
-from mcps_envs import GameEnv
 
 
 class Unwrapped(NamedTuple):
@@ -41,8 +40,8 @@ def unwrap(given: object) -> Unwrapped:
             numbering(mover_space(given))
         return Unwrapped(*given, given.env, given.env, False)
     core, as_shipped = peel(given)
-    asked = core if isinstance(core, GameEnv) else given  # each wrapper would slow every question
-    numbering(mover_space(asked))
+    is_begun = as_shipped and hasattr(given, "agent_selection")  # which only a wrapper may know
+    numbering(mover_space(core if is_begun else given))  # each wrapper would slow every question
     if isinstance(given, gymnasium.Env) and (left := steps_left(given)) is not None and left <= 0:
         raise ValueError("The episode has reached its time limit, so there is no move to make.")
     player = getattr(core, "agent_selection", None)

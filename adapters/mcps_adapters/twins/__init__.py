@@ -1,9 +1,9 @@
 """Compiled twins of other libraries' games, which take up the position of the stock env.
 
-`ports.py` has those that users register for their own envs. Each of our own is a module with two
-functions, which return `None` for settings that the twin does not take: `start(env)` gives the
-first position, and `read(env, observes)` the present one. Without `observes`, a twin may leave out
-what only its observations need.
+`ports.py` has those that users register for their own envs. Each of our own is a module whose
+`read(env, observes)` gives the present position, or `None` for settings that the twin does not
+take. Without `observes`, it may leave out what only its observations need. A twin that can play
+whole games, observations included, also has `start(env)` for the first position.
 """
 
 from types import ModuleType

@@ -68,10 +68,6 @@ RULES = Rules(
 )
 
 
-def start(env: "BlackjackEnv") -> Position | None:
-    return None  # it has no opponent to play against
-
-
 def read(env: "BlackjackEnv", observes: bool) -> Position | None:
     if observes or sum(env.player) > 21:  # its observation is a tuple, and no array
         return None

@@ -4,6 +4,7 @@ A port is registered for a class, but an env's options may change the rules in w
 knows nothing of. `mcps check` is the thorough comparison, and this is the one that always runs.
 """
 
+import enum
 import math
 import warnings
 import weakref
@@ -29,9 +30,11 @@ _GAMES, _MOVES = 3, 1_000  # at least so many of each, and no game has more move
 _DRAWS, _MOST_OUTCOMES = 5_000, 100  # of the port's chance, among which the env's is looked for
 _MISSES = 3  # outcomes that the port never draws, as one may just be rare
 _FALSE_ALARMS = 1e-4  # how often the test of the odds fails a true port, at most
-_SCALARS = (bool, int, float, str, type(None))
+_SCALARS = (int, float, str, type(None), np.generic, enum.Enum)
+_MOST_OPTIONS = 100  # in a dict of them. A larger one is a table, and too slow to read each move.
 
-_verdicts: dict[tuple[int, bool], tuple[Port, dict[str, object], str | None]] = {}  # by an env's id
+_Options = set[tuple[str, str]]  # the names of attributes, with their values as text
+_verdicts: dict[tuple[int, bool], tuple[Port, _Options | None, str | None]] = {}  # by an env's id
 
 
 class _Differs(Exception):
@@ -41,29 +44,45 @@ class _Differs(Exception):
 def difference(port: Port, env: Ported, observes: bool, *, is_begun: bool = True) -> str | None:
     """How the port was seen to differ from the env, if it was. It warns when it first finds out.
 
-    An env is compared again if a number, a flag or a text in it changes that no move had changed.
+    An env is compared again if anything in it changes that may be an option.
     """
-    key, attributes = (id(env), observes), vars(env.unwrapped)
-    known_port, options, verdict = _verdicts.get(key, (None, {}, None))
-    if known_port is port and all(attributes.get(name) is was for name, was in options.items()):
+    key, options = (id(env), observes), _options_of(env, port)
+    known_port, known, verdict = _verdicts.get(key, (None, None, None))
+    if known_port is port and (known is None or _names(known ^ options) <= port.changed_by_moves):
         return verdict
-    comparison, verdict = _Comparison(port, env, observes), None
+    known, verdict = options, None
     before = is_begun and port.state(env, first := port.game(env).compiled_start()).tobytes()
     try:
-        comparison.run(is_begun)
+        _Comparison(port, env, observes).run(is_begun)
     except _Differs as found:
         verdict = f"its port plays another game: {found}"
         warnings.warn(f"{name_of(env)} runs in Python, as {verdict}.", stacklevel=1)
     except Exception as error:  # a port is also the way to search an env that has no copies
-        comparison.options.clear()
+        known = None  # no change will make it comparable
         warnings.warn(f"{name_of(env)} cannot be compared with its port: {error!r}", stacklevel=1)
     if is_begun and port.state(env, first).tobytes() != before:
         # After a `CopyError` the next route would plan in the game that was spoilt.
         raise ValueError(f"A move in a copy changed the real env. {SnapshotCopies.advice}")
     if key not in _verdicts:
         weakref.finalize(env, _verdicts.pop, key, None)
-    _verdicts[key] = port, comparison.options, verdict
+    _verdicts[key] = port, known, verdict
     return verdict
+
+
+def _options_of(env: Ported, port: Port) -> _Options:
+    """The numbers, flags and texts, and the dicts of those, that no move was seen to change."""
+    options = set()
+    for name, value in vars(env.unwrapped).items():
+        if name not in port.changed_by_moves:
+            is_small_dict = isinstance(value, dict) and len(value) <= _MOST_OPTIONS
+            parts = value.values() if is_small_dict else [value]
+            if all(isinstance(part, _SCALARS) for part in parts):
+                options.add((name, repr(value)))
+    return options
+
+
+def _names(options: _Options) -> set[str]:
+    return {name for name, _ in options}
 
 
 class _Comparison:
@@ -72,9 +91,6 @@ class _Comparison:
         self._rng, self._dice, self._misses = np.random.default_rng(0), Random(), 0
         self._signs: list[np.ndarray] = []  # for each move of chance: the env's side of the port's
         self._has_masks = isinstance(env, AECEnv) or mask_source(env) is not None
-        self.options: dict[str, object] = {
-            k: v for k, v in vars(env.unwrapped).items() if isinstance(v, _SCALARS)
-        }
 
     def run(self, is_begun: bool) -> None:
         env, port = self._env, self._port
@@ -106,7 +122,7 @@ class _Comparison:
     def _play(self, simulator: EnvSimulator) -> int:
         """Play one game in both, and return its length."""
         copy, game = simulator.env, self._port.game(simulator.env)
-        first, before = game.compiled_start(), dict(vars(simulator.env.unwrapped))
+        first, before = game.compiled_start(), _options_of(copy, self._port)
         state, size = self._port.state(copy, first), len(first.mask)
         self._advance, self._mask, self._size = first.rules.advance, new_flags(size), size
         self._move(state, -1)
@@ -114,6 +130,7 @@ class _Comparison:
             legal = self._compare_turn(simulator, game, state)
             action, earlier = legal[self._rng.integers(len(legal))], copy_state(state)
             rewards = np.array(simulator.step(action) or np.zeros(simulator.num_players), float)
+            self._port.changed_by_moves.update(_names(before ^ _options_of(copy, self._port)))
             if self._move(state, action):
                 self._look_for(simulator.player, rewards, earlier, action)
                 played = state
@@ -124,8 +141,6 @@ class _Comparison:
                 raise _Differs(f"a move pays {state['rewards']}, and {rewards} in the env")
             elif state["player"] != simulator.player:
                 raise _Differs("another player is to move, or only one of the games is over")
-            now = vars(copy.unwrapped)
-            self.options = {k: v for k, v in self.options.items() if now.get(k) is before.get(k)}
             if simulator.player == GAME_OVER:
                 return length
         return _MOVES

@@ -1,7 +1,7 @@
 """A user's compiled port, as the twin of their own env class."""
 
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
@@ -49,13 +49,18 @@ def register_twin(
         game = make()
         make = lambda env: game  # noqa: E731
     methods = dict(inspect.getmembers(env_class, inspect.isfunction))
-    _PORTS[env_class] = Port(make, read, methods, set())
+    _PORTS[env_class] = Port(make, read, methods, set(), set())
 
 
-def hides_by_port(base: object) -> bool:
-    """Whether the port of this env's class, or of one that it inherits from, redraws anything."""
-    found = (_PORTS[kind].make(base) for kind in type(base).__mro__ if kind in _PORTS)
-    return any(game.rules_hide_anything() for game in found)
+def games_for(base: object) -> Iterator[GameEnv]:
+    """The ports of this env's class and of those that it inherits from."""
+    for kind in filter(_PORTS.__contains__, type(base).__mro__):
+        try:
+            game = _PORTS[kind].make(base)
+        except Exception:  # it may not take this env's options, which only the route "twin" needs
+            continue
+        if isinstance(game, GameEnv):
+            yield game
 
 
 def registered(base: object) -> "Port | None":
@@ -68,6 +73,7 @@ class Port(NamedTuple):
     read: Callable[[Any, State], object]
     methods: dict[str, Any]  # of the env's class, when it was registered
     agrees_with: set[Hashable]  # what `comparison.py` knows the envs by that have passed it
+    changed_by_moves: set[str]  # the env's attributes that it has so found to be no options
 
     def alteration(self, env: Ported) -> str | None:
         """Why this env may not play by the rules that were ported, if it may not."""
@@ -128,11 +134,12 @@ class Port(NamedTuple):
 
 
 def observe_alike(game: GameEnv, env: Ported) -> bool:
-    return _plane_spaces(game) == _plane_spaces(env)
+    own, theirs = ([*map(_layout, _spaces(each, "observation_space"))] for each in (game, env))
+    return own == theirs
 
 
 def check_same_actions(game: Ported, env: Ported) -> None:
-    own, theirs = _action_spaces(game), _action_spaces(env)
+    own, theirs = _spaces(game, "action_space"), _spaces(env, "action_space")
     if own != theirs:
         raise ValueError(
             f"{name_of(game)} and {name_of(env)} must have the same players and actions, but "
@@ -140,20 +147,14 @@ def check_same_actions(game: Ported, env: Ported) -> None:
         )
 
 
-def _action_spaces(env: Ported) -> list[spaces.Space]:
-    if isinstance(env, gymnasium.Env):
-        return [env.action_space]
-    return list(map(env.action_space, env.possible_agents))
+def _spaces(env: Ported, name: str) -> list[spaces.Space]:
+    """One for each player."""
+    space = getattr(env, name)
+    return [space] if isinstance(env, gymnasium.Env) else [*map(space, env.possible_agents)]
 
 
-def _plane_spaces(env: Ported) -> list[object]:
-    """The shape and type of what each player observes, besides the mask."""
-    if isinstance(env, gymnasium.Env):
-        return [_shape_and_type(env.observation_space)]
-    return [_shape_and_type(env.observation_space(agent)) for agent in env.possible_agents]
-
-
-def _shape_and_type(space: spaces.Space) -> object:
+def _layout(space: spaces.Space) -> object:
+    """The shape and type of an observation, besides its mask."""
     if isinstance(space, spaces.Dict) and space.keys() == MASKED_KEYS:
         space = space["observation"]
     return space.shape, space.dtype

@@ -35,10 +35,6 @@ RULES = Rules(
 _CODING = Coding(rules.piece_and_target, 6 * 64)
 
 
-def start(env: AECEnv) -> Position | None:
-    return None  # it has no observations
-
-
 def read(env: AECEnv, observes: bool) -> Position | None:
     board = env.board
     is_standard = type(board) is sys.modules["chess"].Board and not board.chess960
