@@ -226,7 +226,7 @@ def by_cell(results: list[MatchResult]) -> dict[tuple[str, str], list[MatchResul
     return cells
 
 
-def match_report(result: MatchResult) -> RenderableType:
+def match_report(result: MatchResult) -> Group:
     first, second = (short(player.name) for player in result.players)
     count = f"{result.games:,}"
     if result.games < result.planned_games:
@@ -250,7 +250,7 @@ def match_report(result: MatchResult) -> RenderableType:
     )
 
 
-def tournament_report(results: list[MatchResult], anchor: str | None = None) -> RenderableType:
+def tournament_report(results: list[MatchResult], anchor: str | None = None) -> Group:
     rows = [
         (
             cell_name(r.game, r.budget),

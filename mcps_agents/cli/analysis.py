@@ -74,7 +74,7 @@ def summary(
 
 def report(
     session: Session, result: SearchResult, top: int, choice: Choice | None
-) -> RenderableType:
+) -> Group:
     found = summary(session, result, top, choice)
     rows = [
         (row["move"], *(_estimate(**row[name]) for name in ESTIMATES)) for row in found["moves"]

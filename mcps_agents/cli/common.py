@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Annotated, Any
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group
 from typer import Argument, Option
 
 from mcps_agents.report.display import to_text
@@ -24,7 +24,7 @@ Encoding = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
 
 
-def show(report: RenderableType) -> None:
+def show(report: Group) -> None:
     if sys.stdout.isatty():
         Console().print(report)
     else:

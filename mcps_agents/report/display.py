@@ -1,13 +1,13 @@
 """Tables and figures as text. What users and engines wrote is shown, and never obeyed."""
 
 import html
-import io
 import math
 import re
 from collections.abc import Iterable
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -33,44 +33,58 @@ def cell_name(game: str, budget: str) -> str:
     return short(f"{game.replace(':board_size=', ' ')} {budget}")
 
 
-def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> RenderableType:
     """A table that is also valid Markdown, with names on the left and figures on the right."""
-    grid = Table(box=box.MARKDOWN)
-    for number, header in enumerate(headers):
-        grid.add_column(_cell(header), justify="right" if number else "left", overflow="fold")
-    for row in rows:
-        grid.add_row(*map(_cell, row))
-    return grid
+    longest = 2 * LONGEST_NAME + 3  # a cell has room for two names
+    return _Table([[one_line(cell, longest) for cell in row] for row in (headers, *rows)])
 
 
-def _cell(content: object) -> Text:
-    """It has room for two names. Rich reads no markup in a `Text`."""
-    return Text(one_line(content, 2 * LONGEST_NAME + 3).replace("|", r"\|"))
+class _Table:
+    """Rich folds a table to fit a screen, but takes seconds for a large one. Text needs no fit."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        self.rows = rows
+        self._escaped = [[cell.replace("|", r"\|") for cell in row] for row in rows]
+
+    def __rich__(self) -> Table:
+        grid = Table(box=box.MARKDOWN)
+        for number, header in enumerate(self._escaped[0]):  # Rich reads no markup in a `Text`
+            grid.add_column(Text(header), justify="right" if number else "left", overflow="fold")
+        for row in self._escaped[1:]:
+            grid.add_row(*map(Text, row))
+        return grid
+
+    def __str__(self) -> str:
+        widths = [max(map(cell_len, column)) for column in zip(*self._escaped, strict=True)]
+        header, *body = (_padded(row, widths) for row in self._escaped)
+        rule = "".join(f"|{'-' * (width + 2)}" for width in widths) + "|"
+        return "\n".join(["", header, rule, *body, ""])
 
 
-def to_text(report: RenderableType) -> str:
+def _padded(row: list[str], widths: list[int]) -> str:
+    gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+    figures = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+    return f"| {' | '.join([row[0] + gaps[0], *figures])} |"
+
+
+def to_text(report: Group) -> str:
     """The report without colour, and with no line broken."""
-    text = io.StringIO()
-    Console(file=text, width=10_000, color_system=None, force_jupyter=False).print(report)
-    lines = "\n".join(line.rstrip() for line in text.getvalue().splitlines())
-    return lines.replace("\n\n\n", "\n\n").strip()
+    return "\n".join(map(str, report.renderables)).replace("\n\n\n", "\n\n").strip()
 
 
 def to_html(report: RenderableType) -> str:
     """The report for a notebook, which styles plain tables itself."""
     if isinstance(report, Group):
         return f"<div>{''.join(map(to_html, report.renderables))}</div>"
-    if isinstance(report, Table):
-        head = _html_row((column.header for column in report.columns), "th")
-        rows = zip(*(column.cells for column in report.columns), strict=True)
-        body = "".join(_html_row(row, "td") for row in rows)
+    if isinstance(report, _Table):
+        head, body = _html_rows(report.rows[:1], "th"), _html_rows(report.rows[1:], "td")
         return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
-    return f"<div>{_escape(to_text(report))}</div>"
+    return f"<div>{_escape(str(report).strip())}</div>"
 
 
-def _html_row(cells: Iterable[object], tag: str) -> str:
-    texts = (_escape(str(cell).replace(r"\|", "|")) for cell in cells)
-    return f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>"
+def _html_rows(rows: list[list[str]], tag: str) -> str:
+    lines = ("".join(f"<{tag}>{_escape(cell)}</{tag}>" for cell in row) for row in rows)
+    return "".join(f"<tr>{line}</tr>" for line in lines)
 
 
 def _escape(text: str) -> str:

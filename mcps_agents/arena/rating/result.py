@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.text import Text
 
 from mcps_agents.arena.rating.estimate import Tally, fit, nearest
@@ -89,7 +89,7 @@ def _rating(matches: list[MatchResult]) -> Rating:
     )
 
 
-def report(ratings: list[Rating]) -> RenderableType:
+def report(ratings: list[Rating]) -> Group:
     warnings = [
         Text(f"{short(rating.name)} against {short(match.players[1].name)}: ") + note
         for rating in ratings

@@ -112,7 +112,7 @@ def _sum_up(name: str, rows: list[Row]) -> Row:
     }
 
 
-def report(review: Review) -> RenderableType:
+def report(review: Review) -> Group:
     """One game move by move, or several by each player's worst moves."""
     found = review.to_dict()
     games, moves = found["games"], found["moves"]
