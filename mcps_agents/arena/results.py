@@ -69,6 +69,8 @@ class MatchResult:
     first_remark: str | None = None
     has_stakes: bool = False
     """Whether any game paid other than 1, 0 or -1, so that returns say more than the score."""
+    repeated_pairs: int = 0
+    """How many pairs deterministic players only played again. They narrow no interval."""
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data, in which an infinite Elo is `None`."""
@@ -178,16 +180,19 @@ def standings(results: list[MatchResult], anchor: str | None = None) -> list[dic
     """
     names = _names(results)
     places = {name: place for place, name in enumerate(names)}
-    points = np.zeros((len(names), len(names)))  # what each row made against each column
+    # What each row made against each column, and the same without the weight of repeats
+    points, evidence = np.zeros((2, len(names), len(names)))
     for result in results:
         first, second = (places[player.name] for player in result.players)
-        points[first, second] += result.wins + result.draws / 2
-        points[second, first] += result.losses + result.draws / 2
+        cells, made = ([first, second], [second, first]), [result.wins, result.losses]
+        scored = np.add(made, result.draws / 2)
+        points[cells] += scored
+        evidence[cells] += scored * statistics.informative_share(result.pairs, result.repeated_pairs)
     games = points + points.T
     rows = []
     for group, members in enumerate(_groups(games > 0)):
         zero = next((n for n, member in enumerate(members) if names[member] == anchor), None)
-        ratings, margins = statistics.bradley_terry(points[np.ix_(members, members)], zero)
+        ratings, margins = statistics.bradley_terry(evidence[np.ix_(members, members)], zero)
         for rank in np.argsort(-ratings, kind="stable"):
             row = members[rank]
             against = {

@@ -27,9 +27,9 @@ class Scoreboard:
         self.settings, self._store, self._sprt = settings, store, settings.sprt
         self._seen = bytearray()
         self._early: dict[int, Record] = {}
-        self._unpaired: dict[int, int] = {}  # pair -> half points of its one finished game
+        self._unpaired: dict[int, Record] = {}  # by pair, its one finished game
         self._pairs = [0] * 5
-        self._lone_returns: dict[int, tuple[float, float]] = {}  # of a pair's one game so far
+        self._repeats = _Repeats()
         self._pair_returns = array("d"), array("d")  # [player] -> the mean of each pair
         self._has_stakes = False
         self._outcomes = [[0] * 3, [0] * 3]  # [the first player's seat][half points]
@@ -73,21 +73,19 @@ class Scoreboard:
         while self.games in self._early and not self.verdict:
             self._count(self._early.pop(self.games))
             if self.games % 2 == 0:
-                self._llr = self._sprt.llr(self._pairs)
+                share = statistics.informative_share(self._pairs, self._repeats.count)
+                self._llr = self._sprt.llr([share * count for count in self._pairs])
                 self.verdict = self._sprt.verdict(self._llr)
 
     def _count(self, game: Record) -> None:
-        halves, pair = round(2 * game.score), game.index // 2
-        self._outcomes[game.first][halves] += 1
+        self._outcomes[game.first][round(2 * game.score)] += 1
         self._store.add(game)
-        if pair in self._unpaired:
-            self._pairs[self._unpaired.pop(pair) + halves] += 1
+        self._digests.append(_digest(game))
+        self._has_stakes |= not (game.is_conceded or set(game.returns) <= {-1, 0, 1})
+        if twin := self._unpaired.pop(game.index // 2, None):
+            self._count_pair(game, twin)
         else:
-            self._unpaired[pair] = halves
-        if not game.is_conceded:
-            self._count_returns(pair, game.returns)
-        digest = hashlib.blake2b(repr((game.actions, game.returns[game.first])).encode())
-        self._digests.append(int.from_bytes(digest.digest()[:8]))
+            self._unpaired[game.index // 2] = game
         for total, effort in zip(self._efforts, game.efforts, strict=True):
             total.add(effort)
         self._move_limit_games += game.ending == "move limit"
@@ -99,19 +97,20 @@ class Scoreboard:
             is_listed = reason in reasons or len(reasons) < MOST_REASONS
             reasons[reason if is_listed else "Other reasons."] += 1
 
-    def _count_returns(self, pair: int, returns: tuple[float, float]) -> None:
-        """The two games of a pair have the same deal, so its luck cancels in their mean."""
-        self._has_stakes |= not set(returns) <= {-1, 0, 1}
-        if (others := self._lone_returns.pop(pair, None)) is None:
-            self._lone_returns[pair] = returns
-        for means, one, other in zip(self._pair_returns, returns, others or (), strict=False):
-            means.append((one + other) / 2)
+    def _count_pair(self, game: Record, twin: Record) -> None:
+        self._pairs[round(2 * (game.score + twin.score))] += 1
+        self._repeats.add(game, twin)
+        # The two games have the same deal, so its luck cancels in their mean.
+        if not (game.is_conceded or twin.is_conceded):
+            for player, means in enumerate(self._pair_returns):
+                means.append((game.returns[player] + twin.returns[player]) / 2)
 
     def result(self) -> MatchResult:
         weights: list[float] = list(self._pairs)
-        for halves in self._unpaired.values():  # a game without its twin is half a pair
-            weights[2 * halves] += 0.5
-        low, high = statistics.score_interval(weights)
+        for game in self._unpaired.values():  # a game without its twin is half a pair
+            weights[round(4 * game.score)] += 0.5
+        share = statistics.informative_share(self._pairs, self._repeats.count)
+        low, high = statistics.score_interval([share * weight for weight in weights])
         first, second = ({"wins": w, "draws": d, "losses": lost} for lost, d, w in self._outcomes)
         test = None
         if self._sprt:
@@ -120,7 +119,7 @@ class Scoreboard:
         result = MatchResult(
             game=self.settings.game,
             budget=self.settings.budget,
-            players=[self._player(0), self._player(1)],
+            players=[self._player(0, share), self._player(1, share)],
             planned_games=self.settings.games,
             games=self.games,
             wins=first["wins"] + second["wins"],
@@ -138,15 +137,16 @@ class Scoreboard:
             remarked_games=self._remarked_games,
             first_remark=self._first_remark[1],
             has_stakes=self._has_stakes,
+            repeated_pairs=self._repeats.count,
         )
         # No field, so that results compare and convert to dicts as plain figures.
         vars(result).update(_settings=self.settings, _store=self._store)
         return result
 
-    def _player(self, player: int) -> PlayerResult:
+    def _player(self, player: int, share: float) -> PlayerResult:
         effort = self._efforts[player]
         playouts, seconds = effort.playouts, effort.seconds
-        mean_return, interval = statistics.mean_interval(self._pair_returns[player])
+        mean_return, interval = statistics.mean_interval(self._pair_returns[player], share)
         return PlayerResult(
             name=self.settings.names[player],
             moves=effort.moves,
@@ -158,6 +158,32 @@ class Scoreboard:
             mean_return=mean_return,
             return_interval=interval,
         )
+
+
+class _Repeats:
+    """Counts the pairs that tell nothing new, as their opening has only ever led to one pair.
+
+    Once an opening has led to two different pairs, chance has a part. All its pairs are then
+    independent draws, even those that happen to be alike, as many are in a small card game.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        # By opening: its one pair so far, or None if it has several, and how often that came again.
+        self._openings: dict[tuple[int, ...], tuple[int | None, int]] = {}
+
+    def add(self, *games: Record) -> None:
+        opening = tuple(games[0].actions[: games[0].opening])
+        pair = sum(_digest(game) << 64 * game.first for game in games)
+        only, repeats = self._openings.get(opening, (pair, -1))
+        self._openings[opening] = (pair, repeats + 1) if pair == only else (None, 0)
+        self.count += self._openings[opening][1] - max(repeats, 0)
+
+
+def _digest(game: Record) -> int:
+    """The same for two games with the same moves and result, whoever had which seat."""
+    text = repr((game.actions, game.returns[game.first]))
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
 @contextmanager

@@ -5,7 +5,7 @@ The two games of a pair share an opening, so they are not independent: the pair 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,11 @@ def expected_score(elo: float) -> float:
     return 1 / (1 + math.exp(-elo / ELO_PER_LOGIT))
 
 
+def informative_share(pairs: Sequence[int], repeats: int) -> float:
+    """The weight of each pair as evidence, if so many of them only repeat another."""
+    return 1 - repeats / max(sum(pairs), 1)
+
+
 def score_interval(pairs: Sequence[float]) -> tuple[float, float]:
     """The 95% interval of the mean score: the normal one, or Wilson's where that is unsafe."""
     count = sum(pairs)
@@ -43,13 +48,16 @@ def score_interval(pairs: Sequence[float]) -> tuple[float, float]:
     return 1 - _wilson_bound(pairs[::-1], 1 - mean), _wilson_bound(pairs, mean)
 
 
-def mean_interval(samples: Sequence[float]) -> tuple[float | None, tuple[float, float] | None]:
-    """The mean, and from five samples on its 95% interval by Student's t. Order changes neither."""
+def mean_interval(samples: Sequence[float], weight: float = 1) -> tuple[float | None, tuple[float, float] | None]:
+    """The mean, and from five samples on its 95% interval by Student's t. Order changes neither.
+
+    Each sample counts as `weight` of one.
+    """
     # An env may pay infinity or NaN, and then there is no mean.
     if not (count := len(samples)) or not all(abs(each) < 1e100 for each in samples):
         return None, None
-    mean, freedom = math.fsum(samples) / count, count - 1
-    if count < 5:
+    mean, freedom = math.fsum(samples) / count, weight * count - 1
+    if round(freedom) < 4:
         return mean, None
     # The first terms of the quantile's series (Abramowitz and Stegun, 26.7.5)
     t = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
@@ -64,14 +72,21 @@ def _wilson_bound(pairs: Sequence[float], mean: float) -> float:
     `_best_fit`. The fit's variance is (mean - score) / multiplier, so a score is too high if it
     needs a stronger multiplier than Z^2 / (pairs * (mean - score)).
     """
-    low, high = mean, 1.0
-    while high - low > 1e-12:
-        score = (low + high) / 2
+
+    def is_plausible(score: float) -> bool:
         offsets = PAIR_SCORES - score
         divisors = 1 + offsets * Z**2 / (sum(pairs) * (mean - score))
-        too_high = divisors[-1] > 0 and np.dot(pairs, offsets / divisors) < 0
-        low, high = (low, score) if too_high else (score, high)
-    return high
+        return divisors[-1] <= 0 or np.dot(pairs, offsets / divisors) >= 0
+
+    return boundary(is_plausible, mean, 1.0, 1e-12)
+
+
+def boundary(holds: Callable[[float], bool], low: float, high: float, precision: float) -> float:
+    """Where a condition that holds at `low` stops holding, by bisection."""
+    while high - low > precision:
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return float(high)
 
 
 @dataclass(frozen=True)

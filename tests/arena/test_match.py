@@ -7,7 +7,8 @@ import pytest
 from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
-from mcps_agents import LEVELS, MCPSAgent, read_results
+from mcps_agents import LEVELS, MCPSAgent, TournamentResult, read_results
+from mcps_agents.arena.statistics import score_interval
 from tests.arena.players import Bids, Cancelled, Exits, Masked, Meddles, Pick, Raises, first_legal
 from tests.arena.tools import HEX, TICTACTOE, logged_games, play
 
@@ -38,8 +39,28 @@ def test_search_agents_vary_by_game_and_report_their_work():
     assert guesser.playouts_per_second is guesser.mean_depth is None
 
 
+def test_repeats_of_deterministic_players_narrow_nothing():
+    def figures(games, **options):
+        result = play(HEX, Pick(), Pick(place=1), games=games, **options)
+        margins = [player["margin"] for player in TournamentResult([result]).standings()]
+        return [result.score, *result.score_interval, *margins, result.sprt["llr"]]
+
+    assert figures(60, sprt=(0, 100)) == pytest.approx(figures(2, sprt=(0, 100)))
+    book = {"openings": ["a1", "b2", "c3 a4"], "sprt": (0, 100)}
+    assert figures(60, **book) == pytest.approx(figures(6, **book))
+    sweep = play(Bids, Pick(place=2), Pick(place=0), games=60, sprt=(0, 100))
+    assert (sweep.games, sweep.repeated_pairs, sweep.sprt["verdict"]) == (60, 29, None)
+    assert sweep.players[0].return_interval is None
+
+
+def test_games_that_are_alike_by_chance_all_count():
+    result = play(Bids, games=200)
+    assert result.distinct_games <= 9 and result.repeated_pairs == 0
+    assert result.score_interval == score_interval(result.pairs)
+
+
 def test_a_sweep_has_an_interval_and_is_strict_json():
-    result = play(Bids, Pick(place=2), Pick(place=0), games=20)
+    result = play(HEX, "mcps:playouts=300", Pick(), games=20)
     data = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert data["score_interval"] == pytest.approx([0.722, 1], abs=0.001)
     assert (data["elo"], data["elo_interval"][1]) == (None, None)

@@ -1,12 +1,12 @@
 """A player's rating from its games against opponents of known rating, and whom to play next."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from mcps_agents.arena.statistics import ELO_PER_LOGIT, Z
+from mcps_agents.arena.statistics import ELO_PER_LOGIT, Z, boundary
 
 SHORTEST_ROUND, LONGEST_ROUND = 16, 64  # games
 OUT_OF_REACH = 600  # Elo beyond an end of the ladder, where a game tells next to nothing
@@ -41,23 +41,15 @@ def fit(tallies: Mapping[int, Tally]) -> Fit:
         return points.sum() - games @ (1 / (1 + np.exp((elos - elo) / ELO_PER_LOGIT)))
 
     lowest, highest = elos.min() - _FAR, elos.max() + _FAR
-    best = _boundary(lambda elo: surplus(elo) > 0, lowest, highest)
+    best = boundary(lambda elo: surplus(elo) > 0, lowest, highest, 1e-6)
     floor = log_likelihood(best) - Z**2 / 2
-    low = _boundary(lambda elo: log_likelihood(elo) < floor, lowest, best)
-    high = _boundary(lambda elo: log_likelihood(elo) > floor, best, highest)
+    low = boundary(lambda elo: log_likelihood(elo) < floor, lowest, best, 1e-6)
+    high = boundary(lambda elo: log_likelihood(elo) > floor, best, highest, 1e-6)
     if points.sum() == 0:
         return Fit(-math.inf, -math.inf, high)
     if points.sum() == games.sum():
         return Fit(math.inf, low, math.inf)
     return Fit(best, low, high)
-
-
-def _boundary(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """Where a condition that holds at `low` stops holding, by bisection."""
-    while high - low > 1e-3:
-        middle = (low + high) / 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return float(low + high) / 2
 
 
 def nearest(elo: float, rungs: Mapping[int, float]) -> int:
