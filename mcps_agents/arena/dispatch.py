@@ -1,7 +1,6 @@
 """Handing games to a pool, and finding who is at fault when a process hangs or dies."""
 
-from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import chain
@@ -15,7 +14,7 @@ from mcps_agents.jobs.pool import JobsLost, Pool
 from mcps_agents.jobs.watchdog import Stopped, Watchdog
 from mcps_agents.report.display import short
 
-FIRST_MOVES_TO_FAIL = 8  # after which a player that has never answered stops the run
+FIRST_MOVES_TO_FAIL = 8  # after which a player that has never answered stops the match
 
 
 def set_up_games(fixtures: Iterable[Fixture], watchdog: Watchdog) -> None:
@@ -53,30 +52,24 @@ def play_games(
             raise
 
 
-def stop_for_broken_players(
-    games: Iterable[Record], matches: Sequence[MatchSettings]
-) -> Iterator[Record]:
-    """Pass the games on, but hold back the forfeits of a player until it has answered once.
+def stop_for_broken_players(games: Iterable[Record], match: MatchSettings) -> Iterator[Record]:
+    """Pass a match's games on, but hold back the forfeits of a player until it has answered once.
 
     One that never does, such as a network of the wrong shape, has no strength to measure.
     """
-    held: dict[tuple[str, str], list[Record]] = defaultdict(list)
-    have_moved: set[tuple[str, str]] = set()
+    held: dict[int, list[Record]] = {0: [], 1: []}  # by each player that has not answered yet
     for game in games:
-        match = matches[game.match]
-        players = [(match.game, name) for name in match.names]
-        for player, effort in zip(players, game.efforts, strict=True):
+        for player, effort in enumerate(game.efforts):
             if effort.moves:
-                have_moved.add(player)
                 yield from held.pop(player, ())
-        if game.forfeiter is None or (loser := players[game.forfeiter]) in have_moved:
+        if (loser := game.forfeiter) is None or loser not in held:
             yield game
             continue
         held[loser].append(game)
         if len(held[loser]) == FIRST_MOVES_TO_FAIL:
             raise ValueError(
-                f"The player {short(loser[1])!r} cannot play {short(match.game)}: it gave no "
-                f"move in {FIRST_MOVES_TO_FAIL} games. {game.reason}"
+                f"The player {short(match.names[loser])!r} cannot play {short(match.game)}: it "
+                f"gave no move in {FIRST_MOVES_TO_FAIL} games. {game.reason}"
             )
     yield from chain(*held.values())
 

@@ -10,6 +10,7 @@ from mcps_agents.arena.dispatch import play_games, set_up_games, stop_for_broken
 from mcps_agents.arena.identity import differences, identity
 from mcps_agents.arena.log import LogWriter, PathLike, open_log
 from mcps_agents.arena.plan import Entrant, Match, MatchOptions
+from mcps_agents.arena.records import Record
 from mcps_agents.arena.referee import Fixture
 from mcps_agents.arena.replay_check import Play, ReplayCheck
 from mcps_agents.arena.results import MatchResult
@@ -76,8 +77,7 @@ def run(
     may_grow: bool = False,
 ) -> list[MatchResult]:
     """Play the games that the log lacks. If it `may_grow`, whole matches can be new to it."""
-    settings = [match.settings for match in matches]
-    boards = [Scoreboard(each, GameStore(out, MOST_STORED // len(matches))) for each in settings]
+    boards = [Scoreboard(m.settings, GameStore(out, MOST_STORED // len(matches))) for m in matches]
     with Pool(workers, executor) as pool, Watchdog() as watchdog, ExitStack() as stack:
         is_timed = any(match.move_timeout for match in matches)
         play = partial(play_games, pool=pool, watchdog=watchdog if is_timed else None)
@@ -89,9 +89,11 @@ def run(
             if progress and (found := sum(board.games for board in boards)):
                 print(f"Resuming: {out} holds {found:,} of the games.", file=sys.stderr)
         show_progress = stack.enter_context(progress_bar(boards, progress))
-        games = stack.enter_context(closing(play(_unplayed(matches, boards))))
+        games: Iterator[Record] = stack.enter_context(closing(play(_unplayed(matches, boards))))
+        if len(matches) == 1:  # in a tournament the others play on, and the report names the fault
+            games = stop_for_broken_players(games, matches[0].settings)
         undecided = {number for number, board in enumerate(boards) if not board.verdict}
-        for game in stop_for_broken_players(games, settings):
+        for game in games:
             if log:
                 log.append(game)
             boards[game.match].add(game)

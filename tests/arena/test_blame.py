@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor
 import numpy as np
 import pytest
 
-from mcps_agents import BatchPolicy, MCPSAgent, RandomAgent, rate
+from mcps_agents import BatchPolicy, MCPSAgent, RandomAgent, play_tournament, rate
 from tests.arena.players import Bids, Pick, first_legal
 from tests.arena.tools import HEX, play
 
@@ -86,6 +86,12 @@ def test_a_network_of_the_wrong_shape_is_an_error_and_leaves_its_name_free(polic
         play(HEX_7, policy, games=100, out=tmp_path / "match")
     assert (tmp_path / "match").read_bytes() == b""
     assert "openings" not in str(play(HEX_7, policy, Pick(), games=6))
+
+
+def test_one_broken_player_does_not_stop_a_tournament():
+    players = {"random": "random", "first": first_legal, "broken": wrong_shape}
+    results = play_tournament({"game": HEX, "players": players, "games": 10}, workers=0)
+    assert [(r.games, r.players[1].forfeits) for r in results] == [(10, 0), (10, 10), (10, 10)]
 
 
 def test_a_batched_policy_forfeits_only_the_games_that_it_fails_in():
