@@ -1,6 +1,6 @@
 """Playing many games side by side, so that a batched policy answers them in one call."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import numpy as np
@@ -35,27 +35,16 @@ class Relay:
 
 def play_in_lockstep(fixtures: Sequence[Fixture], policy: BatchPolicy) -> list[Record]:
     """Play games whose player 0 is a `Relay`."""
-    records: list[Record] = []
-
-    def advance(turns: Generator[int, None, Record]) -> bool:
-        """Play on until it is the policy's turn, and tell whether that came."""
-        try:
-            while next(turns) != 0:
-                pass
-        except StopIteration as end:
-            records.append(end.value)
-            return False
-        return True
-
     with ExitStack() as opened:
         games = [Game(fixture, opened, None) for fixture in fixtures]
         waiting = {game: game.turns() for game in games}
         policy.reseed(fixtures[0].player_seeds[0])
-        while waiting := {game: turns for game, turns in waiting.items() if advance(turns)}:
+        # Looking for 0 among a game's turns plays it on, until the policy is to move or it ends.
+        while waiting := {game: turns for game, turns in waiting.items() if 0 in turns}:
             views = [game.session.view() for game in waiting]
             for game, answer in zip(waiting, _answers(policy, views), strict=True):
                 vars(game.agents[0])["answer"] = answer
-    return records
+    return [game.record for game in games if game.record]
 
 
 def _answers(

@@ -104,6 +104,13 @@ class LogReader:
         return ValueError(f"{self._name}, line {number} is damaged. {cause}. {remedy} to go on.")
 
 
+def logged_games(path: PathLike) -> Iterator[tuple[MatchSettings, Record]]:
+    """Each game of a log, with its match."""
+    with open(path, "rb") as file:
+        log = LogReader(file, path)
+        yield from ((log.matches[game.match], game) for game in log)
+
+
 @contextmanager
 def open_log(path: PathLike) -> Iterator["LogWriter"]:
     """Open a log that no other run may write to meanwhile."""

@@ -79,7 +79,7 @@ class _Fault(Exception):
 
 
 class Game:
-    """A game from the moment that its env is made."""
+    """A game from the moment that its env is made. It has a `record` once it is over."""
 
     def __init__(self, fixture: Fixture, stack: ExitStack, announce: Announce | None) -> None:
         self._fixture, self._stack, self._announce = fixture, stack, announce
@@ -89,7 +89,7 @@ class Game:
         self._efforts = Effort(0, 0.0, 0, 0.0), Effort(0, 0.0, 0, 0.0)
         self._asked = set(fixture.script.asked if fixture.script else ())
         self.agents: list[Agent] = []
-        self._result: Record | None = None
+        self.record: Record | None = None
 
     def seat(self, player: int) -> None:
         fixture, seat = self._fixture, ExitStack()
@@ -111,25 +111,16 @@ class Game:
         except _Fault as fault:  # the game is over, and its result must not be lost
             warnings.warn(f"A player's close() raised {fault}.", stacklevel=1)
 
-    def play(self) -> Record:
-        turns = self.turns()
-        while True:
-            try:
-                next(turns)
-            except StopIteration as end:
-                return end.value
-
-    def turns(self) -> Generator[int, None, Record]:
+    def turns(self) -> Iterator[int]:
         """Play the game, and yield each mover before it is asked."""
-        self._result = yield from self._play()
+        self.record = yield from self._play()
         remarks = [
             f"{short(name)}: {one_line(remark)}"
             for name, agent in zip(self._fixture.names, self.agents, strict=False)
             # A user's agent may use the name for something else.
             if (remark := getattr(agent, "remark", None)) and isinstance(remark, str)
         ]
-        self._result.remark = " ".join(remarks) or None
-        return self._result
+        self.record.remark = " ".join(remarks) or None
 
     def _play(self) -> Generator[int, None, Record]:
         session, script = self.session, self._fixture.script
@@ -201,7 +192,7 @@ class Game:
     def _running(self, stage: Stage, player: int) -> Iterator[None]:
         """Run a player's own code. Whatever it raises, but for Ctrl-C, becomes a `_Fault`."""
         if self._announce:
-            game = self._result if stage == "closing" else self._record("forfeit", player, "")
+            game = self.record if stage == "closing" else self._record("forfeit", player, "")
             is_ours = stage == "moving" and blame.is_our_agent(self.agents[player])
             seconds = self._fixture.move_timeout
             if seconds is not None and stage != "moving":
@@ -257,11 +248,14 @@ def set_up(fixture: Fixture, announce: Announce | None = None) -> None:
 def play_game(fixture: Fixture, announce: Announce | None = None) -> Record:
     generators = len(seeding.torch_generators())
     with ExitStack() as stack:
-        record = Game(fixture, stack, announce).play()
+        game = Game(fixture, stack, announce)
+        for _ in game.turns():
+            pass
     if len(seeding.torch_generators()) > generators:
         # The game imported PyTorch or started CUDA, and may have drawn before we could seed it.
         return play_game(fixture, announce)
-    return record
+    assert game.record
+    return game.record
 
 
 def cannot_start(fixture: Fixture, player: int, reason: str) -> ValueError:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from mcps_agents.arena.log import LogReader
+from mcps_agents.arena.log import logged_games
 from mcps_agents.arena.records import MatchSettings, Record
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.sgf.writing import to_sgf
@@ -25,11 +25,9 @@ class Replay:
 
     @classmethod
     def from_log(cls, path: Path, match: int, index: int) -> Self:
-        with open(path, "rb") as file:
-            log = LogReader(file, path)
-            for record in log:
-                if (record.match, record.index) == (match, index):
-                    return cls(log.matches[match], record)
+        for settings, record in logged_games(path):
+            if (record.match, record.index) == (match, index):
+                return cls(settings, record)
         raise ValueError(f"{path} has no game {index} of match {match}. Both count from 0.")
 
     @property

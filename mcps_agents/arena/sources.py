@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from mcps_agents.arena.log import LogReader
+from mcps_agents.arena.log import logged_games
 from mcps_agents.arena.replay import Replay
 from mcps_agents.arena.results import MatchResult, games_of
 from mcps_agents.play.entrants import freeze
@@ -117,7 +117,5 @@ def _holds_games(item: object) -> bool:
 
 
 def _log(path: Path) -> Iterator[Replay]:
-    with open(path, "rb") as file:
-        log = LogReader(file, path)
-        records = {(record.match, record.index): record for record in log}
-    return (Replay(log.matches[match], records[match, index]) for match, index in sorted(records))
+    games = {(game.match, game.index): Replay(match, game) for match, game in logged_games(path)}
+    return (games[place] for place in sorted(games))

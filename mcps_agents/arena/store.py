@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from mcps_agents.arena.identity import identity
-from mcps_agents.arena.log import LogReader, PathLike
+from mcps_agents.arena.log import PathLike, logged_games
 from mcps_agents.arena.records import MatchSettings, Record
 
 MOST_STORED = 20_000  # games of a run without a log
@@ -36,12 +36,12 @@ class GameStore:
             stored = (msgspec.convert(json.loads(line), Record) for line in self._lines)
             return sorted(stored, key=lambda game: game.index)
         wanted, games = identity(match), dict[int, Record]()
-        with open(self._log, "rb") as file:
-            log, is_ours = LogReader(file, self._log), list[bool]()
-            for game in log:
-                is_ours += [identity(other) == wanted for other in log.matches[len(is_ours) :]]
-                if is_ours[game.match] and any(self._counted[game.index : game.index + 1]):
-                    games.setdefault(game.index, game)
+        is_ours: dict[int, bool] = {}  # for each match of the log
+        for logged, game in logged_games(self._log):
+            if game.match not in is_ours:
+                is_ours[game.match] = identity(logged) == wanted
+            if is_ours[game.match] and any(self._counted[game.index : game.index + 1]):
+                games.setdefault(game.index, game)
         if len(games) != count:
             raise ValueError(f"{self._log} now holds {len(games):,} of these {count:,} games.")
         return [games[index] for index in sorted(games)]

@@ -4,7 +4,7 @@ import inspect
 import itertools
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -47,21 +47,16 @@ def play_tournament(
 
 def read_plan(source: PathLike | Mapping[str, object]) -> tuple[list[Match], str | None]:
     """The matches and the anchor."""
-    if isinstance(source, Mapping):
-        return _plan(lambda: dict(source), "The tournament", Path())
-    text = read_text(path := Path(source))
-    return _plan(lambda: _parse(text), str(path), path.parent)
-
-
-def _plan(read: Callable[[], object], name: str, folder: Path) -> tuple[list[Match], str | None]:
+    path = Path() if isinstance(source, Mapping) else Path(source)
+    name = place = "The tournament" if isinstance(source, Mapping) else str(path)
+    given = dict(source) if isinstance(source, Mapping) else _parse(path)
     matches: dict[str, Match] = {}
-    place = name
     try:
-        defaults = _table(read(), (*CELL_KEYS, "cells", "anchor"))
+        defaults = _table(given, (*CELL_KEYS, "cells", "anchor"))
         anchor, cells = defaults.pop("anchor", None), _listed(defaults.pop("cells", {}), "cells")
         for number, cell in enumerate(cells, 1):
             place = f"{name}, [[cells]] number {number}" if cell else name
-            for match in _matches(defaults | _table(cell, CELL_KEYS), folder):
+            for match in _matches(defaults | _table(cell, CELL_KEYS), path.parent):
                 # The same games would count twice in the ratings.
                 decisive = repr([getattr(match.settings, key) for key in _DECISIVE_KEYS])
                 if matches.setdefault(decisive, match) is not match:
@@ -76,17 +71,16 @@ def _plan(read: Callable[[], object], name: str, folder: Path) -> tuple[list[Mat
     return list(matches.values()), anchor
 
 
-def _parse(text: str) -> dict[str, Any]:
+def _parse(path: Path) -> dict[str, Any]:
     """An error quotes its line, which shows a character that only looks like a space."""
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text := read_text(path))
     except tomllib.TOMLDecodeError as error:
-        if not (place := re.search(r"at line (\d+),", str(error))):
-            raise
-        line = text.split("\n")[int(place[1]) - 1]
-        raise ValueError(f"{error}: {short(repr(line))}") from None
+        place = re.search(r"at line (\d+),", str(error))
+        quote = ": " + short(repr(text.split("\n")[int(place[1]) - 1])) if place else ""
+        raise ValueError(f"{path}: {error}{quote}") from None
     except RecursionError:
-        raise ValueError("Its lists or tables are nested too deeply.") from None
+        raise ValueError(f"{path}: Its lists or tables are nested too deeply.") from None
 
 
 def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:

@@ -1,6 +1,5 @@
 """The commands that show a board: replay, analyze, play and gtp."""
 
-import io
 import secrets
 import sys
 import time
@@ -168,9 +167,6 @@ def gtp(
     """Serve an agent to a Go or Hex GUI, over GTP on standard input and output."""
     name, options = parse_spec(game)
     responses = sys.stdout
-    for stream in (sys.stdin, responses):
-        if isinstance(stream, io.TextIOWrapper):  # a stray byte must not end the game
-            stream.reconfigure(errors="replace")
     with (
         redirect_stdout(sys.stderr),
         closing(Server(name.lower(), options, make_player(agent))) as server,

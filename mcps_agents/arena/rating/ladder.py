@@ -13,7 +13,7 @@ from pathlib import Path
 import mcps_envs
 from mcps_agents.agents.levels import LEVELS
 from mcps_agents.arena import fingerprints
-from mcps_agents.arena.log import LogReader
+from mcps_agents.arena.log import logged_games
 from mcps_agents.arena.match import run
 from mcps_agents.arena.plan import Entrant, Match
 from mcps_agents.arena.rating.opponents import SharedLevel
@@ -69,9 +69,8 @@ def _still_replays(log: Path, match: Match) -> bool:
     """False if the rules were edited where random play does not show it, or the log is damaged."""
     check = ReplayCheck()
     try:
-        with open(log, "rb") as file:
-            for game in LogReader(file, log):
-                check.add_for_rules(match, game)
+        for _, game in logged_games(log):
+            check.add_for_rules(match, game)
     except ValueError:
         return False
     return not check.find_change(lambda _: ())

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena.review.judge import Verdict, judge
@@ -18,14 +19,6 @@ from mcps_envs import checks
 
 AGENT, BLUNDER = "strong:playouts=3000", 0.5
 MOVES_A_TASK = 24  # so that one long game keeps several workers busy too
-
-
-class _Task(NamedTuple):
-    game: int
-    transcript: Transcript
-    moves: range
-    agent: bytes
-    seed: int
 
 
 def review(
@@ -63,9 +56,7 @@ def review(
     transcripts, frozen = Reader(game, komi, encoding).all(source, player, games), freeze(agent)
     _prepare(transcripts, frozen)
     tasks = [
-        _Task(
-            number, transcript, range(len(transcript.actions))[at : at + MOVES_A_TASK], frozen, seed
-        )
+        (number, transcript, range(len(transcript.actions))[at : at + MOVES_A_TASK])
         for number, transcript in enumerate(transcripts)
         for at in range(0, len(transcript.actions), MOVES_A_TASK)
     ]
@@ -75,7 +66,7 @@ def review(
         pool = Pool(0)
     with progress_bars.bar(progress) as show, pool:
         show(done, total, "moves")
-        for number, moves, found in pool.map(_work, tasks):
+        for number, moves, found in pool.map(partial(_work, frozen, seed), tasks):
             verdicts[number][moves.start : moves.stop] = found
             show(done := done + len(found), total, "moves")
     return Review(transcripts, verdicts, agent=short_name(agent), blunder=blunder)
@@ -98,6 +89,8 @@ def _prepare(transcripts: list[Transcript], frozen: bytes) -> None:
             agent.prepare(transcript.position(env, 0).env)
 
 
-def _work(task: _Task) -> tuple[int, range, list[Verdict]]:
-    verdicts = judge(task.transcript, task.moves, _planner(task.agent), task.seed)
-    return task.game, task.moves, list(verdicts)
+def _work(
+    agent: bytes, seed: int, task: tuple[int, Transcript, range]
+) -> tuple[int, range, list[Verdict]]:
+    number, transcript, moves = task
+    return number, moves, list(judge(transcript, moves, _planner(agent), seed))
