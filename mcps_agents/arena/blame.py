@@ -9,6 +9,7 @@ from types import FrameType
 
 from mcps_adapters.errors import EnvError
 from mcps_agents.gtp.client import EngineError
+from mcps_agents.models.function import FunctionEvaluator
 
 DIED, TOO_SLOW = "Its process died.", "It was still"
 _OUR_AGENTS = ("mcps_agents.agents.", "mcps_agents.arena.rating.")
@@ -20,9 +21,12 @@ def is_our_agent(agent: object) -> bool:
 
 
 def is_players_fault(error: BaseException) -> bool:
-    """False for all that one of our agents raises, even if it comes from its copy of the env."""
+    """False for what our agents raise, even from their copy of the env, but for an evaluator."""
     modules = [_module(frame) for frame, _ in traceback.walk_tb(error.__traceback__)]
-    if isinstance(error, _BUGS) and modules[-1].startswith(("mcps_agents.", "mcps_adapters.")):
+    ours = [module for module in modules if module.startswith(("mcps_agents.", "mcps_adapters."))]
+    if ours[-1] == FunctionEvaluator.__module__:
+        return True
+    if isinstance(error, _BUGS) and modules[-1] in ours:
         return False
     return not isinstance(error, EnvError) and not any(m.startswith(_OUR_AGENTS) for m in modules)
 

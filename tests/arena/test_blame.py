@@ -61,6 +61,11 @@ def test_a_fault_inside_our_agent_stops_the_match_even_if_a_users_agent_wraps_it
             play(HEX, Pick(), player)
 
 
+@pytest.mark.parametrize("evaluator", [lambda seen, masks: {}["layer"], lambda *_: (None, [])])
+def test_a_users_evaluator_that_fails_inside_our_search_forfeits(evaluator):
+    assert play(HEX, MCPSAgent(playouts=2, evaluator=evaluator)).players[0].forfeits == 4
+
+
 def test_a_crash_of_the_env_under_our_agent_is_no_forfeit():
     class Crashes(Bids):
         def observe(self, agent):
