@@ -1,14 +1,21 @@
 """The results that logs hold."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 
+from msgspec.structs import replace
+
+import mcps_envs
 from mcps_agents.arena.identity import differences, identity
 from mcps_agents.arena.log import LogReader, PathLike
 from mcps_agents.arena.records import MatchSettings, Record
 from mcps_agents.arena.results import TournamentResult
 from mcps_agents.arena.scoreboard import Scoreboard
 from mcps_agents.arena.store import GameStore
+from mcps_agents.play.games import full_name
+from mcps_agents.specs import parse_spec
 
 
 def read_results(path: PathLike) -> TournamentResult:
@@ -33,12 +40,13 @@ def read_logs(paths: Sequence[PathLike]) -> TournamentResult:
         for matches, game in _entries(path):
             if game:
                 match = matches[game.match]
-                key = match.game, match.budget, match.names, game.env_seed, game.player_seeds
-                keys[game.match].append(hash((*key, *game.actions)))
+                key = _spelled_out(match.game), match.budget, match.names, game.env_seed
+                keys[game.match].append(hash((*key, *game.player_seeds, *game.actions)))
         own: list[Scoreboard] = []
         for number, match in enumerate(matches):
             board, other = next((holders[k] for k in keys[number] if k in holders), (None, None))
-            if board and (changes := differences(board.settings, match)):
+            spelled_alike = replace(match, game=board.settings.game) if board else match
+            if board and (changes := differences(board.settings, spelled_alike)):
                 raise ValueError(
                     f"{other} and {path} hold the same games in different matches ({changes[0]}), "
                     "which would count twice. Report them apart."
@@ -57,6 +65,15 @@ def read_logs(paths: Sequence[PathLike]) -> TournamentResult:
             if game and game.match < len(own):  # a run may be adding to the log
                 own[game.match].add(game)
     return TournamentResult(board.result() for board in boards)
+
+
+@functools.lru_cache
+def _spelled_out(game: str) -> str:
+    """One of our games with all its options, as `hex` and `hex:board_size=11` are the same."""
+    with suppress(TypeError, ValueError):
+        name, options = parse_spec(game)
+        return full_name(mcps_envs.make(name.lower(), **options))
+    return game
 
 
 def _entries(path: PathLike) -> Iterator[tuple[list[MatchSettings], Record | None]]:

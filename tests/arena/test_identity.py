@@ -248,7 +248,7 @@ def test_a_rating_cut_anywhere_resumes_to_the_same_games(log, policy):
 def test_two_logs_of_one_seed_count_their_games_once(tmp_path):
     short, long, other, test = (tmp_path / name for name in "abcd")
     play(out=short)
-    play(out=long, games=6)
+    play(mcps_envs.make("hex", board_size=4), out=long, games=6)  # logged with all its options
     play(out=other, seed=1)
     assert [result.games for result in read_logs([short, long, other])] == [6, 4]
     play(out=test, sprt=(0, 10))
