@@ -57,6 +57,11 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
         return self._decide(env, player, self._values).action  # type: ignore[return-value]
 
     @one_at_a_time(BUSY)
+    def decide(self, env: object) -> Decision:
+        """Internal: `act`, for a match that also counts the playouts."""
+        return self._decide(env, None, self._values)
+
+    @one_at_a_time(BUSY)
     def search(
         self,
         env: object,

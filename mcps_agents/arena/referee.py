@@ -25,6 +25,8 @@ from mcps_agents.play.session import Session
 from mcps_agents.players.policies import PolicyAgent
 from mcps_agents.players.seating import seated
 from mcps_agents.report.display import one_line, short
+from mcps_agents.search.planner import Planner
+from mcps_agents.search.result import SearchResult
 
 Stage = Literal["starting", "moving", "closing"]
 
@@ -267,10 +269,16 @@ def _think(agent: Agent, session: Session, effort: Effort) -> object:
     # A subclass that overrides `act` must be asked through it.
     if not (isinstance(agent, SearchAgent) and type(agent).act is SearchAgent.act):
         return ask(agent, session)
-    result = agent.search(session.env)
-    effort.playouts += int(result.playouts)
-    effort.depth += float(result.mean_depth * result.playouts)
-    return result.action
+    work: Planner | SearchResult
+    if blame.is_our_agent(agent):  # a whole result takes longer to read than a level takes to move
+        decision = agent.decide(session.env)
+        action, work = decision.action, decision.planner
+    else:
+        work = agent.search(session.env)
+        action = work.action
+    effort.playouts += (playouts := int(work.playouts))
+    effort.depth += float(work.mean_depth * playouts)
+    return action
 
 
 def ask(agent: Agent, session: Session) -> object:

@@ -26,7 +26,7 @@ class Decision(NamedTuple):
 
     def result(self) -> SearchResult:
         planner, found, root = self.planner, self.assess(), self.planner.root
-        (direct, amaf, permutation), line, mean_depth = planner.details(self.best)
+        (direct, amaf, permutation), line = planner.details(self.best)
         return SearchResult(
             action=self.action,  # type: ignore[arg-type]
             value=found.value,
@@ -39,7 +39,7 @@ class Decision(NamedTuple):
             principal_variation=tuple(root.env_line(line)),  # type: ignore[arg-type]
             playouts=planner.playouts,
             reused=planner.reused,
-            mean_depth=mean_depth,
+            mean_depth=planner.mean_depth,
             seconds=self.seconds,
             compiled=root.traits.compiled,
             route=root.route,

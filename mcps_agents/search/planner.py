@@ -42,7 +42,6 @@ class Details(NamedTuple):
 
     estimates: tuple[Estimate, Estimate, Estimate]
     line: list[tuple[int, int]]  # the principal variation, as each move's player and action
-    mean_depth: float
 
 
 class Planner(ABC):
@@ -106,6 +105,10 @@ class Planner(ABC):
     def playouts(self) -> int:
         """Those of this move so far."""
         return int(self.statistics().visits.sum()) - self.reused
+
+    @property
+    @abstractmethod
+    def mean_depth(self) -> float: ...
 
 
 def new_generator(rng: Random) -> np.random.Generator:

@@ -130,12 +130,15 @@ class TreePlanner(Planner):
         return Assessment(float(value), search.policy / search.policy.sum(), unproven)
 
     def details(self, best: int) -> Details:
-        depth, rng = sum(worker.search.total_depth for worker in self.workers), Random()
+        rng = Random()
         line = reading.line(self.tree, best, lambda n: self.choose(n, self._every_action, rng))
         if not self.setup.has_one_observer:  # what comes after the move depends on the deal
             del line[1:]
-        estimates = reading.estimates(self.trees, self.frame, self.inherited)
-        return Details(estimates, line, depth / self.playouts)
+        return Details(reading.estimates(self.trees, self.frame, self.inherited), line)
+
+    @property
+    def mean_depth(self) -> float:
+        return sum(worker.search.total_depth for worker in self.workers) / self.playouts
 
     def forget(self) -> None:
         self.played = None

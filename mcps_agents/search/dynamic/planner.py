@@ -102,7 +102,11 @@ class DynamicProgramming(Planner):
     def details(self, best: int) -> Details:
         direct = Estimate(np.where(self._values > -np.inf, self._values, np.nan), self._visits)
         none = Estimate.of(*np.zeros((2, len(self._visits))))
-        return Details((direct, none, none), [(0, best)], self._steps / self.playouts)
+        return Details((direct, none, none), [(0, best)])
+
+    @property
+    def mean_depth(self) -> float:
+        return self._steps / self.playouts
 
     def forget(self) -> None:
         self._subject = None, None
