@@ -184,10 +184,11 @@ def standings(results: list[MatchResult], anchor: str | None = None) -> list[dic
     points, evidence = np.zeros((2, len(names), len(names)))
     for result in results:
         first, second = (places[player.name] for player in result.players)
-        cells, made = ([first, second], [second, first]), [result.wins, result.losses]
-        scored = np.add(made, result.draws / 2)
+        cells = [first, second], [second, first]
+        scored = np.array([result.wins, result.losses]) + result.draws / 2
+        share = statistics.informative_share(result.pairs, result.repeated_pairs)
         points[cells] += scored
-        evidence[cells] += scored * statistics.informative_share(result.pairs, result.repeated_pairs)
+        evidence[cells] += share * scored
     games = points + points.T
     rows = []
     for group, members in enumerate(_groups(games > 0)):

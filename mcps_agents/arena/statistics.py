@@ -48,7 +48,9 @@ def score_interval(pairs: Sequence[float]) -> tuple[float, float]:
     return 1 - _wilson_bound(pairs[::-1], 1 - mean), _wilson_bound(pairs, mean)
 
 
-def mean_interval(samples: Sequence[float], weight: float = 1) -> tuple[float | None, tuple[float, float] | None]:
+def mean_interval(
+    samples: Sequence[float], weight: float = 1
+) -> tuple[float | None, tuple[float, float] | None]:
     """The mean, and from five samples on its 95% interval by Student's t. Order changes neither.
 
     Each sample counts as `weight` of one.

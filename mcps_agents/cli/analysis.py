@@ -72,9 +72,7 @@ def summary(
     }
 
 
-def report(
-    session: Session, result: SearchResult, top: int, choice: Choice | None
-) -> Group:
+def report(session: Session, result: SearchResult, top: int, choice: Choice | None) -> Group:
     found = summary(session, result, top, choice)
     rows = [
         (row["move"], *(_estimate(**row[name]) for name in ESTIMATES)) for row in found["moves"]

@@ -13,10 +13,11 @@ from mcps_adapters.hidden.redraws import own_redraw
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.play.session import Session
 from mcps_agents.search.result import SearchResult
+from mcps_agents.search.searcher import DEFAULT_PLAYOUTS
 from mcps_envs import GameEnv
 
 DRAWS = 64  # of chance, for one move
-SEARCHES = 4  # the most whole budgets that the outcomes of one move share
+SEARCHES = 2  # the most whole budgets that the outcomes of one move share
 
 
 class Outlook(NamedTuple):
@@ -38,26 +39,33 @@ def try_move(
     Where chance has a part, this is the mean over its outcomes, so luck is neither praised nor
     blamed. Moves that are tried with one seed meet the same draws.
     """
-    session, reward, first = _play(position(), action, [seed, 0])
-    if first is None:
-        return _look_ahead(agent, session, reward, seed, None)
-    outcomes = [first, *(_play(position(), action, [seed, draw])[2] for draw in range(1, DRAWS))]
-    value, budget, outlooks = 0.0, 0, []
+    session, dice = position(), Dice()
+    dice.borrow_from_modules([session.env.unwrapped])
+    is_dealt = _redraw(session, dice, [seed, 0])
+    undrawn, reward = dice.fingerprint(), _play(session, action)
+    if dice.fingerprint() == undrawn and not is_dealt:
+        return _look_ahead(agent, session, reward, seed, 1)
+
+    def drawn(draw: int) -> tuple[Session, float]:
+        _redraw(session := position(), dice, [seed, draw])
+        return session, _play(session, action)
+
+    outcomes = [_outcome(*drawn(draw)) for draw in range(DRAWS)]
+    value, outlooks = 0.0, []
     for draw, count in Counter(map(outcomes.index, outcomes)).most_common():
-        session, reward, _ = _play(position(), action, [seed, draw])
-        playouts = math.ceil(budget * min(1, SEARCHES * count / DRAWS)) or None
-        outlooks.append(outlook := _look_ahead(agent, session, reward, seed + draw, playouts))
+        share = min(1, SEARCHES * count / DRAWS)
+        outlooks.append(outlook := _look_ahead(agent, *drawn(draw), seed + draw, share))
         value += outlook.value * count / DRAWS
-        if outlook.search and not (budget or outlook.search.proven):
-            budget = outlook.search.playouts
     return Outlook(value, outlooks[0].line, all(each.ends for each in outlooks), None)
 
 
-def search(
-    agent: SearchAgent, session: Session, seed: int, playouts: int | None = None
-) -> SearchResult:
+def search(agent: SearchAgent, session: Session, seed: int, share: float = 1) -> SearchResult:
+    """Search with a share of the agent's budget."""
+    playouts = agent.playouts or (None if agent.seconds else DEFAULT_PLAYOUTS)
+    playouts = playouts and math.ceil(share * playouts)
+    seconds = agent.seconds and share * agent.seconds
     agent.reseed(seed)
-    return session.numbered(agent.search(session.env, playouts=playouts))
+    return session.numbered(agent.search(session.env, playouts=playouts, seconds=seconds))
 
 
 def has_ended(session: Session) -> bool:
@@ -67,37 +75,39 @@ def has_ended(session: Session) -> bool:
     return session.over and not session.cut_short
 
 
-def _play(session: Session, action: int, entropy: list[int]) -> tuple[Session, float, bytes | None]:
-    """Play the move with chance drawn anew, and with any hidden card dealt again.
-
-    Return the session, the mover's reward, and the outcome as bytes if anything was drawn.
-    """
-    env, rng, dice = session.env, np.random.default_rng(entropy), Dice()
+def _redraw(session: Session, dice: Dice, entropy: list[int]) -> bool:
+    """Seed the env's chance anew. Deal any hidden card again, and tell whether there was one."""
+    env, rng = session.env, np.random.default_rng(entropy)
     if redraw := own_redraw(env, getattr(env, "agent_selection", None)):
         redraw.function(env, rng)
-    dice.borrow_from_modules([env.unwrapped])
     generators = [env.np_random] if isinstance(env, GameEnv) else dice.strangers_in(env)
     dice.reseed(lambda: int(rng.integers(2**63)), generators)
-    undrawn, mover, before = dice.fingerprint(), session.mover, session.returns[session.mover]
+    return bool(redraw)
+
+
+def _play(session: Session, action: int) -> float:
+    """Return the mover's reward."""
+    mover, before = session.mover, session.returns[session.mover]
     session.play(action)
     if not session.solo and abs(sum(session.returns)) > 1e-9 * abs(session.returns[mover]):
         raise ValueError(
             "A review needs a zero-sum game: here one side's gain is not the other's loss."
         )
-    reward = session.returns[mover] - before
-    if dice.fingerprint() == undrawn and not redraw:
-        return session, reward, None
+    return session.returns[mover] - before
+
+
+def _outcome(session: Session, reward: float) -> bytes:
     position = None if has_ended(session) else (session.mover, session.observe())
-    return session, reward, pickle.dumps((reward, position))
+    return pickle.dumps((reward, position))
 
 
 def _look_ahead(
-    agent: SearchAgent, session: Session, reward: float, seed: int, playouts: int | None
+    agent: SearchAgent, session: Session, reward: float, seed: int, share: float
 ) -> Outlook:
     """The outlook of the move that was just played."""
     action = session.actions[-1]
     if has_ended(session):
         return Outlook(reward, (action,), True, None)
-    found = search(agent, session, seed, playouts)
+    found = search(agent, session, seed, share)
     ahead = found.value if session.mover == session.movers[-1] else -found.value
     return Outlook(reward + ahead, (action, *found.principal_variation), False, found)
