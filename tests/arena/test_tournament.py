@@ -174,9 +174,9 @@ def test_a_dict_with_an_anchor_and_several_gauntlet_players():
 
 def test_the_margin_against_an_anchor_is_that_of_a_difference():
     (other, _) = play_tournament(bids(0, 1, anchor="p0"), workers=0).standings()
-    # 4.5 points in 5 games, with the drawn one that is added.
-    assert other["elo"] == pytest.approx(400 * math.log10(9))
-    assert other["margin"] == pytest.approx(1.96 * 173.72 / math.sqrt(5 * 0.9 * 0.1), rel=1e-3)
+    # The second pair repeats the first. That leaves 2.5 points in 3 games, with the added draw.
+    assert other["elo"] == pytest.approx(400 * math.log10(5))
+    assert other["margin"] == pytest.approx(1.96 * 173.72 / math.sqrt(3 * 5 / 6 / 6), rel=1e-3)
 
 
 def test_new_players_join_an_old_log(tmp_path):
