@@ -169,15 +169,20 @@ class _Repeats:
 
     def __init__(self) -> None:
         self.count = 0
-        # By opening: its one pair so far, or None if it has several, and how often that came again.
-        self._openings: dict[tuple[int, ...], tuple[int | None, int]] = {}
+        self._only: dict[tuple[int, ...], int | None] = {}  # by opening, None if it has several
+        self._counts: Counter[tuple[int, ...]] = Counter()
 
     def add(self, *games: Record) -> None:
         opening = tuple(games[0].actions[: games[0].opening])
         pair = sum(_digest(game) << 64 * game.first for game in games)
-        only, repeats = self._openings.get(opening, (pair, -1))
-        self._openings[opening] = (pair, repeats + 1) if pair == only else (None, 0)
-        self.count += self._openings[opening][1] - max(repeats, 0)
+        if opening not in self._only:
+            self._only[opening] = pair
+        elif self._only[opening] == pair:
+            self._counts[opening] += 1
+            self.count += 1
+        else:
+            self._only[opening] = None
+            self.count -= self._counts.pop(opening, 0)
 
 
 def _digest(game: Record) -> int:

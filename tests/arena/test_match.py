@@ -59,6 +59,15 @@ def test_games_that_are_alike_by_chance_all_count():
     assert result.score_interval == score_interval(result.pairs)
 
 
+def test_a_subclass_is_asked_through_its_own_search():
+    class Frugal(MCPSAgent):
+        def search(self, env):
+            return super().search(env, playouts=7)
+
+    (player, _) = play(HEX, Frugal(playouts=100)).players
+    assert player.playouts_per_second * player.seconds == pytest.approx(7 * player.moves)
+
+
 def test_a_sweep_has_an_interval_and_is_strict_json():
     result = play(HEX, "mcps:playouts=300", Pick(), games=20)
     data = json.loads(json.dumps(result.to_dict(), allow_nan=False))
