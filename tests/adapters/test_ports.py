@@ -187,6 +187,17 @@ def test_the_comparison_leaves_the_real_env_as_it_was_or_says_so():
         Router(RouteOptions()).open(begun(Shared(), [1]))
 
 
+def test_only_the_first_of_many_like_envs_with_hooks_is_compared_at_length(monkeypatch):
+    register_twin(SharedWithHooks, RacePort, read=read_race)
+    steps, step, counts = [], comparison.AECSimulator.step, []
+    monkeypatch.setattr(comparison.AECSimulator, "step", lambda *a: steps.append(0) or step(*a))
+    for goal in 20, 20, 9:
+        steps.clear()
+        assert route(SharedWithHooks(goal)) == "twin"
+        counts.append(len(steps))
+    assert counts[1] <= 3 * 20 and min(counts[0], counts[2]) >= 1_000
+
+
 class DealtCoin(CoinEnv):
     def deal(self, state, rng):
         state.coin = rng.integers(2)

@@ -218,6 +218,12 @@ def test_a_new_detector_is_heard_on_every_route(monkeypatch):
         assert UCTAgent(playouts=2, allow_peeking=True).search(env).playouts == 2
 
 
+def test_a_game_that_is_known_to_take_turns_may_call_itself_parallelizable():
+    for env in HexEnv(board_size=3), TicTacToe():
+        env.metadata = {**env.metadata, "is_parallelizable": True}
+        assert UCTAgent(playouts=2).search(begun(env)).compiled
+
+
 def test_a_secret_is_named_though_the_env_cannot_be_copied():
     env = begun(Nim())
     env.lock, env.metadata = threading.Lock(), {"is_parallelizable": True}

@@ -14,7 +14,8 @@ from mcps_adapters.hidden.secrets import PENDING_MOVES, Kind, Secret
 from mcps_adapters.openspiel import states
 from mcps_adapters.reading.layers import is_for_one, name_of
 from mcps_adapters.reading.stock import facts
-from mcps_adapters.twins import ports
+from mcps_adapters.twins import ports, twin_of
+from mcps_envs import GAMES
 
 _FLAG_ADVICE = (
     "If each move is made in the open, set that flag to False. If all move at once, use its "
@@ -67,9 +68,13 @@ def by_port(env: object) -> Iterator[Secret]:
 
 def by_metadata(env: object) -> Iterator[Secret]:
     has_flag = isinstance(env, AECEnv) and getattr(env, "metadata", {}).get("is_parallelizable")
-    if has_flag and not is_for_one(env):
+    if has_flag and not (is_for_one(env) or _is_known_to_take_turns(env)):
         what = "what may be the others' moves, as it declares is_parallelizable in its metadata"
         yield Secret(Kind.MOVES, name_of(env), what, _FLAG_ADVICE)
+
+
+def _is_known_to_take_turns(env: object) -> bool:
+    return type(env) in GAMES.values() or twin_of(env) is not None
 
 
 @functools.lru_cache(maxsize=1024)

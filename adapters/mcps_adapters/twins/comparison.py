@@ -108,11 +108,14 @@ class _Comparison:
                 yield self._play(simulator)
 
         with simulator.searching():
-            _play_enough(games(resets=False), _GAMES * is_begun, _MOVES * has_hooks)
+            _play_enough(games(resets=False), _GAMES * is_begun, 0)
+            # A match makes a new env for each game, and only the first needs the long comparison.
             if has_hooks:  # whose copies may share with the env what a reset would destroy
+                if (frozenset(_options_of(env, port)), self._observes) not in port.agrees_with:
+                    _play_enough(games(resets=False), 0, _MOVES)
+                    port.agrees_with.add((frozenset(_options_of(env, port)), self._observes))
                 return
             stock.reset(copy := copies.fresh(lambda: 0), 0)
-            # A match makes a new env for each game, and those are all alike after a reset.
             if (start := (state_key(copy, copies), self._observes)) not in port.agrees_with:
                 self._signs.clear()  # games from one position may all have had one deck
                 _play_enough(games(resets=True), _GAMES, _MOVES)
