@@ -83,25 +83,15 @@ class _Resampled:
     def __init__(self, state: pyspiel.State, player: int) -> None:
         self._state, self._player = state.clone(), player
         self._check = _checker(state, player, "resample_from_infostate")
-        self._needs_burn_in = name_of(state.get_game()) == "gin_rummy"
+        # Gin rummy shuffles the unseen cards from their real order, so a seed's deal depends on
+        # that. Two states that are redrawn again and again from one seed become the same.
+        self._burn_in = _BURN_IN if name_of(state.get_game()) == "gin_rummy" else 0
 
     def __call__(self, rng: np.random.Generator) -> Any:
-        if self._needs_burn_in:  # only now is there a seed
-            self._state, self._needs_burn_in = (
-                _burn_in(self._state, self._player, rng.random),
-                False,
-            )
+        for _ in range(self._burn_in):  # only now is there a seed
+            self._state = self._state.resample_from_infostate(self._player, rng.random)
+        self._burn_in = 0
         return self._check(self._state.resample_from_infostate(self._player, rng.random))
-
-
-def _burn_in(state: pyspiel.State, player: int, uniform: Uniform) -> Any:
-    """Gin rummy shuffles the unseen cards from their real order, so a seed's deal depends on that.
-
-    Two states that are redrawn again and again from one seed become the same.
-    """
-    for _ in range(_BURN_IN):
-        state = state.resample_from_infostate(player, uniform)
-    return state
 
 
 class _Filtered:
