@@ -211,3 +211,8 @@ def test_an_agents_seed_fixes_the_openings_of_its_self_play():
     env, agent = start("hex", board_size=5), make_agent("mcps:playouts=4,seed=0")
     first, second = (self_play(env, agent, openings=3).observations for _ in "12")
     assert np.array_equal(first, second)
+
+
+def test_uct_follows_a_network_before_it_has_tried_every_move():
+    agent = make_agent("uct:playouts=49,seed=0", weights=tunings.HEX["weights"])
+    assert np.count_nonzero(agent.search(start("hex", board_size=7)).visits) < 30

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from mcps_agents.search.core import amaf
 from mcps_agents.search.core.loop import MAX_RETURN
 from mcps_agents.search.core.selection import scale_of
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import SELECTIVE, Extension, Setup
+from mcps_agents.search.extensions.evaluation.options import is_lazy, model_of
 from mcps_agents.search.options import OptionSet, option
 from mcps_agents.search.storage.edges import block_in, load_edges, own_lanes
 from mcps_agents.search.storage.statistics import load_totals
@@ -44,10 +46,13 @@ class FirstPlay(Extension[Options]):
     def is_wanted(options: Options, setup: Setup) -> bool:
         if setup.options.given >= {"first_play_value", "first_play_margin"}:
             raise ValueError("Give first_play_value or first_play_margin, not both.")
-        return options.first_play_value is not None or options.first_play_margin is not None
+        # Trying each move once would waste lazy priors. Shared statistics soon know them all.
+        has_priors = model_of(setup) is not None and is_lazy(setup)
+        is_given = options.first_play_value is not None or options.first_play_margin is not None
+        return is_given or (has_priors and amaf.AMAF not in setup.rule.extensions)
 
     def attach(self, worker: Worker) -> None:
         if self.options.first_play_value is not None:
             worker.search.first_play = self.options.first_play_value
         else:
-            worker.wrap(Margin(margin=self.options.first_play_margin), select=select)
+            worker.wrap(Margin(margin=self.options.first_play_margin or 0.0), select=select)
