@@ -14,14 +14,11 @@ SOURCE = {
 }
 # A package imports only those before it. All but the first two are in mcps_agents.
 ORDER = [
-    *("mcps_envs", "mcps_adapters", "jobs", "report", "specs", "models", "search", "agents"),
-    *("play", "gtp", "players", "arena", "learning", "rl", "checking", "gymnasium_ids"),
-    *("__init__", "cli"),
+    *("mcps_envs", "mcps_adapters", "gymnasium_ids", "jobs", "report", "specs", "models", "search"),
+    *("agents", "play", "gtp", "players", "arena", "learning", "rl", "checking", "__init__", "cli"),
 ]
 # PettingZoo and Gymnasium ask every env to set these, so we define them without owning them.
 NOT_OURS = {"_cumulative_rewards", "_agent_selector", "_np_random", "_np_random_seed"}
-# A subclass of SB3's VecEnv inherits this, and a class of ours has a member of the same name.
-INHERITED = ("sb3.py", "_options")
 
 
 def is_private(name):
@@ -40,8 +37,10 @@ def defined(node):
 
 
 def member(node):
-    """The name of the member that a node uses."""
+    """The name of the member that a node uses, unless it is the object's own or inherited one."""
     match node:
+        case ast.Attribute(ast.Name("self")):
+            return None
         case ast.Attribute(attr=name):
             return name
         case ast.Call(ast.Name("getattr" | "hasattr" | "setattr"), [_, ast.Constant(name), *_]):
@@ -83,8 +82,7 @@ def test_no_folder_uses_a_private_member_of_another():
     for path, nodes in SOURCE.items():
         for node in nodes:
             name = member(node)
-            is_foreign = name in owners and path.parent not in owners[name]
-            if is_foreign and (path.name, name) != INHERITED:
+            if name in owners and path.parent not in owners[name]:
                 found.append(f"{path}:{node.lineno} uses {name}")
             for parts in imported(path, node):
                 if is_private(parts[-1]) and folder_of(parts) != path.parent:

@@ -16,7 +16,6 @@ import numpy as np
 from llvmlite import binding
 
 import mcps_adapters
-import mcps_agents
 import mcps_envs
 from mcps_adapters.reading.layers import steps_left
 from mcps_agents.play.entrants import fresh_env
@@ -101,7 +100,10 @@ def _file_digests(text: str) -> Iterator[str]:
 @functools.cache
 def of_build() -> str:
     """A digest of our code and of this CPU, on both of which our agents' seeded moves depend."""
-    packages = [Path(package.__path__[0]) for package in (mcps_agents, mcps_adapters, mcps_envs)]
+    packages = [
+        Path(__file__).parents[1],
+        *(Path(p.__path__[0]) for p in (mcps_adapters, mcps_envs)),
+    ]
     files = sorted(file for package in packages for file in package.rglob("*.py"))
     code = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
     cpu = numba.config.CPU_NAME, binding.get_host_cpu_name()

@@ -10,10 +10,13 @@ import pytest
 import mcps_envs
 from benchmarks.new_games import Breakthrough, Gomoku
 from mcps_agents import learn, make_agent, play_match
+from mcps_agents.learning import examples
 from mcps_agents.learning.examples import ILLEGAL, examples_of
+from mcps_agents.learning.run import untrained
 from mcps_agents.learning.survey import survey
 from mcps_agents.models import weights as files
 from mcps_agents.models.network import Network
+from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
 from tests.adapters.test_own_compiled_game import DiceEnv
 from tests.adapters.toys import begun
@@ -117,9 +120,22 @@ def test_a_value_is_the_lambda_return_from_the_movers_side(is_cut):
         "rewards": np.array([[0, 0], [0, 0] if is_cut else [-2, 2]]),
         "truncated": np.full(2, is_cut),
     }
-    examples, last = examples_of(game, max_return=2), 0.5 if is_cut else 0.1 * 0.5 + 0.9
-    assert examples.values == pytest.approx([0.1 * 0.25 - 0.9 * last, last])
-    assert examples.policies.tolist() == [[0.25, 0.75], [ILLEGAL, 1]]
+    found, last = examples_of(game, max_return=2), 0.5 if is_cut else 0.1 * 0.5 + 0.9
+    assert found.values == pytest.approx([0.1 * 0.25 - 0.9 * last, last])
+    assert found.policies.tolist() == [[0.25, 0.75], [ILLEGAL, 1]]
+
+
+def test_a_game_is_cut_short_once_the_searches_agree_on_its_winner(monkeypatch):
+    env, games = begun(mcps_envs.make("hex", board_size=5)), []
+    weights = untrained(env, survey(env), np.random.default_rng(0))
+    monkeypatch.setattr(examples, "examples_of", lambda game, max_return: games.append(game))
+    while len(games) < 20:
+        examples.play(freeze("hex:board_size=5"), weights, 0.2, len(games))
+    cut = [game for game in games if game["truncated"][0]]
+    assert 0 < len(cut) < len(games)
+    for game in cut:
+        for_first_player = (game["values"] * (1 - 2 * game["players"]))[-4:]
+        assert len(for_first_player) == 4 and abs(for_first_player.mean()) > 0.9
 
 
 def test_a_second_run_on_the_same_file_is_refused(tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mcps_adapters import Simulator
 from mcps_agents import RandomAgent, make_agent, play_match
 from mcps_agents.search.extensions.trust import Evidence
 from mcps_agents.search.result import Estimate
@@ -72,6 +73,30 @@ def test_evidence_recovers_a_known_disagreement(spread):
         evidence.add(Estimate(direct / count, count), amaf, 0, 1)
     trust = evidence.trust(legal_moves=200)
     assert trust == (pytest.approx(1 / (4 * spread**2 - 0.01), rel=0.2) if spread else np.inf)
+
+
+def test_shared_statistics_that_go_against_the_direct_ones_count_for_one_playout():
+    """As in Mancala, every playout holds every move, and only the first decides."""
+
+    class Everything(Simulator):
+        num_players, num_actions = 1, 4
+
+        def restart(self, rng):
+            self.rng, self.player, self.left = rng, 0, [0, 1, 2, 3]
+
+        def legal_actions(self):
+            return self.left
+
+        def step(self, action):
+            is_first = len(self.left) == 4
+            self.left = [each for each in self.left if each != action]
+            self.player = 0 if self.left else -1
+            return [self.rng.random() < 0.4 + 0.06 * action] if is_first else None
+
+    searcher, biases = make_agent("mcps:trust=auto,exploration=1,playouts=300,seed=0").searcher, []
+    for _ in range(6):
+        biases.append(searcher.decide(Everything()).planner.find(grave.Parameters)[0].bias)
+    assert biases[0] < 0.1 and biases[-1] == 1
 
 
 def test_reseed_also_resets_the_search_of_a_decided_game():

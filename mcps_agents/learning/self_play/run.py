@@ -42,12 +42,8 @@ class SelfPlayData:
     players: np.ndarray
     games: np.ndarray
     """The number of the game, from 0."""
-    truncated: np.ndarray | None = None  # as it is in the data that version 0.2 pickled
+    truncated: np.ndarray | None = None  # unknown in data that version 0.2 pickled
     """Whether `max_moves` or the env's own limit cut the game off before its outcome."""
-
-    def __setstate__(self, stored: dict[str, object]) -> None:
-        vars(self).update(stored)
-        vars(self).setdefault("truncated", np.zeros(len(self.games), bool))  # 0.2 marked no game
 
 
 def self_play(
