@@ -1,6 +1,7 @@
 """Seating a player for one game."""
 
 import inspect
+import random
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,9 +32,11 @@ def seated(
             stack.callback(_close, agent.close)
         if seed is not None and hasattr(agent, "reseed"):
             agent.reseed(seed)
-        # What a class or a factory seeds by itself would draw the same numbers in every game.
-        if seed is not None and reseeds_members and not (made is player or hasattr(made, "reseed")):
-            _reseed(made, seed, depth=3)
+        if seed is not None and reseeds_members and not hasattr(made, "reseed"):
+            # What a class or a factory seeds by itself would draw the same numbers in every game.
+            if made is not player:
+                _reseed(made, seed, depth=3)
+            _borrow_module_generators(made, env, seed, stack)
         if hasattr(agent, "prepare"):
             agent.prepare(env)
         yield agent
@@ -57,6 +60,19 @@ def _reseed(thing: object, seed: int, depth: int) -> None:
         seeds = np.random.SeedSequence(seed).generate_state(len(members)).tolist()
         for member, own_seed in zip(members, seeds, strict=True):
             _reseed(member, own_seed, depth - 1)
+
+
+def _borrow_module_generators(player: object, env: Env, seed: int, stack: ExitStack) -> None:
+    """Seed those at the top of the player's module, which no copy holds, until the game ends."""
+    module = inspect.getmodule(getattr(player, "func", player))  # a partial has a `func`
+    if module is inspect.getmodule(env.unwrapped):
+        return  # they may be the env's, whose chance must follow its own seed
+    seeds = np.random.default_rng(seed)
+    for value in list(getattr(module, "__dict__", {}).values()):
+        if issubclass(type(value), GENERATORS) and not isinstance(value, random.SystemRandom):
+            generator = getattr(value, "bit_generator", value)
+            stack.callback(generator.__setstate__, generator.__getstate__())
+            reseed(generator, int(seeds.integers(2**63)))
 
 
 def _close(close: Callable[[], object]) -> None:

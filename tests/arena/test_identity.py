@@ -126,6 +126,10 @@ def test_a_ladder_serves_only_the_game_that_it_was_measured_on(tmp_path, monkeyp
 FIRST = "def policy(observation, mask): return mask.argmax()"
 LAST = "def policy(observation, mask): return mask.nonzero()[0][-1]"
 RAISES = "def policy(observation, mask): raise KeyError"
+DRAWS = """import numpy
+rng = numpy.random.default_rng()
+def policy(observation, mask): return rng.choice(mask.nonzero()[0][::{}])
+"""
 SEARCH = "from mcps_agents import MCPSAgent\npolicy = lambda: MCPSAgent(playouts={})"
 BATCH = "from mcps_agents import BatchPolicy\npolicy = BatchPolicy(lambda seen, masks: {})"
 
@@ -134,11 +138,12 @@ BATCH = "from mcps_agents import BatchPolicy\npolicy = BatchPolicy(lambda seen, 
     ("before", "after"),
     [
         (FIRST, LAST),
+        (DRAWS.format(1), DRAWS.format(3)),
         (FIRST, RAISES),
         (SEARCH.format(5), SEARCH.format(20)),
         (BATCH.format("masks.argmax(1)"), BATCH.format("masks.cumsum(1).argmax(1)")),
     ],
-    ids=["other moves", "raises", "search", "batch"],
+    ids=["other moves", "draws", "raises", "search", "batch"],
 )
 def test_a_player_that_was_edited_does_not_get_its_old_results(tmp_path, edit, before, after):
     runs = {
@@ -150,6 +155,26 @@ def test_a_player_that_was_edited_does_not_get_its_old_results(tmp_path, edit, b
         assert run() == run()
         edit(after)
         refused(log, "'mine:policy' no longer makes the moves", run)
+
+
+def test_a_generator_in_a_players_module_follows_the_seed_and_is_put_back(edit):
+    edit(DRAWS.format(1))
+    state = (rng := sys.modules["mine"].rng).bit_generator.state
+    first = play(first="mine:policy", second=Pick())
+    assert rng.bit_generator.state == state and first.distinct_games == 4
+    rng.random()
+    assert play(first="mine:policy", second=Pick()).rows() == first.rows()
+
+
+def test_a_generator_that_the_env_may_draw_from_is_left_to_it(edit, log):
+    edit(
+        "import random\nfrom tests.arena.test_identity import Corridor\nrng = random.Random()\n"
+        "class Lottery(Corridor):\n"
+        " def reset(self, seed=None, options=None): return rng.seed(seed) or 0, {}\n"
+        " def step(self, action): return 0, rng.random(), True, False, {}\n" + FIRST
+    )
+    assert play("mine:Lottery", "mine:policy", out=log).draws == 4
+    assert play("mine:Lottery", "mine:policy", out=log, games=6).draws == 6
 
 
 def test_a_mended_player_does_not_keep_its_forfeits(log, edit):
