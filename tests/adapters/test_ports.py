@@ -84,9 +84,8 @@ def test_many_games_at_once_begin_as_the_env_does():
 def test_a_twin_that_disagrees_is_refused():
     env = begun(Race(slip="mask"), [1, 2, 1])
     env.lock = threading.Lock()  # so that only the legal moves of the real env can be compared
-    cannot_compare = pytest.warns(UserWarning, match="cannot be compared")
-    with cannot_compare, pytest.raises(ValueError, match="differ on whether action 1 is legal"):
-        UCTAgent().act(env)
+    with pytest.raises(ValueError, match="differ on whether action 1 is legal"):
+        UCTAgent(route="twin").act(env)
     register_twin(Race, RollsPort, read=read_race)
     with pytest.raises(ValueError, match="same players and actions"):
         route(Race())
@@ -117,6 +116,15 @@ def test_a_port_stands_in_only_for_the_options_that_it_plays_like():
     truth = UCTAgent(solver=True, max_return=1, seed=0, route="snapshot").search(env)
     assert (found.route, found.action, found.value) == ("snapshot", truth.action, truth.value)
     assert env.left == 8
+
+
+def test_a_port_that_cannot_be_compared_stands_in_only_if_the_user_vouches_for_it():
+    env = Race()
+    env.lock = threading.Lock()
+    cannot_compare = pytest.warns(UserWarning, match="cannot be compared .* route='twin'")
+    with cannot_compare, pytest.raises(ValueError, match="cannot be copied"):
+        route(env)
+    assert route(env, route="twin") == "twin"
 
 
 def test_an_env_is_compared_once_and_again_when_an_option_changes(monkeypatch):

@@ -16,6 +16,7 @@ from pettingzoo import AECEnv
 from mcps_adapters import twins
 from mcps_adapters.compiled import route as compiled
 from mcps_adapters.offers import Refusal, RouteOptions
+from mcps_adapters.reading import stock
 from mcps_adapters.reading.layers import HOMES, Env, base_of, home_of, layers, peel
 from mcps_adapters.twins import ports
 from mcps_adapters.twins.comparison import difference
@@ -143,7 +144,8 @@ def compiled_form(env: Env) -> tuple[Position, Deal | None] | None:
     if port := ports.registered(base_of(env)):
         if not isinstance(env, AECEnv) or isinstance(offer_port(port, env, options), Refusal):
             return None
-        return None if difference(port, env, True, is_begun=False) else port.start(env)
+        stock.reset(env, 0)  # as the port's `deal` will for every game
+        return None if difference(port, env, True, False) else port.start(env)
     core, as_shipped = peel(env)
     # A search never resets an env, so `peel` lets a changed `reset` pass.
     if not as_shipped or any(home_of(layer.reset) not in HOMES for layer in layers(env)):

@@ -34,33 +34,39 @@ _SCALARS = (int, float, str, type(None), np.generic, enum.Enum)
 _MOST_OPTIONS = 100  # in a dict of them. A larger one is a table, and too slow to read each move.
 
 _Options = set[tuple[str, str]]  # the names of attributes, with their values as text
-_verdicts: dict[tuple[int, bool], tuple[Port, _Options | None, str | None]] = {}  # by an env's id
+_verdicts: dict[object, tuple[Port, _Options | None, str | None]] = {}  # by env and request
 
 
 class _Differs(Exception):
     """It says how."""
 
 
-def difference(port: Port, env: Ported, observes: bool, *, is_begun: bool = True) -> str | None:
-    """How the port was seen to differ from the env, if it was. It warns when it first finds out.
+def difference(port: Port, env: Ported, observes: bool, is_vouched_for: bool) -> str | None:
+    """Why the port may not stand in for this env, if it may not. It warns when it first finds out.
 
-    An env is compared again if anything in it changes that may be an option.
+    An env is compared again if anything in it changes that may be an option. One that cannot be
+    compared passes only if the user has vouched for the port.
     """
-    key, options = (id(env), observes), _options_of(env, port)
+    key, options = (id(env), observes, is_vouched_for), _options_of(env, port)
     known_port, known, verdict = _verdicts.get(key, (None, None, None))
     if known_port is port and (known is None or _names(known ^ options) <= port.changed_by_moves):
         return verdict
     known, verdict = options, None
-    before = is_begun and port.state(env, first := port.game(env).compiled_start()).tobytes()
+    before = port.state(env, first := port.game(env).compiled_start()).tobytes()
     try:
-        _Comparison(port, env, observes).run(is_begun)
+        _Comparison(port, env, observes).run()
     except _Differs as found:
         verdict = f"its port plays another game: {found}"
-        warnings.warn(f"{name_of(env)} runs in Python, as {verdict}.", stacklevel=1)
-    except Exception as error:  # a port is also the way to search an env that has no copies
+    except Exception as error:
         known = None  # no change will make it comparable
-        warnings.warn(f"{name_of(env)} cannot be compared with its port: {error!r}", stacklevel=1)
-    if is_begun and port.state(env, first).tobytes() != before:
+        if not is_vouched_for:
+            verdict = (
+                f"it cannot be compared with its port ({error!r}). If you are sure that they play "
+                "alike, give the agent route='twin'"
+            )
+    if verdict:
+        warnings.warn(f"{name_of(env)} runs in Python, as {verdict}.", stacklevel=1)
+    if port.state(env, first).tobytes() != before:
         # After a `CopyError` the next route would plan in the game that was spoilt.
         raise ValueError(f"A move in a copy changed the real env. {SnapshotCopies.advice}")
     if key not in _verdicts:
@@ -92,9 +98,9 @@ class _Comparison:
         self._signs: list[np.ndarray] = []  # for each move of chance: the env's side of the port's
         self._has_masks = isinstance(env, AECEnv) or mask_source(env) is not None
 
-    def run(self, is_begun: bool) -> None:
+    def run(self) -> None:
         env, port = self._env, self._port
-        has_hooks = is_begun and hooks_cover_step(env) is not None
+        has_hooks = hooks_cover_step(env) is not None
         copies = hook_copies(env, SecondInstance()) if has_hooks else SnapshotCopies(env, Dice())
         kind = AECSimulator if isinstance(env, AECEnv) else GymSimulator
         simulator = kind(env, None, copies, None)
@@ -108,7 +114,7 @@ class _Comparison:
                 yield self._play(simulator)
 
         with simulator.searching():
-            _play_enough(games(resets=False), _GAMES * is_begun, 0)
+            _play_enough(games(resets=False), _GAMES, 0)
             # A match makes a new env for each game, and only the first needs the long comparison.
             if has_hooks:  # whose copies may share with the env what a reset would destroy
                 if (frozenset(_options_of(env, port)), self._observes) not in port.agrees_with:

@@ -47,7 +47,7 @@ def offer_port(port: ports.Port, env: ports.Ported, options: RouteOptions) -> Of
         return Refusal("the port has another observation space")
 
     def open_root() -> Root | Refusal:
-        if found := difference(port, env, options.observes):
+        if found := difference(port, env, options.observes, options.route == "twin"):
             return Refusal(found)
         return compiled.root_of("twin", port.position(env, game), env, options)
 
