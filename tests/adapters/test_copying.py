@@ -197,6 +197,13 @@ def test_inherited_hooks_serve_where_a_snapshot_fails(kind):
     assert (result.route, result.action, env.stones) == ("hooks", 2, 6)
 
 
+def test_a_copy_by_hooks_shares_no_array_with_the_env():
+    env = begun(HookedNim())
+    env.board = np.zeros(3)
+    double = HookCopies(env, Dice(), env.clone_state()).fresh(lambda: 0)
+    assert not np.shares_memory(double.board, env.board)
+
+
 HOOKED = {"stones", "agent_selection", "rewards", "terminations"}
 
 

@@ -250,7 +250,7 @@ def _is_handle(value: object) -> bool:
     try:
         value.__reduce_ex__(5)
     except Exception:
-        return True
+        return not isinstance(value, pickle.PickleBuffer)  # an array's data, which pickle copies
     return hasattr(type(value), "__del__")
 
 
