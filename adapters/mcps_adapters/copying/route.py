@@ -76,7 +76,8 @@ def _offer(
         _check_copies(simulator, found, memory)
         return CopiedRoot(simulator, env, options)
 
-    return Offer(open_root, copied(), redraws, [*through_conversions(env)] if in_rounds else ())
+    rewinds = [*through_conversions(env)] if in_rounds else []
+    return Offer(open_root, copied(), redraws, rewinds, plays=env)
 
 
 def _simulator_for(env: object, in_rounds: bool) -> type[EnvSimulator]:
