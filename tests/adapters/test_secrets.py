@@ -386,7 +386,7 @@ def test_a_redraw_does_not_excuse_moves_that_are_pending():
 
 def test_the_flag_counts_where_no_experiment_can_be_made():
     env = begun(Pennies(AT_ONCE, True))
-    env.engine = (line for line in "")
+    env.lines = (line for line in "")
     with refused("what may be the others' moves"):
         search(env)
 
