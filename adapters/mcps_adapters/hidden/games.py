@@ -158,11 +158,10 @@ class _Frozen:
 
 
 class CopiedGame(Game):
-    def __init__(self, env: Env, dice: Dice) -> None:
-        self.env: Any = env
-        self._dice, self._is_gym = dice, isinstance(env, gymnasium.Env)
-        self._agents = [None] if self._is_gym else list(self.env.possible_agents)
-        spaces = [self.env.action_space] if self._is_gym else map(env.action_space, self._agents)  # type: ignore[arg-type]
+    def __init__(self, env: Any, dice: Dice) -> None:
+        self.env, self._dice, self._is_gym = env, dice, isinstance(env, gymnasium.Env)
+        self._agents = [None] if self._is_gym else list(env.possible_agents)
+        spaces = [env.action_space] if self._is_gym else map(env.action_space, self._agents)
         self._numberings = [*map(numbering, spaces)]
         # An info may hold the very secret, for debugging. Ours tell the seat and the opponent.
         self._tells = home_of(base_of(env).step) == "mcps_agents"

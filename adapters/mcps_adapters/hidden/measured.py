@@ -33,7 +33,7 @@ class _Verdict(NamedTuple):
     has_tried_moves: bool = False
 
 
-_by_kind: dict[Hashable, _Verdict] = {}
+_by_kind: dict[object, _Verdict] = {}
 _by_env: dict[tuple[int, ...], _Verdict] = {}  # by the ids of its layers
 
 
@@ -58,7 +58,7 @@ def in_parallelizable_env(env: object) -> Iterator[Secret]:
     """Many open games have that flag too, so it counts only where no experiment can be made."""
     if not _is_flagged(env) or _is_flagged(next(iter([*layers(env)][1:]), None)):
         return  # a wrapper only passes on the flag of what it wraps
-    if type(env) in GAMES.values() or twin_of(env) is not None or collects_moves(env):  # type: ignore[arg-type]
+    if type(env) in GAMES.values() or twin_of(env) is not None or collects_moves(env):
         return
     verdict = _of_rules(env) if isinstance(env, GameEnv) else _of_copies(env)
     if any(finding.what == MOVE for finding in verdict.findings):
@@ -116,7 +116,7 @@ def _of_copies(env: Any) -> _Verdict:
     return verdict
 
 
-def _run(kind: Hashable, experiment: Experiment) -> _Verdict:
+def _run(kind: object, experiment: Experiment) -> _Verdict:
     with contextlib.suppress(Exception):  # such as a compiled game that has no observations
         experiment.run()
     if len(_by_kind) >= _MOST_KINDS:
