@@ -9,6 +9,7 @@ move. Each game of a pair can really happen, as no state is ever edited.
 """
 
 import contextlib
+import functools
 import itertools
 import math
 import time
@@ -76,13 +77,14 @@ class Experiment:
     def has_tried_moves(self) -> bool:
         return self._positions >= 2
 
+    @functools.cached_property
     def first_game(self) -> int:
         """A few moves of one seeded game, which differ between most options of an env."""
         game = self._dealer.by_seed(0)
         return hash(tuple((turn.key(), *turn.rewards) for turn in self._follow(game, 0, 8)))
 
     def run(self) -> None:
-        self.first_game()  # which may compile, and so is not timed
+        _ = self.first_game  # which may compile, and so is not timed
         self._deadline = time.thread_time() + _SECONDS
         sources = [self._forks(), self._seeded_deals(), self._near_deals()]
         for attempt in itertools.count():

@@ -108,7 +108,7 @@ def _of_copies(env: Any) -> _Verdict:
         experiment = Experiment(dealer, takes_turns, suspects and takes_turns)
         copy = dealer.by_seed(0)
         assert isinstance(copy, CopiedGame)
-        kind = *map(type, stack), suspects, _options(copy.env), experiment.first_game()
+        kind = *map(type, stack), suspects, _options(copy.env), experiment.first_game
         verdict = _by_kind.get(kind) or _run(kind, experiment)
     _by_env[key] = verdict
     for layer in stack:
