@@ -10,10 +10,12 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseWrapper
 
+from mcps_adapters import register_twin
 from mcps_adapters.hidden import streams
 from mcps_agents import OpponentEnv, UCTAgent, make_agent, play_match, self_play
 from mcps_envs import GAME_OVER, GameEnv, Rules, new_state
 from tests.adapters.toys import Hooks, Nim, PerfectTicTacToe, begun, gym, stock
+from tests.cli.ported import Rolls, RollsPort
 
 DEAL, CHANCE, MOVE = "a deal that", "chance that is drawn before", "a move that another"
 
@@ -194,6 +196,30 @@ def test_an_option_of_the_same_class_decides_and_each_is_tried_once():
         assert 1 < len(resets) <= most
         with refused(DEAL):
             search(begun(Either(True)))
+
+
+def test_a_port_that_rolls_its_own_dice_is_honest_unless_it_reads_the_envs():
+    class Prerolled(Rolls):
+        def reset(self, **options):
+            first = super().reset(**options)
+            self.rolls = self.np_random.integers(4, size=12).tolist()
+            return first
+
+        def step(self, action):
+            self.left = max(self.left - 1 - action * self.rolls.pop(), 0)
+            return np.int8([self.left]), -1.0, self.left == 0, False, {}
+
+    def read(env, state):
+        state.left = env.left
+
+    def read_all(env, state):
+        state.left, state.rewards[0] = env.left, hash(tuple(env.rolls))
+
+    register_twin(Prerolled, RollsPort, read=read_all)
+    with refused(DEAL):
+        search(begun(Prerolled()))
+    register_twin(Prerolled, RollsPort, read=read)
+    assert search(begun(Prerolled())).route == "twin"
 
 
 PILE, GOAL = list(range(8)), 0
