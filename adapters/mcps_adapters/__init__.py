@@ -4,6 +4,7 @@ from mcps_adapters.copying.replaying import Replayable
 from mcps_adapters.errors import CopyError, EnvError
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading.moves import RememberMask, legal_actions
+from mcps_adapters.reading.shared import TakeTurns
 from mcps_adapters.twins.ports import register_twin
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "RememberMask",
     "Replayable",
     "Simulator",
+    "TakeTurns",
     "legal_actions",
     "register_twin",
 ]

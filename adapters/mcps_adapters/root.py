@@ -11,7 +11,7 @@ from mcps_adapters.settings import Settings
 if TYPE_CHECKING:
     from mcps_adapters.game import Game
 
-Action = int | np.ndarray
+Action = int | np.ndarray | tuple | dict
 """As an env's `step` takes it. The search knows an action by its index in the action space."""
 
 

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from mcps_adapters.errors import EnvError
+from mcps_adapters.reading.shared import TurnWatch
 from mcps_agents.agents.base import Agent
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import blame, fingerprints
@@ -90,6 +91,7 @@ class Game:
         self._opening, self._answers = len(self.session.actions), list(self.session.actions)
         self._efforts = Effort(0, 0.0, 0, 0.0), Effort(0, 0.0, 0, 0.0)
         self._asked = set(fixture.script.asked if fixture.script else ())
+        self._watches: dict[int, TurnWatch] = {}  # for each side's episode of a Gymnasium env
         self.agents: list[Agent] = []
         self.record: Record | None = None
 
@@ -131,6 +133,8 @@ class Game:
                 self.seat(player)
             seeding.seed(*self._fixture.player_seeds)
             while not session.over:
+                if not (session.aec or script):
+                    self._watch_turns()
                 # A mover with no legal move is the env's fault, and raises here.
                 player, legal = session.mover ^ self._fixture.first, session.legal_actions()
                 yield player
@@ -148,6 +152,13 @@ class Game:
         except Exception as error:
             raise self._stopped("The env failed", error) from error
         return self._record("move limit" if session.cut_short else "rules")
+
+    def _watch_turns(self) -> None:
+        """Raise if two players take turns in what is being played as an env for one."""
+        session = self.session
+        if session.mover not in self._watches:
+            self._watches[session.mover] = TurnWatch(session.env)
+        self._watches[session.mover].see(session.env, session.observe(), session.info)
 
     def _stopped(self, where: str, error: BaseException) -> ValueError:
         return (EnvError if isinstance(error, EnvError) else ValueError)(

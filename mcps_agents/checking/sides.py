@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcps_adapters.reading import stock, turns
-from mcps_adapters.reading.actions import numbering
+from mcps_adapters.reading.actions import numbering, team_reward
 from mcps_adapters.reading.layers import name_of
 from mcps_adapters.reading.moves import find_mask, mask_source, mover_space, without_mask
 from mcps_envs import GAME_OVER, GameEnv
@@ -64,6 +64,7 @@ class EnvSide:
         if self._is_aec:
             return self._of_aec(turns.play(self.env, action))
         observation, reward, terminated, truncated, info = self.env.step(action)
+        reward = team_reward(reward, self.env.action_space)
         return self._of_gym(observation, reward, terminated or truncated, info)
 
     def _of_aec(self, gains: dict[Any, float]) -> Moment:

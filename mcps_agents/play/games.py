@@ -1,8 +1,10 @@
 """Making the game that a user names."""
 
+import functools
 import importlib
 import pkgutil
 import warnings
+from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any
 
@@ -16,6 +18,7 @@ from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.openspiel.loading import load_game
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_adapters.reading.moves import RememberMask, find_mask, mask_source
+from mcps_adapters.reading.shared import TakeTurns
 from mcps_agents.gymnasium_ids import GYMNASIUM_IDS
 from mcps_agents.specs import is_import_path, load, openspiel_part, parse_spec
 from mcps_envs import checks
@@ -52,7 +55,7 @@ def _make(game: object, overrides: dict[str, Any]) -> Any:
         if (spiel := openspiel_part(text)) is not None:
             return SpielEnv(load_game(*parse_spec(spiel)), **overrides)
         if name.lower() in mcps_envs.GAMES or not is_import_path(text):
-            return _make_named(name, parse_spec(text)[1] | overrides)
+            return _call(functools.partial(_make_named, name), parse_spec(text)[1] | overrides)
         game, options = load(text)
     if isinstance(game, pettingzoo.AECEnv | pettingzoo.ParallelEnv | gymnasium.Env):
         return game
@@ -61,10 +64,18 @@ def _make(game: object, overrides: dict[str, Any]) -> Any:
     factory = game if callable(game) else getattr(game, "env", None)  # a PettingZoo module
     if factory is None:
         raise TypeError(f"A game is a name, an env or a function that makes one, not {game!r}.")
-    return factory(**options | overrides)
+    return _call(factory, options | overrides)
 
 
-def _make_named(name: str, options: dict[str, Any]) -> Any:
+def _call(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Make an env. The options that say how two players share it are not the factory's."""
+    if "who_moves" not in options:
+        return factory(**options)
+    turns = options.pop("who_moves"), options.pop("reward_to", None)
+    return TakeTurns(factory(**options), *turns)
+
+
+def _make_named(name: str, /, **options: Any) -> Any:
     if name.lower() in mcps_envs.GAMES:
         return mcps_envs.make(name.lower(), **options)
     registry = getattr(pettingzoo, "aec_registry", {})  # it came with PettingZoo 1.27

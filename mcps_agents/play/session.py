@@ -14,7 +14,7 @@ from mcps_adapters.hidden.gate import has_secrets
 from mcps_adapters.openspiel import states
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.reading import stock, turns
-from mcps_adapters.reading.actions import Combinations, Numbering, numbering
+from mcps_adapters.reading.actions import Combinations, Numbering, numbering, team_reward
 from mcps_adapters.reading.moves import open_actions, without_mask
 from mcps_adapters.root import Action
 from mcps_agents.play.games import Env
@@ -33,11 +33,12 @@ class Session:
     its seats. An env for one is played by side 0 and then, from the same seed, by side 1.
 
     Attributes:
-        actions: The moves so far. A `MultiDiscrete` or `MultiBinary` action is given by its index.
+        actions: The moves so far. An action of several parts is given by its index.
         moves: The same in the game's notation.
         movers: The side that made each move.
         jumps: The positions that do not follow from the move before, by the number of moves played.
         returns: What each side has gained.
+        info: The last one of a Gymnasium env.
         over: Whether the game has ended.
         cut_short: Whether `max_moves` ended an episode that the rules had not.
     """
@@ -233,7 +234,7 @@ class Session:
         self._episode, self._moves_left, self.over = episode, self.max_moves, False
         start = stock.reset(self.env, self.seed)
         if not self.aec:
-            self._observation = start[0]
+            self._observation, self.info = start
         try:
             self.numbering()
         except TypeError as error:
@@ -256,8 +257,8 @@ class Session:
         self.returns = [float(self.env.rewards[seat]) for seat in self._seats]
 
     def _step_gymnasium(self, action: Action) -> bool:
-        self._observation, reward, terminated, truncated, _ = self.env.step(action)
-        self.returns[self._episode] += float(reward)
+        self._observation, reward, terminated, truncated, self.info = self.env.step(action)
+        self.returns[self._episode] += team_reward(reward, self.env.action_space)
         return terminated or truncated
 
     def _step_aec(self, action: Action) -> bool:

@@ -1,4 +1,4 @@
-"""Actions that are arrays: MultiDiscrete, MultiBinary, and a Box made discrete."""
+"""Actions of several parts: MultiDiscrete, MultiBinary, Tuple, Dict, and a Box made discrete."""
 
 import itertools
 import json
@@ -128,8 +128,8 @@ def test_too_many_combinations_are_refused(space):
 
 
 def test_a_mask_of_the_wrong_length_is_named():
-    with pytest.raises(ValueError, match=r"has 12 entries.*makes 7"):
-        legal_actions(started(RememberMask(Lock(mask=np.ones(12)))))
+    with pytest.raises(ValueError, match=r"has 11 entries.*makes 7.*12 combinations"):
+        legal_actions(started(RememberMask(Lock(mask=np.ones(11)))))
 
 
 @pytest.mark.parametrize("multidiscrete", [False, True])
@@ -140,3 +140,100 @@ def test_the_error_for_a_box_names_a_wrapper_that_works(multidiscrete):
     env = started(gymnasium.wrappers.DiscretizeAction(env, bins=3, multidiscrete=multidiscrete))
     env.unwrapped.state = np.array([0.3, 1.0])  # falling away from the top
     assert np.ravel(agent.act(env)).tolist() == [0]
+
+
+@pytest.mark.parametrize("key", ["action_mask", "valid_mask"])
+@pytest.mark.parametrize(
+    ("sizes", "shape"), [([2, 3, 2], (2, 3, 2)), ([2, 3, 2], (12,)), ([1, 2, 3], (1, 2, 3))]
+)
+def test_a_joint_mask_allows_single_combinations(sizes, shape, key):
+    mask, expected = np.zeros(sizes, np.int8), [[0, 0, 1], [0, 1, 0]]
+    mask[0, 0, 1] = mask[0, 1, 0] = 1  # which no mask of the parts could say
+    env = Lock(spaces.MultiDiscrete(sizes), (0, 1, 0))
+    env.info = {key: mask.reshape(shape)}
+    env = started(RememberMask(env))
+    assert legal_actions(env).tolist() == expected
+    result = make_agent("uct:playouts=50,seed=0").search(env)
+    assert result.action.tolist() == [0, 1, 0]
+    assert np.array_equal(result.visits > 0, mask.ravel())
+
+
+PAIR = spaces.Tuple([spaces.Discrete(2, start=1), spaces.Discrete(3)])
+NESTED = spaces.Dict(go=PAIR, keys=spaces.MultiBinary(2))
+
+
+class PartsLock(Lock):
+    def step(self, action):
+        assert action in self.action_space and type(action) is type(self.combination)
+        self.tries += 1
+        reward = float(repr(action) == repr(self.combination))
+        return self.tries, reward, self.tries == 2, False, self.info
+
+
+def test_nested_parts_are_numbered_as_their_product():
+    actions = numbering(NESTED)
+    values = list(itertools.product([1, 2], range(3), range(2), range(2)))
+    assert actions.size == len(values)
+    for index, (a, b, *keys) in enumerate(values):
+        action = actions.action(index)
+        assert action["go"] == (a, b) and action["keys"].tolist() == keys and action in NESTED
+        assert actions.index({"keys": keys, "go": [a, b]}) == index
+
+
+@pytest.mark.parametrize("action", [(0, 0), (1, 3), (1,), (1, 0.0), (1, [0]), {"go": 1}, None])
+def test_what_is_not_in_a_tuple_has_no_index(action):
+    with pytest.raises(ValueError, match="The action"):
+        numbering(PAIR).index(action)
+
+
+@pytest.mark.parametrize("spec", ["strong:playouts=600,seed=0", "alphabeta:depth=2"])
+@pytest.mark.parametrize(
+    ("space", "combination"), [(PAIR, (2, 1)), (NESTED, {"go": (2, 0), "keys": np.int8([0, 1])})]
+)
+def test_a_planner_finds_a_tuple_or_a_dict(space, combination, spec):
+    env = started(PartsLock(space, combination))
+    assert env.step(make_agent(spec).act(env))[1] == 1
+    assert make_agent("random").act(env) in space
+    assert all(action in space for action in legal_actions(env))
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"),
+    [
+        ((np.int8([0, 1]), np.int8([1, 0, 1])), [(2, 0), (2, 2)]),
+        ((None, [0, 1, 0]), [(1, 1), (2, 1)]),
+        ([0, 1, 1, 0, 1], [(2, 0), (2, 2)]),
+        (np.int8([[1, 0, 0], [0, 0, 1]]), [(1, 0), (2, 2)]),
+    ],
+)
+def test_the_masks_of_a_tuple(mask, expected):
+    assert legal_actions(started(RememberMask(PartsLock(PAIR, mask=mask)))).tolist() == expected
+
+
+def test_the_mask_of_a_dict_is_what_its_sample_takes():
+    mask = {"keys": np.int8([1, 2]), "go": (np.int8([1, 0]), np.int8([0, 1, 1]))}
+    NESTED.seed(0)
+    drawn = {numbering(NESTED).index(NESTED.sample(mask)) for _ in range(100)}
+    assert set(numbering(NESTED).allowed(mask)) == drawn
+
+
+def test_a_playout_policy_is_offered_dicts():
+    best = {"go": (2, 0), "keys": np.int8([0, 1])}
+    agent = make_agent("uct", playouts=24, playout_policy=lambda env, legal, rng: best)
+    assert sorted(agent.search(started(PartsLock(NESTED, best))).direct.mean) == [1] * 23 + [2]
+
+
+def test_a_match_sums_the_rewards_of_a_team(tmp_path):
+    class Team(Lock):
+        def step(self, action):
+            return 0, [action[0], -action[1]], True, False, {}
+
+    log, players = tmp_path / "log.jsonl", ("strong:playouts=99", lambda observation, mask: (1, 2))
+    play_match(lambda: Team(PAIR), *players, games=2, workers=0, out=log)
+    game = json.loads(log.read_text().splitlines()[-1])
+    assert (game["actions"], game["returns"]) == ([2, 3], [2, -1])
+
+
+def test_a_continuous_part_is_named():
+    with pytest.raises(TypeError, match=r"Box.* is continuous"):
+        legal_actions(started(Lock(spaces.Tuple([PAIR, spaces.Box(0, 1)]))))

@@ -19,6 +19,7 @@ from gymnasium.utils import EzPickle
 from numba.extending import is_jitted
 from pettingzoo import AECEnv, ParallelEnv
 
+from mcps_adapters.copying import caches, files
 from mcps_adapters.copying.chance import GENERATORS, Dice
 from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import layers
@@ -33,7 +34,7 @@ WRITE_HOOKS = (
 
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
-_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules)
+_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules, files.Sink)
 _NOT_IN_KEYS = (dict, EnvSpec, *GENERATORS)  # of what copies share, these are no part of a position
 _ONLOOKERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
 _DISPLAY_LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
@@ -120,7 +121,9 @@ class _Freezer(pickle.Pickler):
     ) -> None:
         super().__init__(file, protocol=5)
         self._dice, self._lenient = dice, lenient
-        self._layers = set(map(id, _layers_in(root)))
+        stack = _layers_in(root)
+        self._layers = set(map(id, stack))
+        self._has_hooks = lenient and any(hasattr(type(layer), "clone_state") for layer in stack)
         self._alive: list[Any] = []  # so that no id in `_places` is used again
         self._places = {key: place for place, key in enumerate(given)}
         self._constants = functools.cache(_constants_of)
@@ -139,6 +142,8 @@ class _Freezer(pickle.Pickler):
         kind: Any = type(value)
         if _is_display(kind):
             return self._share(value, None)
+        if issubclass(kind, files.WRITERS) and (sink := files.stand_in(value, self._lenient)):
+            return self._share(value, sink)
         if self._is_common(value):
             return self._share(value, value)
         if self._lenient and _is_handle(value):
@@ -162,6 +167,12 @@ class _Freezer(pickle.Pickler):
             return CellType, (), (value.cell_contents,), None, None, _fill_cell
         if isinstance(value, MethodType):
             return MethodType, (value.__func__, value.__self__)
+        if isinstance(value, caches.Cache) and isinstance(value.__wrapped__, MethodType):
+            return caches.new_cache, (value.__wrapped__, value.cache_parameters())
+        if _is_from("PIL.ImageDraw", value):
+            own = vars(value)  # a new one draws on the copy of the image
+            pen = {name: own.get(name) for name in ("ink", "fill", "font", "fontmode")}
+            return type(value), (own["_image"], own["mode"]), pen
         if _is_view(value):
             offset = value.ctypes.data - value.base.ctypes.data
             return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)
@@ -178,6 +189,8 @@ class _Freezer(pickle.Pickler):
             is_local = "<" in value.__code__.co_qualname
             return not is_local and not self._env_globals(value)
         if isinstance(value, _CONSTANT) or is_jitted(value):
+            return True
+        if _is_from("PIL.ImageFont", value):  # it never changes, and may draw observations
             return True
         if isinstance(value, (*_ENVS, CellType)):
             return False
@@ -209,7 +222,9 @@ class _Freezer(pickle.Pickler):
         if drawing := facts(env).drawing:
             state = {name: None if name in drawing else each for name, each in vars(env).items()}
         empty = (_without_finalizer(kind),)
-        return object.__new__, empty, (state, self._dice.default), None, None, _fill_env
+        # Hooks may pickle all attributes, which a cache would break, and they need few copies.
+        parts = state, self._dice.default, not self._has_hooks
+        return object.__new__, empty, parts, None, None, _fill_env
 
 
 class _KeyFreezer(_Freezer):
@@ -243,9 +258,14 @@ def _is_display(kind: type) -> bool:
     return False
 
 
+def _is_from(module: str, value: object) -> bool:
+    """Whether the value's class or one of its bases is of a module, which need not be imported."""
+    return any(_module_of(base) == module for base in type(value).__mro__)
+
+
 def _is_handle(value: object) -> bool:
     """Whether an object stands for something outside Python, as a lock or an engine does."""
-    if isinstance(value, (*_ENVS, CellType, FunctionType)):
+    if isinstance(value, (*_ENVS, CellType, FunctionType)) or _is_from("PIL.ImageDraw", value):
         return False
     try:
         value.__reduce_ex__(5)
@@ -276,8 +296,8 @@ def _without_finalizer(kind: type) -> type:
     return type(kind.__name__, (kind,), {"__del__": lambda env: None})
 
 
-def _fill_env(env: Any, parts: tuple[Any, np.random.Generator]) -> None:
-    (state, generator), kind = parts, type(env)
+def _fill_env(env: Any, parts: tuple[Any, np.random.Generator, bool]) -> None:
+    (state, generator, has_own_caches), kind = parts, type(env)
     if hasattr(kind, "__setstate__") and not _pickles_anew(kind):
         env.__setstate__(state)
     else:
@@ -286,6 +306,8 @@ def _fill_env(env: Any, parts: tuple[Any, np.random.Generator]) -> None:
         for name, value in slots.items():
             setattr(env, name, value)
     hide_and_seed(env, generator)
+    if has_own_caches:
+        caches.give_own(env)
 
 
 def hide_and_seed(env: object, generator: np.random.Generator) -> None:

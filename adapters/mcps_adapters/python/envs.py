@@ -14,11 +14,12 @@ from pettingzoo import AECEnv
 
 from mcps_adapters.copying.chance import global_generators
 from mcps_adapters.copying.copies import Copies, state_key
+from mcps_adapters.copying.files import file_guard
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.redraws import Redraw
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading import turns
-from mcps_adapters.reading.actions import numbering
+from mcps_adapters.reading.actions import Parts, numbering, team_reward
 from mcps_adapters.reading.layers import (
     HOMES,
     Env,
@@ -29,6 +30,7 @@ from mcps_adapters.reading.layers import (
     stock_gymnasium,
 )
 from mcps_adapters.reading.moves import KEEP_THE_MASK, find_mask, mask_source, without_mask
+from mcps_adapters.reading.shared import TurnWatch
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.root import Action
 from mcps_envs import GAME_OVER
@@ -53,7 +55,7 @@ class EnvSimulator(Simulator):
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
-        with global_generators.borrowed(self.copies.dice.lent):
+        with global_generators.borrowed(self.copies.dice.lent), file_guard.held():
             try:
                 yield
             finally:
@@ -155,12 +157,20 @@ class GymSimulator(EnvSimulator):
         stock = stock_gymnasium(env, gymnasium.wrappers.TimeLimit)
         self.layout = None if facts(stock).whole_state(stock) is None else stock.P
         self.steps_left = steps_left(env)
+        self._space, self._turns = env.action_space, TurnWatch(env)
         return [env.action_space]
 
+    def restart(self, rng: np.random.Generator) -> None:
+        super().restart(rng)
+        self._turns.restart()
+
+    def take_up(self, env: Env) -> None:
+        super().take_up(env)
+        self._turns.restart()
+
     def step(self, action: int) -> tuple[float]:
-        observation, reward, terminated, truncated, info = self.env.step(
-            self.numberings[0].action(action)
-        )
+        actions = self.numberings[0]
+        observation, reward, terminated, truncated, info = self.env.step(actions.action(action))
         mask = find_mask(observation, info)
         if mask is not None and not self._has_mask_source:
             raise CopyError(f"This env has action masks. {KEEP_THE_MASK}")
@@ -168,8 +178,9 @@ class GymSimulator(EnvSimulator):
         if terminated or truncated:
             self.player, self.observation = GAME_OVER, observation
         else:
+            self._turns.see(self.env, observation, info)
             self._show(observation, self._current_mask() if mask is None else mask)
-        return (reward,)
+        return (team_reward(reward, self._space) if type(actions) is Parts else reward,)
 
     def _find_mover(self) -> None:
         self.player = 0

@@ -204,9 +204,9 @@ class SteppedGame:
         root, policy = self._root, self._settings.policy
         offered: list[Any] = [root.env_action(self.simulator.player, int(index)) for index in legal]
         action = policy(root.in_play(), offered[:], self._rng)  # type: ignore[misc]
-        if isinstance(offered[0], np.ndarray):
-            offered, action = [each.tolist() for each in offered], np.asarray(action).tolist()
-        if not isinstance(action, int | np.integer | list) or action not in offered:
+        if not isinstance(offered[0], int):
+            offered, action = _plain(offered), _plain(action)
+        if not isinstance(action, int | np.integer | list | dict) or action not in offered:
             raise ValueError(f"playout_policy returned {action!r}, which is no legal action.")
         return int(legal[offered.index(action)])
 
@@ -263,6 +263,15 @@ def _code(game: SteppedGame, legal: Sequence[int], action: int) -> int:
     if game._codes is None:
         return action
     return _index(_CODE, game._move_code(action), 0, game._codes)
+
+
+def _plain(action: object) -> Any:
+    """An action of several parts in lists and dicts, which unlike arrays compare as a whole."""
+    if isinstance(action, dict):
+        return {key: _plain(part) for key, part in action.items()}
+    if isinstance(action, tuple | list):
+        return [_plain(part) for part in action]
+    return np.asarray(action).tolist()
 
 
 def _index(name: str, value: object, low: int, stop: int) -> int:

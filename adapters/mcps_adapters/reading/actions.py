@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,18 @@ class Numbering:
 
     def __init__(self, size: int, start: int) -> None:
         self.size, self.start = size, start
+        self._sizes = [size]  # how many values each part of an action has
 
     def action(self, index: int) -> Any:
         """As the env's `step` takes it."""
         return self.start + int(index)
+
+    def index(self, action: object) -> int:
+        """The inverse of `action`. It raises `ValueError` for what is not in the space."""
+        value, last = np.asarray(action), self.start + self.size - 1
+        if value.ndim or value.dtype.kind not in "iu" or not self.start <= int(value) <= last:
+            raise ValueError(f"The action {action!r} is no integer from {self.start} to {last}.")
+        return int(value) - self.start
 
     def allowed(self, mask: object) -> Sequence[int]:
         """The indices that a mask allows. No mask allows all."""
@@ -43,20 +51,41 @@ class Numbering:
 
 
 class Combinations(Numbering):
-    """Those of a `MultiDiscrete` or `MultiBinary` space, in which the last part changes fastest."""
+    """That of a space whose actions have several parts, of which the last changes fastest."""
 
-    def __init__(self, space: spaces.MultiDiscrete | spaces.MultiBinary) -> None:
-        self._space, self._is_binary = space, isinstance(space, spaces.MultiBinary)
-        sizes = np.broadcast_to(getattr(space, "nvec", 2), space.shape)
-        self._sizes: list[int] = sizes.ravel().tolist()
-        if math.prod(map(float, self._sizes)) > MAX_ACTIONS:
+    def __init__(self, space: spaces.Space, sizes: list[int]) -> None:
+        if math.prod(map(float, sizes)) > MAX_ACTIONS:
             raise ValueError(
                 f"{space} has over {MAX_ACTIONS:,} combinations, which is the most actions that "
                 "a search takes. Wrap the env to offer only those worth trying."
             )
-        super().__init__(math.prod(self._sizes), 0)
+        super().__init__(math.prod(sizes), 0)
+        self._space, self._sizes = space, sizes
+
+    def _flags(self, mask: object) -> np.ndarray:
+        """From a flag for each value of each part, or else from one for each combination."""
+        flags, sizes = _joined(mask) != 0, self._sizes
+        has_an_axis_for_each_part = len(sizes) > 2 and getattr(mask, "shape", ()) == tuple(sizes)
+        if len(flags) == sum(sizes) and not has_an_axis_for_each_part:
+            return _product(np.split(flags, np.cumsum(sizes)[:-1]))
+        if len(flags) != self.size:
+            raise EnvError(
+                f"The action mask has {len(flags)} entries, but {self._space} needs one for each "
+                f"value of each part, which makes {sum(sizes)}, or one for each of its "
+                f"{self.size} combinations."
+            )
+        return flags
+
+
+class Arrays(Combinations):
+    """That of a `MultiDiscrete` or `MultiBinary` space."""
+
+    def __init__(self, space: spaces.MultiDiscrete | spaces.MultiBinary) -> None:
+        sizes = np.broadcast_to(getattr(space, "nvec", 2), space.shape)
+        super().__init__(space, sizes.ravel().tolist())
         self._strides = self.size // np.cumprod(self._sizes).reshape(space.shape)
         self._radixes, self._lowest = sizes, getattr(space, "start", 0)
+        self._is_binary = isinstance(space, spaces.MultiBinary)
 
     def action(self, index: int) -> np.ndarray:
         return (index // self._strides % self._radixes + self._lowest).astype(self._space.dtype)
@@ -70,17 +99,58 @@ class Combinations(Numbering):
         raise ValueError(f"The action {action!r} is not in {self._space}.")
 
     def _flags(self, mask: object) -> np.ndarray:
-        """From a flag for each value of each part, or from the mask of `MultiBinary.sample`."""
-        flags = _joined(mask)
-        if self._is_binary and len(flags) == len(self._sizes):  # 0 or 1 forces that, 2 leaves both
-            flags = np.column_stack([flags != 1, flags != 0]).ravel()
-        if len(flags) != sum(self._sizes):
-            raise EnvError(
-                f"The action mask has {len(flags)} entries, but {self._space} needs one for each "
-                f"value of each part, which makes {sum(self._sizes)}."
-            )
-        parts = np.split(flags != 0, np.cumsum(self._sizes)[:-1])
-        return functools.reduce(lambda a, b: np.logical_and.outer(a, b).ravel(), parts)
+        """Also from the mask of `MultiBinary.sample`: 0 or 1 forces that, and 2 leaves both."""
+        if self._is_binary and len(flags := _joined(mask)) == len(self._sizes):
+            return _product(np.column_stack([flags != 1, flags != 0]))
+        return super()._flags(mask)
+
+
+class Parts(Combinations):
+    """That of a `Tuple` or `Dict` space of discrete spaces."""
+
+    def __init__(self, space: spaces.Tuple | spaces.Dict) -> None:
+        self._keys = list(space.keys()) if isinstance(space, spaces.Dict) else None
+        self._parts = [numbering(space[key]) for key in self._keys or range(len(space))]  # type: ignore[index]
+        super().__init__(space, [size for part in self._parts for size in part._sizes])
+
+    def action(self, index: int) -> tuple | dict:
+        values: list[Any] = []
+        for part in reversed(self._parts):
+            index, own = divmod(index, part.size)
+            values.insert(0, part.action(own))
+        return tuple(values) if self._keys is None else dict(zip(self._keys, values, strict=True))
+
+    def index(self, action: object) -> int:
+        if (values := self._split(action)) is None:
+            raise ValueError(f"The action {action!r} is not in {self._space}.")
+        index = 0
+        for part, value in zip(self._parts, values, strict=True):
+            index = index * part.size + part.index(value)
+        return index
+
+    def _flags(self, mask: object) -> np.ndarray:
+        """Also from what the space's `sample` takes: a mask or `None` for each part."""
+        masks = None if isinstance(mask, np.ndarray) else self._split(mask)
+        if masks is None or any(map(np.isscalar, masks)):
+            return super()._flags(mask)
+        return _product(
+            np.ones(part.size, bool) if own is None else part._flags(own) != 0
+            for part, own in zip(self._parts, masks, strict=True)
+        )
+
+    def _split(self, whole: object) -> list[Any] | None:
+        """What an action or a mask holds for each part, if it is laid out as the space is."""
+        if self._keys is not None:
+            fits = isinstance(whole, Mapping) and whole.keys() == set(self._keys)
+            return [whole[key] for key in self._keys] if fits else None  # type: ignore[index]
+        if isinstance(whole, tuple | list) or (isinstance(whole, np.ndarray) and whole.ndim):
+            return list(whole) if len(whole) == len(self._parts) else None
+        return None
+
+
+def _product(flags: Iterable[np.ndarray]) -> np.ndarray:
+    """A flag for each combination, from those of each part."""
+    return functools.reduce(lambda a, b: np.logical_and.outer(a, b).ravel(), flags)
 
 
 def _joined(mask: object) -> np.ndarray:
@@ -93,13 +163,23 @@ def numbering(space: object) -> Numbering:
     if isinstance(space, spaces.Discrete):
         return Numbering(int(space.n), int(space.start))
     if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-        return Combinations(space)
+        return Arrays(space)
+    if isinstance(space, spaces.Tuple | spaces.Dict) and len(space):
+        return Parts(space)
     if isinstance(space, spaces.Box) and space.dtype.kind == "f":
         raise TypeError(
             f"Planning needs discrete actions, and {space} is continuous. Wrap the env in "
             "gymnasium.wrappers.DiscretizeAction(env, bins=3), which Gymnasium has from 1.2.1."
         )
     raise TypeError(
-        f"Planning needs discrete actions, as Discrete, MultiDiscrete or MultiBinary, not {space}. "
-        "Wrap the env to number the actions to try."
+        "Planning needs discrete actions, as Discrete, MultiDiscrete, MultiBinary or a Tuple or "
+        f"Dict of those, not {space}. Wrap the env to number the actions to try."
     )
+
+
+def team_reward(reward: Any, space: spaces.Space) -> float:
+    """A step's reward. Whoever moves all the agents of a team gains the sum of their rewards."""
+    shares = list(reward.values()) if isinstance(reward, Mapping) else reward
+    if isinstance(space, spaces.Tuple | spaces.Dict) and np.shape(shares) == (len(space),):
+        return float(sum(shares))
+    return float(reward)

@@ -31,10 +31,19 @@ _COSMETIC = {
 _TURN_ATTRIBUTES = ("agent_selection", "rewards", "terminations", "truncations", "infos")
 
 
+class AECOverGymnasium(AECEnv):
+    """An AEC env that wraps a Gymnasium env, whose hooks and secrets are thus its own."""
+
+    env: gymnasium.Env
+
+
+_WRAPPERS = (gymnasium.Wrapper, wrappers.BaseWrapper, AECOverGymnasium)
+
+
 def layers(env: object) -> Iterator[Any]:
     """The wrappers from the outside in, and then the env."""
     yield env
-    while isinstance(env, gymnasium.Wrapper | wrappers.BaseWrapper):
+    while isinstance(env, _WRAPPERS):
         env = env.env
         yield env
 
@@ -56,7 +65,9 @@ def through_conversions(env: object) -> Iterator[Any]:
 
 def name_of(env: object) -> str:
     """That of its class, unless PettingZoo gives that one to all."""
-    name = type(getattr(env, "unwrapped", env)).__name__
+    if isinstance(base := getattr(env, "unwrapped", env), AECOverGymnasium):
+        return name_of(base.env)
+    name = type(base).__name__
     return getattr(env, "metadata", {}).get("name", name) if name == "raw_env" else name
 
 

@@ -15,13 +15,14 @@ from pettingzoo import ParallelEnv
 from mcps_adapters.copying.chance import Dice, global_generators
 from mcps_adapters.copying.snapshot import Snapshot
 from mcps_adapters.openspiel.states import checked_mover, is_spiel
-from mcps_adapters.reading.actions import Combinations, Numbering, numbering
+from mcps_adapters.reading.actions import Combinations, Numbering, Parts, numbering
 from mcps_adapters.reading.layers import definer, layers
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.reading.turns import is_out
 from mcps_envs import checks
 
 MASKED_KEYS = {"observation", "action_mask"}
+_MASK_NAMES = ("action_mask", "action_masks", "valid_mask", "legal_mask")
 _NOT_BEGUN = "The game has not begun: call reset() first."
 KEEP_THE_MASK = (
     "A Gymnasium env does not keep its last observation or info, so give it an action_masks() "
@@ -63,6 +64,8 @@ def seated(env: Any, player: object) -> Any:
 def legal_actions(env: object) -> np.ndarray:
     """The actions open to whoever is to move in an AEC or Gymnasium env, as `step` takes them."""
     actions, indices = open_actions(env)
+    if isinstance(actions, Parts):
+        return np.fromiter(map(actions.action, indices), object)
     if isinstance(actions, Combinations):
         return np.array([actions.action(index) for index in indices])
     return np.add(indices, actions.start)
@@ -136,6 +139,12 @@ def find_mask(observation: object, info: object) -> Any:
     return None
 
 
+def find_any_mask(observation: object, info: object) -> Any:
+    """The same under its less usual names too, for the wrappers that a user asks for."""
+    holders = [holder for holder in (observation, info) if isinstance(holder, Mapping)]
+    return next((each[key] for key in _MASK_NAMES for each in holders if key in each), None)
+
+
 def without_mask(observation: object) -> Any:
     """A copy of an observation, taken out of its dict if all else in there is the mask."""
     if isinstance(observation, (dict, Mapping)) and observation.keys() == MASKED_KEYS:
@@ -175,12 +184,12 @@ class RememberMask(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._mask = find_mask(observation, info)
+        self._mask = find_any_mask(observation, info)
         return observation, info
 
     def step(self, action: object) -> Any:
         result = self.env.step(action)
-        self._mask = find_mask(result[0], result[-1])
+        self._mask = find_any_mask(result[0], result[-1])
         return result
 
     def action_masks(self) -> np.ndarray:
