@@ -16,7 +16,7 @@ import pytest
 
 from mcps_adapters import CopyError
 from mcps_agents import make_agent
-from tests.adapters.toys import Nim, begun
+from tests.adapters.toys import Guess, Nim, begun
 
 
 class Noting(Nim):
@@ -148,6 +148,21 @@ def test_an_env_that_writes_over_a_file_is_refused_before_it_does(tmp_path):
     with pytest.raises(CopyError, match=r"writes over the file .*save"):
         plan(begun(Noting(lambda env: path.write_text("lost"))))
     assert path.read_text() == "precious"
+
+
+def test_a_secret_is_found_in_an_env_whose_reset_writes_over_a_file(tmp_path):
+    class Dealt(Guess):
+        def reset(self, *, seed=None, options=None):
+            start = super().reset(seed=seed)
+            self.coin = int(self.np_random.integers(2))
+            (tmp_path / "log").write_text("begun")
+            return start
+
+    env = begun(Dealt(lambda env: env.coin))
+    (tmp_path / "log").write_text("precious")
+    with pytest.raises(ValueError, match="hidden information"):
+        plan(env)
+    assert (tmp_path / "log").read_text() == "precious"
 
 
 def test_other_code_writes_as_ever_during_a_search(tmp_path):

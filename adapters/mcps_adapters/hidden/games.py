@@ -13,6 +13,7 @@ from pettingzoo import ParallelEnv
 
 from mcps_adapters.copying.chance import Dice, global_generators
 from mcps_adapters.copying.copies import HOOKS
+from mcps_adapters.copying.files import file_guard
 from mcps_adapters.copying.snapshot import Snapshot
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.shared import restoring
@@ -130,7 +131,7 @@ def copying_dealer(env: Env) -> Iterator[Dealer]:
         streams.load(stream)
         return CopiedGame(copy, streams).begin(copy.reset(seed=streams.seeds(stream)[way]))
 
-    with global_generators.borrowed(dice.lent), restoring(real.envs):
+    with global_generators.borrowed(dice.lent), restoring(real.envs), file_guard.held():
         try:
             yield Dealer(by_seed, [functools.partial(by_stream, way) for way in range(4)])
         finally:
