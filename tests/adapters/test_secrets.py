@@ -11,13 +11,18 @@ from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseWrapper
 
 from mcps_adapters import register_twin
-from mcps_adapters.hidden import streams
+from mcps_adapters.hidden import experiments, streams
 from mcps_agents import OpponentEnv, UCTAgent, make_agent, play_match, self_play
 from mcps_envs import GAME_OVER, GameEnv, Rules, new_state
 from tests.adapters.toys import Hooks, Nim, PerfectTicTacToe, begun, gym, stock
 from tests.cli.ported import Rolls, RollsPort
 
 DEAL, CHANCE, MOVE = "a deal that", "chance that is drawn before", "a move that another"
+
+
+@pytest.fixture(autouse=True)
+def verdicts_that_do_not_depend_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(experiments, "SECONDS", 60)
 
 
 def search(env, **options):

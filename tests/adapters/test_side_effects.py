@@ -7,6 +7,7 @@ import gc
 import gzip
 import io
 import logging
+import shutil
 import tempfile
 import threading
 from pathlib import Path
@@ -163,6 +164,26 @@ def test_a_secret_is_found_in_an_env_whose_reset_writes_over_a_file(tmp_path):
     with pytest.raises(ValueError, match="hidden information"):
         plan(env)
     assert (tmp_path / "log").read_text() == "precious"
+
+
+@pytest.mark.parametrize("clear", [shutil.rmtree, lambda path: path.rename(path.with_name("old"))])
+def test_a_reset_in_an_experiment_clears_no_files_away(tmp_path, clear):
+    folder, resets = tmp_path / "last game", []
+
+    class Tidy(Nim):
+        note = resets.append
+
+        def reset(self, seed=None, options=None):
+            super().reset(seed, options)
+            self.note(seed)
+            if folder.exists():
+                clear(folder)
+
+    env = begun(Tidy(6))
+    folder.mkdir()
+    (folder / "record").write_text("precious")
+    assert plan(env) == 2 and len(resets) > 1
+    assert (folder / "record").read_text() == "precious"
 
 
 def test_other_code_writes_as_ever_during_a_search(tmp_path):

@@ -112,7 +112,7 @@ def _route_of_caller() -> str | None:
 
 
 class _Guard:
-    """Stands before `open` and `logging` during searches. Only calls by a copy are changed.
+    """Stands before the `_GUARDED` functions during searches. Only calls by a copy are changed.
 
     Where searches overlap in threads, the first in sets it up and the last takes it down.
     """
@@ -165,9 +165,20 @@ def _guarded_handle(original: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
+def _guarded_removal(original: Callable[..., None]) -> Callable[..., None]:
+    """A `reset` may clear away the last game's files, and only the experiments call it."""
+
+    def guarded(*arguments: object, **options: object) -> None:
+        if _route_of_caller() != _EXPERIMENTS:
+            original(*arguments, **options)
+
+    return guarded
+
+
 _GUARDED: dict[tuple[object, str], Callable[[Any], object]] = {
     (builtins, "open"): _guarded_open,
     (io, "open"): _guarded_open,  # which `pathlib` calls
     (logging.Logger, "handle"): _guarded_handle,
+    **{(os, name): _guarded_removal for name in ("remove", "unlink", "rmdir", "rename", "replace")},
 }
 file_guard = _Guard()

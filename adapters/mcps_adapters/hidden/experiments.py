@@ -26,13 +26,17 @@ DEAL = "a deal that a player cannot see"
 CHANCE = "chance that is drawn before a player can see it"
 MOVE = "a move that another player cannot see"
 
-_SECONDS, _STEPS = (
-    0.8,
-    4_000,
-)  # of this thread's CPU time. Whichever runs out first ends the search.
-_SEEDS, _DEAL_PAIRS, _NEAR_DEALS, _POSITIONS, _ACTIONS = 100, 16, 100, 40, 4
+SECONDS = 0.8  # of this thread's CPU time
+_STEPS = 4_000  # whichever of the two runs out first ends the experiment
+_SEEDS = 100  # deals that are made from seeds
+_DEAL_PAIRS = 16  # pairs of those that look alike
+_NEAR_DEALS = 100  # deals that differ from another by one random number
+_POSITIONS = 40  # at which games are forked
+_ACTIONS = 4  # that are compared at each
 _SHORT, _LONG = 25, 300  # moves for which a pair is followed
-_SAMPLES, _FIRST_LOOK, _REPEATS = 200, 40, 4
+_SAMPLES = 200  # the most by which the odds of two positions are compared
+_FIRST_LOOK = 40  # samples after which a weak difference is given up
+_REPEATS = 4  # samples that suffice where no chance is drawn
 _FALSE_ALARMS = 1e-7  # how often one look at the samples sees a difference that is not there
 
 
@@ -85,7 +89,7 @@ class Experiment:
 
     def run(self) -> None:
         _ = self.first_game  # which may compile, and so is not timed
-        self._deadline = time.thread_time() + _SECONDS
+        self._deadline = time.thread_time() + SECONDS
         sources = [self._forks(), self._seeded_deals(), self._near_deals()]
         for attempt in itertools.count():
             if not sources or self._is_spent():
@@ -243,7 +247,7 @@ class Experiment:
             score = np.max(sums**2 / np.maximum(counts, 1))
             if score > 2 * math.log(2 * size / _FALSE_ALARMS):  # Hoeffding's bound
                 return True
-            is_late = time.thread_time() > self._deadline + 2 * _SECONDS
+            is_late = time.thread_time() > self._deadline + 2 * SECONDS
             if (sample >= _FIRST_LOOK and score < sample / 8) or (is_late and sample > _REPEATS):
                 break
         return False
