@@ -66,17 +66,13 @@ class Offer(NamedTuple):
     """How a route would simulate an env. The route declares, and `hidden/gate.py` judges."""
 
     open: Callable[[], "Root | Refusal"]
-    """Called once the gate has passed the offer. It may step copies."""
+    """Called once the gate has passed the offer. Only this may step a copy."""
     copies: Iterable[object]
     """The envs or states that a playout would begin from. A generator may make the copies late."""
     redraws: Kind = Kind.NOTHING
     """What is drawn afresh in those before each playout."""
     rewinds: Sequence[object] = ()
     """Those of them, or of their layers, whose round of moves is begun again."""
-    plays: object | None = None
-    """The env, if its rules are unknown, so that only an experiment can find its secrets."""
-    reads: Callable[[Any], bytes] | None = None
-    """All that the search takes from that env, if it does not copy the whole."""
 
 
 class Refusal(NamedTuple):

@@ -3,7 +3,6 @@
 import collections
 import copy
 import gc
-import itertools
 import pickle
 import threading
 import traceback
@@ -18,7 +17,6 @@ import mcps_envs
 from mcps_adapters import CopyError
 from mcps_adapters.copying.chance import Dice, global_generators
 from mcps_adapters.copying.copies import HookCopies, SnapshotCopies
-from mcps_adapters.hidden.gate import has_secrets
 from mcps_agents import MCPSAgent, RandomAgent, StrongAgent, UCTAgent
 from tests.adapters.toys import Guess, HookedNim, Nim, begun, gym, is_over, stock, wander
 
@@ -262,7 +260,7 @@ def test_a_discarded_copy_closes_nothing():
 @pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
 @pytest.mark.parametrize("steps", [2, 150])
 def test_an_exception_surfaces_and_leaves_the_env_unchanged(kind, error, steps):
-    countdown = itertools.repeat(1)
+    countdown = iter(range(steps, -(10**6), -1))
 
     class Failing(kind):
         def take(self, count):
@@ -271,8 +269,6 @@ def test_an_exception_surfaces_and_leaves_the_env_unchanged(kind, error, steps):
                 raise error("the user's own")
 
     env, agent = begun(Failing(6)), StrongAgent(playouts=200, seed=0)
-    assert not has_secrets(env)  # first, as that experiment passes over the games that fail
-    countdown = itertools.count(steps, -1)
     with pytest.raises(error, match="the user's own") as caught:
         agent.act(env)
     assert traceback.extract_tb(caught.tb)[-1].name == "take"

@@ -76,8 +76,7 @@ def _offer(
         _check_copies(simulator, found, memory)
         return CopiedRoot(simulator, env, options)
 
-    rewinds = [*through_conversions(env)] if in_rounds else []
-    return Offer(open_root, copied(), redraws, rewinds, plays=env)
+    return Offer(open_root, copied(), redraws, [*through_conversions(env)] if in_rounds else ())
 
 
 def _simulator_for(env: object, in_rounds: bool) -> type[EnvSimulator]:

@@ -19,7 +19,7 @@ from gymnasium.utils import EzPickle
 from numba.extending import is_jitted
 from pettingzoo import AECEnv, ParallelEnv
 
-from mcps_adapters.copying import caches, files
+from mcps_adapters.copying import caches
 from mcps_adapters.copying.chance import GENERATORS, Dice
 from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import layers
@@ -34,7 +34,7 @@ WRITE_HOOKS = (
 
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
-_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules, files.Sink)
+_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules)
 _NOT_IN_KEYS = (dict, EnvSpec, *GENERATORS)  # of what copies share, these are no part of a position
 _ONLOOKERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
 _DISPLAY_LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
@@ -142,8 +142,6 @@ class _Freezer(pickle.Pickler):
         kind: Any = type(value)
         if _is_display(kind):
             return self._share(value, None)
-        if issubclass(kind, files.WRITERS) and (sink := files.stand_in(value, self._lenient)):
-            return self._share(value, sink)
         if self._is_common(value):
             return self._share(value, value)
         if self._lenient and _is_handle(value):
@@ -169,10 +167,6 @@ class _Freezer(pickle.Pickler):
             return MethodType, (value.__func__, value.__self__)
         if isinstance(value, caches.Cache) and isinstance(value.__wrapped__, MethodType):
             return caches.new_cache, (value.__wrapped__, value.cache_parameters())
-        if _is_from("PIL.ImageDraw", value):
-            own = vars(value)  # a new one draws on the copy of the image
-            pen = {name: own.get(name) for name in ("ink", "fill", "font", "fontmode")}
-            return type(value), (own["_image"], own["mode"]), pen
         if _is_view(value):
             offset = value.ctypes.data - value.base.ctypes.data
             return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)
@@ -189,8 +183,6 @@ class _Freezer(pickle.Pickler):
             is_local = "<" in value.__code__.co_qualname
             return not is_local and not self._env_globals(value)
         if isinstance(value, _CONSTANT) or is_jitted(value):
-            return True
-        if _is_from("PIL.ImageFont", value):  # it never changes, and may draw observations
             return True
         if isinstance(value, (*_ENVS, CellType)):
             return False
@@ -258,14 +250,9 @@ def _is_display(kind: type) -> bool:
     return False
 
 
-def _is_from(module: str, value: object) -> bool:
-    """Whether the value's class or one of its bases is of a module, which need not be imported."""
-    return any(_module_of(base) == module for base in type(value).__mro__)
-
-
 def _is_handle(value: object) -> bool:
     """Whether an object stands for something outside Python, as a lock or an engine does."""
-    if isinstance(value, (*_ENVS, CellType, FunctionType)) or _is_from("PIL.ImageDraw", value):
+    if isinstance(value, (*_ENVS, CellType, FunctionType)):
         return False
     try:
         value.__reduce_ex__(5)

@@ -7,7 +7,7 @@ rewinds all of that.
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
-from mcps_adapters.hidden import declared, measured
+from mcps_adapters.hidden import deals, declared
 from mcps_adapters.hidden.secrets import Kind, Secret
 from mcps_adapters.offers import Offer, Refusal, RouteOptions
 from mcps_adapters.reading.layers import layers
@@ -20,9 +20,9 @@ DETECTORS: list[Detector] = [  # the surest first, as the first secret is the on
     declared.in_open_spiel,
     declared.in_parallel_env,
     declared.by_redraw,
-    measured.by_port,
-    measured.in_parallelizable_env,
-    measured.in_compiled_game,
+    declared.by_port,
+    deals.in_deal,
+    declared.by_metadata,
 ]
 
 
@@ -31,21 +31,14 @@ def refusal(offer: Offer, options: RouteOptions) -> Refusal | None:
     if options.allow_peeking or offer.redraws is Kind.ALL:
         return None
     for env in offer.copies:
-        for layer, secret in _in_layers(env):
+        for layer, secret in secrets_in(env):
             is_rewound = secret.kind is Kind.MOVES and id(layer) in map(id, offer.rewinds)
             if not (is_rewound or secret.kind & offer.redraws):
                 return _refusal(secret, options)
-    if offer.plays is not None and Kind.STATE not in offer.redraws:
-        for secret in measured.in_play(offer.plays, offer.reads):
-            return _refusal(secret, options)
     return None
 
 
-def has_secrets(env: object) -> bool:
-    return any(_in_layers(env)) or any(measured.in_play(env))
-
-
-def _in_layers(env: object) -> Iterator[tuple[object, Secret]]:
+def secrets_in(env: object) -> Iterator[tuple[object, Secret]]:
     """Each secret that a detector finds, with the layer of the env that holds it."""
     for detect, layer in itertools.product(DETECTORS, layers(env)):
         yield from ((layer, secret) for secret in detect(layer))

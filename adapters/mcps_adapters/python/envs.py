@@ -14,7 +14,6 @@ from pettingzoo import AECEnv
 
 from mcps_adapters.copying.chance import global_generators
 from mcps_adapters.copying.copies import Copies, state_key
-from mcps_adapters.copying.files import file_guard
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.redraws import Redraw
 from mcps_adapters.python.simulator import Simulator
@@ -55,7 +54,7 @@ class EnvSimulator(Simulator):
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
-        with global_generators.borrowed(self.copies.dice.lent), file_guard.held():
+        with global_generators.borrowed(self.copies.dice.lent):
             try:
                 yield
             finally:

@@ -51,10 +51,5 @@ def offer_port(port: ports.Port, env: ports.Ported, options: RouteOptions) -> Of
             return Refusal(found)
         return compiled.root_of("twin", port.position(env, game), env, options)
 
-    return compiled.refusal(first, options) or Offer(
-        open_root,
-        copies=[env],
-        redraws=compiled.redrawn_in(first, options),
-        plays=env,
-        reads=lambda copy: port.state(copy, first).tobytes(),
-    )
+    redraws = compiled.redrawn_in(first, options)
+    return compiled.refusal(first, options) or Offer(open_root, [env], redraws)
