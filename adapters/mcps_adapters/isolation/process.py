@@ -1,0 +1,129 @@
+"""Starting the throw-away process, waiting for it, and bringing its result back.
+
+On Linux it is a fork, which has the caller's globals and starts at once. Elsewhere forks are unsafe
+or missing, so it is a new interpreter.
+"""
+
+import contextlib
+import math
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import cloudpickle
+import psutil
+
+from mcps_adapters.isolation import guard, landlock, shipping
+
+T = TypeVar("T")
+FORKS = sys.platform == "linux"
+_SECONDS_TO_START = 60.0  # which a new interpreter may take for its imports
+_SERVE = (
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from mcps_adapters.isolation.process import serve; serve(sys.argv[1])"
+)
+
+
+class Unfinished(Exception):
+    """The function gave no result. The text is a clause that says why, and can follow "as"."""
+
+
+def isolated(function: Callable[[], T], seconds: float) -> T:
+    """What `function()` returns in a process of its own, which is killed after `seconds`.
+
+    It raises `Unfinished` if the function raises, crashes or is late. Inside, `attempts()` lists
+    what the function has tried to do to the world.
+    """
+    with tempfile.TemporaryDirectory(prefix="mcps-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        try:
+            child = _fork(function, folder, seconds) if FORKS else _spawn(function, folder)
+        except OSError as error:
+            raise Unfinished(f"no process could be started ({error})") from error
+        try:
+            if not FORKS:
+                _wait(child, time.monotonic() + _SECONDS_TO_START, folder / "started")
+            has_ended = _wait(child, time.monotonic() + seconds)
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                child.kill()
+                child.wait()
+        if not (folder / "result").exists():
+            raise Unfinished("its process died" if has_ended else f"it took over {seconds:g} s")
+        result, failure = pickle.loads((folder / "result").read_bytes())
+    if failure:
+        raise Unfinished(failure)
+    return result
+
+
+def _wait(child: psutil.Process, deadline: float, flag: Path | None = None) -> bool:
+    """Whether the child ends, or makes the file `flag`, by the deadline."""
+    while time.monotonic() < deadline:
+        with contextlib.suppress(psutil.TimeoutExpired):
+            child.wait(0.005)
+            return True
+        if flag and flag.exists():
+            return True
+    return False
+
+
+def _fork(function: Callable[[], object], folder: Path, seconds: float) -> psutil.Process:
+    from mcps_adapters.isolation import inherited  # which needs Linux
+
+    with warnings.catch_warnings(action="ignore"):  # of deadlocks, which the time limit ends
+        pid = os.fork()
+    if pid:
+        return psutil.Process(pid)
+    try:
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM:
+            signal.signal(number, signal.SIG_DFL)
+        signal.alarm(math.ceil(seconds) + 1)  # in case the parent is killed
+        inherited.detach(folder)
+        landlock.confine_writes(folder)
+        _answer(function, folder)
+    finally:
+        os._exit(1)
+
+
+def _spawn(function: Callable[[], object], folder: Path) -> psutil.Process:
+    try:
+        (folder / "task").write_bytes(shipping.dumps(function))
+    except Exception as error:
+        raise Unfinished(f"it cannot be sent to another process ({error!r})") from error
+    null, command = subprocess.DEVNULL, [sys.executable, "-c", _SERVE, str(folder), *sys.path]
+    return psutil.Popen(command, stdin=null, stdout=null, stderr=null)
+
+
+def serve(name: str) -> NoReturn:
+    """All that a new interpreter does."""
+    folder = Path(name)
+
+    def load_and_call() -> object:
+        function = pickle.loads((folder / "task").read_bytes())
+        (folder / "started").touch()
+        guard.forget()
+        return function()
+
+    _answer(load_and_call, folder)
+
+
+def _answer(function: Callable[[], object], folder: Path) -> NoReturn:
+    guard.install(folder)
+    warnings.simplefilter("ignore")
+    try:
+        answer = cloudpickle.dumps((function(), None))
+    except Unfinished as error:
+        answer = pickle.dumps((None, str(error)))
+    except BaseException as error:
+        answer = pickle.dumps((None, f"it raised {error!r:.300}"))
+    (folder / "half").write_bytes(answer)
+    (folder / "half").rename(folder / "result")
+    os._exit(0)  # with no exit handlers and no finalisers, which are the parent's to run
