@@ -1,6 +1,6 @@
 """Envs by other authors: does `strong` play the open ones, and refuse those that have a secret?
 
-PYTHONPATH=. python benchmarks/outside.py [gobblet 2048 ...] [--seconds 0.05]
+python benchmarks/outside.py [gobblet 2048 ...] [--seconds 0.05]
 
 The envs are in outside_envs.py, and docs/other-envs.md has the method. An env whose package is not
 installed is skipped. The table goes to standard output, and whole error messages to standard error.
@@ -132,7 +132,7 @@ def explain(error: Exception, report: Report) -> str:
     """Say who raised the error, and at which move if the agent had already made some."""
     moves = len(report.playouts)
     if len(report.times) == moves:
-        return f"the env raised `{type(error).__name__}`"
+        return f"`{type(error).__name__}` outside the agent"
     result = REFUSED if "allow_peeking" in str(error) else f"raised `{type(error).__name__}`"
     return f"{result} after {moves} moves" if moves else result
 
@@ -223,7 +223,7 @@ def main(
     seconds: Annotated[float, typer.Option(help="The agent's time for a move.")] = 0.05,
     episodes: int = 6,
     moves: Annotated[int, typer.Option(help="An episode is cut at this many moves each.")] = 40,
-    limit: Annotated[float, typer.Option(help="An env is stopped after this many seconds.")] = 60,
+    limit: Annotated[float, typer.Option(help="An env is stopped after this many seconds.")] = 120,
 ) -> None:
     names = names or list(ENVS)
     if unknown := [name for name in names if name not in ENVS]:

@@ -85,9 +85,6 @@ ENVS = {
     # These are open games for two players.
     "gobblet": Outsider("gobblet-rl==1.3.5", with_old_selector(call("gobblet_rl.gobblet_v1:env"))),
     "fanorona": Outsider("fanorona-aec==3.0.2", with_old_selector(call("env.fanorona_env:env"))),
-    "cathedral": Outsider(
-        "cathedral-rl==1.1.0", with_old_selector(call("cathedral_rl.cathedral_v0:env"))
-    ),
     "quoridor": Outsider("quoridor-rl==0.1.0", call("quoridor_rl.env:env")),
     "checkers": Outsider(
         ENVPACK, for_two(registered("envpack:envpack/Checkers-v0"), "current_player", 1)
