@@ -11,7 +11,7 @@ from mcps_agents.search.extensions.evaluation import leaves
 from mcps_agents.search.extensions.evaluation.options import Options, new_evaluator
 from mcps_agents.search.planner import new_generator
 from mcps_agents.search.tree_planner import TreePlanner
-from mcps_agents.search.worker import Worker
+from mcps_agents.search.worker import Worker, hurried
 from mcps_envs.native.structs import address_of, bind
 from mcps_envs.native.vectors import aligned
 
@@ -52,7 +52,7 @@ class Forest:
     def evaluate_roots(self, count: int) -> None:
         batch, alpha = self._batch, self._options.noise_alpha
         batch.is_at_roots, batch.left[:] = True, np.arange(len(batch.left)) < count
-        self._evaluate(count)
+        self._evaluate(count, self.planners[0].budget)
         if batch.noise_share:
             batch.noise[:], generator = 0, new_generator(self.planners[0].rng)
             for noise, legal in zip(batch.noise, self._evaluator.masks[:count] != 0, strict=False):
@@ -77,11 +77,11 @@ class Forest:
         left, workers = self._batch.left, count * self._each
         left[:count] = [1 if p.tree.finished else budget.playouts for p in self.planners[:count]]
         while True:
-            self._evaluate(workers)
+            self._evaluate(workers, budget)
             if not self._resume(workers) or budget.is_late():
                 return
 
-    def _evaluate(self, workers: int) -> None:
+    def _evaluate(self, workers: int, budget: Budget) -> None:
         """Send so many workers to their leaves, and have the evaluator answer for those."""
         batch = self._batch
         batch.size, batch.is_closed = 0, False
@@ -91,7 +91,8 @@ class Forest:
             self._gather(workers)
         else:
             for leaf, worker in zip(self._leaves[:workers], self._workers, strict=False):
-                leaves.advance.py_func(leaf, worker.game)  # type: ignore[attr-defined]
+                with hurried(worker.game, budget):
+                    leaves.advance.py_func(leaf, worker.game)  # type: ignore[attr-defined]
         if batch.size:
             self._evaluator.evaluate(batch.size)
 

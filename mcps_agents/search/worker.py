@@ -1,11 +1,13 @@
 """A worker: one game, one path, and the loop's steps put together for them."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import numpy as np
 
 from mcps_adapters.game import Game
+from mcps_adapters.python.game import SteppedGame
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core import loop
 from mcps_agents.search.core.selection import selector
@@ -19,6 +21,14 @@ from mcps_envs.native.structs import Struct, address_of, bind
 Entry = Callable[..., None]
 State = TypeVar("State", bound=Struct)
 _STEPS, _TAKE_THE_GAME = list(Steps._numba_type_.fields), ("walk", "simulate")
+_UNHURRIED = nullcontext()
+
+
+def hurried(game: Game, budget: Budget) -> AbstractContextManager[object]:
+    """In this block, a playout in Python ends at the deadline, and counts as far as it got."""
+    if isinstance(game, SteppedGame):
+        return game.hurried(budget.clock, budget.deadline)
+    return _UNHURRIED
 
 
 class Worker:
@@ -62,7 +72,8 @@ class Worker:
         """Make at least one playout."""
         game, batches = self.game, budget.batches(self.first_batch, self.batch_growth)
         self.reset(False)
-        self._run(game, batch := next(batches))
+        with hurried(game, budget):
+            self._run(game, batch := next(batches))
         if batch < budget.playouts:
             with game.until(budget.clock, budget.deadline):
                 while not self.tree.finished and (batch := next(batches, 0)):

@@ -16,7 +16,7 @@ from mcps_adapters.errors import EnvError
 from mcps_adapters.frame import Frame
 from mcps_adapters.openspiel.states import CHANCE, draw_chance
 from mcps_adapters.python.counted import count_play
-from mcps_adapters.python.game import OutOfTime, SteppedGame
+from mcps_adapters.python.game import SteppedGame
 from mcps_adapters.settings import Settings
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
@@ -103,6 +103,8 @@ def _packer(count: int) -> Callable[..., bytes]:
 
 
 class SpielGame(SteppedGame):
+    is_quick = True
+
     def __init__(self, root: "SpielRoot", settings: Settings) -> None:
         super().__init__(root, settings)
         numbers = np.zeros(4 + max(self._actions, 2 * settings.horizon), np.int64)
@@ -121,18 +123,19 @@ class SpielGame(SteppedGame):
             self._writer.first_codes[:] = root.first_codes
         self._drew, self._weight = self._spiel.has_drawn, 1.0
         self._first, self._from_root = b"", Known()
+        self._at_marks: dict[int, tuple[Known, np.ndarray]] = {}
 
     def restart(self) -> None:
         spiel = self._spiel
         spiel.restart(self._rng)
         self._moves, self._returns, self._line = 0, [0.0] * self._players, []
+        self._last_mark = None
         self._known, self._first = self._from_root, self._first or self._position(_AT_ROOT)
         self._bytes[: len(self._first)] = self._first
         self._describe_position()
 
     def play(self, action: int) -> None:
-        if self._is_late is not None and self._is_late():
-            raise OutOfTime
+        self._check_time()
         spiel = self._spiel
         self._line.append(action)
         self._moves += 1
@@ -143,6 +146,14 @@ class SpielGame(SteppedGame):
             return
         self._bytes[: len(position)] = position
         self._describe_position()
+
+    def mark(self, slot: int) -> None:
+        super().mark(slot)
+        self._at_marks[slot] = self._known, self._writer.codes.copy()
+
+    def rewind(self, slot: int) -> None:
+        super().rewind(slot)
+        self._known, self._writer.codes[:] = self._at_marks[slot]
 
     def _play_anew(self, action: int) -> bytes:
         """The position that the move leads to, which is empty at the end."""
@@ -187,7 +198,8 @@ class SpielGame(SteppedGame):
                 if player < 0:
                     break
             if is_late is not None and not len(moves) % _CLOCK_EVERY and is_late():
-                raise OutOfTime
+                self._stop()
+                break
         packed = _packer(1 + len(moves))(len(moves), *moves)
         self._bytes[: len(packed)] = packed
         self._flag_played()

@@ -41,8 +41,7 @@ class SpielRoot(PythonRoot):
     def in_play(self) -> object:
         return self.simulator.state
 
-    def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
-        self.simulator.restart(rng)
+    def watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         return self.simulator.has_drawn
 
 

@@ -46,6 +46,13 @@ class SpielSimulator(Simulator):
         self.player, self.key, self._drew = self._mover, self._root_key, self._worlds is not None
         self._paid = state.returns() if self._pays_on_the_way else self._nothing
 
+    def save(self) -> object:
+        return self.state.clone(), self.player, self.key, self._drew, self._paid
+
+    def load(self, saved: Any, rng: np.random.Generator) -> None:
+        state, self.player, self.key, self._drew, self._paid = saved
+        self.state = state.clone()
+
     def has_drawn(self) -> bool:
         return self._drew
 
@@ -70,7 +77,15 @@ class SpielSimulator(Simulator):
         return zlib.crc32(seen.encode() if isinstance(seen, str) else seen)  # type: ignore[arg-type]
 
     def observe(self) -> Any:
-        return states.observation(self.state, self.player)
+        if self._shape is None:
+            return states.observation(self.state, self.player)
+        return np.array(self.state.observation_tensor(self.player)).reshape(self._shape)
+
+    @functools.cached_property
+    def _shape(self) -> tuple[int, ...] | None:
+        """That of the observation tensor, which most games have."""
+        game = self._root.get_game()
+        return states.tensor_shape(game) if game.get_type().provides_observation_tensor else None
 
     def _find_mover(self) -> None:
         while (player := self.state.current_player()) == CHANCE:
@@ -99,6 +114,9 @@ class SpielRoundSimulator(SpielSimulator):
         super().restart(rng)
         self._drew |= self.moves_at_once
         self._find_mover()
+
+    def save(self) -> None:
+        return None
 
     def legal_actions(self) -> Sequence[int]:
         return self._legal

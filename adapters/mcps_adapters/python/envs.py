@@ -16,6 +16,7 @@ from mcps_adapters.copying.chance import global_generators
 from mcps_adapters.copying.copies import Copies, state_key
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.redraws import Redraw
+from mcps_adapters.python import skipping
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading import turns
 from mcps_adapters.reading.actions import Parts, numbering, team_reward
@@ -38,7 +39,10 @@ from mcps_envs import GAME_OVER
 class EnvSimulator(Simulator):
     env: Any  # the copy in play
     advice = ""  # for an error in the env's `step`
-    _legal: Sequence[int]
+    skips: tuple[skipping.Skip, ...] = ()
+    """Those of `might_skip` that have been shown to be needless."""
+    _legal: Sequence[int] | None  # `None` until the mover's observation is needed
+    _is_blind = False
 
     def __init__(self, env: Env, mover: object, copies: Copies, redraw: Redraw | None) -> None:
         self._mover, self.copies, self.redraw = mover, copies, redraw
@@ -64,12 +68,33 @@ class EnvSimulator(Simulator):
         env = self.copies.fresh(rng.bit_generator.random_raw)
         if self._root is None:
             self.take_up(env)
-            self._root = self.player, self._legal, copy.deepcopy(self.observation)
+            self._root = self.player, self.legal_actions(), copy.deepcopy(self.observation)
         self.env, (self.player, self._legal, self.observation) = env, self._root
         if self.redraw and _is_other_env(self.redraw.function(env, rng), env):
             raise TypeError(f"{self.redraw.name} must change the env in place, and return nothing.")
-        if self.num_move_codes is not None:
-            self._code = definer(env, "move_code").move_code
+        self._find_codes()
+
+    def save(self) -> object:
+        if self.moves_at_once:
+            return None
+        return self.copies.of(self.env), self.player, self._legal, copy.deepcopy(self.observation)
+
+    def load(self, saved: Any, rng: np.random.Generator) -> None:
+        copies, self.player, self._legal, self.observation = saved
+        self.env = copies.fresh(rng.bit_generator.random_raw)
+        self._find_codes()
+
+    def might_skip(self) -> list[skipping.Skip]:
+        """The methods that `skipping.find_skips` is to try to do without."""
+        return []
+
+    @contextlib.contextmanager
+    def blind(self) -> Iterator[None]:
+        self._is_blind = bool(self.skips)
+        try:
+            yield
+        finally:
+            self._is_blind = False
 
     def take_up(self, env: Env) -> None:
         """Go on from wherever a copy stands."""
@@ -77,18 +102,20 @@ class EnvSimulator(Simulator):
         self._find_mover()
 
     def legal_actions(self) -> Sequence[int]:
-        return self._legal
+        return self._look() if self._legal is None else self._legal
 
     def move_code(self, action: int) -> int:
         return self._code(self.numberings[self.player].action(action))
 
     def outcome(self) -> int:
-        return digest(self.observation, hash(tuple(self._legal)) & 0xFFFFFFFF)
+        legal = self.legal_actions()
+        return digest(self.observation, hash(tuple(legal)) & 0xFFFFFFFF)
 
     def position_key(self) -> bytes | None:
         return state_key(self.env, self.copies)
 
     def observe(self) -> Any:
+        self.legal_actions()
         return without_mask(self.observation)
 
     @abstractmethod
@@ -99,8 +126,17 @@ class EnvSimulator(Simulator):
     def _find_mover(self) -> object:
         """Find who moves in the copy, and what they may do."""
 
-    def _show(self, observation: object, mask: object) -> None:
+    def _look(self) -> Sequence[int]:
+        """Show the mover's observation, where `_find_mover` has put that off."""
+        raise NotImplementedError
+
+    def _show(self, observation: object, mask: object) -> Sequence[int]:
         self.observation, self._legal = observation, self.numberings[self.player].allowed(mask)
+        return self._legal
+
+    def _find_codes(self) -> None:
+        if self.num_move_codes is not None:
+            self._code = definer(self.env, "move_code").move_code
 
 
 class AECSimulator(EnvSimulator):
@@ -133,15 +169,37 @@ class AECSimulator(EnvSimulator):
         """Also return what the env's own `last`, if it has one, pays the mover."""
         env, agent = self.env, self.env.agent_selection
         if turns.is_out(env):
-            self.player = GAME_OVER
+            self.player, self._legal = GAME_OVER, ()
             return 0.0
+        self.player, self._legal = self._players[agent], None
         if self._pays_by_last:
             observation, reward, _, _, info = env.last()
-        else:  # the same, but faster
-            observation, reward, info = env.observe(agent), 0.0, env.infos[agent]
-        self.player = self._players[agent]
-        self._show(observation, find_mask(observation, info))
-        return reward
+            self._show(observation, find_mask(observation, info))
+            return reward
+        if not self.skips:
+            self._look()
+        return 0.0
+
+    def _look(self) -> Sequence[int]:
+        env, agent = self.env, self._agents[self.player]
+        may_hold_mask = not (self._is_blind and self._observes_arrays)
+        observation = env.observe(agent) if may_hold_mask else None
+        return self._show(observation, find_mask(observation, env.infos[agent]))
+
+    def might_skip(self) -> list[skipping.Skip]:
+        return [] if self._pays_by_last else [skipping.Skip(0, "observe")]
+
+    def view(self, player: int) -> Any:
+        """What a player sees, whoever is to move."""
+        if player == self.player:
+            self.legal_actions()
+            if self.observation is not None:
+                return self.observation
+        return self.env.observe(self._agents[player])
+
+    @property
+    def _observes_arrays(self) -> bool:
+        return self._root is not None and isinstance(self._root[2], np.ndarray)
 
 
 class GymSimulator(EnvSimulator):
@@ -170,6 +228,8 @@ class GymSimulator(EnvSimulator):
     def step(self, action: int) -> tuple[float]:
         actions = self.numberings[0]
         observation, reward, terminated, truncated, info = self.env.step(actions.action(action))
+        if self._is_blind:
+            observation, info = (None if x is skipping.UNREAD else x for x in (observation, info))
         mask = find_mask(observation, info)
         if mask is not None and not self._has_mask_source:
             raise CopyError(f"This env has action masks. {KEEP_THE_MASK}")
@@ -180,6 +240,18 @@ class GymSimulator(EnvSimulator):
             self._turns.see(self.env, observation, info)
             self._show(observation, self._current_mask() if mask is None else mask)
         return (team_reward(reward, self._space) if type(actions) is Parts else reward,)
+
+    def load(self, saved: Any, rng: np.random.Generator) -> None:
+        super().load(saved, rng)
+        self._turns.restart()
+
+    def might_skip(self) -> list[skipping.Skip]:
+        return skipping.makers_of_observations(self.copies.fresh(lambda: 0))
+
+    @contextlib.contextmanager
+    def blind(self) -> Iterator[None]:
+        with super().blind(), skipping.replaced(self.env, self.skips):
+            yield
 
     def _find_mover(self) -> None:
         self.player = 0

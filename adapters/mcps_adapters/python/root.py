@@ -8,7 +8,10 @@ from mcps_adapters.offers import RouteOptions
 from mcps_adapters.python.counted import num_counted_codes
 from mcps_adapters.python.envs import EnvSimulator, GymSimulator
 from mcps_adapters.python.game import SteppedGame
+from mcps_adapters.python.kept import KeptGame
 from mcps_adapters.python.simulator import Simulator
+from mcps_adapters.python.skipping import Skip, find_skips
+from mcps_adapters.reading.layers import layers
 from mcps_adapters.root import Action, Root, Traits
 from mcps_adapters.settings import Settings
 from mcps_envs import GAME_OVER
@@ -45,6 +48,13 @@ class PythonRoot(Root):
         first = self.simulator.first_actions
         return index if first is None else int(first[player]) + index
 
+    def find_skips(self) -> tuple[Skip, ...]:
+        """Find by experiment what need not be called in games of this `kind`."""
+        return ()
+
+    def skip(self, skips: tuple[Skip, ...]) -> None:
+        """Have the simulator do without those."""
+
     def in_play(self) -> object:
         """The game in play, as the user's playout policy and move coding are given it."""
         return self.simulator
@@ -61,8 +71,13 @@ class PythonRoot(Root):
 
     def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         """Restart the simulator, and return a function that tells if chance has had a say since."""
-        before = rng.bit_generator.state
+        drew = self.watch(rng)
         self.simulator.restart(rng)
+        return drew
+
+    def watch(self, rng: np.random.Generator) -> Callable[[], bool]:
+        """A function that tells if chance has had a say from now on."""
+        before = rng.bit_generator.state
         return lambda: rng.bit_generator.state != before
 
 
@@ -77,6 +92,19 @@ class CopiedRoot(PythonRoot):
             self.traits = self.traits._replace(fully_observed=simulator.layout is not None)
         if sensible := simulator.redraw and simulator.facts.sensible:
             self.sensible_moves = lambda legal: sensible(simulator.env.unwrapped, legal)
+
+    @property
+    def kind(self) -> Hashable:
+        return super().kind, *map(type, layers(self.env))
+
+    def new_game(self, settings: Settings) -> SteppedGame:
+        return (SteppedGame if self.traits.secrets else KeptGame)(self, settings)
+
+    def find_skips(self) -> tuple[Skip, ...]:
+        return find_skips(self.simulator)
+
+    def skip(self, skips: tuple[Skip, ...]) -> None:
+        self.simulator.skips = skips
 
     def env_action(self, player: int, index: int) -> Action:
         return self.simulator.numberings[player].action(index)
@@ -98,8 +126,9 @@ class CopiedRoot(PythonRoot):
 
     def restart_and_watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         self.simulator.restart(rng)
-        if self.simulator.redraw:
-            return lambda: True
+        return (lambda: True) if self.simulator.redraw else self.watch(rng)
+
+    def watch(self, rng: np.random.Generator) -> Callable[[], bool]:
         fingerprint = self.simulator.copies.dice.fingerprint
         before = fingerprint()
         return lambda: fingerprint() != before

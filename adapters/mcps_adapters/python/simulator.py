@@ -70,6 +70,18 @@ class Simulator(ABC):
         """What `player` sees here, for an evaluation function. It must not change afterwards."""
         raise NotImplementedError(f"To be evaluated, {type(self).__name__} must define observe().")
 
+    def save(self) -> object:
+        """The present position for `load`, or `None` if this simulator cannot return to one."""
+        return None
+
+    def load(self, saved: Any, rng: np.random.Generator) -> None:
+        """Return to a position that was saved since the same root, with fresh chance from there."""
+        raise NotImplementedError(f"{type(self).__name__} cannot return to a saved position.")
+
+    def blind(self) -> AbstractContextManager[object]:
+        """A context for moves up to the next `restart` or `load`, which nobody will observe."""
+        return nullcontext()
+
     def searching(self) -> AbstractContextManager[object]:
         """A context that is held for each search, to tidy up in however the search ends."""
         return nullcontext()

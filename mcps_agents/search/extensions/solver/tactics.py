@@ -7,6 +7,7 @@ import numpy as np
 
 from mcps_adapters.frame import is_duel
 from mcps_adapters.game import Game
+from mcps_adapters.python.kept import KeptGame
 from mcps_agents.search import alphabeta
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extensions.solver import proofs
@@ -35,6 +36,8 @@ class Tactics:
         self._state, self._tree = state, state.search.tree
         self._game, self._frame = game, game.frame
         self._next_ending = game.method(next_ending, state, np.zeros(0, np.int64), 0)
+        if isinstance(game, KeptGame):  # which need not list the moves of each position on the way
+            self._next_ending = KeptGame.next_ending
         self._prove = bind(proofs.prove_at_root, state, 0, 0)
         self._killer = NO_MOVE  # the last winning reply, which most likely answers other moves too
         self._minimax = alphabeta.new_minimax(game, _LONGEST_SHORTCUT)
