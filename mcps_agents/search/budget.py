@@ -23,6 +23,11 @@ class Budget(NamedTuple):
     def is_late(self) -> bool:
         return self.clock() >= self.deadline
 
+    def is_only_timed(self) -> bool:
+        """Whether it has so many playouts that in a Python game only the clock can end it."""
+        seconds = min(max(self.deadline - self.clock(), 0.01), 1e3)
+        return self.deadline < math.inf and self.playouts >= 1e6 * seconds
+
     def share(self, part: float) -> "Budget":
         """That part of the playouts, and of the time that is left."""
         now = self.clock()

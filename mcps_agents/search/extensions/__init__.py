@@ -9,6 +9,7 @@ from mcps_agents.search.extensions import (
     information_sets,
     mast,
     minimax,
+    pacing,
     playouts,
     priors,
     regret_matching,
@@ -41,6 +42,7 @@ ORDER: tuple[type[Extension], ...] = (
     minimax.Minimax,
     reuse.Reuse,
     threads.Threads,
+    pacing.Pacing,  # which measures the game before the solver spends any time on it
     information_sets.InformationSets,  # which rules out those that need one tree of real lines
 )
 
