@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from mcps_adapters.copying.instances import SecondInstance
-from mcps_adapters.hidden.secrets import Kind
+from mcps_adapters.hidden.secrets import Cover, Kind
 from mcps_adapters.reading.unwrapping import Unwrapped
 from mcps_adapters.root import Root
 from mcps_envs import checks
@@ -66,13 +66,16 @@ class Offer(NamedTuple):
     """How a route would simulate an env. The route declares, and `hidden/gate.py` judges."""
 
     open: Callable[[], "Root | Refusal"]
-    """Called once the gate has passed the offer. Only this may step a copy."""
+    """Called if the gate knows of no secret. Only this may step a copy."""
     copies: Iterable[object]
     """The envs or states that a playout would begin from. A generator may make the copies late."""
     redraws: Kind = Kind.NOTHING
     """What is drawn afresh in those before each playout."""
     rewinds: Sequence[object] = ()
     """Those of them, or of their layers, whose round of moves is begun again."""
+    plays: object | None = None
+    """The env, if only an experiment can tell what the search would see of its secrets."""
+    cover: Cover = Cover()
 
 
 class Refusal(NamedTuple):

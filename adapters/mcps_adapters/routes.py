@@ -72,7 +72,7 @@ class Router:
         try:
             if isinstance(offer := route(found, self.options, self._memory), Refusal):
                 return offer
-            return gate.refusal(offer, self.options) or offer.open()
+            return gate.admit(offer, self.options)
         except CopyError as error:
             return Refusal(f"its copies fail: {error}".rstrip("."), error)
 

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from mcps_adapters.errors import EnvError
+from mcps_adapters.hidden import gate
 from mcps_adapters.reading.shared import TurnWatch
 from mcps_agents.agents.base import Agent
 from mcps_agents.agents.search_agent import SearchAgent
@@ -104,6 +105,8 @@ class Game:
             entrant, env = thaw(fixture.players[player], seed), self.session.env
             seating = seated(entrant, env, seed, fixture.engine_timeout, reseeds_members)
             self.agents.append(seat.enter_context(seating))
+        if fixture.move_timeout is not None and not hasattr(self.agents[player], "prepare"):
+            gate.prepare(env)  # in case this player asks one of our agents
         self._stack.callback(self._unseat, player, seat)
         if getattr(self.agents[player], "seconds", None):  # a time budget never repeats its moves
             self._asked.discard(player)

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv
 
-from mcps_adapters.hidden.gate import secrets_in
+from mcps_adapters.hidden.gate import has_secrets
 from mcps_adapters.openspiel import states
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.reading import stock, turns
@@ -107,7 +107,7 @@ class Session:
 
     def has_secrets(self) -> bool:
         """Whether the env is known to hold cards or moves that a player must not see."""
-        return any(secrets_in(self.env))
+        return has_secrets(self.env)
 
     # Playing and undoing
 

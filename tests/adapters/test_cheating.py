@@ -148,10 +148,6 @@ def test_a_digest_is_the_same_in_another_process():
     assert len({digest(v) for v in [(1, 23), (12, 3), np.arange(2), np.ones(2), "1"]}) == 5
 
 
-class Simultaneous(Nim):
-    metadata = {"name": "simultaneous", "is_parallelizable": True}  # noqa: RUF012
-
-
 class Holder(Guess):
     def __init__(self):
         super().__init__(COINS["np_random"])
@@ -171,7 +167,6 @@ def open_spiel(name, moves=()):
     [
         (lambda: begun(OtherLeduc()), "cards"),
         (lambda: begun(OpponentEnv(rps.env(), "random")), "at once"),
-        (lambda: begun(Simultaneous()), "declares is_parallelizable.*set that flag to False"),
         (lambda: open_spiel("matrix_rps", [0]), "at once"),
         (lambda: open_spiel("oshi_zumo"), "at once"),
         (lambda: open_spiel("liars_dice"), "imperfect information"),
@@ -184,12 +179,6 @@ def test_hidden_information_is_refused_unless_peeking_is_allowed(make, reason):
     with pytest.raises(ValueError, match=f"{reason}.*resample=.*allow_peeking"):
         MCPSAgent(route="snapshot").act(env)  # OpenSpiel's own route can hide what copies cannot
     assert MCPSAgent(playouts=3, horizon=9, allow_peeking=True).search(env).playouts == 3
-
-
-def test_a_turn_based_env_plans_once_the_flag_is_off():
-    env = begun(Simultaneous(6))
-    env.metadata = {"is_parallelizable": False}
-    assert StrongAgent(playouts=200, seed=0).act(env) == 2
 
 
 def test_an_open_spiel_game_that_hides_nothing_is_searched():

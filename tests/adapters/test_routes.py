@@ -1,7 +1,5 @@
 """Which route is taken, move codes, and that no change to the rules is bypassed."""
 
-import threading
-
 import numba
 import numpy as np
 import pytest
@@ -226,9 +224,9 @@ def test_a_game_that_is_known_to_take_turns_may_call_itself_parallelizable():
 
 def test_a_secret_is_named_though_the_env_cannot_be_copied():
     env = begun(Nim())
-    env.lock, env.metadata = threading.Lock(), {"is_parallelizable": True}
+    env.lines, env.resample_hidden = (line for line in ""), lambda agent, rng: None
     with pytest.raises(ValueError, match="hidden information"):
-        UCTAgent().act(env)
+        Router(RouteOptions()).open(env)
 
 
 class Countdown(Simulator):

@@ -14,7 +14,7 @@ from scipy.optimize import linprog
 
 from mcps_adapters import Simulator
 from mcps_agents import OpponentEnv, ParallelOpponentWrapper, make_agent, play_match, self_play
-from tests.adapters.toys import Nim, begun, stock
+from tests.adapters.toys import begun, stock
 
 PAYOUTS = np.array([0.0, 1.0, 0.6])
 
@@ -212,14 +212,3 @@ def test_a_resample_of_cards_does_not_uncover_the_learners_move(name):
     env = ParallelOpponentWrapper(Matrix(-np.eye(3), 15), opponent, seats="column")
     env.reset(seed=0)
     assert sum(env.step({"row": turn % 3})[1]["row"] for turn in range(15)) > -11
-
-
-def test_a_redraw_does_not_excuse_moves_that_may_be_pending():
-    class Pennies(Nim):
-        metadata = {"is_parallelizable": True}  # noqa: RUF012
-
-        def resample_hidden(self, agent, rng):
-            pass
-
-    with pytest.raises(ValueError, match="is_parallelizable"):
-        make_agent("strong").act(begun(Pennies()))

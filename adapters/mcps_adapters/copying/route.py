@@ -10,7 +10,7 @@ from pettingzoo import ParallelEnv
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.copying.rehearsal import check_redraw, rehearse
-from mcps_adapters.hidden.redraws import Redraw, collects_moves, own_redraw
+from mcps_adapters.hidden.redraws import Redraw, collects_moves, own_redraw, trial_of
 from mcps_adapters.hidden.secrets import Kind
 from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.openspiel.states import is_spiel
@@ -76,7 +76,8 @@ def _offer(
         _check_copies(simulator, found, memory)
         return CopiedRoot(simulator, env, options)
 
-    return Offer(open_root, copied(), redraws, [*through_conversions(env)] if in_rounds else ())
+    rewinds = [*through_conversions(env)] if in_rounds else ()
+    return Offer(open_root, copied(), redraws, rewinds, *trial_of(env, found.player, redraw))
 
 
 def _simulator_for(env: object, in_rounds: bool) -> type[EnvSimulator]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
+from mcps_adapters.hidden.secrets import Cover
 from mcps_adapters.reading.layers import Env, base_of, is_for_one, through_conversions
 from mcps_adapters.reading.stock import facts
 from mcps_envs import GameEnv
@@ -26,6 +27,19 @@ def own_redraw(env: Env, player: object) -> Redraw | None:
     if built_in := facts(base_of(env)).redraw:
         return Redraw(lambda copy, rng: built_in(base_of(copy), rng), built_in.__name__)
     return None
+
+
+def trial_of(env: Env, player: object, redraw: Redraw | None) -> tuple[Env | None, Cover]:
+    """The env to experiment on, if it needs that, and how this redraw would cover its secrets."""
+    if redraw is None:
+        return env, Cover()
+    # Ours need no trial. And within a round, an env may keep observations of the real deal.
+    if redraw.name == getattr(facts(base_of(env)).redraw, "__name__", "") or collects_moves(env):
+        return None, Cover()
+    seat = [*getattr(env, "possible_agents", [player])].index(player)
+    function = getattr(redraw.function, "func", redraw.function)  # a partial has a `func`
+    key: Any = getattr(function, "__code__", type(function)), seat
+    return env, Cover(key, redraw.name, seat, redraw.function)
 
 
 def has_redraw(layer: object) -> bool:

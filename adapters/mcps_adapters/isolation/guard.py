@@ -48,6 +48,11 @@ def attempts() -> list[Attempt]:
     return found
 
 
+def is_inside() -> bool:
+    """Whether this is a throw-away process, which can start no other."""
+    return isinstance(open, functools.partial) and isinstance(os.mkdir, functools.partial)
+
+
 def note(verb: str, target: object, stopped: bool = False) -> None:
     _attempts[Attempt(verb, str(target), stopped)] = None
 

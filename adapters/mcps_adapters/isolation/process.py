@@ -36,22 +36,34 @@ class Unfinished(Exception):
     """The function gave no result. The text is a clause that says why, and can follow "as"."""
 
 
-def isolated(function: Callable[[], T], seconds: float) -> T:
+class _Stuck(Unfinished):
+    pass
+
+
+def isolated(function: Callable[[], T], seconds: float, idle: float = math.inf) -> T:
     """What `function()` returns in a process of its own, which is killed after `seconds`.
 
-    It raises `Unfinished` if the function raises, crashes or is late. Inside, `attempts()` lists
-    what the function has tried to do to the world.
+    It raises `Unfinished` if the function raises, crashes, is late, or does no work for `idle`
+    seconds. A fork that is stuck so may wait for a thread that it lacks, and a new interpreter
+    then has a try. Inside, `attempts()` lists what the function has tried to do to the world.
     """
+    with contextlib.suppress(_Stuck):
+        if FORKS:
+            return _run(function, seconds, idle, forks=True)
+    return _run(function, seconds, idle, forks=False)
+
+
+def _run(function: Callable[[], T], seconds: float, idle: float, forks: bool) -> T:
     with tempfile.TemporaryDirectory(prefix="mcps-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         try:
-            child = _fork(function, folder, seconds) if FORKS else _spawn(function, folder)
+            child = _fork(function, folder, seconds) if forks else _spawn(function, folder)
         except OSError as error:
             raise Unfinished(f"no process could be started ({error})") from error
         try:
-            if not FORKS:
-                _wait(child, time.monotonic() + _SECONDS_TO_START, folder / "started")
-            has_ended = _wait(child, time.monotonic() + seconds)
+            if not forks:
+                _wait(child, _SECONDS_TO_START, math.inf, folder / "started")
+            has_ended = _wait(child, seconds, idle)
         finally:
             with contextlib.suppress(psutil.NoSuchProcess):
                 child.kill()
@@ -64,14 +76,21 @@ def isolated(function: Callable[[], T], seconds: float) -> T:
     return result
 
 
-def _wait(child: psutil.Process, deadline: float, flag: Path | None = None) -> bool:
-    """Whether the child ends, or makes the file `flag`, by the deadline."""
-    while time.monotonic() < deadline:
+def _wait(child: psutil.Process, seconds: float, idle: float, flag: Path | None = None) -> bool:
+    """Whether the child ends, or makes the file `flag`, in time."""
+    start = active = time.monotonic()
+    work = 0.0
+    while (now := time.monotonic()) - start < seconds:
         with contextlib.suppress(psutil.TimeoutExpired):
             child.wait(0.005)
             return True
         if flag and flag.exists():
             return True
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if work != (work := sum(child.cpu_times()[:2])):
+                active = now
+        if now - active > idle:
+            raise _Stuck(f"it waited for {idle:g} s and did nothing")
     return False
 
 

@@ -4,7 +4,7 @@ import gymnasium
 
 from mcps_adapters import twins
 from mcps_adapters.compiled import route as compiled
-from mcps_adapters.hidden.secrets import Kind
+from mcps_adapters.hidden.secrets import Cover, Kind
 from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.reading.layers import stock_gymnasium
 from mcps_adapters.reading.stock import facts
@@ -52,4 +52,6 @@ def offer_port(port: ports.Port, env: ports.Ported, options: RouteOptions) -> Of
         return compiled.root_of("twin", port.position(env, game), env, options)
 
     redraws = compiled.redrawn_in(first, options)
-    return compiled.refusal(first, options) or Offer(open_root, [env], redraws)
+    cover = Cover(port.read, reads=lambda copy: port.state(copy, first).tobytes())
+    plays = None if redraws else env
+    return compiled.refusal(first, options) or Offer(open_root, [env], redraws, (), plays, cover)
