@@ -8,6 +8,7 @@ from itertools import chain
 import msgspec
 
 from mcps_agents.arena import blame
+from mcps_agents.arena.overlap import schedule
 from mcps_agents.arena.records import MatchSettings, Record
 from mcps_agents.arena.referee import Fixture, Note, cannot_start, play_game, set_up
 from mcps_agents.jobs.pool import JobsLost, Pool
@@ -39,7 +40,8 @@ def play_games(
     if watchdog is None or pool.executor is not None:
         play = play_game if watchdog is None else _play_alone
         try:
-            yield from pool.map(play, fixtures, if_lost=partial(_play_alone, deaths=1))
+            with schedule.standing_aside():
+                yield from pool.map(play, fixtures, if_lost=partial(_play_alone, deaths=1))
         except JobsLost as error:
             raise JobsLost(f"{error} Run again with the same log to go on.") from None
         return

@@ -3,7 +3,7 @@
 import operator
 import time
 import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -18,6 +18,7 @@ from mcps_agents.agents.base import Agent
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import blame, fingerprints
 from mcps_agents.arena.openings import open_game
+from mcps_agents.arena.overlap import schedule
 from mcps_agents.arena.records import Effort, Ending, Record
 from mcps_agents.gtp.client import Resignation
 from mcps_agents.jobs.watchdog import Announce
@@ -262,14 +263,19 @@ def set_up(fixture: Fixture, announce: Announce | None = None) -> None:
 
 
 def play_game(fixture: Fixture, announce: Announce | None = None) -> Record:
+    match = fixture.game, fixture.players
+    return schedule.run(match, lambda check: _play_game(fixture, announce, check))
+
+
+def _play_game(fixture: Fixture, announce: Announce | None, check: Callable[[], None]) -> Record:
     generators = len(seeding.torch_generators())
     with ExitStack() as stack:
         game = Game(fixture, stack, announce)
         for _ in game.turns():
-            pass
+            check()
     if len(seeding.torch_generators()) > generators:
         # The game imported PyTorch or started CUDA, and may have drawn before we could seed it.
-        return play_game(fixture, announce)
+        return _play_game(fixture, announce, check)
     assert game.record
     return game.record
 

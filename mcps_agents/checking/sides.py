@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.actions import numbering, team_reward
 from mcps_adapters.reading.layers import name_of
-from mcps_adapters.reading.moves import find_mask, mask_source, mover_space, without_mask
+from mcps_adapters.reading.moves import find_mask, gymnasium_mask, mover_space, without_mask
 from mcps_envs import GAME_OVER, GameEnv
 from mcps_envs.native.compiler import checked, compile_for, fixed_entry
 from mcps_envs.native.diagnostics import SourceLine
@@ -86,7 +86,7 @@ class EnvSide:
         seen = {0: _shown(observation, env.observation_space)} if self._observes else {}
         if is_over:
             return Moment(GAME_OVER, [], [float(reward)], seen)
-        mask = source() if (source := mask_source(env)) else find_mask(observation, info)
+        mask = gymnasium_mask(env, observation, info)
         return Moment(0, _listed(mask, env.action_space), [float(reward)], seen)
 
 

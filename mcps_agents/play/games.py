@@ -17,6 +17,7 @@ import mcps_envs
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.openspiel.loading import load_game
 from mcps_adapters.openspiel.states import is_spiel
+from mcps_adapters.reading.at_once import MoveAtOnce
 from mcps_adapters.reading.moves import RememberMask, find_mask, mask_source
 from mcps_adapters.reading.shared import TakeTurns
 from mcps_agents.gymnasium_ids import GYMNASIUM_IDS
@@ -71,8 +72,11 @@ def _call(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
     """Make an env. The options that say how two players share it are not the factory's."""
     if "who_moves" not in options:
         return factory(**options)
-    turns = options.pop("who_moves"), options.pop("reward_to", None)
-    return TakeTurns(factory(**options), *turns)
+    who_moves, reward_to = options.pop("who_moves"), options.pop("reward_to", None)
+    env = factory(**options)
+    return (
+        MoveAtOnce(env, reward_to) if who_moves == "both" else TakeTurns(env, who_moves, reward_to)
+    )
 
 
 def _make_named(name: str, /, **options: Any) -> Any:

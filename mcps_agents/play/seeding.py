@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from mcps_adapters.copying.chance import global_generators
+
 _lock = threading.Lock()
 _games = 0  # that are being played in this process
 _restore: dict[object, Callable[[], object]] = {}
@@ -21,6 +23,11 @@ def torch_generators() -> list[Any]:
     if torch is None or not hasattr(torch, "default_generator") or not hasattr(torch, "cuda"):
         return []
     return [torch.default_generator, *torch.cuda.default_generators]
+
+
+def torch_states() -> list[object]:
+    states = (generator.get_state() for generator in torch_generators())
+    return [state.numpy().tobytes() if hasattr(state, "numpy") else state for state in states]
 
 
 @contextmanager
@@ -36,7 +43,7 @@ def seeded(*entropy: int) -> Iterator[None]:
         seed(*entropy)
         yield
     finally:
-        with _lock:
+        with _lock, global_generators.setting():
             _games -= 1
             while _restore and not _games:
                 _restore.popitem()[1]()
@@ -46,7 +53,7 @@ def seed(*entropy: int) -> None:
     """Seed the generators again, inside a `seeded` block."""
     # The spawn key keeps these streams apart from any that an env or a player makes of its seed.
     seeds = np.random.SeedSequence(entropy, spawn_key=[1]).generate_state(3).tolist()
-    with _lock:
+    with _lock, global_generators.setting():
         if not _restore:
             _restore[random] = partial(random.setstate, random.getstate())
             _restore[np.random] = partial(np.random.set_state, np.random.get_state(legacy=False))

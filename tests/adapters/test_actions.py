@@ -158,6 +158,19 @@ def test_a_joint_mask_allows_single_combinations(sizes, shape, key):
     assert np.array_equal(result.visits > 0, mask.ravel())
 
 
+@pytest.mark.parametrize(
+    ("mask", "expected"),
+    [
+        (np.int8([[0, 1], [1, 0]]), [[0, 1], [1, 0]]),
+        (np.int8([0, 1, 1, 0]), [[1, 0]]),
+        ((np.int8([0, 1]), np.int8([1, 0])), [[1, 0]]),
+    ],
+)
+def test_a_square_mask_of_two_by_two_is_joint_and_a_flat_one_goes_by_parts(mask, expected):
+    env = started(RememberMask(Lock(spaces.MultiDiscrete([2, 2]), (1, 0), mask)))
+    assert legal_actions(env).tolist() == expected
+
+
 PAIR = spaces.Tuple([spaces.Discrete(2, start=1), spaces.Discrete(3)])
 NESTED = spaces.Dict(go=PAIR, keys=spaces.MultiBinary(2))
 

@@ -3,6 +3,7 @@
 import collections
 import copy
 import gc
+import os
 import pickle
 import threading
 import traceback
@@ -132,6 +133,15 @@ class InAClassAttribute(Nim):
     stones = property(lambda env: env.pile[0], lambda env, n: env.pile.__setitem__(0, n))
 
 
+class BeyondReach(Nim):
+    """As a game that lives in a native library. The process's environment stands for that."""
+
+    stones = property(
+        lambda env: int(os.environ["MCPS_TEST_PILE"]),
+        lambda env, n: os.environ.update(MCPS_TEST_PILE=str(n)),
+    )
+
+
 class InALossyObject(Nim):
     class Pile:
         count = 30
@@ -155,13 +165,12 @@ class WithALock(Nim):
 UNCOPYABLE = [
     hiding_its_stones({}),
     hiding_its_stones(collections.defaultdict(lambda: 30)),
-    InAClassAttribute,
     InALossyObject,
     WithALock,
 ]
 
 
-@pytest.mark.parametrize("kind", UNCOPYABLE)
+@pytest.mark.parametrize("kind", [*UNCOPYABLE, BeyondReach])
 def test_state_that_the_copier_cannot_see_names_the_hook(kind):
     with pytest.raises((ValueError, KeyError), match="clone_state"):
         MCPSAgent(playouts=5).act(begun(kind(30)))
@@ -179,14 +188,14 @@ def with_hooks(kind, names=("stones", "agent_selection", "rewards", "termination
     return Cured
 
 
-@pytest.mark.parametrize("kind", UNCOPYABLE)
+@pytest.mark.parametrize("kind", [*UNCOPYABLE, InAClassAttribute])
 def test_the_hooks_cure_it(kind):
     env = begun(with_hooks(kind)(6))
     result = StrongAgent(playouts=200, seed=0).search(env)
     assert (result.route, result.action, env.stones) == ("hooks", 2, 6)
 
 
-@pytest.mark.parametrize("kind", [InAClassAttribute, WithALock])
+@pytest.mark.parametrize("kind", [InALossyObject, WithALock])
 def test_inherited_hooks_serve_where_a_snapshot_fails(kind):
     class Child(with_hooks(kind)):
         def step(self, action):
@@ -215,8 +224,10 @@ def test_an_attribute_that_the_hooks_forget_is_restored_all_the_same(forgotten):
 
 
 def test_hooks_that_forget_state_outside_the_env_are_caught():
+    env = begun(with_hooks(BeyondReach, HOOKED - {"stones"})(30))
     with pytest.raises(CopyError, match="restore_state"):
-        MCPSAgent(playouts=50).act(begun(with_hooks(InAClassAttribute, HOOKED - {"stones"})(30)))
+        MCPSAgent(playouts=50).act(env)
+    assert env.stones == 30
 
 
 def test_a_counter_that_outlasts_the_rehearsal_is_restored():
@@ -263,6 +274,8 @@ def test_an_exception_surfaces_and_leaves_the_env_unchanged(kind, error, steps):
     countdown = iter(range(steps, -(10**6), -1))
 
     class Failing(kind):
+        allow_side_effects = True  # or each playout would begin the countdown again
+
         def take(self, count):
             super().take(count)
             if next(countdown) == 0:

@@ -1,5 +1,6 @@
 """Envs that hold what Python cannot copy: emulators, physics engines and windows."""
 
+import gc
 import random
 import threading
 
@@ -11,7 +12,7 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
-from mcps_adapters import CopyError
+from mcps_adapters import CopyError, Replayable
 from mcps_agents import MCPSAgent, StrongAgent, UCTAgent
 from tests.adapters.test_copying import with_hooks
 from tests.adapters.toys import Nim, begun
@@ -95,7 +96,41 @@ def test_the_real_emulator_is_never_stepped(make):
     rewards = [env.step(agent.act(env))[1] for _ in range(9)]
     assert rewards == [1] * 9
     assert env.unwrapped.ale.frames_played == 9
+    assert Console.made == ["human"]
+
+
+def test_the_second_instance_is_made_once_without_a_window_and_closed_with_the_agent():
+    class Noting(Pickled):
+        allow_side_effects = True
+
+        def close(self):
+            self.made.append("closed" if self is not env else "the real one")
+
+    Console.made.clear()
+    env, agent = begun(Noting(render_mode="human")), StrongAgent(playouts=20, seed=0)
+    for _ in range(3):
+        env.step(agent.act(env))
     assert Console.made == ["human", None]
+    del agent
+    gc.collect()
+    assert Console.made == ["human", None, "closed"]
+
+
+def test_the_second_instance_leaves_the_files_of_the_first_alone(tmp_path):
+    class Logging(Pickled):
+        def __init__(self):
+            super().__init__()
+            EzPickle.__init__(self)
+            (tmp_path / "log").write_text("new")
+
+        def close(self):
+            (tmp_path / "log").unlink()
+
+    env = begun(Logging())
+    (tmp_path / "log").write_text("precious")
+    assert StrongAgent(playouts=20, seed=0).act(env) == 0
+    gc.collect()
+    assert (tmp_path / "log").read_text() == "precious"
 
 
 def test_an_attribute_changed_since_the_constructor_holds_in_the_second_instance():
@@ -113,6 +148,7 @@ def test_native_state_that_all_instances_share_survives_the_second_ones_reset():
             return super().reset(**options)
 
     env = begun(OnePerProcess(), [0])
+    env.allow_side_effects = True
     assert StrongAgent(playouts=60, seed=0).act(env) == 1
     assert emulator.frame == 1
 
@@ -136,17 +172,29 @@ def test_ataris_sticky_actions_are_drawn_by_the_planner():
     assert plans[0].value == pytest.approx(1.75, abs=0.1)  # the second action sticks 1 time in 4
 
 
-def test_an_env_that_allows_no_second_instance_is_searched_with_a_warning():
-    class Licensed(Console):
-        def __init__(self):
-            if self.made:
-                raise OSError("the device is busy")
-            super().__init__()
+class Licensed(Console):
+    def __init__(self):
+        if self.made:
+            raise OSError("the device is busy")
+        super().__init__()
 
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: gymnasium.make(EnvSpec("Licensed-v0", Licensed)), "the device is busy"),
+        (Console, "gymnasium.make or EzPickle"),
+        (lambda: Replayable(Console()), "gymnasium.make or EzPickle"),
+    ],
+)
+def test_without_a_second_instance_the_real_emulator_is_stepped_only_by_consent(make, cause):
     Console.made.clear()
-    env = begun(gymnasium.make(EnvSpec("Licensed-v0", Licensed)))
-    with pytest.warns(UserWarning, match="second Licensed"):
-        assert StrongAgent(playouts=60, seed=0).act(env) == 0
+    env = begun(make())
+    with pytest.raises(CopyError, match=f"attribute ale .*{cause}.*allow_side_effects"):
+        StrongAgent(playouts=60, seed=0).act(env)
+    assert env.unwrapped.ale.frames_played == 0
+    env.unwrapped.allow_side_effects = True
+    assert StrongAgent(playouts=60, seed=0).act(env) == 0
     assert env.unwrapped.ale.frame == 0
 
 

@@ -186,13 +186,13 @@ class SharedWithHooks(Shared):
         self.left, self.__dict__ = state
 
 
-def test_the_comparison_leaves_the_real_env_as_it_was_or_says_so():
+def test_the_comparison_leaves_the_real_env_as_it_was():
     for kind in Shared, SharedWithHooks:
         register_twin(kind, RacePort, read=read_race)
     env = begun(SharedWithHooks(), [1])
     assert (Router(RouteOptions()).open(env).route, env.left) == ("twin", 18)
-    with pytest.raises(ValueError, match="changed the real env"):
-        Router(RouteOptions()).open(begun(Shared(), [1]))
+    env = begun(Shared(), [1])
+    assert (Router(RouteOptions()).open(env).route, env.left) == ("twin", 18)
 
 
 def test_only_the_first_of_many_like_envs_with_hooks_is_compared_at_length(monkeypatch):

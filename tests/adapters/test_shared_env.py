@@ -6,9 +6,9 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from pettingzoo.test import api_test
+from pettingzoo.test import api_test, parallel_api_test
 
-from mcps_adapters import EnvError, TakeTurns, legal_actions
+from mcps_adapters import EnvError, MoveAtOnce, TakeTurns, legal_actions
 from mcps_agents import make_agent, play_match
 from tests.adapters.toys import begun
 
@@ -81,7 +81,7 @@ class WithOpponent(gymnasium.Wrapper):
 
 class Counting(Pile):
     def show(self):
-        self.turn = self.settings[0] - self.stones
+        self.turn, self.side = self.settings[0] - self.stones, 1
         return 0, {}
 
 
@@ -167,3 +167,125 @@ def test_it_is_a_sound_aec_env():
 def test_mistakes_are_named(arguments, message):
     with pytest.raises((TypeError, EnvError), match=message):
         begun(TakeTurns(Pile(), *arguments), [1, 1])
+
+
+class Line(gymnasium.Env):
+    """Two sides fill a row of cells. Nothing in it is named for them."""
+
+    action_space, observation_space = spaces.Discrete(9), spaces.Discrete(1)
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def reset(self, *, seed=None, options=None):
+        self.cells, self.planes = [None] * 9, np.zeros((2, 9), int)
+        self.view, self.free = np.zeros(9, int), np.ones(9, bool)
+        self.logic = {"v": "x"} if self.kind == "labelled" else {}
+        return 0, {}
+
+    def action_masks(self):
+        return self.free
+
+    def step(self, action):
+        side, self.free[action] = int(self.free.sum()) % 2, False
+        if self.kind in ("labelled", "counted", "solitaire"):
+            self.cells[action] = "x" if side or self.kind == "solitaire" else "o"
+        if self.kind == "labelled":
+            self.logic["v"] = "xo"[side]
+        self.planes[side, action] = self.kind == "planes"
+        self.view[action] = self.kind == "flipped"
+        self.view *= -1
+        self.blinks = bool(side)
+        return 0, 0, not self.free.any(), False, {}
+
+
+@pytest.mark.parametrize("kind", ["labelled", "counted", "planes", "flipped"])
+def test_two_sides_show_in_the_pieces_on_a_board(kind):
+    who = "'logic.v'" if kind == "labelled" else "lambda"
+    with pytest.raises(EnvError, match=f"two sides in turn.*who_moves={who}"):
+        make_agent("uct:playouts=9").act(begun(Line(kind)))
+
+
+def test_the_advice_on_a_label_inside_an_attribute_works():
+    env = begun(TakeTurns(Line("labelled"), "logic.v", "mover"), [0])
+    assert env.agent_selection == "player_1"
+
+
+def test_a_flag_that_blinks_in_a_solitaire_is_no_second_player():
+    env = begun(Line("solitaire"))
+    env.blinks = False
+    assert make_agent("uct:playouts=9").act(env) in range(9)
+
+
+def test_two_sides_show_in_who_gets_the_last_reward():
+    class Unnamed(Pile):
+        side = property(lambda env: env.k, lambda env, side: setattr(env, "k", side))
+
+    with pytest.raises(EnvError, match=r"sign of the last reward.*who_moves='k'"):
+        make_agent("uct:playouts=9").act(begun(Unnamed(pays=1, name="k")))
+
+
+class Throws(gymnasium.Env):
+    """Both call a number. Between opponents the higher wins, and a team gains the sum."""
+
+    action_space, observation_space = spaces.MultiDiscrete([3, 3]), spaces.Discrete(1)
+
+    def __init__(self, pays="difference", mask=None):
+        self.pays, self.info = pays, {} if mask is None else {"action_mask": mask}
+
+    def reset(self, *, seed=None, options=None):
+        self.p1_call = self.p2_call = self.x = self.y = 0
+        return 0, self.info
+
+    def step(self, action):
+        one, other = map(int, action)
+        if self.pays == "cell":
+            self.x, self.y = one, other
+        else:
+            self.p1_call, self.p2_call = one, other
+        rewards = {"difference": one - other, "each": (one - other, other - one), "late": 0}
+        rewards |= {"sum": one + other, "cell": float((one, other) == (2, 1))}
+        return 0, rewards[self.pays], True, False, self.info
+
+
+@pytest.mark.parametrize(
+    ("pays", "evidence"),
+    [("difference", "negates"), ("each", "the other loses"), ("late", "steers its p1_call")],
+)
+def test_an_agent_notices_opponents_who_move_at_once(pays, evidence):
+    with pytest.raises(EnvError, match=f"{evidence}.*MoveAtOnce"):
+        make_agent("uct:playouts=50").act(begun(Throws(pays)))
+
+
+@pytest.mark.parametrize(("pays", "best"), [("sum", [2, 2]), ("cell", [2, 1])])
+def test_a_team_or_a_row_and_a_column_are_no_opponents(pays, best):
+    assert make_agent("uct:playouts=50,seed=0").act(begun(Throws(pays))).tolist() == best
+
+
+@pytest.mark.parametrize(
+    ("pays", "reward_to", "best"), [("difference", 0, 2), ("difference", 1, 0), ("each", None, 2)]
+)
+def test_opponents_who_move_at_once_both_play_to_win(pays, reward_to, best):
+    env, agent = (
+        begun(MoveAtOnce(Throws(pays), reward_to)),
+        make_agent("strong:playouts=400,seed=0"),
+    )
+    for player in env.agents:
+        assert agent.search(env, player=player).policy.argmax() == best
+
+
+def test_a_match_of_opponents_who_move_at_once_keeps_to_their_masks():
+    def game():
+        return MoveAtOnce(Throws(mask=np.int8([1, 0, 0, 0, 1, 1])), 0)
+
+    result = play_match(game, "random", "uct:playouts=20", games=4, workers=0)
+    assert (result.by_seat["first"]["losses"], result.by_seat["second"]["wins"]) == (2, 2)
+    named = f"{__name__}:Throws:who_moves=both,reward_to=0"
+    assert play_match(named, "random", "random", games=2, workers=0).games == 2
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_is_a_sound_parallel_env():
+    parallel_api_test(MoveAtOnce(Throws(), 0))
+    with pytest.raises(EnvError, match="Say whose reward"):
+        begun(MoveAtOnce(Throws()), [{"player_0": 0, "player_1": 0}])

@@ -1,5 +1,7 @@
 import random
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -42,6 +44,32 @@ def test_global_generators_follow_the_seed_on_any_number_of_workers(games):
     assert len(set(alone)) == 4
     assert games(**players, seed=1) == games(**players, seed=1, workers=2) == alone
     assert not set(games(**players, seed=2)) & set(alone)
+
+
+def dawdles(observation, mask):
+    time.sleep(0.001)  # so that the threads take turns
+    return draws_from_numpy(observation, mask)
+
+
+def test_games_in_threads_that_draw_from_the_global_generators_follow_the_seed(games):
+    match = {"first": dawdles, "second": draws_from_random, "games": 12}
+    with ThreadPoolExecutor(4) as threads:
+        assert sorted(games(**match, executor=threads)) == sorted(games(**match))
+
+
+MEETING = threading.Barrier(2)
+
+
+class Meets(Pick):
+    def close(self):
+        if threading.current_thread() is not threading.main_thread():
+            MEETING.wait(20)
+
+
+def test_games_in_threads_that_draw_nothing_run_side_by_side():
+    with ThreadPoolExecutor(2) as threads:
+        play(game=Bids, first=Meets(), second="uct:playouts=20", executor=threads, games=4)
+    assert not MEETING.broken
 
 
 def test_a_player_that_draws_as_it_is_made_follows_the_seed(games):

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import os
 import pickle
 import random
 import sys
@@ -29,18 +30,33 @@ class Dice:
         self._own: list[Any] = [self.default]
         self._replaced: list[Any] = []  # kept alive, so that their ids stay theirs
         self._strangers: list[Any] = []
+        self._props: dict[int, tuple[object, object]] = {}
         self.lent: list[Any] = []
         """Real generators, which a search must borrow as it does the global ones."""
 
     def borrow_from_modules(self, envs: Iterable[Any]) -> None:
         """No copy can replace a generator that the env's code finds in its module."""
         modules = dict.fromkeys(kind.__module__ for env in envs for kind in type(env).__mro__)
-        self.lent = [
-            getattr(value, "bit_generator", value)
+        self.borrow(
+            value
             for name in modules
             for value in list(getattr(sys.modules.get(name), "__dict__", {}).values())
-            if issubclass(type(value), GENERATORS) and not isinstance(value, random.SystemRandom)
-        ]
+            if issubclass(type(value), GENERATORS)
+        )
+
+    def borrow(self, generators: Iterable[Generator]) -> None:
+        for generator in generators:
+            bits = getattr(generator, "bit_generator", generator)
+            is_own = self._stand_ins.get(id(generator)) is generator
+            if not (is_own or bits in self.lent or isinstance(bits, random.SystemRandom)):
+                self.lent.append(bits)
+
+    def prop(self, real: object, make: Callable[[Any], object]) -> object:
+        """The one object, such as a canvas, that takes the place of `real` in every copy."""
+        if id(real) not in self._props:
+            made = make(real)
+            self._props[id(real)] = self._props[id(made)] = real, made
+        return self._props[id(real)][1]
 
     def stand_in(self, real: Generator) -> Any:
         """The generator, of the same kind, that takes the place of `real` in every copy."""
@@ -62,8 +78,9 @@ class Dice:
         self._strangers = list(strangers)
         for generator in self._generators():
             reseed(generator, seed())
-        random.seed(seed())
-        np.random.seed(seed() % 2**32)
+        with global_generators.setting():
+            random.seed(seed())
+            np.random.seed(seed() % 2**32)
 
     def fingerprint(self) -> bytes:
         """What changes whenever a copy draws a random number."""
@@ -114,11 +131,16 @@ def _generators_in(root: object) -> list[Any]:
 
 
 class _GlobalGenerators:
-    """Where searches overlap in threads, the first in saves the states and the last restores."""
+    """Where searches overlap in threads, the first in saves the states and the last restores.
+
+    While games overlap in threads, it can also tell whether anything draws from the generators.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._borrowers = threading.Lock(), 0
+        self._lock, self._borrowers = threading.RLock(), 0
         self._others: dict[Any, Any] = {}
+        self._further_states: Callable[[], object] | None = None  # set while it watches
+        self._uses = 0
 
     @contextlib.contextmanager
     def borrowed(self, others: Iterable[Any] = ()) -> Iterator[None]:
@@ -128,11 +150,12 @@ class _GlobalGenerators:
                 self._states: Any = random.getstate(), np.random.get_state(legacy=False)
             for generator in others:
                 self._others.setdefault(generator, generator.__getstate__())
+                self.note_use()
             self._borrowers += 1
         try:
             yield
         finally:
-            with self._lock:
+            with self._lock, self.setting():
                 self._borrowers -= 1
                 if not self._borrowers:
                     random.setstate(self._states[0])
@@ -141,5 +164,48 @@ class _GlobalGenerators:
                         generator, state = self._others.popitem()
                         generator.__setstate__(state)
 
+    def watch(self, further_states: Callable[[], object] | None) -> None:
+        """Count uses from now on, also of generators whose states this returns. `None` stops it."""
+        with self._lock:
+            self.count_uses()
+            self._further_states = further_states
+            self._seen = self._look()
+
+    def count_uses(self) -> int:
+        """A number that rises when a watched generator is used, other than in `setting`."""
+        if self._further_states:
+            with self._lock:
+                now = self._look()
+                self._uses, self._seen = self._uses + (now != self._seen), now
+        return self._uses
+
+    def note_use(self) -> None:
+        """Count a use of something else that the whole process shares."""
+        with self._lock:
+            self._uses += self._further_states is not None
+
+    @contextlib.contextmanager
+    def setting(self) -> Iterator[None]:
+        """A block that seeds the generators or restores them, which is no use."""
+        with self._lock:
+            self.count_uses()
+            yield
+            self._seen = self._look()
+
+    def _look(self) -> object:
+        if not self._further_states:
+            return None
+        numpys = pickle.dumps(np.random.get_state(legacy=False))
+        return random.getstate(), numpys, self._further_states()
+
 
 global_generators = _GlobalGenerators()
+
+
+def after_fork(function: Callable[[], None]) -> None:
+    """A fork has no other thread, so none would release a lock that was held as it was made."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=function)
+
+
+after_fork(lambda: setattr(global_generators, "_lock", threading.RLock()))

@@ -1,7 +1,6 @@
 """A second instance of an env, with native objects of its own for the planner to step."""
 
 import contextlib
-import warnings
 import weakref
 from typing import Any
 
@@ -10,11 +9,28 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 from pettingzoo import AECEnv
 
-from mcps_adapters.copying.chance import Dice, global_generators
+from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.surroundings import Surroundings
 from mcps_adapters.reading.layers import Env
 from mcps_adapters.reading.stock import facts
 
 _MAKE_NOTHING = (object.__init__, AECEnv.__init__, EzPickle.__init__)
+
+
+class Instance:
+    """Another instance of an env, reset once. It is closed when no search can use it any more."""
+
+    def __init__(self, real: Env) -> None:
+        surroundings, dice = Surroundings.of_resets(real), Dice()
+        surroundings.effects.is_instance = True
+        dice.borrow_from_modules([real])
+        with surroundings.held(dice):
+            self.env = surroundings.call(_construct, real)
+            weakref.finalize(self, _close, self.env, surroundings, dice)
+            if start := facts(real).start:
+                surroundings.call(start, self.env, real)
+            else:
+                surroundings.call(lambda: self.env.reset(seed=0))
 
 
 class SecondInstance:
@@ -22,29 +38,24 @@ class SecondInstance:
 
     def __init__(self) -> None:
         self._real: Any = lambda: None
-        self._second: Any = None
+        self._second: Instance | None = None
+        self.failure = ""
 
-    def of(self, env: Env) -> Any:
-        """Another instance, reset once, or `None` if none can be made."""
+    def of(self, env: Env) -> Instance | None:
+        """There is none if it cannot be made, and then `failure` says why."""
         if env is not self._real():
-            dice = Dice()
-            dice.borrow_from_modules([env])
+            self._real, self._second = weakref.ref(env), None
             try:
-                with global_generators.borrowed(dice.lent):
-                    second = _construct(env)
-                    if start := facts(env).start:
-                        start(second, env)
-                    else:
-                        second.reset(seed=0)
+                self._second = Instance(env)
             except Exception as error:  # such as a device or a licence that serves one instance
-                second = None
-                warnings.warn(
-                    f"A second {type(env).__name__} cannot be made ({error!r}), so the planner "
-                    "steps the real one's native objects, and relies on the hooks to restore them.",
-                    stacklevel=1,
-                )
-            self._real, self._second = weakref.ref(env), second
+                self.failure = repr(error)
         return self._second
+
+
+def _close(second: Env, surroundings: Surroundings, dice: Dice) -> None:
+    with contextlib.suppress(Exception), surroundings.held(dice):  # nobody is there to be told
+        surroundings.call(second.close)
+    surroundings.effects.remove_temporary_files()
 
 
 def records_its_arguments(env: Env) -> bool:

@@ -5,6 +5,7 @@ both that copy of it and a second one of the real env have to repeat what it did
 """
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,29 +18,52 @@ from mcps_adapters.reading import stock
 from mcps_envs import GAME_OVER
 
 MOVES = 40
+_FEWEST_MOVES, _SECONDS = 8, 0.25  # a slow env's first game stops once it has had both
 _RECOPIED_AFTER = (1, 5)  # moves
+# What hooks leave out often shows only in the next move or two, so they get more, short replays.
+_RESTORED_AFTER, _SHORT = range(1, 17), 2
 _IN_RANDOM_PLAY = (
-    "The env fails so under plain random play, here in a copy whose render_mode and pygame "
-    "surfaces are None. `mcps check` finds a short game that shows it."
+    "The env fails so under plain random play, here in a copy that does not render. "
+    "`mcps check` finds a short game that shows it."
 )
 _ONLY_IN_COPIES = "This seems to arise only in the planner's copies. "
 
 
-def rehearse(simulator: EnvSimulator) -> bool:
-    """Raise `CopyError` if copies diverge. Return whether the game lasted long enough to tell."""
+class Divergence(CopyError):
+    """Copies of one position play differently."""
+
+
+def rehearse(simulator: EnvSimulator, play_on: Callable[[], None] | None = None) -> bool:
+    """Raise `Divergence` if copies diverge. Return whether the game lasted long enough to tell.
+
+    `play_on` is called where the first game stops, and is given only in a throw-away process.
+    """
     copies, script = simulator.copies, list[Any]()
-    sources = {0: copies}
+    sources, deadline = {0: copies}, time.process_time() + _SECONDS
     with simulator.searching():
         with _noting(lambda error: _note_on_first_game(simulator, error, len(script))):
             _begin(simulator, copies, 0)
             while len(script) < MOVES and simulator.player != GAME_OVER:
-                if len(script) in _RECOPIED_AFTER:
+                if len(script) in (_RESTORED_AFTER if copies.route == "hooks" else _RECOPIED_AFTER):
                     sources[len(script)] = copies.of(simulator.env)
                 script.append(_play(simulator, len(script)))
-        with _noting(lambda error: _ONLY_IN_COPIES + copies.advice):
-            if all(_repeats(simulator, source, first, script) for first, source in sources.items()):
+                if len(script) >= _FEWEST_MOVES and time.process_time() > deadline:
+                    break
+        if play_on:
+            play_on()
+        try:
+            if all(
+                _repeats(simulator, source, first, script)
+                for first, source in reversed(sources.items())
+            ):
                 return len(sources) > 1
-    raise CopyError(
+        except CopyError:
+            raise
+        except Exception as error:
+            raise Divergence(
+                f"A second copy of the env raised {error!r}. {copies.advice}"
+            ) from error
+    raise Divergence(
         f"A copy of the env does not replay like its source. {copies.advice} "
         "Keep any random generator in an attribute, or use those of random and np.random."
     )
@@ -68,7 +92,8 @@ def _fails_after_reset(simulator: EnvSimulator, kind: type[Exception]) -> bool:
     try:
         for turn in range(MOVES):
             if turn == 0 or simulator.player == GAME_OVER:
-                stock.reset(env := simulator.copies.fresh(lambda: 0), turn)
+                env = simulator.copies.fresh(lambda: 0)
+                simulator.copies.surroundings.call(stock.reset, env, turn)
                 simulator.take_up(env)
             _play(simulator, turn)
     except Exception as error:
@@ -81,11 +106,12 @@ def _begin(simulator: EnvSimulator, source: Copies, turn: int) -> None:
 
 
 def _repeats(simulator: EnvSimulator, source: Copies, first: int, script: list[Any]) -> bool:
+    last = MOVES if first in (0, *_RECOPIED_AFTER) else first + _SHORT
     try:
         _begin(simulator, source, first)
         return all(
             simulator.player != GAME_OVER and _play(simulator, turn) == script[turn]
-            for turn in range(first, len(script))
+            for turn in range(first, min(last, len(script)))
         )
     except EnvError:  # such as an empty mask, where the source had moves
         return False
@@ -99,9 +125,10 @@ def _fix_dice(simulator: EnvSimulator, env: object, seed: int) -> None:
 def _play(simulator: EnvSimulator, turn: int) -> Any:
     """Make a move that, dice and all, depends only on `turn`, and return what came of it."""
     _fix_dice(simulator, simulator.env, turn)
+    rng = np.random.default_rng([turn, 1])  # unrelated to the dice
     while True:
         legal = simulator.legal_actions()
-        rewards = simulator.step(int(legal[np.random.randint(len(legal))]))
+        rewards = simulator.step(int(legal[int(rng.integers(len(legal)))]))
         if not simulator.pending:  # a copy would lose them
             break
     seen = None if simulator.player == GAME_OVER else simulator.outcome()
@@ -117,7 +144,7 @@ def check_redraw(simulator: EnvSimulator, draws: int) -> None:
         for attempt in range(1 + draws):
             env = simulator.copies.fresh(lambda: 0)
             if attempt:
-                redraw(env, rng)
+                simulator.copies.surroundings.call(redraw, env, rng)
             _fix_dice(simulator, env, 0)
             simulator.take_up(env)
             seen.add((simulator.player, simulator.outcome()))

@@ -1,6 +1,5 @@
 """The routes `hooks` and `snapshot`: playouts step copies of the env in Python."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
@@ -10,6 +9,10 @@ from pettingzoo import ParallelEnv
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.copying.rehearsal import check_redraw, rehearse
+from mcps_adapters.copying.snapshot import allows_side_effects
+from mcps_adapters.copying.surroundings import Surroundings
+from mcps_adapters.copying.trial import footprint_of, try_out
+from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.redraws import Redraw, collects_moves, own_redraw, trial_of
 from mcps_adapters.hidden.secrets import Kind
 from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
@@ -19,6 +22,7 @@ from mcps_adapters.python.root import CopiedRoot
 from mcps_adapters.python.rounds import CycleSimulator, ParallelSimulator
 from mcps_adapters.reading.layers import Env, definer, through_conversions
 from mcps_adapters.reading.moves import mover_space
+from mcps_adapters.reading.opponents import check_one_player
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.reading.unwrapping import Unwrapped
 from mcps_envs import GameEnv
@@ -29,7 +33,9 @@ def offer_hooks(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offe
         return Refusal("it has no clone_state() and restore_state()")
     if options.route == "auto" and not _trusts_hooks(found, memory):
         return Refusal("its hooks were written for the step() of a base class")
-    return _offer(found, options, memory, lambda: hook_copies(found.core, memory.instance))
+    return _offer(
+        found, options, memory, functools.partial(hook_copies, found.core, memory.instance)
+    )
 
 
 def offer_snapshot(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
@@ -37,7 +43,7 @@ def offer_snapshot(found: Unwrapped, options: RouteOptions, memory: Memory) -> O
         return Refusal("an OpenSpiel state is its own route")
     if options.route == "auto" and _trusts_hooks(found, memory):
         return Refusal("it has hooks, which may cover state that a snapshot would miss")
-    return _offer(found, options, memory, lambda: SnapshotCopies(found.core, Dice()))
+    return _offer(found, options, memory, lambda around: SnapshotCopies(found.core, Dice(), around))
 
 
 def offer_inherited_hooks(
@@ -46,7 +52,9 @@ def offer_inherited_hooks(
     """Where a snapshot has failed, the hooks of a base class may yet pass their rehearsal."""
     if hooks_cover_step(found.core) is not False:
         return Refusal("it inherits no hooks")
-    return _offer(found, options, memory, lambda: hook_copies(found.core, memory.instance))
+    return _offer(
+        found, options, memory, functools.partial(hook_copies, found.core, memory.instance)
+    )
 
 
 def _trusts_hooks(found: Unwrapped, memory: Memory) -> bool:
@@ -54,9 +62,10 @@ def _trusts_hooks(found: Unwrapped, memory: Memory) -> bool:
 
 
 def _offer(
-    found: Unwrapped, options: RouteOptions, memory: Memory, make: Callable[[], Copies]
+    found: Unwrapped, options: RouteOptions, memory: Memory, make: Callable[[Surroundings], Copies]
 ) -> Offer:
-    env, copies = found.env, functools.cache(make)
+    env, footprint = found.env, footprint_of(found.env)
+    copies = functools.cache(lambda: _copies(make, Surroundings(footprint)))
     redraw, redraws = None, Kind.NOTHING
     if options.resample:
         redraw, redraws = Redraw(options.resample, "resample"), Kind.ALL
@@ -68,16 +77,56 @@ def _offer(
         yield env  # first, so that its secret is named even if it cannot be copied
         yield from copies().envs  # it may hold envs besides its layers
 
+    def simulate(source: Copies) -> EnvSimulator:
+        return _simulator_for(env, in_rounds)(env, found.player, source, redraw)
+
+    def check() -> None:
+        """Try a new kind of env in another process, and rehearse a new env in this one."""
+        route, is_rehearsed = copies().route, False
+        is_untried = route not in footprint.tried if footprint else allows_side_effects(env)
+        if footprint and is_untried:
+            is_rehearsed = try_out(env, footprint, lambda each: simulate(_copies(make, each)))
+            copies.cache_clear()
+        simulator = simulate(copies())
+        is_rehearsed = is_rehearsed or rehearse(simulator)
+        if is_untried and isinstance(env, gymnasium.Env):
+            _check_one_player(env, simulator.copies)
+        check_redraw(simulator, draws=8)
+        if footprint:
+            footprint.tried.add(route)
+        if is_rehearsed:
+            memory.rehearsed[id(env), route] = env
+        copies.cache_clear()  # so that a seeded search does not depend on which checks were due
+
     def open_root() -> CopiedRoot:
-        simulator = _simulator_for(env, in_rounds)(env, found.player, copies(), redraw)
+        if (id(env), copies().route) not in memory.rehearsed:
+            check()
+        check_redraw(simulator := simulate(copies()), draws=1)
         simulator.max_return = _max_return(found)
         if options.move_coding in (None, "counted") and not in_rounds:
             simulator.num_move_codes = _num_move_codes(env, simulator)
-        _check_copies(simulator, found, memory)
         return CopiedRoot(simulator, env, options)
 
     rewinds = [*through_conversions(env)] if in_rounds else ()
     return Offer(open_root, copied(), redraws, rewinds, *trial_of(env, found.player, redraw))
+
+
+def _copies(make: Callable[[Surroundings], Copies], surroundings: Surroundings) -> Copies:
+    try:
+        return make(surroundings)
+    except CopyError:
+        surroundings.check_state()  # which names a variable, if one is at fault
+        raise
+
+
+def _check_one_player(env: gymnasium.Env, copies: Copies) -> None:
+    def fresh(seed: int) -> gymnasium.Env:
+        copy = copies.fresh(lambda: seed)
+        copies.dice.reseed(lambda: seed, copies.dice.strangers_in(copy))
+        return copy
+
+    with copies.searching():
+        copies.surroundings.call(check_one_player, env, fresh)
 
 
 def _simulator_for(env: object, in_rounds: bool) -> type[EnvSimulator]:
@@ -100,15 +149,3 @@ def _num_move_codes(env: Env, simulator: EnvSimulator) -> int | None:
     if coder is None or mover_space(coder) != mover_space(env):
         return None
     return getattr(coder, "num_move_codes", None) or simulator.num_players * simulator.num_actions
-
-
-def _check_copies(simulator: EnvSimulator, found: Unwrapped, memory: Memory) -> None:
-    key = id(found.env), simulator.route
-    is_new = key not in memory.rehearsed
-    with contextlib.ExitStack() as stack:
-        if is_new and simulator.route == "snapshot" and hooks_cover_step(found.core) is False:
-            # The rehearsal of a snapshot may move state that only the inherited hooks bring back.
-            stack.callback(hook_copies(found.core, memory.instance).finish)
-        if is_new and rehearse(simulator):
-            memory.rehearsed[key] = found.env
-    check_redraw(simulator, draws=8 if is_new else 1)

@@ -4,12 +4,14 @@
 the real dice, fails on a window, and leaves closures and array views attached to the original.
 """
 
+import ast
 import functools
 import io
+import itertools
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Iterable, Iterator, Mapping
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import gymnasium
@@ -19,10 +21,10 @@ from gymnasium.utils import EzPickle
 from numba.extending import is_jitted
 from pettingzoo import AECEnv, ParallelEnv
 
-from mcps_adapters.copying import caches
+from mcps_adapters.copying import caches, drawing, sinks
 from mcps_adapters.copying.chance import GENERATORS, Dice
 from mcps_adapters.errors import CopyError
-from mcps_adapters.reading.layers import layers
+from mcps_adapters.reading.layers import layers, through_conversions
 from mcps_adapters.reading.stock import facts
 from mcps_envs import Rules
 
@@ -32,20 +34,21 @@ WRITE_HOOKS = (
     "mcps_adapters.Replayable does so by replaying the episode."
 )
 
+_ALLOW = "allow_side_effects"
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
-_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules)
+_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules, sinks.Sink, sinks.Mute)
 _NOT_IN_KEYS = (dict, EnvSpec, *GENERATORS)  # of what copies share, these are no part of a position
-_ONLOOKERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
-_DISPLAY_LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
-_DISPLAYS = {"BaseWindow", "Clock", "Figure", "Font", "Misc", "Surface", "Window"}
+_WATCHERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
+_ONLOOKERS = dict.fromkeys(["gymnasium", "pettingzoo"], _WATCHERS)
 
 
 class Snapshot:
     """An object frozen as it is now, from which any number of copies can be made.
 
     `given` maps the ids of objects to what stands for them in every copy. With `lenient`, what
-    cannot be copied is shared with the original instead of being an error.
+    cannot be copied is shared with the original instead of being an error. The objects in `copied`
+    are no constants, whatever their names.
     """
 
     def __init__(
@@ -54,10 +57,12 @@ class Snapshot:
         dice: Dice,
         given: Mapping[int, Any] | None = None,
         lenient: bool = False,
+        copied: Iterable[object] = (),
     ) -> None:
         file = io.BytesIO()
         self._source = value, given or {}, lenient
         freezer = _Freezer(file, value, dice, given or {}, lenient)
+        freezer.copied.update(map(id, copied))
         try:
             freezer.dump(value)
         except Exception as error:  # an object's own pickling code may raise anything
@@ -87,14 +92,25 @@ class Snapshot:
         return CopyError(f"{what} cannot be copied ({cause}). {WRITE_HOOKS.format(owner)}")
 
 
-def key_of(value: object, dice: Dice, given: Mapping[int, Any]) -> bytes | None:
+def allows_side_effects(env: object) -> bool:
+    """Whether the user lets the env's copies act on the world as the env itself does."""
+    *_, base = stack = list(through_conversions(env))
+    owners = [vars(layer) for layer in stack if hasattr(layer, "__dict__")]
+    return any(each.get(_ALLOW) for each in owners) or bool(getattr(type(base), _ALLOW, False))
+
+
+def key_of(
+    value: object, dice: Dice, given: Mapping[int, Any], copied: Iterable[object] = ()
+) -> bytes | None:
     """Bytes that are the same only for equal objects, though not always for those."""
     freezer = _KeyFreezer(file := io.BytesIO(), value, dice, given, lenient=False)
+    freezer.copied.update(map(id, copied))
     try:
         freezer.dump(value)
     except Exception:  # as in `Snapshot`
         return None
-    shared = [id(each) for each in freezer.shared if not isinstance(each, _NOT_IN_KEYS)]
+    parts = (each for each in freezer.shared if not isinstance(each, _NOT_IN_KEYS))
+    shared = [id(each) for each in parts if not _is_prop(_kind(each))]
     return file.getvalue() + repr(shared).encode()
 
 
@@ -124,6 +140,9 @@ class _Freezer(pickle.Pickler):
         stack = _layers_in(root)
         self._layers = set(map(id, stack))
         self._has_hooks = lenient and any(hasattr(type(layer), "clone_state") for layer in stack)
+        self._shares_state = lenient and any(map(allows_side_effects, stack))
+        self._renders = any(vars(layer).get("render_mode") for layer in stack)
+        self.copied: set[int] = set()
         self._alive: list[Any] = []  # so that no id in `_places` is used again
         self._places = {key: place for place, key in enumerate(given)}
         self._constants = functools.cache(_constants_of)
@@ -140,8 +159,8 @@ class _Freezer(pickle.Pickler):
         if isinstance(value, GENERATORS):
             return self._share(value, self._dice.stand_in(value))
         kind: Any = type(value)
-        if _is_display(kind):
-            return self._share(value, None)
+        if _is_prop(kind) and (prop := self._prop(value, kind)) is not NotImplemented:
+            return self._share(value, prop)
         if self._is_common(value):
             return self._share(value, value)
         if self._lenient and _is_handle(value):
@@ -167,6 +186,10 @@ class _Freezer(pickle.Pickler):
             return MethodType, (value.__func__, value.__self__)
         if isinstance(value, caches.Cache) and isinstance(value.__wrapped__, MethodType):
             return caches.new_cache, (value.__wrapped__, value.cache_parameters())
+        if drawing.is_pen(kind := _kind(value)):
+            return drawing.reduce_pen(value)
+        if kind is itertools.count:  # which Python 3.14 no longer pickles
+            return kind, ast.literal_eval(f"{repr(value).removeprefix('count')[:-1]},)")
         if _is_view(value):
             offset = value.ctypes.data - value.base.ctypes.data
             return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)
@@ -178,13 +201,24 @@ class _Freezer(pickle.Pickler):
         self._places[id(value)] = place = len(self.shared) - 1
         return place
 
+    def _prop(self, value: object, kind: type) -> object:
+        """What copies have for a font, a display or an outlet, or else `NotImplemented`."""
+        if drawing.is_font(kind):
+            return value
+        if drawing.is_display(kind):
+            return None if self._renders else self._dice.prop(value, drawing.off_screen)
+        sink = self._dice.prop(value, lambda real: sinks.stand_in(real, self._shares_state))
+        return NotImplemented if sink is None else sink
+
     def _is_common(self, value: object) -> bool:
         if isinstance(value, FunctionType):
             is_local = "<" in value.__code__.co_qualname
             return not is_local and not self._env_globals(value)
         if isinstance(value, _CONSTANT) or is_jitted(value):
             return True
-        if isinstance(value, (*_ENVS, CellType)):
+        if isinstance(value, BuiltinFunctionType):
+            return isinstance(value.__self__, ModuleType)
+        if isinstance(value, (*_ENVS, CellType)) or id(value) in self.copied:
             return False
         kind: Any = type(value)
         # Code knows these by their identity, so a copy of one would be a stranger to it.
@@ -204,15 +238,14 @@ class _Freezer(pickle.Pickler):
 
     def _reduce_env(self, env: Any) -> Any:
         kind: Any = type(env)
-        library = kind.__module__.partition(".")[0]
-        if library in ("gymnasium", "pettingzoo") and kind.__name__ in _ONLOOKERS:
+        if _only_looks_on(kind):
             return _itself, (env.env,)
         self.envs.append(env)
         if name := facts(env).constant:
             self._share(vars(env)[name], vars(env)[name])
         state = object.__getstate__(env) if _pickles_anew(kind) else env.__getstate__()
-        if drawing := facts(env).drawing:
-            state = {name: None if name in drawing else each for name, each in vars(env).items()}
+        if viewers := facts(env).drawing:
+            state = {name: None if name in viewers else each for name, each in vars(env).items()}
         empty = (_without_finalizer(kind),)
         # Hooks may pickle all attributes, which a cache would break, and they need few copies.
         parts = state, self._dice.default, not self._has_hooks
@@ -232,27 +265,32 @@ def _constants_of(module: str) -> set[int]:
     return {id(value) for name, value in names.items() if name.isupper()}
 
 
+def _kind(value: object) -> type:
+    return type(value)
+
+
 def _module_of(kind: type) -> str:
     return str(getattr(kind, "__module__", ""))  # a native class may have none
 
 
+@functools.lru_cache(maxsize=4096)
+def _is_prop(kind: Any) -> bool:
+    is_drawn = drawing.is_display(kind) or drawing.is_font(kind)
+    return not issubclass(kind, _ENVS) and (is_drawn or sinks.is_outlet(kind))
+
+
 @functools.lru_cache(maxsize=1024)
-def _is_display(kind: type) -> bool:
-    """Whether this is a class of a drawing library, or a subclass of one that is drawn on."""
-    if issubclass(kind, _ENVS):
-        return False
-    for base in kind.__mro__:
-        library, _, module = _module_of(base).partition(".")
-        # The rest of pygame, and matplotlib's paths, often serve a game's rules.
-        only_draws = base is kind and library != "pygame" and "path" not in module
-        if library in _DISPLAY_LIBRARIES and (only_draws or base.__name__ in _DISPLAYS):
-            return True
-    return False
+def _only_looks_on(kind: type) -> bool:
+    """Whether it is a wrapper that records or checks, or a subclass with the same `step`."""
+    stepper = next(base for base in kind.__mro__ if "step" in vars(base))
+    return stepper.__name__ in _ONLOOKERS.get(sinks.library_of(stepper), ())
 
 
 def _is_handle(value: object) -> bool:
     """Whether an object stands for something outside Python, as a lock or an engine does."""
-    if isinstance(value, (*_ENVS, CellType, FunctionType)):
+    if isinstance(value, (*_ENVS, CellType, FunctionType, itertools.count)) or drawing.is_pen(
+        _kind(value)
+    ):
         return False
     try:
         value.__reduce_ex__(5)

@@ -11,6 +11,7 @@ import gc
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ class Attempt(NamedTuple):
 
 
 _attempts: dict[Attempt, None] = {}
+_is_installed = threading.Event()
 watchers: list[Callable[[], None]] = []
 """Each notes the writes that it has seen since it was last called."""
 
@@ -50,7 +52,7 @@ def attempts() -> list[Attempt]:
 
 def is_inside() -> bool:
     """Whether this is a throw-away process, which can start no other."""
-    return isinstance(open, functools.partial) and isinstance(os.mkdir, functools.partial)
+    return _is_installed.is_set()
 
 
 def note(verb: str, target: object, stopped: bool = False) -> None:
@@ -65,6 +67,7 @@ def install(folder: Path) -> None:
     """There is no way back."""
     import sqlite3
 
+    _is_installed.set()
     shadows = _Shadows(folder)
     sys.dont_write_bytecode = True
     tempfile.tempdir = os.environ["TMPDIR"] = shadows.temporary

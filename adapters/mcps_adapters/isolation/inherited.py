@@ -73,7 +73,7 @@ def _keep_from_writing(connection: sqlite3.Connection) -> None:
     def authorise(action: int, table: str | None, *_: object) -> int:
         if action in _EDITS:
             guard.note("write", f"the SQLite table {table}", action == sqlite3.SQLITE_DELETE)
-        if action in _READS:
+        if action in _READS or table == "database_list":
             return sqlite3.SQLITE_OK
         return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_DELETE else sqlite3.SQLITE_IGNORE
 

@@ -12,7 +12,6 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv
 
-from mcps_adapters.copying.chance import global_generators
 from mcps_adapters.copying.copies import Copies, state_key
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.redraws import Redraw
@@ -43,6 +42,8 @@ class EnvSimulator(Simulator):
     """Those of `might_skip` that have been shown to be needless."""
     _legal: Sequence[int] | None  # `None` until the mover's observation is needed
     _is_blind = False
+    # The methods that call the env's code.
+    _RUN_THE_ENV = ("restart", "load", "take_up", "step", "_look", "view", "move_code")
 
     def __init__(self, env: Env, mover: object, copies: Copies, redraw: Redraw | None) -> None:
         self._mover, self.copies, self.redraw = mover, copies, redraw
@@ -55,14 +56,10 @@ class EnvSimulator(Simulator):
         self.pending: dict[object, Action] = {}  # moves made, that the env has yet to get
         self._root: tuple[int, Sequence[int], Any] | None = None
         self.observation: Any = None
+        copies.surroundings.contain(self, self._RUN_THE_ENV)
 
-    @contextlib.contextmanager
-    def searching(self) -> Iterator[None]:
-        with global_generators.borrowed(self.copies.dice.lent):
-            try:
-                yield
-            finally:
-                self.copies.finish()
+    def searching(self) -> contextlib.AbstractContextManager[None]:
+        return self.copies.searching()
 
     def restart(self, rng: np.random.Generator) -> None:
         env = self.copies.fresh(rng.bit_generator.random_raw)

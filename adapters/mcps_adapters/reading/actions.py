@@ -65,7 +65,7 @@ class Combinations(Numbering):
     def _flags(self, mask: object) -> np.ndarray:
         """From a flag for each value of each part, or else from one for each combination."""
         flags, sizes = _joined(mask) != 0, self._sizes
-        has_an_axis_for_each_part = len(sizes) > 2 and getattr(mask, "shape", ()) == tuple(sizes)
+        has_an_axis_for_each_part = getattr(mask, "shape", ()) == tuple(sizes)
         if len(flags) == sum(sizes) and not has_an_axis_for_each_part:
             return _product(np.split(flags, np.cumsum(sizes)[:-1]))
         if len(flags) != self.size:

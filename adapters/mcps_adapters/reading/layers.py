@@ -37,7 +37,14 @@ class AECOverGymnasium(AECEnv):
     env: gymnasium.Env
 
 
-_WRAPPERS = (gymnasium.Wrapper, wrappers.BaseWrapper, AECOverGymnasium)
+class ParallelOverGymnasium(ParallelEnv):
+    """The same for a parallel env."""
+
+    env: gymnasium.Env
+
+
+_OVER_GYMNASIUM = (AECOverGymnasium, ParallelOverGymnasium)
+_WRAPPERS = (gymnasium.Wrapper, wrappers.BaseWrapper, *_OVER_GYMNASIUM)
 
 
 def layers(env: object) -> Iterator[Any]:
@@ -65,7 +72,7 @@ def through_conversions(env: object) -> Iterator[Any]:
 
 def name_of(env: object) -> str:
     """That of its class, unless PettingZoo gives that one to all."""
-    if isinstance(base := getattr(env, "unwrapped", env), AECOverGymnasium):
+    if isinstance(base := getattr(env, "unwrapped", env), _OVER_GYMNASIUM):
         return name_of(base.env)
     name = type(base).__name__
     return getattr(env, "metadata", {}).get("name", name) if name == "raw_env" else name

@@ -12,8 +12,9 @@ import gymnasium
 import numpy as np
 from pettingzoo import ParallelEnv
 
-from mcps_adapters.copying.chance import Dice, global_generators
+from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.snapshot import Snapshot
+from mcps_adapters.copying.surroundings import Surroundings
 from mcps_adapters.openspiel.states import checked_mover, is_spiel
 from mcps_adapters.reading.actions import Combinations, Numbering, Parts, numbering
 from mcps_adapters.reading.layers import definer, layers
@@ -96,8 +97,9 @@ def _keeps_mask_in_info(env: gymnasium.Env) -> bool:
     kinds: list[Any] = [type(layer) for layer in layers(env)]
     if id(env) in _MASKLESS or not any(map(_mentions_masks, kinds)):
         return False
-    with contextlib.suppress(Exception), global_generators.borrowed():
-        if find_mask(*Snapshot(env, Dice()).thaw().reset()) is not None:
+    dice, surroundings = Dice(), Surroundings.of_resets(env)
+    with contextlib.suppress(Exception), surroundings.held(dice):
+        if find_mask(*surroundings.call(Snapshot(env, dice).thaw().reset)) is not None:
             return True
     _MASKLESS[id(env)] = env
     return False
@@ -143,6 +145,19 @@ def find_any_mask(observation: object, info: object) -> Any:
     """The same under its less usual names too, for the wrappers that a user asks for."""
     holders = [holder for holder in (observation, info) if isinstance(holder, Mapping)]
     return next((each[key] for key in _MASK_NAMES for each in holders if key in each), None)
+
+
+def gymnasium_mask(
+    env: gymnasium.Env,
+    observation: object,
+    info: object,
+    find: Callable[[object, object], Any] = find_mask,
+) -> Any:
+    """The mask of an env that has just returned these, if it has one.
+
+    A method comes first, as a wrapper that changes the actions passes the inner mask on unchanged.
+    """
+    return source() if (source := mask_source(env)) else find(observation, info)
 
 
 def without_mask(observation: object) -> Any:

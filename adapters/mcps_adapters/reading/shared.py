@@ -2,7 +2,6 @@
 
 import functools
 import numbers
-import operator
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from enum import Enum
@@ -10,10 +9,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 
 from mcps_adapters.errors import EnvError
 from mcps_adapters.reading.layers import AECOverGymnasium, definer, name_of
-from mcps_adapters.reading.moves import find_any_mask, mask_source
+from mcps_adapters.reading.moves import find_any_mask, gymnasium_mask
 
 _NAMES_THE_MOVER = re.compile(
     r"_*((cur|curr|current|active|next)_?(player|agent|side)(_?(id|idx|index|num))?"
@@ -24,6 +24,7 @@ _MAY_NAME_THE_MOVER = re.compile(r"_*(current_?)?turn", re.IGNORECASE)  # or it 
 _LABELS = (numbers.Real, np.bool_, str, Enum)
 _Place = tuple[int, str]  # a name in the observation (0), the info (1) or the env's attributes
 _ATTRIBUTE = 2
+ONE_PLAYER = "If one player does make all the moves, set env.unwrapped.one_player = True."
 
 
 class TakeTurns(AECOverGymnasium):
@@ -122,9 +123,7 @@ class TakeTurns(AECOverGymnasium):
             self._labels.append(label)
             self._check_labels()
         self.agent_selection = self.possible_agents[self._labels.index(label)]
-        mask = find_any_mask(self._observation, info)
-        if mask is None and (source := mask_source(self.env)):
-            mask = source()
+        mask = gymnasium_mask(self.env, self._observation, info, find_any_mask)
         self.infos = {agent: {} for agent in self.agents}
         self.infos[self.agent_selection] = info if mask is None else {**info, "action_mask": mask}
 
@@ -140,7 +139,7 @@ class TakeTurns(AECOverGymnasium):
                 f"who_moves={name!r} is no key of the observation or the info of "
                 f"{name_of(self.env)}, and no attribute of it."
             )
-        value = operator.attrgetter(name)(layer)
+        value = functools.reduce(_part, name.split("."), layer)
         return _label(value() if callable(value) else value)
 
     def _check_labels(self) -> None:
@@ -185,7 +184,8 @@ class TurnWatch:
             if label != seen[-1] and len(seen) < 4:
                 seen.append(label)
                 if _NAMES_THE_MOVER.fullmatch(name) or seen[:2] == seen[2:]:
-                    raise EnvError(_ask_who_moves(env, name, seen[0], seen[1]))
+                    evidence = f"its {name} went from {seen[0]!r} to {seen[1]!r}"
+                    raise EnvError(ask_who_moves(env, evidence, name, seen[:2]))
 
     def _read(self, env: gymnasium.Env, *holders: object) -> Iterator[tuple[_Place, object]]:
         for holder, name in self._places:
@@ -209,6 +209,12 @@ def _names_in_class(kind: type) -> list[str]:
     return list(filter(_could_name_the_mover, dir(kind)))
 
 
+def _part(whole: Any, name: str) -> Any:
+    if isinstance(whole, Mapping) and name in whole:
+        return whole[name]
+    return whole[int(name)] if name.isdigit() else getattr(whole, name)
+
+
 def _label(value: object) -> object:
     """An array becomes a plain value, which can be compared and which the env cannot change."""
     if isinstance(value, np.ndarray | np.generic):
@@ -216,12 +222,25 @@ def _label(value: object) -> object:
     return value
 
 
-def _ask_who_moves(env: gymnasium.Env, name: str, first: object, second: object) -> str:
+def ask_who_moves(env: gymnasium.Env, evidence: str, name: str | None, sides: list[object]) -> str:
+    """`name` is where the env shows the mover, if that is known, and `sides` are its values."""
+    who = "lambda env: ..." if name is None else repr(name)
+    owners = " or ".join(map(repr, sides)) or "a value of who_moves"
     return (
-        f"Players take turns in {name_of(env)}: its {name} went from {first!r} to {second!r}. As a "
-        "Gymnasium env it would be played as if they were one. Wrap it in mcps_adapters.TakeTurns("
-        f"env, who_moves={name!r}, reward_to=...), or add those two options to the game's name. "
-        "reward_to is 'mover' if step() returns the reward of the player who has just moved, or "
-        f"{first!r} or {second!r} if it is always that player's. If one player does make all the "
-        "moves, set env.unwrapped.one_player = True."
+        f"Players take turns in {name_of(env)}: {evidence}. As a Gymnasium env it would be played "
+        f"as if they were one. Wrap it in mcps_adapters.TakeTurns(env, who_moves={who}, "
+        "reward_to=...), or add those two options to the game's name. reward_to is 'mover' if "
+        f"step() returns the reward of the player who has just moved, or {owners} if it is always "
+        f"that player's. {ONE_PLAYER}"
     )
+
+
+def halves(space: gymnasium.Space) -> list[gymnasium.Space] | None:
+    """The parts of a space that has two."""
+    if isinstance(space, spaces.MultiBinary):
+        space = spaces.MultiDiscrete(np.full(space.shape, 2))
+    if isinstance(space, spaces.Dict) and len(space) == 2:
+        return list(space.values())
+    if isinstance(space, spaces.Tuple | spaces.MultiDiscrete) and len(space) == 2:
+        return [space[0], space[1]]
+    return None

@@ -17,6 +17,7 @@ from pettingzoo import AECEnv
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import SnapshotCopies, hook_copies, hooks_cover_step, state_key
 from mcps_adapters.copying.instances import SecondInstance
+from mcps_adapters.copying.surroundings import Surroundings
 from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
 from mcps_adapters.reading import stock
 from mcps_adapters.reading.layers import name_of
@@ -101,7 +102,12 @@ class _Comparison:
     def run(self) -> None:
         env, port = self._env, self._port
         has_hooks = hooks_cover_step(env) is not None
-        copies = hook_copies(env, SecondInstance()) if has_hooks else SnapshotCopies(env, Dice())
+        around = Surroundings.of_resets(env)
+        copies = (
+            hook_copies(env, SecondInstance(), around)
+            if has_hooks
+            else SnapshotCopies(env, Dice(), around)
+        )
         kind = AECSimulator if isinstance(env, AECEnv) else GymSimulator
         simulator = kind(env, None, copies, None)
 
@@ -109,7 +115,7 @@ class _Comparison:
             while True:
                 copy = copies.fresh(self._rng.bit_generator.random_raw)
                 if resets:
-                    stock.reset(copy, int(self._rng.integers(2**31)))
+                    around.call(stock.reset, copy, int(self._rng.integers(2**31)))
                 simulator.take_up(copy)
                 yield self._play(simulator)
 
@@ -121,7 +127,7 @@ class _Comparison:
                     _play_enough(games(resets=False), 0, _MOVES)
                     port.agrees_with.add((frozenset(_options_of(env, port)), self._observes))
                 return
-            stock.reset(copy := copies.fresh(lambda: 0), 0)
+            around.call(stock.reset, copy := copies.fresh(lambda: 0), 0)
             if (start := (state_key(copy, copies), self._observes)) not in port.agrees_with:
                 self._signs.clear()  # games from one position may all have had one deck
                 _play_enough(games(resets=True), _GAMES, _MOVES)

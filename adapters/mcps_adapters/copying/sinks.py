@@ -1,0 +1,116 @@
+"""What copies hold in place of an env's open files, progress bars and other recorders."""
+
+import functools
+import io
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn, Self
+
+from mcps_adapters.copying import databases, guard
+from mcps_adapters.copying.drafts import null_descriptor
+
+# The classes are named by their library, which need not be installed. Subclasses count too.
+_RECORDERS = {
+    "_csv": {"writer"},
+    "av": {"OutputContainer"},
+    "cv2": {"VideoWriter"},
+    "imageio": {"Writer"},
+    "logging": {"Handler"},
+    "pygame": {"Channel", "Sound"},
+    "rich": {"Console", "Live", "Progress"},
+    "stable_baselines3": {"Logger"},
+    "tensorboardX": {"SummaryWriter"},
+    "torch": {"SummaryWriter"},
+    "tqdm": {"tqdm"},
+    "wandb": {"Run"},
+}
+_FILES = {"_io": {"_IOBase"}, "tempfile": {"_TemporaryFileWrapper"}}
+
+
+class Sink:
+    """Stands for a file that is open for writing, and forgets all that it gets."""
+
+    closed, name, mode, encoding = False, os.devnull, "w", "utf-8"
+
+    def write(self, data: str | bytes) -> int:
+        return len(data)
+
+    def writelines(self, lines: Iterable[str | bytes]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def _ignore(self, *arguments: object) -> None:
+        pass
+
+    flush = close = seek = truncate = __exit__ = _ignore
+
+    def _refuse(self, *arguments: object) -> NoReturn:
+        raise guard.refusal("reads from a file that it keeps open for writing")
+
+    read = readline = readlines = __iter__ = _refuse
+
+    def fileno(self) -> int:
+        return null_descriptor()
+
+    def tell(self) -> int:
+        return 0
+
+    def isatty(self) -> bool:
+        return False
+
+    def __enter__(self) -> Self:
+        return self
+
+
+class Mute:
+    """Stands for a recorder. Each of its methods does nothing, and returns 0."""
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return lambda *arguments, **options: 0
+
+    def __setattr__(self, name: str, value: object) -> None:
+        pass
+
+
+SINK, MUTE = Sink(), Mute()
+
+
+@functools.lru_cache(maxsize=4096)
+def is_outlet(kind: type) -> bool:
+    """Whether objects of this class may carry what they are given out of the process."""
+    return is_named(kind, _FILES) or is_named(kind, _RECORDERS) or databases.is_handle(kind)
+
+
+def stand_in(outlet: Any, shares_state: bool) -> object | None:
+    """What takes the place of an outlet in copies, if anything can.
+
+    With `shares_state`, nothing takes that of a database, or of a file that can be read back.
+    """
+    kind: type = type(outlet)
+    if is_named(kind, _RECORDERS):
+        return MUTE
+    if databases.is_handle(kind):
+        return None if shares_state else databases.stand_in(outlet, guard.database_authorizer)
+    try:
+        if outlet.closed:
+            return outlet
+        if outlet is sys.stdout or outlet is sys.stderr or outlet.fileno() in (1, 2):
+            return SINK
+        mode = os.fstat(outlet.fileno()).st_mode
+        is_log = outlet.writable() and (stat.S_ISREG(mode) or stat.S_ISCHR(mode))
+    except (io.UnsupportedOperation, OSError, ValueError):  # it lives in memory, and is copied
+        return None
+    return SINK if is_log and not (shares_state and outlet.readable()) else None
+
+
+def is_named(kind: type, names: dict[str, set[str]]) -> bool:
+    """Whether the class or one of its bases has one of the names that go with its library."""
+    return any(base.__name__ in names.get(library_of(base), ()) for base in kind.__mro__)
+
+
+def library_of(kind: type) -> str:
+    return str(getattr(kind, "__module__", "")).partition(".")[0]  # a native class may have none

@@ -1,0 +1,233 @@
+"""Learning what an env's steps touch, by rehearsing it in a throw-away process.
+
+Nothing that happens there reaches the user's process or files. What the trial finds is either
+contained by `Surroundings` from then on, or the env is refused before any copy has moved here.
+"""
+
+import contextlib
+import functools
+import os
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcps_adapters.copying import guard
+from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.copies import (
+    HOOKS,
+    HookCopies,
+    InstanceCopies,
+    clone_state,
+    native_attributes,
+)
+from mcps_adapters.copying.rehearsal import Divergence, rehearse
+from mcps_adapters.copying.replaying import Replayable
+from mcps_adapters.copying.snapshot import Snapshot, allows_side_effects
+from mcps_adapters.copying.surroundings import Footprint, Surroundings
+from mcps_adapters.copying.undoing import size_of
+from mcps_adapters.copying.variables import Reach
+from mcps_adapters.errors import CopyError
+from mcps_adapters.isolation import Attempt, Unfinished, attempts, is_inside, isolated
+from mcps_adapters.python.envs import EnvSimulator
+from mcps_adapters.reading.layers import Env, definer, name_of, through_conversions
+from mcps_envs import GAME_OVER
+
+_SECONDS = 15.0  # after which a trial is given up, and the env is rehearsed in this process
+_IDLE = 4.0  # seconds without any work, after which a fork counts as stuck
+_EPISODES, _MOVES, _CPU_SECONDS = 3, 1_000, 0.15  # the most that is played to meet late effects
+_COMPARED_MOVES, _MOST_TRIALS, _MOST_KINDS = 8, 5, 256
+_HARMLESS = ("<stdout>", "<stderr>", "a temporary file")
+_DEEDS = {"write": "writes to", "remove": "removes", "connect": "connects to", "start": "starts"}
+
+NewSimulator = Callable[[Surroundings], EnvSimulator]
+
+
+class _Report(NamedTuple):
+    """Variables go by their labels, which are the same in both processes."""
+
+    state: set[str]
+    growing: set[str]
+    failure: str | None = None  # which may end once the variables are contained
+    refusal: str | None = None
+    is_rehearsed: bool = False
+
+
+_BY_KIND: dict[Hashable, Footprint] = {}
+_BY_ENV: dict[int, Footprint | None] = {}
+
+
+def footprint_of(env: Env) -> Footprint | None:
+    """The one that it shares with envs of its kind. It has none if it runs only known code."""
+    if allows_side_effects(env):
+        return None
+    if id(env) not in _BY_ENV:
+        reach, footprint = Reach(env), None
+        if reach.code:
+            if len(_BY_KIND) >= _MOST_KINDS:
+                _BY_KIND.clear()
+            footprint = _BY_KIND.setdefault(_kind(env, reach), Footprint(reach))
+        _BY_ENV[id(env)] = footprint
+        weakref.finalize(env, _BY_ENV.pop, id(env), None)
+    return _BY_ENV[id(env)]
+
+
+def try_out(env: Env, footprint: Footprint, new_simulator: NewSimulator) -> bool:
+    """Fill in the footprint, or raise `CopyError`. Return whether a whole rehearsal has passed."""
+    if is_inside():  # as is the agent that an env holds, while that env is tried
+        return False
+    state, growing = _labels(footprint.state), _labels(footprint.growing)
+    for _ in range(_MOST_TRIALS):
+        try:
+            report = isolated(
+                functools.partial(_trial, env, new_simulator, state, growing), _SECONDS, _IDLE
+            )
+        except Unfinished:
+            report = _Report(state, growing)
+        if report.refusal:
+            raise CopyError(report.refusal)
+        is_settled, state, growing = report.state == state, report.state, report.growing
+        if is_settled and not (report.failure and growing):
+            break
+        if is_settled:  # what looked like a log is a part of the game
+            state, growing = state | growing, set()
+    if report.failure:
+        raise CopyError(report.failure)
+    _adopt(footprint, state, growing)
+    return report.is_rehearsed
+
+
+def _kind(env: Env, reach: Reach) -> Hashable:
+    """The code, and those attributes that could be options which turn an effect on."""
+
+    def option(value: object) -> object:
+        return value if type(value) in (str, bool) else type(value)
+
+    stack = [*through_conversions(env)]
+    options = [(name, option(value)) for layer in stack for name, value in vars(layer).items()]
+    return frozenset(reach.code), frozenset(reach.variables), *map(type, stack), *options
+
+
+def _labels(variables: list[Any]) -> set[str]:
+    return {variable.label for variable in variables}
+
+
+def _adopt(footprint: Footprint, state: set[str], growing: set[str]) -> None:
+    variables = footprint.reach.variables
+    footprint.state = [each for each in variables if each.label in state]
+    footprint.growing = [each for each in variables if each.label in growing - state]
+
+
+# All that follows runs in the throw-away process.
+
+
+def _trial(env: Env, new_simulator: NewSimulator, state: set[str], growing: set[str]) -> _Report:
+    _adopt(footprint := Footprint(Reach(env)), state, growing)
+    watch, failure, is_rehearsed = _Watch(footprint), None, False
+    attempts()
+    try:
+        simulator = new_simulator(Surroundings(footprint))
+        failure = _moves_real_env(env, simulator, watch)
+        try:
+            is_rehearsed = rehearse(simulator, lambda: _play_on(simulator, watch))
+        except Divergence as error:
+            failure = failure or str(error)
+        except CopyError:
+            raise
+        except Exception as error:  # a rehearsal in the user's process will show it to them
+            if "permission denied" in str(error).lower():
+                raise guard.refusal(f"writes a file from native code ({error})") from None
+        for attempt in attempts():
+            if _is_harmful(attempt, simulator):
+                raise guard.refusal(f"{_DEEDS.get(attempt.verb, 'signals')} {attempt.target}")
+    except CopyError as error:
+        return _Report(state, growing, refusal=str(error))
+    watch.look()
+    return _Report(
+        _labels(footprint.state), _labels(footprint.growing), failure, None, is_rehearsed
+    )
+
+
+class _Watch:
+    """Compares the whole of each variable with what it was, which a search has no time for."""
+
+    def __init__(self, footprint: Footprint) -> None:
+        self._footprint, variables = footprint, footprint.reach.variables
+        self._before = {each: (_frozen(each.get()), size_of(each.get())) for each in variables}
+
+    def look(self) -> None:
+        for variable, (frozen, size) in self._before.items():
+            if not self._footprint.knows(variable) and _frozen(variable.get()) != frozen:
+                self._footprint.add(variable, has_grown=size_of(variable.get()) > size)
+
+
+def _frozen(value: object) -> bytes | None:
+    with contextlib.suppress(CopyError):
+        return Snapshot([value], Dice(), lenient=True, copied=[value]).frozen
+    return None
+
+
+def _play_on(simulator: EnvSimulator, watch: _Watch) -> None:
+    """Many envs write a file or count a game only when an episode ends."""
+    rng, episodes, deadline = np.random.default_rng(0), 1, time.process_time() + _CPU_SECONDS
+    with contextlib.suppress(Exception):  # it may lie beyond the horizon of the search
+        for _ in range(_MOVES):
+            if simulator.player == GAME_OVER and (episodes := episodes + 1) <= _EPISODES:
+                simulator.take_up(simulator.copies.fresh(lambda: 0))
+            if simulator.player == GAME_OVER or time.process_time() > deadline:
+                break
+            simulator.step(int(rng.choice(simulator.legal_actions())))
+    watch.look()
+
+
+def _is_harmful(attempt: Attempt, simulator: EnvSimulator) -> bool:
+    verb, target, _ = attempt
+    if target in _HARMLESS or target in simulator.copies.surroundings.effects.caches:
+        return False
+    if target.startswith("pipe:"):  # a second instance has an engine of its own
+        return not isinstance(simulator.copies, InstanceCopies)
+    is_real = os.path.lexists(target) and not target.startswith(tempfile.gettempdir())
+    return verb != "remove" or is_real
+
+
+def _moves_real_env(env: Env, simulator: EnvSimulator, watch: _Watch) -> str | None:
+    """An error's text, if a copy's moves show in the state that the real env's hooks return."""
+    copies = simulator.copies
+    if copies.route != "hooks":
+        return None
+    shared = native_attributes(env) if isinstance(copies, HookCopies) else []
+    is_moved = bool(shared) and isinstance(definer(env, *HOOKS), Replayable)  # it resets them
+    if not is_moved:
+        with contextlib.suppress(Exception), simulator.searching():  # the rehearsal reports errors
+            is_moved = _shows_in_hooks(env, simulator)
+            watch.look()
+    if not is_moved:
+        return None
+    what = f"its attribute {', '.join(shared)}" if shared else "native or global state"
+    why = f" {copies.why_no_instance}" if shared and isinstance(copies, HookCopies) else ""
+    return (
+        f"Playouts would step the real {name_of(env)}, as its copies share {what} with it.{why} If "
+        "restore_state() brings back all that matters, set env.unwrapped.allow_side_effects = True."
+    )
+
+
+def _shows_in_hooks(env: Env, simulator: EnvSimulator) -> bool:
+    copies, rng = simulator.copies, np.random.default_rng(0)
+
+    def real_state() -> bytes | None:
+        copies.dice.reseed(lambda: 0)  # as hooks may save the global generators
+        with copies.surroundings.of_real_env():
+            return _frozen(clone_state(env))
+
+    if (before := real_state()) != real_state():
+        return False
+    simulator.take_up(copies.fresh(lambda: 0))
+    for _ in range(_COMPARED_MOVES):
+        if simulator.player != GAME_OVER:
+            simulator.step(int(rng.choice(simulator.legal_actions())))
+            if real_state() != before:
+                return True
+    return False
