@@ -10,6 +10,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from mcps_adapters.copying.instances import SecondInstance
+from mcps_adapters.hidden.named.redraw import NamedRedraws
 from mcps_adapters.hidden.secrets import Cover, Kind
 from mcps_adapters.reading.unwrapping import Unwrapped
 from mcps_adapters.root import Root
@@ -28,6 +29,7 @@ class RouteOptions:
     move_coding: str | Callable[[Any, Any], int] | None = None
     num_move_codes: int | None = None
     resample: Callable[[Any, np.random.Generator], object] | None = None
+    hidden: str | Sequence[str] | None = None
     allow_peeking: bool = False
     playout_policy: object = None  # a function of the user's decides which routes can run it
     observes: bool = False  # whether a function of the user's reads observations
@@ -39,6 +41,12 @@ class RouteOptions:
         checks.flag("allow_peeking", self.allow_peeking)
         if resample is not None and not callable(resample):
             raise TypeError(f"resample must be a function (env, rng), not {resample!r}.")
+        if self.hidden is not None and not self.hidden_names:
+            raise TypeError(
+                f"hidden must name attributes, as 'deck+hands' does, not {self.hidden!r}."
+            )
+        if self.hidden and resample:
+            raise ValueError("hidden and resample are two ways to redraw. Give only one of them.")
         if is_jitted(coding):
             raise TypeError("A compiled move_coding reads a game's state: give it to the env.")
         if coding is not None and not callable(coding):
@@ -51,10 +59,18 @@ class RouteOptions:
             raise ValueError(f"route={route!r} runs no Python, such as {self.python_function}.")
 
     @cached_property
+    def hidden_names(self) -> tuple[str, ...]:
+        names = self.hidden.split("+") if isinstance(self.hidden, str) else self.hidden
+        if isinstance(names, Sequence) and all(isinstance(n, str) and n.strip() for n in names):
+            return tuple(name.strip() for name in names)
+        return ()
+
+    @cached_property
     def python_function(self) -> str | None:
         """The name of an option that is a function in Python, which compiled code cannot call."""
         given = {name: vars(self)[name] for name in ("move_coding", "resample", "playout_policy")}
-        return next((name for name, f in given.items() if callable(f) and not is_jitted(f)), None)
+        found = (name for name, f in given.items() if callable(f) and not is_jitted(f))
+        return next(found, "redraw of hidden=" if self.hidden else None)
 
     @cached_property
     def hides_secrets(self) -> bool:
@@ -92,6 +108,7 @@ class Memory:
         self.rehearsed = weakref.WeakValueDictionary[tuple[int, str], object]()
         """The envs whose copies have passed their rehearsal, by their id and the route."""
         self.instance = SecondInstance()
+        self.named = NamedRedraws()
 
 
 Route = Callable[[Unwrapped, RouteOptions, Memory], Offer | Refusal]

@@ -66,6 +66,10 @@ class Router:
         )
         raise errors[-1] if errors else ValueError("\n".join(reasons))
 
+    def note(self, action: object) -> None:
+        """The agent has chosen this action in the last root, and so it is likely to be played."""
+        self._memory.named.note(action)
+
     def _try(self, route: Route, found: Unwrapped) -> Root | Refusal:
         if route is not compiled.offer and is_jitted(self.options.playout_policy):
             return _NEEDS_COMPILED
@@ -80,6 +84,6 @@ class Router:
         """A user's simulator answers for its own honesty."""
         if is_jitted(self.options.playout_policy):
             raise ValueError(f"A Simulator cannot be searched, as {_NEEDS_COMPILED.reason}.")
-        if self.options.route != "auto" or self.options.resample:
+        if self.options.route != "auto" or self.options.resample or self.options.hidden:
             raise ValueError("A Simulator is its own route, with its own resampling.")
         return PythonRoot(simulator, simulator, self.options)

@@ -33,6 +33,7 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     move_coding: str | Callable[[Any, int], int] | None = option(None, takes_none=True)
     num_move_codes: int | None = option(None)
     resample: Callable[..., None] | None = option(None)
+    hidden: str | Sequence[str] | None = option(None)
 
     _is_in_snapshot = False
 

@@ -28,7 +28,7 @@ from mcps_envs.native.random import Random
 DEFAULT_PLAYOUTS = 1_000
 _FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
 _PLANNER_BYTES = 100_000  # besides its tree
-_ROUTING = "route", "move_coding", "num_move_codes", "resample", "allow_peeking"
+_ROUTING = "route", "move_coding", "num_move_codes", "resample", "hidden", "allow_peeking"
 
 
 class _Built(NamedTuple):
@@ -98,7 +98,9 @@ class Searcher:
         """A whole move."""
         options = options or self.options
         move = self.begin([self.open(env, player)], options)
-        return move.make(options.random_moves, options.temperature)[0]
+        decision = move.make(options.random_moves, options.temperature)[0]
+        self.router.note(decision.action)
+        return decision
 
     def decide_many(
         self, envs: Sequence[object], options: Values | None = None

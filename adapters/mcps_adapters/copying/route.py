@@ -69,6 +69,8 @@ def _offer(
     redraw, redraws = None, Kind.NOTHING
     if options.resample:
         redraw, redraws = Redraw(options.resample, "resample"), Kind.ALL
+    elif names := options.hidden_names:
+        redraw, redraws = memory.named.redraw(found.core, found.player, names), Kind.STATE
     elif options.hides_secrets and (redraw := own_redraw(env, found.player)):
         redraws = Kind.STATE | Kind.DICE
     in_rounds = isinstance(env, ParallelEnv) or (options.hides_secrets and collects_moves(env))
@@ -108,7 +110,8 @@ def _offer(
         return CopiedRoot(simulator, env, options)
 
     rewinds = [*through_conversions(env)] if in_rounds else ()
-    return Offer(open_root, copied(), redraws, rewinds, *trial_of(env, found.player, redraw))
+    trial = trial_of(env, found.player, redraw, options.hidden_names)
+    return Offer(open_root, copied(), redraws, rewinds, *trial)
 
 
 def _copies(make: Callable[[Surroundings], Copies], surroundings: Surroundings) -> Copies:

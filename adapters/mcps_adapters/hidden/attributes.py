@@ -1,15 +1,18 @@
 """An env's state as a flat table of attributes, which can be compared, named and replaced."""
 
+import contextlib
 import enum
 import hashlib
 import numbers
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from logging import Logger
-from types import ModuleType
+from types import MethodType, ModuleType
 from typing import Any
 
 import gymnasium
 import numpy as np
+from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.copying.chance import GENERATORS, Dice
 from mcps_adapters.copying.snapshot import key_of
@@ -20,7 +23,7 @@ Path = tuple[Any, ...]
 SCALARS = (numbers.Number, np.bool_, str, bytes, enum.Enum, type(None))
 _OPAQUE = (*SCALARS, *GENERATORS, gymnasium.Space, ModuleType, Logger)
 _NO_STATE = {"_np_random", "_np_random_seed", "render_mode", "spec", "_cached_spec"}
-_DEEPEST, _WIDEST = 6, 16
+_DEEPEST, _WIDEST, _MOST_OBJECTS = 6, 16, 10_000
 
 
 def table(env: object, names: Sequence[str] = (), deep: bool = False) -> dict[Path, Any]:
@@ -78,38 +81,64 @@ def put(env: object, values: Mapping[Path, object]) -> None:
             holder[last] = value
 
 
-def digest(value: Any, env: object = None) -> Hashable:
-    """Equal for equal values. A reference back to the env counts for nothing."""
-    if isinstance(value, SCALARS):
-        return "nan" if value != value else value
-    if isinstance(value, gymnasium.Space):
-        return value.shape, str(getattr(value, "n", None))
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-        return value.shape, hashlib.sha1(value.tobytes(), usedforsecurity=False).digest()
-    if type(value) in (list, tuple) and all(isinstance(item, SCALARS) for item in value):
-        return tuple(map(digest, value))
-    key = key_of([value], Dice(), {id([*through_conversions(env)][-1]): None})
-    return key and hashlib.sha1(key, usedforsecurity=False).digest()
+def digest(value: object) -> Hashable:
+    """Equal for equal values, whichever of their parts are one object."""
+    if isinstance(form := _form(value, {}), tuple):
+        return hashlib.sha1(repr(form).encode(), usedforsecurity=False).digest()
+    return form
 
 
 def digests(env: object, names: Sequence[str] = (), deep: bool = False) -> dict[Path, Hashable]:
-    return {path: digest(value, env) for path, value in table(env, names, deep).items()}
+    return {path: digest(value) for path, value in table(env, names, deep).items()}
 
 
-def digests_at(env: object, paths: Iterable[Path]) -> dict[Path, Hashable]:
-    """Those of only some attributes, with `...` for each that the env lacks."""
-    stack, found = _layers(env), dict[Path, Hashable]()
+def values_at(env: object, paths: Iterable[Path]) -> dict[Path, Any]:
+    """Those of these attributes that the env has."""
+    stack, found = _layers(env), {}
     for path in paths:
-        try:
-            found[path] = digest(_holder(stack, path)[path[-1]], env)
-        except (LookupError, TypeError):
-            found[path] = ...
+        with contextlib.suppress(LookupError, TypeError):
+            found[path] = _holder(stack, path)[path[-1]]
     return found
+
+
+def digests_at(env: object, paths: Collection[Path]) -> dict[Path, Hashable]:
+    """It gives `...` for each attribute that the env lacks."""
+    values = values_at(env, paths)
+    return {path: digest(values[path]) if path in values else ... for path in paths}
 
 
 def differing(own: Mapping[Path, Hashable], other: Mapping[Path, Hashable]) -> list[Path]:
     """Of two tables of digests."""
     return [path for path in {**own, **other} if own.get(path, ...) != other.get(path, ...)]
+
+
+def _form(value: Any, seen: dict[int, int]) -> Hashable:
+    """Scalars in nested tuples. A generator or an env inside a value counts for nothing."""
+    if isinstance(value, SCALARS):
+        value = value.item() if isinstance(value, np.generic) else value
+        return "nan" if value != value else value
+    if isinstance(value, np.ndarray | np.void):
+        if value.dtype.hasobject:
+            return _form(value.tolist(), seen)
+        return value.shape, hashlib.sha1(value.tobytes(), usedforsecurity=False).digest()
+    if isinstance(value, (*GENERATORS, gymnasium.Env, AECEnv, ParallelEnv, Logger)):
+        return None
+    if isinstance(value, gymnasium.Space):
+        return value.shape, str(getattr(value, "n", None))
+    if isinstance(value, set | frozenset):
+        return tuple(sorted(repr(_form(item, seen)) for item in value))
+    if isinstance(value, list | tuple | deque | dict):
+        items = value.items() if isinstance(value, dict) else value
+        return tuple([item if type(item) is int else _form(item, seen) for item in items])
+    if _has_attributes(value) and vars(value) and len(seen) < _MOST_OBJECTS:
+        if id(value) not in seen:
+            seen[id(value)] = len(seen)
+            with contextlib.suppress(RecursionError):
+                return type(value).__name__, _form(vars(value), seen)
+        return "object", seen[id(value)]
+    if isinstance(value, MethodType):
+        return (value.__func__.__qualname__,)
+    return (key_of([value], Dice(), {}),)
 
 
 def _layers(env: object) -> dict[str, Any]:

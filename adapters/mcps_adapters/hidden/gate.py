@@ -61,9 +61,10 @@ def _in_layers(env: object) -> Iterator[tuple[object, Secret]]:
 
 def _refusal(secret: Secret, options: RouteOptions) -> Refusal:
     agent = "Give a search agent" if options.redraws else "Use a search agent, if need be with"
+    by_name = f"hidden={'+'.join(secret.names)!r} to have that redrawn, " * bool(secret.names)
     error = ValueError(
         f"{secret.holder} has hidden information: it holds {secret.what}, so a planner that copies "
-        f"it would cheat. {secret.advice}{agent} resample= with a function (env, rng) "
+        f"it would cheat. {secret.advice}{agent} {by_name}resample= with a function (env, rng) "
         "that redraws what the mover cannot see, or allow_peeking=True."
     )
     return Refusal(f"it would show the search {secret.what}", error)

@@ -29,10 +29,14 @@ def own_redraw(env: Env, player: object) -> Redraw | None:
     return None
 
 
-def trial_of(env: Env, player: object, redraw: Redraw | None) -> tuple[Env | None, Cover]:
+def trial_of(
+    env: Env, player: object, redraw: Redraw | None, names: tuple[str, ...]
+) -> tuple[Env | None, Cover]:
     """The env to experiment on, if it needs that, and how this redraw would cover its secrets."""
     if redraw is None:
         return env, Cover()
+    if names:
+        return env, Cover(names, redraw.name, names=names)
     # Ours need no trial. And within a round, an env may keep observations of the real deal.
     if redraw.name == getattr(facts(base_of(env)).redraw, "__name__", "") or collects_moves(env):
         return None, Cover()

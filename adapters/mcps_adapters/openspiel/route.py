@@ -48,6 +48,9 @@ class SpielRoot(PythonRoot):
 def offer(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Refusal:
     if (seat := _seat(found)) is None:
         return Refusal("it is no OpenSpiel state, nor an env that does nothing but play one")
+    if options.hidden:
+        reason = "hidden= names attributes, which an OpenSpiel state does not have"
+        return Refusal(reason, ValueError(f"{reason}. Leave it out, or give resample=."))
     if options.python_function and _is_shimmy(found.core):
         return Refusal(f"the agent's {options.python_function} expects a copy of shimmy's env")
     state, player = seat

@@ -88,7 +88,7 @@ def differ_only_in_order(games: Sequence[Game]) -> bool:
         values: list[Any] = [*map(game.table().get, paths)]
         if not all(isinstance(value, list) for value in values):
             return False
-        bags.append([Counter(attributes.digest(i, game.env) for i in each) for each in values])
+        bags.append([Counter(map(attributes.digest, each)) for each in values])
     return bool(paths) and bags[0] == bags[1]
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import HOOKS
@@ -23,7 +23,7 @@ from mcps_adapters.hidden.attributes import Path
 from mcps_adapters.hidden.trials.streams import StreamDice, generator_of
 from mcps_adapters.hidden.trials.views import Turn, View
 from mcps_adapters.reading import stock, turns
-from mcps_adapters.reading.actions import numbering
+from mcps_adapters.reading.actions import Numbering, numbering
 from mcps_adapters.reading.layers import Env, definer
 from mcps_adapters.reading.moves import find_mask, mask_source
 from mcps_envs import GAME_OVER, GameEnv
@@ -45,6 +45,7 @@ class Game(ABC):
 
     turn: Turn
     env: Any
+    observes = True  # whether the env can be asked at any time what its mover observes
 
     @abstractmethod
     def step(self, actions: Mapping[int, int]) -> None:
@@ -69,7 +70,7 @@ class Game(ABC):
         """The state, as `attributes.table` gives it."""
 
     def digests(self, deep: bool = False) -> dict[Path, Hashable]:
-        return {path: attributes.digest(each, self.env) for path, each in self.table(deep).items()}
+        return {path: attributes.digest(each) for path, each in self.table(deep).items()}
 
 
 class Dealer(NamedTuple):
@@ -142,6 +143,7 @@ class Frozen:
 
     def __init__(self, env: Env, dice: Dice, source: Dice | None = None) -> None:
         hooked, self.dice = definer(env, *HOOKS), dice
+        self.numberings: Sequence[Numbering] = ()
         try:
             self._snapshot = Snapshot((env, hooked), dice, lenient=True)
             if hooked is not None:
@@ -160,12 +162,20 @@ class Frozen:
         else:
             dice.lent = source.lent
 
-    def thaw(self, seed: int) -> Any:
+    def thaw(self, seed: int | None) -> Any:
+        """Without a seed it is quicker, and the copy's chance is left as it comes."""
         copy, hooked = self._snapshot.thaw()
         if hooked is not None:
             hooked.restore_state(self._state.thaw())
-        self.dice.reseed(_seeds(seed), () if hooked is None else self.dice.strangers_in(copy))
+        if seed is not None:
+            self.dice.reseed(_seeds(seed), () if hooked is None else self.dice.strangers_in(copy))
         return copy
+
+    def game(self, seed: int | None) -> "CopiedGame":
+        """One that has yet to `begin`, or to be told its turn."""
+        game = CopiedGame(self.thaw(seed), self.dice, self.numberings)
+        self.numberings = game.numberings
+        return game
 
 
 def copying_dealer(env: Env, options: dict[str, Any] | None = None) -> Dealer:
@@ -174,11 +184,11 @@ def copying_dealer(env: Env, options: dict[str, Any] | None = None) -> Dealer:
     seeded, streamed = Frozen(env, Dice()), Frozen(env, streams := StreamDice())
 
     def by_seed(seed: int) -> Game:
-        game = CopiedGame(seeded.thaw(seed), seeded.dice)
+        game = seeded.game(seed)
         return game.begin(stock.reset(game.env, seed, **given))
 
     def by_stream(way: int, stream: np.ndarray) -> Game:
-        game = CopiedGame(streamed.thaw(0), streams)
+        game = streamed.game(None)
         with streams.loaded(stream):
             return game.begin(game.env.reset(seed=streams.seed(way, stream), **given))
 
@@ -186,11 +196,12 @@ def copying_dealer(env: Env, options: dict[str, Any] | None = None) -> Dealer:
 
 
 class CopiedGame(Game):
-    def __init__(self, env: Any, dice: Dice) -> None:
+    def __init__(self, env: Any, dice: Dice, numberings: Sequence[Numbering] = ()) -> None:
         self.env, self._dice, self._is_gym = env, dice, isinstance(env, gymnasium.Env)
         self.agents = [None] if self._is_gym else list(env.possible_agents)
         spaces = [env.action_space] if self._is_gym else map(env.action_space, self.agents)
-        self._numberings = [*map(numbering, spaces)]
+        self.numberings = numberings or [*map(numbering, spaces)]
+        self.observes = isinstance(env, AECEnv)
         self._has_masks = self._is_gym and mask_source(env) is not None
 
     def begin(self, reset: Any = None) -> "CopiedGame":
@@ -206,7 +217,7 @@ class CopiedGame(Game):
 
     def step(self, actions: Mapping[int, int]) -> None:
         env = self.env
-        moves = {self.agents[p]: self._numberings[p].action(index) for p, index in actions.items()}
+        moves = {self.agents[p]: self.numberings[p].action(index) for p, index in actions.items()}
         if self._is_gym:
             observation, reward, terminated, truncated, info = env.step(moves[None])
             seen = {} if terminated or truncated else {None: (observation, info)}
@@ -227,9 +238,10 @@ class CopiedGame(Game):
 
     def save(self) -> Saved:
         frozen, turn = Frozen(self.env, Dice(), self._dice), self.turn
+        frozen.numberings = self.numberings
 
         def resume(seed: int) -> Game:
-            game = CopiedGame(frozen.thaw(seed), frozen.dice)
+            game = frozen.game(seed)
             game.turn = turn
             return game
 
@@ -255,7 +267,7 @@ class CopiedGame(Game):
             player, mask = self.agents.index(agent), find_mask(observation, info)
             if mask is None and self._has_masks:
                 mask = mask_source(self.env)()  # type: ignore[misc]
-            views[player] = View.of(observation, self._numberings[player].allowed(mask))
+            views[player] = View.of(observation, self.numberings[player].allowed(mask))
         self.turn = Turn(views, [_total(gains.get(agent, 0)) for agent in self.agents])
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mcps_adapters.copying.chance import Dice, Generator
+from mcps_adapters.copying.chance import Dice, Generator, reseed
 
 WORDS = 624
 
@@ -44,11 +44,14 @@ class StreamDice(Dice):
     @contextlib.contextmanager
     def loaded(self, stream: np.ndarray) -> Iterator[None]:
         """The global generators draw from it too, as does a `default_rng()` without a seed."""
-        self.default.bit_generator.state = _state(stream)
-        self._legacy.set_state(_state(stream))
-        np.random.set_state(self._legacy.get_state())
-        self._python.setstate((3, (*stream.tolist(), 0), None))
-        random.setstate(self._python.getstate())
+        for generator in self.lent:
+            reseed(generator, 0)
+        words = stream.tolist()  # which numpy takes faster than an array
+        self.default.bit_generator.state = _state(words)
+        for legacy in self._legacy, np.random:
+            legacy.set_state(_state(words))
+        for python in self._python, random:
+            python.setstate((3, (*words, 0), None))
         numpy: Any = np.random
         make, entropy = numpy.default_rng, numpy.bit_generator.randbits
         numpy.default_rng = lambda seed=None: self.default if seed is None else make(seed)
@@ -72,11 +75,11 @@ class StreamDice(Dice):
 
 def generator_of(stream: np.ndarray) -> np.random.Generator:
     bits = np.random.MT19937(0)
-    bits.state = _state(stream)
+    bits.state = _state(stream.tolist())
     return np.random.Generator(bits)
 
 
-def _state(stream: np.ndarray) -> Any:
+def _state(stream: list[int]) -> Any:
     return {"bit_generator": "MT19937", "state": {"key": stream, "pos": 0}}
 
 

@@ -117,7 +117,7 @@ def _was_given(env: object, key: int, verdict: Verdict) -> bool:
     if not (verdict.may_be_given and verdict.finding and verdict.finding.what == DEAL):
         return False
     values = attributes.named(env, verdict.finding.names).values()
-    deal = [attributes.digest(value, env) for value in values]
+    deal = [*map(attributes.digest, values)]
     if resets.has_drawn_nothing(env):
         _given[key] = deal
         return True
@@ -200,6 +200,6 @@ def _without_noise(new: _Known, earlier: list[_Known]) -> _Known:
     kept = {
         path: value
         for path, value in new.digests.items()
-        if not isinstance(value, tuple | bytes) or len({k.digests.get(path) for k in alike}) < 3
+        if not isinstance(value, bytes) or len({k.digests.get(path) for k in alike}) < 3
     }
     return new._replace(digests=kept)
