@@ -234,23 +234,30 @@ class Throws(gymnasium.Env):
         self.pays, self.info = pays, {} if mask is None else {"action_mask": mask}
 
     def reset(self, *, seed=None, options=None):
-        self.p1_call = self.p2_call = self.x = self.y = 0
+        self.p1_call, self.p2_call, self.place = 0, 0, [0, 0]
+        if self.pays == "in pairs":
+            self.wins = [0, 0]
         return 0, self.info
 
     def step(self, action):
         one, other = map(int, action)
-        if self.pays == "cell":
-            self.x, self.y = one, other
+        if self.pays in ("cell", "in pairs"):
+            self.place = [one, other]
         else:
             self.p1_call, self.p2_call = one, other
         rewards = {"difference": one - other, "each": (one - other, other - one), "late": 0}
-        rewards |= {"sum": one + other, "cell": float((one, other) == (2, 1))}
+        rewards |= {"in pairs": 0, "sum": one + other, "cell": float((one, other) == (2, 1))}
         return 0, rewards[self.pays], True, False, self.info
 
 
 @pytest.mark.parametrize(
     ("pays", "evidence"),
-    [("difference", "negates"), ("each", "the other loses"), ("late", "steers its p1_call")],
+    [
+        ("difference", "negates"),
+        ("each", "the other loses"),
+        ("late", "steers its p1_call"),
+        ("in pairs", "steers its place"),
+    ],
 )
 def test_an_agent_notices_opponents_who_move_at_once(pays, evidence):
     with pytest.raises(EnvError, match=f"{evidence}.*MoveAtOnce"):

@@ -49,7 +49,9 @@ HookedNoting = with_hooks(Noting)
 
 
 def plan(env, **options):
-    return make_agent("strong", **{"playouts": 200, "seed": 0} | options).act(env)
+    """To save time, most tests skip the search for secrets."""
+    usual = {"playouts": 200, "seed": 0, "allow_peeking": True}
+    return make_agent("strong", **usual | options).act(env)
 
 
 def rarely(note):
@@ -103,7 +105,7 @@ def write_in_every_way(env):
 @pytest.mark.parametrize("kind", [Noting, HookedNoting])
 def test_only_real_moves_write_files(kind, folder):
     env, before, real_open = begun(kind(write_in_every_way)), contents(folder), builtins.open
-    action = plan(env)
+    action = plan(env, allow_peeking=kind is HookedNoting)
     assert action == 2 and contents(folder) == before
     assert builtins.open is io.open is real_open
     env.step(action)
@@ -355,6 +357,19 @@ def test_a_game_that_lives_in_variables_is_searched_as_any_other(kind):
     found, plain = (make_agent("uct:playouts=99,seed=0").search(env) for env in envs)
     assert found.direct.mean.tolist() == plain.direct.mean.tolist()
     assert envs[0].stones == 6
+
+
+@pytest.mark.parametrize("is_drawn", [False, True])
+def test_a_secret_in_a_class_attribute_is_refused(is_drawn):
+    class Dealt(Guess):
+        def reset(self, *, seed=None, options=None):
+            start = super().reset(seed=seed)
+            Dealt.coins = self.np_random.integers(2, size=3).tolist()
+            return start
+
+    toss = (lambda env: env.coins.pop()) if is_drawn else (lambda env: env.coins[0])
+    with pytest.raises(ValueError, match="hidden information"):
+        plan(begun(Dealt(toss, rounds=3)), allow_peeking=False)
 
 
 def test_a_cache_lasts_through_a_search():

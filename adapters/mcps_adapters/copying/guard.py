@@ -299,7 +299,7 @@ class _Guard:
                 self._set_up()
             for scope, name in aliases:
                 if guarded := self._guarded.get(id(vars(scope).get(name))):
-                    self._replace(scope, name, guarded)
+                    self._put(scope, name, guarded)
         try:
             yield
         finally:
@@ -311,12 +311,12 @@ class _Guard:
     def _set_up(self) -> None:
         for owner, name, stand_in in _places(tuple(filter(sys.modules.get, _STAND_INS))):
             real = getattr(owner, name)
-            self._replace(owner, name, self._guarded.setdefault(id(real), _guarded(real, stand_in)))
+            self._put(owner, name, self._guarded.setdefault(id(real), _guarded(real, stand_in)))
         for name in "stdout", "stderr":
             if stream := getattr(sys, name):
-                self._replace(sys, name, _Stream(stream))
+                self._put(sys, name, _Stream(stream))
 
-    def _replace(self, owner: object, name: str, new: object) -> None:
+    def _put(self, owner: object, name: str, new: object) -> None:
         self._replaced.append((owner, name, vars(owner).get(name), new))
         setattr(owner, name, new)
 

@@ -99,6 +99,14 @@ def allows_side_effects(env: object) -> bool:
     return any(each.get(_ALLOW) for each in owners) or bool(getattr(type(base), _ALLOW, False))
 
 
+def frozen_or_none(value: object) -> bytes | None:
+    """Bytes that differ once a value has changed, apart from its generators and native objects."""
+    try:
+        return Snapshot([value], Dice(), lenient=True, copied=[value]).frozen
+    except CopyError:
+        return None
+
+
 def key_of(
     value: object, dice: Dice, given: Mapping[int, Any], copied: Iterable[object] = ()
 ) -> bytes | None:

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcps_adapters.copying import guard
-from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import (
     HOOKS,
     HookCopies,
@@ -26,7 +25,7 @@ from mcps_adapters.copying.copies import (
 )
 from mcps_adapters.copying.rehearsal import Divergence, rehearse
 from mcps_adapters.copying.replaying import Replayable
-from mcps_adapters.copying.snapshot import Snapshot, allows_side_effects
+from mcps_adapters.copying.snapshot import allows_side_effects, frozen_or_none
 from mcps_adapters.copying.surroundings import Footprint, Surroundings
 from mcps_adapters.copying.undoing import size_of
 from mcps_adapters.copying.variables import Reach
@@ -156,18 +155,14 @@ class _Watch:
 
     def __init__(self, footprint: Footprint) -> None:
         self._footprint, variables = footprint, footprint.reach.variables
-        self._before = {each: (_frozen(each.get()), size_of(each.get())) for each in variables}
+        self._before = {
+            each: (frozen_or_none(each.get()), size_of(each.get())) for each in variables
+        }
 
     def look(self) -> None:
         for variable, (frozen, size) in self._before.items():
-            if not self._footprint.knows(variable) and _frozen(variable.get()) != frozen:
+            if not self._footprint.knows(variable) and frozen_or_none(variable.get()) != frozen:
                 self._footprint.add(variable, has_grown=size_of(variable.get()) > size)
-
-
-def _frozen(value: object) -> bytes | None:
-    with contextlib.suppress(CopyError):
-        return Snapshot([value], Dice(), lenient=True, copied=[value]).frozen
-    return None
 
 
 def _play_on(simulator: EnvSimulator, watch: _Watch) -> None:
@@ -220,7 +215,7 @@ def _shows_in_hooks(env: Env, simulator: EnvSimulator) -> bool:
     def real_state() -> bytes | None:
         copies.dice.reseed(lambda: 0)  # as hooks may save the global generators
         with copies.surroundings.of_real_env():
-            return _frozen(clone_state(env))
+            return frozen_or_none(clone_state(env))
 
     if (before := real_state()) != real_state():
         return False

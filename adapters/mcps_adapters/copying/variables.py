@@ -122,14 +122,13 @@ class Reach:
             self._scopes += [code] * self._is_own(code.__name__)
         elif isinstance(code, FunctionType):
             self._follow_function(code)
-        elif self._is_own(getattr(code, "__module__", None)) and not issubclass(code, Enum):
+        elif self._is_own(getattr(code, "__module__", "builtins")) and not issubclass(code, Enum):
             self.code.add(code)
             self._scopes.append(code)
             self._look_into([*code.__mro__])
             # Copies share these as constants, so an attribute may lead to them too.
-            for name, value in list(
-                getattr(module := inspect.getmodule(code), "__dict__", {}).items()
-            ):
+            module = sys.modules.get(code.__module__)
+            for name, value in list(getattr(module, "__dict__", {}).items()):
                 if name.isupper() and type(value) is code:
                     self._add(Variable(module, name, f"{code.__module__}.{name}"))
 

@@ -29,6 +29,7 @@ _NEARLY_ALL = 0.9
 _DEPTH, _MOST_CELLS, _MOST_PARTS = 3, 1_500, 100  # of what is read from an env's attributes
 _SIDES = re.compile(r"player|side|turn|mark|colou?r|white|black|mover|who|team|stone|symbol", re.I)
 _PLAYERS = re.compile(r"(?<![a-z])p_?\d|player|fighter|opponent", re.I)
+_TALLIES = re.compile(r"score|wins|health|lives|(?<![a-z])hp(?![a-z])", re.I)
 _NOTHING_SHOWN: tuple[object, object] = None, None  # a copy has no last observation or info
 _LABELS = (numbers.Real, np.bool_, str, Enum)
 
@@ -224,10 +225,22 @@ def _opposed_parts(env: gymnasium.Env, fresh: Fresh, games: list[list[_Step]]) -
             return "exchanging the two parts of each action negates the rewards"
         if np.allclose(paid[:, 0], paid[:, 1]) and np.ptp(paid):  # as in a team
             return None
+    has_tallies = any(_TALLIES.search(path) for path in _split_pairs(_read(env)) if "[" in path)
     for one, other in itertools.product(*_steered(env, fresh)):
-        if _PLAYERS.search(one) and re.sub(r"\d", "", one) == re.sub(r"\d", "", other):
+        if (has_tallies or _PLAYERS.search(one)) and re.sub(r"\d", "", one) == re.sub(
+            r"\d", "", other
+        ):
             return f"one part of an action steers its {one}, and the other its {other}"
     return None
+
+
+def _split_pairs(leaves: dict[str, Any]) -> dict[str, Any]:
+    """An array of two rows may have one for each player."""
+    found = {}
+    for path, value in leaves.items():
+        is_pair = np.shape(value)[:1] == (2,)
+        found |= {f"{path}[{row}]": value[row] for row in (0, 1)} if is_pair else {path: value}
+    return found
 
 
 def _play(env: gymnasium.Env, pairs: np.ndarray) -> float:
@@ -264,7 +277,7 @@ def _steered(env: gymnasium.Env, fresh: Fresh) -> tuple[list[str], list[str]]:
         ends = []
         for part in None, 0, 1:
             _play(copy := fresh(0), np.where(np.arange(2) == part, other, script))
-            ends.append(_read(copy))
+            ends.append(_split_pairs(_read(copy)))
         for paths, end in zip(changed, ends[1:], strict=True):
             paths.update(
                 path for path in end if not np.array_equal(end[path], ends[0].get(path, ()))

@@ -3,6 +3,7 @@
 They seed the global generators and reset copies, so they belong in a throw-away process.
 """
 
+import contextlib
 import functools
 import random
 import time
@@ -16,7 +17,9 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.copies import HOOKS
-from mcps_adapters.copying.snapshot import Snapshot, uncopyable
+from mcps_adapters.copying.snapshot import Snapshot, frozen_or_none, uncopyable
+from mcps_adapters.copying.trial import footprint_of
+from mcps_adapters.copying.variables import PLAYING, Reach, Variable
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path
@@ -138,21 +141,39 @@ class CompiledGame(Game):
         return Turn({player: View.of(self.observation(player), legal)}, rewards)
 
 
+_DEALS = 3  # that are made to see which variables they change
+_variables: list[Variable] = []  # outside the env, which every `Frozen` of this process carries
+
+
+def carry_variables(env: Env) -> None:
+    """Count as a part of the game the globals and class attributes that deals or moves change."""
+    footprint, variables = footprint_of(env), Reach(env, (*PLAYING, "reset")).variables
+    before = {each: was for each in variables if (was := frozen_or_none(each.get()))}
+    changed = {*footprint.state} if footprint else set()
+    for seed in range(_DEALS if before else 0):
+        with contextlib.suppress(Exception):  # its `reset` may need options
+            stock.reset(Frozen(env, Dice()).thaw(seed), seed)
+        changed.update(each for each in before if frozen_or_none(each.get()) != before[each])
+    _variables[:] = [each for each in before if each in changed]
+
+
 class Frozen:
     """A snapshot of an env, with the state from its hooks. `source` is the dice of a copy."""
 
     def __init__(self, env: Env, dice: Dice, source: Dice | None = None) -> None:
         hooked, self.dice = definer(env, *HOOKS), dice
         self.numberings: Sequence[Numbering] = ()
+        values = [variable.get() for variable in _variables]
         try:
-            self._snapshot = Snapshot((env, hooked), dice, lenient=True)
+            self._snapshot = Snapshot((env, hooked, values), dice, lenient=True, copied=values)
             if hooked is not None:
                 self._snapshot.thaw()
         except CopyError:
             if hooked is None:
                 raise
             stuck = [vars(layer)[name] for layer, name in uncopyable(hooked, {}, lenient=True)]
-            self._snapshot = Snapshot((env, hooked), dice, {id(v): v for v in stuck}, lenient=True)
+            given = {id(value): value for value in stuck}
+            self._snapshot = Snapshot((env, hooked, values), dice, given, True, values)
         self.key = self._snapshot.frozen
         if hooked is not None:
             self._state = Snapshot(hooked.clone_state(), dice, lenient=True)
@@ -164,7 +185,9 @@ class Frozen:
 
     def thaw(self, seed: int | None) -> Any:
         """Without a seed it is quicker, and the copy's chance is left as it comes."""
-        copy, hooked = self._snapshot.thaw()
+        copy, hooked, values = self._snapshot.thaw()
+        for variable, value in zip(_variables, values, strict=True):
+            variable.set(value)
         if hooked is not None:
             hooked.restore_state(self._state.thaw())
         if seed is not None:

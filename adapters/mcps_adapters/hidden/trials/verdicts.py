@@ -140,6 +140,7 @@ def _try_rules(game: GameEnv) -> Verdict:
 
 def _try_copies(env: Any, cover: Cover) -> Verdict:
     games.tame_the_process()
+    games.carry_variables(env)
     real, start = attributes.digests(env, deep=True), resets.infer_start(env)
     dealer = games.copying_dealer(env, start.options)
     steady, table = _steady(dealer), attributes.table(env, deep=True)
