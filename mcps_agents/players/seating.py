@@ -9,7 +9,7 @@ from types import FunctionType
 
 import numpy as np
 
-from mcps_adapters.copying.chance import GENERATORS, reseed
+from mcps_adapters.copying.chance import GENERATORS, global_generators, reseed
 from mcps_agents.agents.base import Agent
 from mcps_agents.play.games import Env
 from mcps_agents.players.named import BUILT_IN, ENGINE_TIMEOUT, make_player
@@ -71,6 +71,7 @@ def _borrow_module_generators(player: object, env: Env, seed: int, stack: ExitSt
     for value in list(getattr(module, "__dict__", {}).values()):
         if issubclass(type(value), GENERATORS) and not isinstance(value, random.SystemRandom):
             generator = getattr(value, "bit_generator", value)
+            global_generators.note_use()  # games in other threads have the same one
             stack.callback(generator.__setstate__, generator.__getstate__())
             reseed(generator, int(seeds.integers(2**63)))
 

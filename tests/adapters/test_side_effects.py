@@ -169,6 +169,20 @@ def test_a_file_that_the_class_keeps_gets_only_the_real_moves(is_open, folder):
     assert Path("log").read_text() == "4\n"
 
 
+@pytest.mark.parametrize("kind", [Noting, HookedNoting])
+@pytest.mark.parametrize("mode", ["r", "rb"])
+def test_each_copy_reads_on_in_an_open_file_from_its_own_place(kind, mode, folder):
+    def note(env):
+        env.lines += 1
+        assert int(env.file.readline()) == env.lines
+
+    Path("levels").write_text("\n".join("0123456"))
+    with open("levels", mode) as file:
+        file.readline()
+        assert plan(begun(kind(note, file=file, lines=0))) == 2
+        assert int(file.readline()) == 1
+
+
 def test_a_file_in_memory_is_copied():
     def note(env):
         env.text.write("x")
@@ -372,6 +386,16 @@ def test_a_secret_in_a_class_attribute_is_refused(is_drawn):
         plan(begun(Dealt(toss, rounds=3)), allow_peeking=False)
 
 
+def test_playouts_that_wait_for_an_evaluator_have_variables_of_their_own():
+    def evaluator(observations, masks):
+        return np.ones((len(observations), 3)) / 3, np.zeros(len(observations))
+
+    agents = [make_agent("uct", playouts=99, seed=0, evaluator=evaluator) for _ in range(2)]
+    envs = [begun(InAClassAttribute(9)), begun(InAClassAttribute(9))], [begun(Nim(9))] * 2
+    found, plain = (agent.search_many(own) for agent, own in zip(agents, envs, strict=True))
+    assert [each.visits.tolist() for each in found] == [each.visits.tolist() for each in plain]
+
+
 def test_a_cache_lasts_through_a_search():
     def policy(env, legal, rng):
         sizes.append(len(CACHE))
@@ -428,6 +452,15 @@ def test_chance_from_the_operating_system_follows_the_agents_seed(toss, monkeypa
     agents = [make_agent("uct:playouts=400,seed=0") for _ in range(2)]
     first, second = (agent.search(begun(Guess(toss))).direct.mean for agent in agents)
     assert first.tolist() == second.tolist() == pytest.approx([0.5, 0.5], abs=0.2)
+
+
+def test_pytorchs_generator_is_neither_foreseen_nor_consumed():
+    torch = pytest.importorskip("torch")
+    env, before = begun(Guess(lambda env: int(torch.randint(2, ())))), torch.get_rng_state()
+    means = make_agent("uct:playouts=400,seed=0").search(env).direct.mean
+    assert means == pytest.approx([0.5, 0.5], abs=0.2) and torch.equal(
+        torch.get_rng_state(), before
+    )
 
 
 # Drawing

@@ -57,6 +57,21 @@ def test_games_in_threads_that_draw_from_the_global_generators_follow_the_seed(g
         assert sorted(games(**match, executor=threads)) == sorted(games(**match))
 
 
+class Counted(Bids):
+    steps = 0
+
+    def step(self, action):
+        Counted.steps += 1
+        super().step(action)
+
+
+def test_searches_in_threads_leave_a_class_attribute_to_the_real_games():
+    match = {"game": Counted, "first": "uct:playouts=300", "second": "random", "games": 8}
+    with ThreadPoolExecutor(4) as threads:
+        play(**match, executor=threads)
+    assert 8 <= Counted.steps < 300
+
+
 MEETING = threading.Barrier(2)
 
 

@@ -102,6 +102,23 @@ def reseed(generator: Generator, seed: int) -> None:
         bits.state = type(bits)(seed).state
 
 
+class TorchGenerator(random.Random):
+    """PyTorch's global generator, which can then be lent as any other is."""
+
+    def seed(self, a: Any = None, version: int = 2) -> None:
+        if a is not None:
+            sys.modules["torch"].default_generator.manual_seed(a % 2**63)
+
+    def __getstate__(self) -> Any:
+        return sys.modules["torch"].default_generator.get_state().numpy()
+
+    def __setstate__(self, state: np.ndarray) -> None:
+        sys.modules["torch"].default_generator.set_state(sys.modules["torch"].from_numpy(state))
+
+
+TORCH_GENERATOR = TorchGenerator()
+
+
 def _blank(real: Generator) -> Any:
     if isinstance(real, np.random.Generator):
         return np.random.Generator(_blank(real.bit_generator))
@@ -150,7 +167,6 @@ class _GlobalGenerators:
                 self._states: Any = random.getstate(), np.random.get_state(legacy=False)
             for generator in others:
                 self._others.setdefault(generator, generator.__getstate__())
-                self.note_use()
             self._borrowers += 1
         try:
             yield

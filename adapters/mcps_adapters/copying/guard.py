@@ -208,7 +208,14 @@ _STAND_INS: dict[str, dict[str, _Function]] = {  # by their module, if that has 
         **dict.fromkeys(["fdatasync", "fsync", "link", "symlink"], _skip),
     },
     "logging": dict.fromkeys(
-        ["Logger.handle", "Logger.addHandler", "Logger.removeHandler", "FileHandler.close"], _skip
+        [
+            "Logger.handle",
+            "Logger.addHandler",
+            "Logger.removeHandler",
+            "Logger.setLevel",
+            "FileHandler.close",
+        ],
+        _skip,
     ),
     "warnings": {"showwarning": _pass},  # one that a copy swallowed would never be shown again
     # `secrets`, and every numpy generator that is given no seed, draw from the first of these.

@@ -171,7 +171,7 @@ class _Freezer(pickle.Pickler):
             return self._share(value, prop)
         if self._is_common(value):
             return self._share(value, value)
-        if self._lenient and _is_handle(value):
+        if self._lenient and _is_handle(value) and not sinks.is_reader(value):
             self.handles.append(value)
             return self._share(value, value)
         return None
@@ -196,6 +196,8 @@ class _Freezer(pickle.Pickler):
             return caches.new_cache, (value.__wrapped__, value.cache_parameters())
         if drawing.is_pen(kind := _kind(value)):
             return drawing.reduce_pen(value)
+        if sinks.is_reader(value):
+            return sinks.reduce_reader(value)
         if kind is itertools.count:  # which Python 3.14 no longer pickles
             return kind, ast.literal_eval(f"{repr(value).removeprefix('count')[:-1]},)")
         if _is_view(value):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from mcps_adapters.copying import guard
-from mcps_adapters.copying.chance import Dice, after_fork, global_generators
+from mcps_adapters.copying.chance import TORCH_GENERATOR, Dice, after_fork, global_generators
 from mcps_adapters.copying.drafts import Content, Drafts
 from mcps_adapters.copying.snapshot import Snapshot, allows_side_effects
 from mcps_adapters.copying.undoing import Note
@@ -135,13 +135,15 @@ class Surroundings:
     def _hold(self, footprint: Footprint, dice: Dice, stack: contextlib.ExitStack) -> None:
         reach, self.effects.entropy = footprint.reach, dice.default
         notes = [Note(each, reach) for each in reach.variables if each not in footprint.growing]
-        dice.borrow(generator for note in notes for generator in note.generators)
+        generators = [generator for note in notes for generator in note.generators]
+        dice.borrow(generators + [TORCH_GENERATOR] * reach.uses_torch)
         final = [note.variable for note in notes if note.is_final]
         changing = dict.fromkeys([*final, *footprint.state, *footprint.growing])
         shared = [variable for variable in changing if variable not in self._state]
         stack.callback(_undo, footprint, [note for note in notes if not note.is_final])
-        if shared or self._state:
+        if shared or self._state or generators or reach.uses_torch:
             global_generators.note_use()
+        if shared or self._state:
             stack.enter_context(Surroundings._lock)
             self._real = {variable: variable.get() for variable in (*shared, *self._state)}
             own = {variable: _copy_of(variable, dice, lenient=True) for variable in shared}

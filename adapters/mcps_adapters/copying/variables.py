@@ -88,6 +88,7 @@ class Reach:
         """The classes and functions that are the user's or of the env's package."""
         self.aliases: list[tuple[Any, str]] = []
         """The globals that hold other people's functions."""
+        self.uses_torch = False
         self._look_into(env)
         known = None
         while known != (known := (len(self._names), len(self._seen), len(self._prefixes))):
@@ -172,6 +173,7 @@ class Reach:
         if variable in self._found:
             return
         self._look_into(value := variable.get())
+        self.uses_torch |= value is sys.modules.get("torch", self)
         if not _is_code(value):
             if value is not UNSET or not hasattr(sys.modules["builtins"], variable.name):
                 self._found[variable] = None

@@ -236,7 +236,7 @@ def _opposed_parts(env: gymnasium.Env, fresh: Fresh, games: list[list[_Step]]) -
 
 def _split_pairs(leaves: dict[str, Any]) -> dict[str, Any]:
     """An array of two rows may have one for each player."""
-    found = {}
+    found: dict[str, Any] = {}
     for path, value in leaves.items():
         is_pair = np.shape(value)[:1] == (2,)
         found |= {f"{path}[{row}]": value[row] for row in (0, 1)} if is_pair else {path: value}
