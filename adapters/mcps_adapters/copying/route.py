@@ -91,7 +91,7 @@ def _offer(
             copies.cache_clear()
         simulator = simulate(copies())
         is_rehearsed = is_rehearsed or rehearse(simulator)
-        if is_untried and isinstance(env, gymnasium.Env):
+        if is_untried and (footprint or is_rehearsed) and isinstance(env, gymnasium.Env):
             _check_one_player(env, simulator.copies)
         check_redraw(simulator, draws=8)
         if footprint:
