@@ -45,6 +45,19 @@ def test_the_error_names_the_cause(make, cause):
         MCPSAgent(playouts=3).act(make())
 
 
+def test_the_mask_of_a_wrapper_that_changes_the_actions_beats_the_one_in_the_info():
+    class Strict(Masked):
+        def step(self, action):
+            assert action == 0
+            return *super().step(action)[:4], {"action_mask": self.action_masks()}
+
+    class Masking(Mirrored):
+        def action_masks(self):
+            return self.env.action_masks()[::-1]
+
+    assert MCPSAgent(playouts=3).act(begun(Masking(Strict(bool, rounds=3)))) == 1
+
+
 class Failing(Nim):
     def __init__(self, stones):
         super().__init__(30)

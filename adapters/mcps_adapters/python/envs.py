@@ -25,6 +25,7 @@ from mcps_adapters.reading.layers import (
     base_of,
     definer,
     home_of,
+    layers,
     steps_left,
     stock_gymnasium,
 )
@@ -207,6 +208,8 @@ class GymSimulator(EnvSimulator):
 
     def _inspect(self, env: gymnasium.Env) -> list[gymnasium.Space]:
         self._has_mask_source = mask_source(env) is not None
+        # Such a wrapper passes on the inner env's mask unchanged, so only its method is right.
+        self._renumbers = any(isinstance(each, gymnasium.ActionWrapper) for each in layers(env))
         self.advice = "" if self._has_mask_source else f"If the move was illegal: {KEEP_THE_MASK}"
         stock = stock_gymnasium(env, gymnasium.wrappers.TimeLimit)
         self.layout = None if facts(stock).whole_state(stock) is None else stock.P
@@ -235,7 +238,9 @@ class GymSimulator(EnvSimulator):
             self.player, self.observation = GAME_OVER, observation
         else:
             self._turns.see(self.env, observation, info)
-            self._show(observation, self._current_mask() if mask is None else mask)
+            self._show(
+                observation, self._current_mask() if mask is None or self._renumbers else mask
+            )
         return (team_reward(reward, self._space) if type(actions) is Parts else reward,)
 
     def load(self, saved: Any, rng: np.random.Generator) -> None:
