@@ -132,6 +132,34 @@ def alone(
         print(f"{name}: {mean:,.2f}{spread}; {ours}", flush=True)
 
 
+@app.command()
+def processes(
+    names: Annotated[list[str] | None, typer.Argument()] = None,
+    seconds: float = 0.25,
+    rounds: int = 15,
+    clock: str = "wall",
+    dask: bool = False,
+) -> None:
+    """The playouts of two processes over one's. By the wall clock this needs two idle cores."""
+    executor = None
+    if dask:
+        from distributed import Client
+
+        web = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+        executor = Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", **web).get_executor()
+    for name in names or ["connect_four", "go"]:
+        (env := make(name)).reset(seed=0)
+        options = {"seconds": seconds, "clock": clock, "route": "snapshot", "seed": 0}
+        one = make_agent("strong", **options)
+        two = make_agent("strong", processes=2, executor=executor, **options)
+        for _ in range(3):  # the first moves also measure the env
+            one.act(env), two.act(env)
+        results = [(one.search(env), two.search(env)) for _ in range(rounds)]
+        ratio = statistics.median(both.playouts / single.playouts for single, both in results)
+        longest = max(both.seconds for _, both in results)
+        print(f"{name}: {ratio:.2f} times the playouts, in at most {longest:.3f} s", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     app()

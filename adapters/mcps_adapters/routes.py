@@ -1,5 +1,7 @@
 """Choosing how to simulate an env: the first route that can do so honestly."""
 
+import dataclasses
+import pickle
 import weakref
 
 from numba.extending import is_jitted
@@ -10,10 +12,12 @@ from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden import gate
 from mcps_adapters.offers import Memory, Refusal, Route, RouteOptions
 from mcps_adapters.openspiel import route as openspiel
+from mcps_adapters.python.parcel import Parcel
 from mcps_adapters.python.root import PythonRoot
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.reading import turns
 from mcps_adapters.reading.layers import peel
+from mcps_adapters.reading.moves import seated
 from mcps_adapters.reading.unwrapping import Unwrapped, unwrap
 from mcps_adapters.root import Root
 from mcps_adapters.twins import route as twins
@@ -46,6 +50,22 @@ class Router:
         if as_shipped and id(core) in self._open_games and not turns.is_out(core):  # a shortcut
             return compiled.root_of("compiled", core.compiled_position(), env, self.options)
         return self.explain(env)[0]
+
+    def open_parcel(self, parcel: Parcel) -> Root:
+        """The root that another process has packed, where it has passed the gate and rehearsal."""
+        if isinstance(env := pickle.loads(parcel.pickled), Simulator):
+            return self._custom_root(env)
+        if parcel.route != "openspiel":
+            self._memory.rehearsed[id(env), parcel.route] = env
+        options = self.options
+        if parcel.redraw:
+            options = dataclasses.replace(
+                options, resample=pickle.loads(parcel.redraw), hidden=None
+            )
+        offer = ROUTES[parcel.route](unwrap(seated(env, parcel.player)), options, self._memory)
+        if isinstance(root := offer if isinstance(offer, Refusal) else offer.open(), Refusal):
+            raise CopyError(f"The env cannot be searched in another process, as {root.reason}.")
+        return root
 
     def explain(self, env: object) -> tuple[Root, dict[str, Refusal]]:
         """The same root, and the refusal of each route that comes before its own."""

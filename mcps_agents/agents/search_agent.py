@@ -95,7 +95,10 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
 
     def __getstate__(self) -> dict[str, Any]:
         rng, generator = self._searcher.rng, self._generator.bit_generator
-        return super().__getstate__() | {"rng": int(rng.state), "generator": generator.state}
+        stored = super().__getstate__()
+        if self.executor is not None:  # which cannot be pickled, so the copy searches alone
+            stored["options"] = {**stored["options"], "executor": None, "processes": None}
+        return stored | {"rng": int(rng.state), "generator": generator.state}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         super().__setstate__(stored)

@@ -23,6 +23,8 @@ MOST_PROCESSES = max(64, 4 * (os.cpu_count() or 1))
 MOST_WORKERS = 100_000  # of an executor
 ASSUMED_WORKERS = 64  # of an executor whose size we are not told
 JOBS_PER_WORKER = 2  # one running and one waiting, so workers stay busy and memory stays flat
+_REST_SECONDS = 600
+_shared_count = 0
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -215,6 +217,31 @@ def start_processes(count: int) -> "loky.ProcessPoolExecutor":
     import loky
 
     return loky.ProcessPoolExecutor(count, initializer=_become_worker, initargs=(os.getpid(),))
+
+
+def shared_processes(count: int) -> Executor:
+    """At least so many processes that all callers share. Each ends after some minutes of rest."""
+    import loky
+
+    global _shared_count
+    _shared_count = max(_shared_count, count)
+    return loky.get_reusable_executor(
+        _shared_count, timeout=_REST_SECONDS, initializer=_become_worker, initargs=(os.getpid(),)
+    )
+
+
+def submit(
+    executor: Executor, function: Callable[[Job], Result], job: Job
+) -> "Future[tuple[list[Result], bytes | None]]":
+    """Start one job, for a caller who may not wait for it. Read it with `result_of`."""
+    return executor.submit(_run_job, partial(_only_result, function), job)
+
+
+def result_of(future: "Future[tuple[list[Result], bytes | None]]") -> Result:
+    results, pickled_error = future.result()
+    if pickled_error:
+        raise cloudpickle.loads(pickled_error)
+    return results[0]
 
 
 def _become_worker(parent: int) -> None:

@@ -75,7 +75,7 @@ class Setup:
         )
         self.has_one_observer: bool = True  # whether the tree's paths are real lines of play
         self.rho = self.window = 0  # with 0 there are no such statistics
-        self.threads = self.trees = 1
+        self.processes = self.threads = self.trees = 1
         self.workers = 1  # in each tree
         self.in_step = False  # whether a tree's workers all take the same path
         self.searches = 1  # that one tree serves

@@ -97,6 +97,9 @@ class Values(SimpleNamespace):
         self.agent, self.passed, self._tuning = agent, dict(passed), tuning
         self.given = frozenset(chosen)  # the names of those that the user chose
 
+    def __reduce__(self) -> tuple[type["Values"], tuple[object, ...]]:
+        return Values, (self.agent, self.passed, self._tuning)
+
     def of(self, options: type[Set]) -> Set:
         """These same values, with the types that one of the agent's bases declares."""
         return cast(Set, self)
@@ -123,12 +126,16 @@ def defaults(agent: type[OptionSet]) -> dict[str, object]:
 
 
 def warn_unused(lacking: Mapping[str, str]) -> None:
+    for name, missing in sorted(lacking.items()):
+        warn(f"{name} has no effect without {missing}.")
+
+
+def warn(message: str) -> None:
     """Warn at the user's own line."""
     frame, level, package = inspect.currentframe(), 1, str(Path(__file__).parents[1])
-    while lacking and frame and frame.f_code.co_filename.startswith(package):
+    while frame and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    for name, missing in sorted(lacking.items()):
-        warnings.warn(f"{name} has no effect without {missing}.", stacklevel=level)
+    warnings.warn(message, stacklevel=level)
 
 
 def _with_signature(cls: type[OptionSet]) -> Any:

@@ -107,6 +107,11 @@ class Planner(ABC):
         return int(self.statistics().visits.sum()) - self.reused
 
     @property
+    def is_solved(self) -> bool:
+        """Whether this search has ended early, as more playouts could change nothing."""
+        return False
+
+    @property
     @abstractmethod
     def mean_depth(self) -> float: ...
 

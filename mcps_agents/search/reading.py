@@ -40,6 +40,12 @@ def shared_at_root(trees: Sequence[Tree]) -> np.ndarray:
     return sum(np.array([tree.shared.visits[ROOT], tree.shared.totals[ROOT]]) for tree in trees)  # type: ignore[return-value]
 
 
+def code_columns(frame: Frame) -> np.ndarray:
+    """By action, the column of shared statistics that a legal move of the frame's mover has."""
+    codes = frame.codes[: frame.num_actions] if frame.coded else np.arange(frame.num_actions)
+    return frame.player * frame.columns + codes
+
+
 def estimates(
     trees: Sequence[Tree], frame: Frame, left_out: np.ndarray | int = 0
 ) -> tuple[Estimate, Estimate, Estimate]:
@@ -49,9 +55,7 @@ def estimates(
     """
     size = frame.num_actions
     legal = frame.legal[:size] != 0
-    columns = frame.player * frame.columns + (
-        frame.codes[:size] if frame.coded else np.arange(size)
-    )
+    columns = code_columns(frame)
     shared, window = np.zeros((2, 2, size))  # each a count and a total
     if trees[0].rho:
         shared += (shared_at_root(trees) - left_out)[:, columns]

@@ -19,7 +19,7 @@ from mcps_agents.search.extensions import ORDER
 from mcps_agents.search.extensions.evaluation.options import check_weights
 from mcps_agents.search.forest import Forest
 from mcps_agents.search.move import Decision, Move
-from mcps_agents.search.options import Given, Values, warn_unused
+from mcps_agents.search.options import Given, Values, warn, warn_unused
 from mcps_agents.search.planner import Planner, new_generator
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_envs import checks
@@ -28,6 +28,12 @@ from mcps_envs.native.random import Random
 DEFAULT_PLAYOUTS = 1_000
 _FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
 _PLANNER_BYTES = 100_000  # besides its tree
+_MOST_OPENING = 0.25  # of a move's seconds
+_TOO_SLOW = (
+    "This env is so slow that a move's seconds buy fewer playouts than there are legal moves. Give "
+    "the agent more seconds or more processes, or port the rules to a compiled game, which takes "
+    "about fifty lines and runs hundreds of times as fast: see docs/porting.md and `mcps check`."
+)
 _ROUTING = "route", "move_coding", "num_move_codes", "resample", "hidden", "allow_peeking"
 
 
@@ -47,6 +53,7 @@ class Searcher:
 
     def __init__(self, options: Values, tuning: Callable[[Values, Root], Given | None]) -> None:
         self.rng, self.router, self._tuning = Random(), Router(RouteOptions()), tuning
+        self._has_advised = False
         self.configure(options, rebuilds=True)
 
     def configure(self, options: Values, rebuilds: bool) -> None:
@@ -81,9 +88,16 @@ class Searcher:
         self._built_for(root, 0, *_limits(self.options))
 
     def begin(
-        self, roots: Sequence[Root], options: Values | None = None, many: bool = False
+        self,
+        roots: Sequence[Root],
+        options: Values | None = None,
+        many: bool = False,
+        spent: float = 0.0,
     ) -> Move:
-        """A move with these options' budget: from one root, or from `many` if it `batches`."""
+        """A move with these options' budget: from one root, or from `many` if it `batches`.
+
+        `spent` is the part of its seconds that has gone already.
+        """
         options = options or self.options
         (playouts, seconds), clock, count = _limits(options), CLOCKS[options.clock], len(roots)
         planners, forest, _ = self._built_for(roots[0], count * many, playouts, seconds)
@@ -91,15 +105,21 @@ class Searcher:
             if any(root.kind != roots[0].kind for root in roots):
                 raise ValueError("One evaluator serves one game, but these envs are of several.")
             self._seed(planners)
-        budget = Budget(playouts, clock, clock() + seconds * count)
+        budget = Budget(playouts, clock, clock() + seconds * count - spent)
         return Move(planners[:count], roots, budget, forest)
 
     def decide(self, env: object, player: object = None, options: Values | None = None) -> Decision:
         """A whole move."""
         options = options or self.options
-        move = self.begin([self.open(env, player)], options)
-        decision = move.make(options.random_moves, options.temperature)[0]
+        clock, seconds = CLOCKS[options.clock], options.seconds
+        began, root = clock() if seconds else 0.0, self.open(env, player)
+        # Copying the env is part of a move. Examining a new one takes longer, and is not.
+        spent = min(clock() - began, _MOST_OPENING * seconds) if seconds else 0.0
+        move = self.begin([root], options, spent=spent)
+        [decision] = move.make(options.random_moves, options.temperature)
         self.router.note(decision.action)
+        if seconds and not (root.traits.compiled or self._has_advised):
+            self._advise(decision, move.budget)
         return decision
 
     def decide_many(
@@ -125,6 +145,16 @@ class Searcher:
         forest = self._new_forest(first.root, len(boards), first.capacity, math.inf)
         self._seed(forest.planners)
         return CompiledMoves(forest, boards, self.options)
+
+    def _advise(self, decision: Decision, budget: Budget) -> None:
+        """Say once if the clock has left moves untried."""
+        planner = decision.planner
+        tried = planner.playouts + planner.reused
+        if tried < np.count_nonzero(planner.legal) and not (
+            planner.is_solved or planner.playouts >= budget.playouts
+        ):
+            self._has_advised = True
+            warn(_TOO_SLOW)
 
     def _planner_in_machine_code(self, boards: Boards) -> TreePlanner | None:
         if self.options.seconds:
@@ -173,7 +203,7 @@ class Searcher:
 
     def _forest_member(self, root: Root, playouts: int) -> TreePlanner:
         """It gives an evaluator one leaf at a time, as the other games fill the batch."""
-        return TreePlanner(self._set_up(root, batch_size=1), root, playouts, Random())
+        return TreePlanner(self._set_up(root, batch_size=1, processes=1), root, playouts, Random())
 
     def _seed(self, planners: Sequence[Planner]) -> None:
         states = new_generator(self.rng).integers(2**63, size=len(planners)).tolist()

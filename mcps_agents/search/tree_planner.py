@@ -30,6 +30,7 @@ class TreePlanner(Planner):
         self.setup = setup
         self.follows_on = 0  # the moves since the last search, if this one takes anything over
         self.inherited: np.ndarray | int = 0  # reused statistics, which mix AMAF with permutations
+        self.share = 0  # the most playouts of each other process that searches the same root
         self.has_hooks = False  # whether an extension wraps a step, so that each move needs Python
         me = weakref.proxy(self)  # a cycle would keep the trees alive until the collector ran
         for name in _STEPS:
@@ -63,6 +64,10 @@ class TreePlanner(Planner):
     def take_up(self, root: Root, budget: Budget) -> None:
         self.load(root, True)
         self.played, self.reused = None, self._root_visits() if self.follows_on else 0
+        if self.setup.processes > 1:
+            self.share = budget.playouts // self.setup.processes
+            if not budget.is_only_timed():
+                budget = budget.less((self.setup.processes - 1) * self.share)
         self.budget = budget.at_most(MAX_PLAYOUTS - self.reused)
 
     def load(self, root: Root, afresh: bool) -> None:
@@ -148,6 +153,10 @@ class TreePlanner(Planner):
     @property
     def playouts(self) -> int:
         return self._root_visits() - self.reused
+
+    @property
+    def is_solved(self) -> bool:
+        return self.tree.finished
 
     def extension(self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.setup.extensions if isinstance(each, kind)), None)

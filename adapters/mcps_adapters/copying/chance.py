@@ -84,7 +84,8 @@ class Dice:
 
     def fingerprint(self) -> bytes:
         """What changes whenever a copy draws a random number."""
-        own = [getattr(each, "bit_generator", each).__getstate__() for each in self._generators()]
+        bits = [getattr(each, "bit_generator", each) for each in self._generators()]
+        own = [each.state if hasattr(each, "state") else each.__getstate__() for each in bits]
         return pickle.dumps((own, hash(random.getstate()[1]), np.random.get_state(legacy=False)))
 
     def _generators(self) -> list[Any]:

@@ -2,11 +2,13 @@
 
 import io
 import threading
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import cloudpickle
 from gymnasium.utils import EzPickle
+
+from mcps_adapters.copying import caches
 
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
 
@@ -24,6 +26,8 @@ class _Pickler(cloudpickle.Pickler):
             return super().reducer_override(value)
         if isinstance(value, EzPickle):  # which would begin a new game
             return object.__new__, (kind,), vars(value), None, None, _fill
+        if isinstance(value, caches.Cache) and isinstance(value.__wrapped__, MethodType):
+            return caches.new_cache, (value.__wrapped__, value.cache_parameters())
         if kind in _LOCKS:
             return _new_lock, (_LOCKS[kind] is threading.RLock,)
         if isinstance(value, io.IOBase) and isinstance(name := getattr(value, "name", 0), str):

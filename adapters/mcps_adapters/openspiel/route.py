@@ -5,12 +5,14 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from mcps_adapters.hidden.secrets import Kind
+from mcps_adapters.isolation import shipping
 from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.openspiel import states, worlds
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.openspiel.game import SpielGame
 from mcps_adapters.openspiel.simulator import SpielRoundSimulator, SpielSimulator
 from mcps_adapters.python.game import SteppedGame
+from mcps_adapters.python.parcel import Parcel
 from mcps_adapters.python.root import PythonRoot
 from mcps_adapters.reading.layers import home_of
 from mcps_adapters.reading.moves import Seat, seated
@@ -37,6 +39,9 @@ class SpielRoot(PythonRoot):
         if has_plain_playouts and is_in_turns and not callable(self.coding):
             return SpielGame(self, settings)
         return super().new_game(settings)
+
+    def parcel(self) -> Parcel:
+        return Parcel(shipping.dumps(self.simulator.root), self.simulator.mover, self.route)
 
     def in_play(self) -> object:
         return self.simulator.state

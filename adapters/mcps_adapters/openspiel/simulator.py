@@ -29,7 +29,7 @@ class SpielSimulator(Simulator):
 
     def __init__(self, root: pyspiel.State, mover: int, worlds: Worlds | None) -> None:
         game = root.get_game()
-        self._root, self._mover, self._worlds = root.clone(), mover, worlds
+        self.root, self.mover, self._worlds = root.clone(), mover, worlds
         self.num_players, self.num_actions = game.num_players(), game.num_distinct_actions()
         self._pays_on_the_way = game.get_type().reward_model.name == "REWARDS"
         self.max_return = None if self._pays_on_the_way else _most_at_stake(game)
@@ -42,8 +42,8 @@ class SpielSimulator(Simulator):
     def restart(self, rng: np.random.Generator) -> None:
         if rng is not self._rng:  # a new search. Python's generator is the quicker for one number.
             self._rng, self.uniform = rng, random.Random(rng.bit_generator.random_raw()).random  # type: ignore[assignment]
-        self.state = state = self._worlds(rng) if self._worlds else self._root.clone()
-        self.player, self.key, self._drew = self._mover, self._root_key, self._worlds is not None
+        self.state = state = self._worlds(rng) if self._worlds else self.root.clone()
+        self.player, self.key, self._drew = self.mover, self._root_key, self._worlds is not None
         self._paid = state.returns() if self._pays_on_the_way else self._nothing
 
     def save(self) -> object:
@@ -84,7 +84,7 @@ class SpielSimulator(Simulator):
     @functools.cached_property
     def _shape(self) -> tuple[int, ...] | None:
         """That of the observation tensor, which most games have."""
-        game = self._root.get_game()
+        game = self.root.get_game()
         return states.tensor_shape(game) if game.get_type().provides_observation_tensor else None
 
     def _find_mover(self) -> None:

@@ -47,7 +47,7 @@ class EnvSimulator(Simulator):
     _RUN_THE_ENV = ("restart", "load", "take_up", "step", "_look", "view", "move_code")
 
     def __init__(self, env: Env, mover: object, copies: Copies, redraw: Redraw | None) -> None:
-        self._mover, self.copies, self.redraw = mover, copies, redraw
+        self.mover, self.copies, self.redraw = mover, copies, redraw
         self.numberings = spaces = [numbering(space) for space in self._inspect(env)]
         self.route, self.num_players = copies.route, len(spaces)
         self.num_actions = max(space.size for space in spaces)
@@ -149,8 +149,8 @@ class AECSimulator(EnvSimulator):
 
     def restart(self, rng: np.random.Generator) -> None:
         super().restart(rng)
-        if self.env.agent_selection != self._mover or turns.is_out(self.env):
-            raise CopyError(f"In a copy of the env, {self._mover} is not to move as in the env.")
+        if self.env.agent_selection != self.mover or turns.is_out(self.env):
+            raise CopyError(f"In a copy of the env, {self.mover} is not to move as in the env.")
 
     def step(self, action: int) -> list[float] | None:
         env, action = self.env, self.numberings[self.player].action(action)

@@ -132,6 +132,8 @@ class SteppedGame:
         self.pace, self._horizon = pace, min(pace.horizon or self._horizon, self.frame.horizon)
         if pace.max_return:
             self.frame.max_return = pace.max_return
+        if pace.discount:
+            self._discount = self.frame.discount = pace.discount
 
     def restart(self) -> None:
         if self._settings.proves:
@@ -291,7 +293,7 @@ class SteppedGame:
         self.chooser_state = state
 
     def line_to(self, root: "PythonRoot", played: int, explored: Explored) -> Line | None:
-        if self._paid_early or self.pace.horizon:
+        if self._paid_early or not self.pace.keeps_tree:
             return None
         before, earlier = self._root_outcome(), self._root
         self.load(root)

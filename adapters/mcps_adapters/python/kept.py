@@ -4,7 +4,9 @@ Each move that drew no chance is kept with the position that it led to, so a wal
 costs no step. The env catches up only when a new move is played, from the nearest saved state.
 """
 
+import collections
 import contextlib
+import random
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,8 +26,9 @@ if TYPE_CHECKING:
 
 _MOST_BYTES = 2**26  # of the positions that one search keeps, and as many again of saved states
 _POSITION_BYTES, _STATE_BYTES = 1_000, 5_000  # besides their moves and their pickles
-_STEPS_FOR_A_SAVE = {"snapshot": 6, "hooks": 60}  # by route, where no clock may be asked
+_STEPS_FOR_A_SAVE = {"snapshot": 5, "hooks": 60}  # by route, where no clock may be asked
 _LONGEST_PATH = 32  # that a mark remembers. Beyond it, the mark saves the state instead.
+_SEARCHES_BY_CHANCE = 16
 _NO_MOVES: np.ndarray = np.zeros(0, np.intp)
 
 
@@ -59,12 +62,22 @@ class KeptGame(SteppedGame):
         super().__init__(root, settings)
         self._state_bytes = 0
         self._save_seconds = 0.0
+        self._first: Position | None = None
+        self._searches_by_chance = 0  # for so many more, one player's moves are taken to draw it
         self._killers: list[int] = []  # the decisive moves found so far, the latest first
         self._examined, self._decisive = 2.0, 1.0  # counts of positions, of which old ones fade
 
     def load(self, root: "CopiedRoot") -> None:  # type: ignore[override]
+        if self._first and (known := self._first.after.values()):
+            is_chance = 2 * sum(each is None for each in known) > len(known)
+            self._searches_by_chance = _SEARCHES_BY_CHANCE if is_chance else 0
+        self._searches_by_chance -= 1
         super().load(root)
-        self._first: Position | None = None
+        self._first = None
+        self._dice: bytes | None = None  # their last fingerprint, if it is likely to hold still
+        self._rounds = collections.Counter[int]()  # the playouts of each move at the root
+        self._first_round = int(self.frame.rng.state)
+        self._dice_rest = self.simulator.route == "snapshot"
         self._path: list[Position] = []  # from the root to here. It is empty after chance.
         self._env_at: Position | None = None  # where the simulator stands, if that is kept
         self._room = self._room_for_states = _MOST_BYTES
@@ -72,7 +85,7 @@ class KeptGame(SteppedGame):
 
     @contextlib.contextmanager
     def searching(self) -> Iterator[None]:
-        self._env_at = None
+        self._env_at = self._dice = None
         with super().searching():
             yield
 
@@ -84,6 +97,11 @@ class KeptGame(SteppedGame):
         self._stand_at([self._first])
 
     def play(self, action: int) -> None:
+        if self.pace.takes_turns and not self._moves:  # common random numbers
+            self._rounds[action] += 1
+            self._uniform = random.Random(self._first_round + self._rounds[action]).random
+        if self._expects_chance():
+            self._leave()
         if not self._path:
             super().play(action)
             return
@@ -134,7 +152,7 @@ class KeptGame(SteppedGame):
         """The place, from `first` on, of the next action that ends the game from mark 0, or -1."""
         self.rewind(0)
         path = self._path[:]
-        for place in range(first, len(actions)) if path else ():
+        for place in range(first, len(actions)) if path and not self._expects_chance() else ():
             if self._ends(int(actions[place]), path):
                 return place
         return -1
@@ -152,6 +170,10 @@ class KeptGame(SteppedGame):
         self._catch_up()
         return self.simulator
 
+    def _expects_chance(self) -> bool:
+        """Then there is nothing to keep, and to watch the dice would only take time."""
+        return self._searches_by_chance > 0 and self._players == 1 and bool(self.pace.horizon)
+
     def _is_certain(self) -> bool:
         return bool(self._path) or super()._is_certain()
 
@@ -166,9 +188,15 @@ class KeptGame(SteppedGame):
             super().play(action)
             return None
         self._catch_up()
-        before, self._env_at = fingerprint(), None
+        before, is_stale, self._env_at = self._dice or fingerprint(), bool(self._dice), None
         super().play(action)
-        if fingerprint() != before:
+        after = fingerprint()
+        self._dice = after if self._dice_rest and after == before else None
+        if after != before and is_stale:  # an earlier playout may have drawn, so try once more
+            self._dice_rest = False
+            self._stand_at(self._path)
+            return self._play_anew(action)
+        if after != before:
             parent.after[action], self._path, self.frame.certain = None, [], False
             return None
         self._env_at = position = self._here(action, self.frame.outcome)
@@ -226,6 +254,8 @@ class KeptGame(SteppedGame):
             start -= 1
         if start:
             simulator.load(path[start].state, self._rng)
+            if path[start].replayed:  # the first return to a state seeds the dice
+                path[start].replayed, self._dice = 0.0, None
         else:
             simulator.restart(self._rng)
         if path[start] is not goal:
@@ -236,7 +266,7 @@ class KeptGame(SteppedGame):
                 simulator.step(position.action)
             goal.replayed += time.thread_time() - began if is_timed else len(path) - 1 - start
             price = self._save_seconds if is_timed else _STEPS_FOR_A_SAVE[simulator.route]
-            if goal.replayed >= price and self._room_for_states > 0:
+            if goal.replayed > price and self._room_for_states > 0:
                 self._save(goal)
         self._env_at = goal
 
@@ -279,7 +309,7 @@ class KeptGame(SteppedGame):
         """Whether the playouts that a decisive move would make needless outweigh the search."""
         saving = position.arrivals * self.pace.playout_steps * self._decisive / self._examined
         cost = len(position.legal) * self.pace.bare_step
-        return position.player != GAME_OVER and 2 * saving >= cost and is_duel(self.frame)
+        return position.player != GAME_OVER and saving >= cost and is_duel(self.frame)
 
     def _examine(self, position: Position) -> None:
         """If the mover can win at once, leave no other move."""

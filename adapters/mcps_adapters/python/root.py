@@ -4,11 +4,14 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
+from mcps_adapters.errors import CopyError
+from mcps_adapters.isolation import shipping
 from mcps_adapters.offers import RouteOptions
 from mcps_adapters.python.counted import num_counted_codes
 from mcps_adapters.python.envs import EnvSimulator, GymSimulator
 from mcps_adapters.python.game import SteppedGame
 from mcps_adapters.python.kept import KeptGame
+from mcps_adapters.python.parcel import Parcel
 from mcps_adapters.python.simulator import Simulator
 from mcps_adapters.python.skipping import Skip, find_skips
 from mcps_adapters.reading.layers import layers
@@ -47,6 +50,10 @@ class PythonRoot(Root):
     def env_action(self, player: int, index: int) -> Action:
         first = self.simulator.first_actions
         return index if first is None else int(first[player]) + index
+
+    def parcel(self) -> Parcel:
+        """Do not hold `searching`."""
+        return Parcel(shipping.dumps(self.env), None, self.route)
 
     def find_skips(self) -> tuple[Skip, ...]:
         """Find by experiment what need not be called in games of this `kind`."""
@@ -99,6 +106,18 @@ class CopiedRoot(PythonRoot):
 
     def new_game(self, settings: Settings) -> SteppedGame:
         return (SteppedGame if self.traits.secrets else KeptGame)(self, settings)
+
+    def parcel(self) -> Parcel:
+        """It holds a copy, which unlike the env has no window, no open file and no real dice."""
+        if self.simulator.copies.surroundings.outside():
+            raise CopyError(
+                "This env keeps a part of its game in globals, class attributes or files, which a "
+                "copy cannot take to another process. Search it with processes=1."
+            )
+        with self.simulator.searching():
+            pickled = shipping.dumps(self.simulator.copies.fresh(lambda: 0))
+        redraw = self.simulator.redraw and shipping.dumps(self.simulator.redraw.function)
+        return Parcel(pickled, self.simulator.mover, self.route, redraw)
 
     def find_skips(self) -> tuple[Skip, ...]:
         return find_skips(self.simulator)

@@ -38,7 +38,7 @@ class RoundSimulator(EnvSimulator):
 
     def _inspect(self, env: AECEnv | ParallelEnv) -> list[gymnasium.Space]:
         self._agents = list(env.possible_agents)
-        first, count = self._agents.index(self._mover), len(self._agents)
+        first, count = self._agents.index(self.mover), len(self._agents)
         self._order = [(first + place) % count for place in reversed(range(count))]
         return [env.action_space(agent) for agent in self._agents]
 
@@ -103,7 +103,7 @@ class CycleSimulator(RoundSimulator):
 
     def _view(self, agent: object) -> tuple[Any, Any]:
         view = self.env.observe(agent), self.env.infos[agent]
-        if not self._is_stale or agent == self._mover:
+        if not self._is_stale or agent == self.mover:
             return view
         if find_mask(*view) is not None:
             raise CopyError("A parallel env cannot tell the others' action masks after a redraw.")

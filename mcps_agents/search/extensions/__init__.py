@@ -12,6 +12,7 @@ from mcps_agents.search.extensions import (
     pacing,
     playouts,
     priors,
+    processes,
     regret_matching,
     reuse,
     solver,
@@ -42,6 +43,7 @@ ORDER: tuple[type[Extension], ...] = (
     minimax.Minimax,
     reuse.Reuse,
     threads.Threads,
+    processes.Processes,
     pacing.Pacing,  # which measures the game before the solver spends any time on it
     information_sets.InformationSets,  # which rules out those that need one tree of real lines
 )
@@ -55,6 +57,7 @@ class EveryAgentsOptions(
     minimax.Options,
     playouts.Options,
     priors.Options,
+    processes.Options,
     reuse.Options,
     solver.Options,
     threads.Options,

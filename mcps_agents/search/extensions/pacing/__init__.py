@@ -14,16 +14,29 @@ from mcps_adapters.python.game import SteppedGame
 from mcps_adapters.python.pace import Pace
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Extension, Setup
-from mcps_agents.search.extensions.pacing.material import Estimate
+from mcps_agents.search.extensions.pacing.choice import Turns, best_by_evidence, select
+from mcps_agents.search.extensions.pacing.material import Prospects
 from mcps_agents.search.extensions.pacing.probes import Probes
+from mcps_agents.search.extensions.solver import Solver
 from mcps_agents.search.options import OptionSet, option
-from mcps_agents.search.planner import Assessment
+from mcps_agents.search.planner import Assessment, new_generator
+from mcps_agents.search.reading import estimates
+from mcps_agents.search.result import Estimate
+from mcps_agents.search.storage.tree import ROOT
 from mcps_agents.search.tree_planner import TreePlanner
+from mcps_agents.search.worker import Worker
 from mcps_envs import checks
+from mcps_envs.native.random import Random
 
 _PLENTY = 200  # whole playouts for each legal move, with which the search is left as it is
 # A short playout has so many moves, times the square root of the steps that each legal move gets.
 _LENGTH, _LENGTH_WITH_MATERIAL = 1.0, 0.4
+# One player discounts by this much over a whole game, to gain sooner and lose later. Otherwise all
+# moves look the same where every random game ends in the same penalty.
+_HASTE = 0.1
+_SHORT_SEARCHES = 2
+_FEW = 6  # playouts for each legal move, below which the most visited move is a poor choice
+_WORTH_KEEPING = 4  # playouts for each legal move, below which to find the next root costs too much
 _ALIKE = 4  # games that must all have paid the same before a win is taken to pay that
 
 
@@ -39,31 +52,64 @@ class Pacing(Extension[Options]):
     def __init__(self, options: Options, setup: Setup) -> None:
         self.options, self._may_shorten = options, "horizon" not in setup.options.given
         self._has_presumed = False  # whether the tree may hold proofs that rest on a guess
+        self._may_discount = "discount" not in setup.options.given
         self._proves = setup.options.solver
         self.forget()
 
+    def attach(self, worker: Worker) -> None:
+        if not worker.game.compiled and worker.game.frame.num_players == 1:
+            worker.wrap(Turns(), select=select)
+
     def forget(self) -> None:
         self._probes = Probes()
+        self._playouts = 0  # of the last search
+        self._short_searches = 0  # that are still to come after one in which no playout ended
 
     def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
-        game, budget, self._short = planner.game, planner.budget, 0
+        game, budget, pace = planner.game, planner.budget, Pace()
         if isinstance(game, SteppedGame) and budget.is_only_timed() and _suits(game, planner.setup):
             self._probes.run(game, budget)
-            game.set_pace(self._pace(game, budget))
-        presumes = isinstance(game, SteppedGame) and game.pace.max_return is not None
-        self._has_presumed = presumes or (self._has_presumed and planner.follows_on > 0)
+            game.set_pace(pace := self._pace(game, budget))
+        for turns in planner.find(Turns):
+            turns.is_on = pace.takes_turns
+        self._has_presumed = bool(
+            pace.max_return or pace.discount or (self._has_presumed and planner.follows_on)
+        )
         inner()
 
-    def search(self, planner: TreePlanner, inner: Callable[[Budget], None], budget: Budget) -> None:
-        """If one whole playout takes half of the time, the others only look a short way ahead."""
-        game = planner.game
-        if self._short and isinstance(game, SteppedGame) and not game.pace.horizon:
-            inner(budget.share(0.5).at_most(1))
-            if game.was_cut:
-                game.set_pace(game.pace._replace(horizon=self._short))
-            if planner.tree.finished or budget.is_late():
-                return
-        inner(budget)
+    def choose(
+        self,
+        planner: TreePlanner,
+        inner: Callable[[int, np.ndarray, Random], int],
+        node: int,
+        allowed: np.ndarray,
+        rng: Random,
+    ) -> int:
+        chosen, game, frame = inner(node, allowed, rng), planner.game, planner.frame
+        if not (node == ROOT and isinstance(game, SteppedGame) and game.is_timed):
+            return chosen
+        if planner.is_solved or not planner.playouts:
+            return chosen
+        game.restart()
+        is_open = frame.legal[: frame.num_actions] != 0
+        is_few = planner.playouts + planner.reused < _FEW * np.count_nonzero(is_open)
+        if not (game.pace.takes_turns or (is_few and frame.num_players > 1)):
+            return chosen
+        if solver := planner.extension(Solver):
+            is_open &= np.isnan(solver.proven_values(frame))
+        if not is_open[chosen]:  # a proof speaks for it
+            return chosen
+        direct = Estimate.of(*planner.statistics())
+        amaf = None if game.pace.takes_turns else estimates(planner.trees, frame)[1]
+        return best_by_evidence(
+            direct, amaf, new_generator(rng).permutation(np.flatnonzero(is_open))
+        )
+
+    def conclude(self, planner: TreePlanner, inner: Callable[[int], int], best: int) -> int:
+        game, self._playouts = planner.game, planner.playouts
+        if isinstance(game, SteppedGame) and game.was_cut and not game.pace.horizon:
+            self._short_searches = _SHORT_SEARCHES
+        return inner(best)
 
     def assess(
         self, planner: TreePlanner, inner: Callable[[int], Assessment], best: int
@@ -80,18 +126,33 @@ class Pacing(Extension[Options]):
         each = steps / np.count_nonzero(frame.legal)
         if each >= _PLENTY * probes.length:
             return Pace()
-        horizon: int | None = None
-        estimate: Estimate | None = None
-        if self._may_shorten:
-            self._short = _whole_rounds(_LENGTH * math.sqrt(each), frame.num_players)
-            if probes.reward_gap < probes.length / 2:
-                least = _whole_rounds(1.5 * probes.reward_gap, frame.num_players)
-                horizon = max(self._short, least)
-            elif estimate := probes.estimate(game, _stake(game)):
-                horizon = _whole_rounds(_LENGTH_WITH_MATERIAL * math.sqrt(each), 2)
-        stake = _stake(game) if frame.max_return == math.inf and not probes.pays_early else None
-        playout_steps = min(horizon or math.inf, probes.length) if self._proves else 0.0
-        return Pace(horizon, estimate, stake, playout_steps, probes.bare_step)
+        horizon, estimate = self._horizon(game, each) if self._may_shorten else (None, None)
+        length = min(horizon or math.inf, probes.length, steps / max(self._playouts, 1))
+        is_alone = frame.num_players == 1 and self._may_discount
+        return Pace(
+            horizon=horizon,
+            estimate=estimate,
+            takes_turns=bool(horizon and frame.num_players == 1 and 1 <= each / horizon < 2 * _FEW),
+            discount=1 - _HASTE / max(probes.length, 20) if is_alone else None,
+            max_return=None if probes.pays_early or frame.max_return < math.inf else _stake(game),
+            playout_steps=length if self._proves else 0.0,
+            keeps_tree=not (horizon or is_alone) and bool(each >= _WORTH_KEEPING * length),
+            bare_step=probes.bare_step,
+        )
+
+    def _horizon(self, game: SteppedGame, steps: float) -> tuple[int | None, Prospects | None]:
+        """Where playouts stop and how they are judged there, if each move gets so many steps."""
+        probes, players = self._probes, game.frame.num_players
+        if probes.reward_gap < probes.length / 2:
+            return _whole_rounds(
+                max(_LENGTH * math.sqrt(steps), 1.5 * probes.reward_gap), players
+            ), None
+        if estimate := probes.estimate(game, _stake(game)):
+            return _whole_rounds(_LENGTH_WITH_MATERIAL * math.sqrt(steps), players), estimate
+        if self._short_searches:
+            self._short_searches -= 1
+            return _whole_rounds(_LENGTH * math.sqrt(steps), players), None
+        return None, None
 
 
 def _suits(game: SteppedGame, setup: Setup) -> bool:

@@ -25,7 +25,7 @@ _DOUBT = 4  # games, for which the first guess at that agreement counts
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Prospects:
     """The first player's prospects in a simulator's position. They stay well short of a win."""
 
     weights: np.ndarray
@@ -73,13 +73,13 @@ class Material:
             agreement = (agreed + (3 if has_captures else -1)) / (len(self._ends) + _DOUBT)
             self._weights = weights if agreement >= _AGREEMENT else None
 
-    def estimate(self, simulator: Any, stake: float) -> Estimate | None:
+    def estimate(self, simulator: Any, stake: float) -> Prospects | None:
         """For a search from the simulator's position, if any material has been found."""
         if self._weights is None or len(counts := count(simulator.view(0))[0]) != len(
             self._weights
         ):
             return None
-        return Estimate(self._weights, float(counts @ self._weights), stake)
+        return Prospects(self._weights, float(counts @ self._weights), stake)
 
 
 def _weights(movers: np.ndarray, changes: np.ndarray) -> np.ndarray:

@@ -188,7 +188,9 @@ def prefer_proven(proofs: Proofs, tree: Tree, node: int, chosen: int, by_visits:
         return proven
     edge, proven_edge = edge_of(tree, node, chosen), edge_of(tree, node, proven)
     mover, value = tree.nodes[node].player, _value(proofs, tree, node, proven)
-    if value <= tree.lowest[mover] < tree.highest[mover] or proofs.lengths[proven_edge] < 0:
+    # Where every playout has lost as much, it is still better to lose later than for certain.
+    is_worst = value <= tree.lowest[mover] and (value < tree.highest[mover] or value < 0)
+    if is_worst or proofs.lengths[proven_edge] < 0:
         return chosen
     visits = tree.direct.visits[edge]
     is_better = value >= total_at(tree.direct, edge) / visits
