@@ -18,6 +18,7 @@ import sys
 import tempfile
 import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 from os import remove
 from pathlib import Path
 
@@ -394,6 +395,21 @@ def test_playouts_that_wait_for_an_evaluator_have_variables_of_their_own():
     envs = [begun(InAClassAttribute(9)), begun(InAClassAttribute(9))], [begun(Nim(9))] * 2
     found, plain = (agent.search_many(own) for agent, own in zip(agents, envs, strict=True))
     assert [each.visits.tolist() for each in found] == [each.visits.tolist() for each in plain]
+
+
+def test_searches_in_several_threads_leave_a_variable_as_it_was():
+    def search(env):
+        return [plan(env, playouts=50) for _ in range(10)]
+
+    envs, before = [begun(Noting(count, tally=TALLY)) for _ in range(3)], STEPS
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        with ThreadPoolExecutor(3) as threads:
+            assert len(list(threads.map(search, envs))) == 3
+    finally:
+        sys.setswitchinterval(interval)
+    assert before == STEPS
 
 
 def test_a_cache_lasts_through_a_search():

@@ -116,6 +116,8 @@ def test_playouts_end_where_no_observation_ever_comes_again():
     steps = []
 
     class Endless(Corridor):
+        allow_side_effects = True  # so that its copies can count
+
         def step(self, action):
             type(self).count()
             self.place = 2 * self.place % 10**15 + 1 + int(action)

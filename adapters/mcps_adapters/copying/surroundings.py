@@ -107,7 +107,8 @@ class Surroundings:
         """That of the copy in play, or before a search that of the real env."""
         if self._values:
             self._move_in()
-        values, files = [each.get() for each in self._state], self.effects.drafts.contents()
+        with Surroundings._lock if self._state else contextlib.nullcontext():
+            values, files = [each.get() for each in self._state], self.effects.drafts.contents()
         return Outside(values, files) if values or files else None
 
     def go_to(self, outside: Outside | None) -> None:
@@ -134,6 +135,8 @@ class Surroundings:
 
     def _hold(self, footprint: Footprint, dice: Dice, stack: contextlib.ExitStack) -> None:
         reach, self.effects.entropy = footprint.reach, dice.default
+        if footprint.state or footprint.growing:  # or the notes might be of another search's values
+            stack.enter_context(Surroundings._lock)
         notes = [Note(each, reach) for each in reach.variables if each not in footprint.growing]
         generators = [generator for note in notes for generator in note.generators]
         dice.borrow(generators + [TORCH_GENERATOR] * reach.uses_torch)

@@ -16,6 +16,7 @@ from logging import Logger
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
+from mcps_adapters.copying import sinks
 from mcps_adapters.reading.layers import through_conversions
 from mcps_envs.native.internals import CPUDispatcher
 
@@ -112,9 +113,10 @@ class Reach:
             for value in filter(gc.is_tracked, level):
                 if id(value) not in self._seen:
                     self._seen[id(value)], count = value, count + 1
-                    if issubclass(type(value), type | ModuleType | FunctionType):
+                    kind: Any = type(value)
+                    if issubclass(kind, type | ModuleType | FunctionType):
                         self._follow(value)
-                    elif not issubclass(type(value), CPUDispatcher | Logger):
+                    elif not (issubclass(kind, CPUDispatcher | Logger) or sinks.is_outlet(kind)):
                         holders.append(value)
             level = gc.get_referents(*holders)
 
