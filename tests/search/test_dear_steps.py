@@ -203,6 +203,28 @@ def test_material_guides_a_game_whose_end_no_playout_reaches():
     assert captures(Siege(300), 200, 12) >= 10
 
 
+class SiegeWithHistory(Siege):
+    """It shows its last four boards, of which none is there before the first move."""
+
+    def start(self):
+        super().start()
+        self.past = [[0, 0]] * 4
+
+    def move(self, mover, action):
+        gain = super().move(mover, action)
+        self.past = [self.pieces[:], *self.past[:3]]
+        return gain
+
+    def board(self):
+        return (np.arange(400)[:, None] < np.ravel(self.past)).astype(np.int8).reshape(20, 20, 8)
+
+
+@pytest.mark.filterwarnings("ignore:This env is so slow")
+def test_planes_of_history_are_no_material():
+    agent = ready("strong", env := SiegeWithHistory(300), seconds=400)
+    assert agent.decide(env).planner.game.pace.estimate.weights.tolist() == [1, -1] + [0] * 6
+
+
 def test_material_is_not_trusted_where_the_results_go_against_it():
     agent = ready("strong", env := Siege(4, prize=-1), seconds=400)
     paces = [agent.decide(env).planner.game.pace for _ in range(12)]

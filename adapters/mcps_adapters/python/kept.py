@@ -28,6 +28,7 @@ _MOST_BYTES = 2**26  # of the positions that one search keeps, and as many again
 _POSITION_BYTES, _STATE_BYTES = 1_000, 5_000  # besides their moves and their pickles
 _STEPS_FOR_A_SAVE = {"snapshot": 5, "hooks": 60}  # by route, where no clock may be asked
 _LONGEST_PATH = 32  # that a mark remembers. Beyond it, the mark saves the state instead.
+_DEAR_BARE_STEP = 0.4  # of a whole one
 _SEARCHES_BY_CHANCE = 16
 _NO_MOVES: np.ndarray = np.zeros(0, np.intp)
 
@@ -105,13 +106,7 @@ class KeptGame(SteppedGame):
         if not self._path:
             super().play(action)
             return
-        if position := self._path[-1].after.get(action):
-            self._path.append(position)
-            self._line.append(action)
-            if self._next_codes:
-                count_play(self._next_codes, action, self._codes or 0)
-            self._show(position)
-        elif not (position := self._play_anew(action)):
+        if not (position := self._go(action)):
             return
         position.arrivals += 1
         if self.pace.playout_steps and not position.is_examined and self._is_worth_a_look(position):
@@ -180,8 +175,18 @@ class KeptGame(SteppedGame):
     def _root_outcome(self) -> int:
         return self._first.outcome if self._first else -1
 
+    def _go(self, action: int) -> Position | None:
+        """Play from the end of the path. Return the new position, unless chance had a say in it."""
+        if not (position := self._path[-1].after.get(action)):
+            return self._play_anew(action)
+        self._path.append(position)
+        self._line.append(action)
+        if self._next_codes:
+            count_play(self._next_codes, action, self._codes or 0)
+        self._show(position)
+        return position
+
     def _play_anew(self, action: int) -> Position | None:
-        """Step the env. Return the new position, unless chance had a say in it."""
         parent, fingerprint = self._path[-1], self.simulator.copies.dice.fingerprint
         if action in parent.after:
             self._leave()
@@ -283,7 +288,8 @@ class KeptGame(SteppedGame):
     def _ends(self, action: int, path: list[Position]) -> bool:
         """Whether a move from the end of `path` is sure to end the game. If so, it is played.
 
-        It is first tried by a bare step, with no mask and no observation afterwards.
+        It is first tried by a bare step, with no mask and no observation afterwards, unless the
+        playouts are short and that saves little. They will then want the position soon.
         """
         position = path[-1]
         if action in position.after:
@@ -291,7 +297,7 @@ class KeptGame(SteppedGame):
                 return False
         elif action in position.going_on:
             return False
-        else:
+        elif not (self.pace.horizon and self.pace.bare_step > _DEAR_BARE_STEP):
             self._catch_up()
             self._check_time()
             self._env_at = None
@@ -299,7 +305,7 @@ class KeptGame(SteppedGame):
             if self.simulator.player != GAME_OVER:
                 position.going_on.add(action)
                 return False
-        self.play(action)
+        self._go(action)
         if self._path and self._path[-1].is_end:
             return True
         self._stand_at(path)

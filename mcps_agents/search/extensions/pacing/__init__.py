@@ -36,6 +36,7 @@ _LENGTH, _LENGTH_WITH_MATERIAL = 1.0, 0.4
 _HASTE = 0.1
 _SHORT_SEARCHES = 2
 _FEW = 6  # playouts for each legal move, below which the most visited move is a poor choice
+_MOST_CLOSING = 0.2  # of the time that is left as the playouts begin
 _WORTH_KEEPING = 4  # playouts for each legal move, below which to find the next root costs too much
 _ALIKE = 4  # games that must all have paid the same before a win is taken to pay that
 
@@ -68,7 +69,7 @@ class Pacing(Extension[Options]):
     def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
         game, budget, pace = planner.game, planner.budget, Pace()
         if isinstance(game, SteppedGame) and budget.is_only_timed() and _suits(game, planner.setup):
-            self._probes.run(game, budget)
+            self._probes.run(game, budget, self._short_searches > 0)
             game.set_pace(pace := self._pace(game, budget))
         for turns in planner.find(Turns):
             turns.is_on = pace.takes_turns
@@ -76,6 +77,9 @@ class Pacing(Extension[Options]):
             pace.max_return or pace.discount or (self._has_presumed and planner.follows_on)
         )
         inner()
+        if pace.horizon:  # short playouts see most of the traps that the solver would look for
+            most = _MOST_CLOSING * max(budget.deadline - budget.clock(), 0)
+            planner.closing_seconds = min(planner.closing_seconds, most)
 
     def choose(
         self,
@@ -148,6 +152,7 @@ class Pacing(Extension[Options]):
                 max(_LENGTH * math.sqrt(steps), 1.5 * probes.reward_gap), players
             ), None
         if estimate := probes.estimate(game, _stake(game)):
+            self._short_searches = 0
             return _whole_rounds(_LENGTH_WITH_MATERIAL * math.sqrt(steps), players), estimate
         if self._short_searches:
             self._short_searches -= 1

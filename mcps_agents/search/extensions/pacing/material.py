@@ -17,6 +17,7 @@ from mcps_envs.rules import GAME_OVER
 
 _MOST_ENTRIES, _MOST_COUNTS, _MOST_CELLS = 32, 256, 100_000
 _KINDS = np.array([*range(-8, 0), *range(1, 9)])  # of pieces, on a board that numbers them
+_FILLED = 2  # counts that rise from 0 in one move, which then only fills planes of history
 _RARE = 0.15  # of moves: a count that changes less often may go both ways, as that of kings does
 _ONE_SIDED = 0.4  # of a count's changes, by which one player's must outweigh the other's
 _IRREGULAR = 0.5  # the least deviation of a player's changes, over their mean
@@ -52,6 +53,8 @@ class Material:
         self._last, self._on_board = count(simulator.view(0))
         if self._first is None or len(self._first) != len(self._last):
             self._first, self._weights = self._last, None
+            # [a, b]: whether count b has always been what a was a move before, as history is
+            self._follows = np.ones((len(self._last),) * 2, bool)
             self._changes.clear()
             self._ends.clear()
 
@@ -61,13 +64,15 @@ class Material:
             if lead:
                 self._ends.append((self._last, lead))
         elif len(counts := count(simulator.view(0))[0]) == len(self._last):
-            self._changes.append((mover, counts - self._last))
+            if np.count_nonzero(counts[(self._last == 0) & self._on_board]) < _FILLED:
+                self._changes.append((mover, counts - self._last))
+            self._follows &= self._last[:, None] == counts
             self._last = counts
 
     def learn(self) -> None:
         if self._changes:
             movers, changes = map(np.array, zip(*self._changes, strict=True))
-            weights = _weights(movers, changes)
+            weights = _weights(movers, changes) * ~self._follows.any(0)
             has_captures = ((weights != 0) & self._on_board & (changes.sum(0) < 0)).any()
             agreed = sum(np.sign((end - self._first) @ weights * lead) for end, lead in self._ends)
             agreement = (agreed + (3 if has_captures else -1)) / (len(self._ends) + _DOUBT)
@@ -93,10 +98,6 @@ def _weights(movers: np.ndarray, changes: np.ndarray) -> np.ndarray:
     is_material &= np.abs(push) > _ONE_SIDED * size
     for side in sides:  # a stone that is placed with every move is no gain
         is_material &= side.std(0) >= _IRREGULAR * np.abs(side.mean(0))
-    # A plane of history repeats another's changes one move later, in the other player's turn.
-    changed = (changes != 0).astype(np.float32)
-    echoes, times = changed[:-1].T @ changed[1:], changed.sum(0)  # [earlier count, later count]
-    is_material &= ~((echoes >= 0.9 * times) & (echoes >= 0.5 * times[:, None])).any(0)
     smallest = np.where(changes != 0, np.abs(changes), np.inf).min(0)
     return np.where(is_material, np.sign(push) / np.minimum(smallest, 1), 0.0)
 
@@ -130,8 +131,8 @@ def _counts_in(array: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
             planes = array.reshape(height, -1).T
         else:
             planes = array.reshape(-1, depth)
-        sums = planes.sum(0, dtype=np.float64)
-        yield np.where(sums == len(planes), 0.0, sums), True  # a full plane is a flag
+        is_varied = (planes != planes[0]).any(0)  # an even plane shows a flag or a stock
+        yield planes.sum(0, dtype=np.float64) * is_varied, True
     elif array.ndim <= 1 and array.size <= _MOST_ENTRIES:
         yield array.ravel().astype(np.float64), False
     else:

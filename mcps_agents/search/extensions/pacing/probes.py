@@ -55,8 +55,10 @@ class Probes:
         known = game.frame.max_return
         return self._material.estimate(game.at_hand(), known if known < math.inf else stake or 1.0)
 
-    def run(self, game: SteppedGame, budget: Budget) -> None:
-        self._allowance += _LARGER_SHARE if self._evidence < _ENOUGH else _USUAL_SHARE
+    def run(self, game: SteppedGame, budget: Budget, is_in_the_dark: bool) -> None:
+        """If the search itself has nothing to go by, it can spare the time to look for material."""
+        is_urgent = self._evidence < _ENOUGH or (is_in_the_dark and _shows_material(game))
+        self._allowance += _LARGER_SHARE if is_urgent else _USUAL_SHARE
         if self._allowance < _LARGER_SHARE:
             return
         for name in ("_steps", "_seconds", "_mask_seconds", "_ends", "_rises", "_gains"):
