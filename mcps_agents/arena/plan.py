@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 from msgspec.structs import replace
 
+from mcps_adapters.hidden.trials import verdicts
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_agents.arena import fingerprints
 from mcps_agents.arena.log import PathLike
@@ -69,7 +70,9 @@ class Match:
         self.move_timeout = options.move_timeout
         if self.move_timeout is not None:
             self.move_timeout = checks.number("move_timeout", self.move_timeout, 0.001, 1e6)
+        self._verdicts = b""
         with fresh_env(frozen, 0) as env:
+            self._kind = type(env.unwrapped)
             self.settings = MatchSettings(
                 game=_describe_game(game, env),
                 budget=budget,
@@ -103,6 +106,7 @@ class Match:
         pair, openings = index // 2, self.settings.openings
         entropy = np.random.SeedSequence(self.settings.seed, spawn_key=[pair])
         env_seed, *player_seeds = entropy.generate_state(5).tolist()
+        self._verdicts = self._verdicts or verdicts.export(self._kind)
         return Fixture(
             match=number,
             index=index,
@@ -116,6 +120,7 @@ class Match:
             engine_timeout=self._engine_timeout,
             move_timeout=self.move_timeout,
             start_timeout=START_SECONDS,
+            verdicts=self._verdicts,
         )
 
 

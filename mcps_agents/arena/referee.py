@@ -13,6 +13,7 @@ import numpy as np
 
 from mcps_adapters.errors import EnvError
 from mcps_adapters.hidden import gate
+from mcps_adapters.hidden.trials import verdicts
 from mcps_adapters.reading.shared import TurnWatch
 from mcps_agents.agents.base import Agent
 from mcps_agents.agents.search_agent import SearchAgent
@@ -60,6 +61,8 @@ class Fixture:
     engine_timeout: float
     move_timeout: float | None
     start_timeout: float
+    verdicts: bytes = b""
+    """What experiments on the game have found, so that no worker repeats them."""
     script: Script | None = None
     """If given, the game follows it, and the record's `actions` are the players' answers."""
 
@@ -88,6 +91,7 @@ class Game:
 
     def __init__(self, fixture: Fixture, stack: ExitStack, announce: Announce | None) -> None:
         self._fixture, self._stack, self._announce = fixture, stack, announce
+        verdicts.adopt(fixture.verdicts)
         env = stack.enter_context(fresh_env(fixture.game, fixture.env_seed))
         self.session = open_game(env, fixture.opening, fixture.env_seed, fixture.max_moves)
         self._opening, self._answers = len(self.session.actions), list(self.session.actions)

@@ -1,6 +1,7 @@
 """Secrets are found by experiment, and open games are not mistaken for games with secrets."""
 
 import contextlib
+import dataclasses
 import logging
 import os
 import pickle
@@ -10,6 +11,7 @@ import tempfile
 import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import numpy as np
@@ -25,6 +27,7 @@ from mcps_agents import OpponentEnv, UCTAgent, make_agent, play_match, self_play
 from mcps_agents.arena import referee
 from mcps_agents.play.entrants import freeze
 from mcps_envs import GAME_OVER, GameEnv, Rules, new_state
+from mcps_envs.native.random import below
 from tests.adapters.toys import Hooks, Nim, PerfectTicTacToe, begun, gym, stock
 from tests.cli.ported import Rolls, RollsPort
 
@@ -218,6 +221,19 @@ def test_an_option_of_the_same_class_decides_and_each_is_tried_once(experiments)
     with refused(DEAL):
         search(env)
     assert len(experiments) == 2
+
+
+def test_the_workers_of_a_match_are_told_the_verdict(experiments):
+    class New(Nim):
+        pass
+
+    class Forgetful(ThreadPoolExecutor):
+        def submit(self, job, *arguments):  # each begins as in a new process
+            return super().submit(lambda: verdicts._by_kind.clear() or job(*arguments))
+
+    with Forgetful(1) as executor:
+        play_match(New, "uct:playouts=2", "random", games=2, executor=executor)
+    assert len(experiments) == 1
 
 
 def test_our_games_and_stock_envs_need_no_experiment(experiments):
@@ -573,7 +589,7 @@ WAR = Rules(legal_moves=war_moves, play=war_play)
 class War(GameEnv):
     name = "war"
 
-    def __init__(self, size=13, is_open=False):
+    def __init__(self, size=20, is_open=False):
         start = new_state(2, cards=(np.int8, (2, size)), moves=np.int64, bet=np.int64)
         super().__init__(WAR, start, 2, spaces.Box(0, 51, (2, size), np.int8), {})
         self.is_open = is_open
@@ -585,11 +601,40 @@ class War(GameEnv):
         return state.cards[[player, 1 - player if self.is_open else player]]
 
 
-@pytest.mark.parametrize("size", [4, 20])
+@pytest.mark.parametrize("size", [2, 20])
 def test_a_compiled_deal_of_any_size(size):
     with refused(DEAL):
         search(begun(War(size)))
     assert search(begun(War(size, is_open=True))).route == "compiled"
+
+
+def war_observe(state, player, planes):
+    planes[0] = state.cards[player]
+
+
+def war_redraw(state, player, rng):
+    for place in range(state.cards.shape[1] - state.kept):
+        state.cards[1 - player, place] = below(rng, 52)
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_compiled_redraw_must_leave_no_card(kept):
+    class Redrawn(GameEnv):
+        name = "war"
+
+        def __init__(self):
+            start = new_state(2, cards=(np.int8, (2, 2)), moves=np.int64, bet=np.int64, kept=int)
+            start.kept = kept
+            super().__init__(REDRAWN, start, 2, spaces.Box(0, 51, (1, 2), np.int8), {})
+
+        def deal(self, state, rng):
+            state.cards[:] = rng.integers(52, size=(2, 2))
+
+    with refused(f"{DEAL}.*redraws too little") if kept else contextlib.nullcontext():
+        assert search(begun(Redrawn())).route == "compiled"
+
+
+REDRAWN = dataclasses.replace(WAR, observe=war_observe, resample_hidden=war_redraw)
 
 
 @pytest.mark.parametrize("make", [War, lambda: Tricks(SHUFFLES["Random"], False)])

@@ -1,7 +1,7 @@
 """The route `compiled`: a `GameEnv` is searched in its own rules."""
 
 from mcps_adapters.compiled.root import CompiledRoot
-from mcps_adapters.hidden.secrets import Kind
+from mcps_adapters.hidden.secrets import BY_THE_RULES, Kind
 from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.reading.unwrapping import Unwrapped
 from mcps_envs import Coding, GameEnv
@@ -17,7 +17,9 @@ def offer(found: Unwrapped, options: RouteOptions, memory: Memory) -> Offer | Re
     return refusal(position, options) or Offer(
         lambda: root_of("compiled", position, found.env, options),
         copies=[found.base],
-        redraws=redrawn_in(position, options),
+        redraws=(redraws := redrawn_in(position, options)),
+        plays=found.base if redraws else None,
+        cover=BY_THE_RULES,
     )
 
 

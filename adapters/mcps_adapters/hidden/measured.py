@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium
 
 from mcps_adapters.hidden.declared import games_of_open_spiel
-from mcps_adapters.hidden.secrets import DEAL, MOVE, Cover, Kind, Secret
+from mcps_adapters.hidden.redraws import has_redraw
+from mcps_adapters.hidden.secrets import BY_THE_RULES, DEAL, MOVE, Cover, Kind, Secret
 from mcps_adapters.hidden.trials import verdicts
 from mcps_adapters.hidden.trials.verdicts import Verdict
 from mcps_adapters.reading.layers import (
@@ -32,7 +33,7 @@ _EVIDENCE = (
 
 
 def in_compiled_game(env: object) -> Iterator[Secret]:
-    if isinstance(env, GameEnv) and type(env) not in GAMES.values():
+    if isinstance(env, GameEnv) and type(env) not in GAMES.values() and not has_redraw(env):
         advice = f"Give the rules of {name_of(env)} resample_hidden. Or else: "
         for secret in _secrets(env, verdicts.of_rules(env), Cover()):
             yield secret._replace(kind=Kind.STATE, advice=secret.advice + advice)
@@ -52,7 +53,10 @@ def in_play(env: Any, cover: Cover) -> Iterator[Secret]:
     """What a whole env keeps from its players, and a search with this cover would still see."""
     core, as_shipped = peel(env)
     *_, base = stack = [*through_conversions(core)]
-    if home_of(base.step) == "mcps_agents":  # whose opponent keeps nothing from the learner
+    is_compiled = isinstance(base, GameEnv) and base.rules_hide_anything()
+    if cover is BY_THE_RULES or (is_compiled and cover.name.endswith(".resample_hidden")):
+        yield from _secrets(base, verdicts.of_rules(base), BY_THE_RULES)
+    elif home_of(base.step) == "mcps_agents":  # whose opponent keeps nothing from the learner
         yield from in_play(base.game, Cover()) if cover == Cover() else ()
     elif cover.redraw or cover.names or not _is_known(stack, as_shipped):
         yield from _secrets(core, verdicts.of_copies(core, cover), cover)
@@ -80,7 +84,7 @@ def _are_known(kinds: tuple[type, ...]) -> bool:
 def _secrets(env: object, verdict: Verdict, cover: Cover) -> Iterator[Secret]:
     if verdict.finding:
         yield _described(name_of(env), *verdict.finding, cover)
-    elif verdict.failure and not (cover.redraw or cover.names):
+    elif verdict.failure and not (cover.redraws or cover.names):
         yield from _in_doubt(env, verdict.failure)
     elif not verdict.is_thorough:
         _warn(env, "it is too slow for more than a few trial games")
@@ -90,11 +94,11 @@ def _described(holder: str, what: str, names: tuple[str, ...], cover: Cover) -> 
     advice = _EVIDENCE
     if names:
         advice += f"They differed in {', '.join(names)}. "
-    if cover.redraw or cover.names:
+    if cover.redraws or cover.names:
         advice += f"So {cover.name} redraws too little. "
     if what == MOVE:
         advice += "If all move at once, use its parallel form. "
-    is_dealt = what == DEAL and names and not cover.redraw
+    is_dealt = what == DEAL and names
     names = (*cover.names, *names) if is_dealt else ()
     return Secret(Kind.MOVES if what == MOVE else Kind.STATE, holder, what, advice, names)
 

@@ -39,3 +39,11 @@ class Cover(NamedTuple):
     redraw: Callable[[Any, np.random.Generator], object] | None = None
     names: tuple[str, ...] = ()  # of the attributes whose real values it never reads
     reads: Callable[[Any], bytes] | None = None  # all that it takes from the env, if not the whole
+
+    @property
+    def redraws(self) -> bool:
+        return self.redraw is not None or self is BY_THE_RULES
+
+
+BY_THE_RULES = Cover("rules", "its resample_hidden")
+"""That of a compiled game whose rules redraw."""

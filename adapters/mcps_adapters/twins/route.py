@@ -4,7 +4,7 @@ import gymnasium
 
 from mcps_adapters import twins
 from mcps_adapters.compiled import route as compiled
-from mcps_adapters.hidden.secrets import Cover, Kind
+from mcps_adapters.hidden.secrets import BY_THE_RULES, Cover, Kind
 from mcps_adapters.offers import Memory, Offer, Refusal, RouteOptions
 from mcps_adapters.reading.layers import stock_gymnasium
 from mcps_adapters.reading.stock import facts
@@ -53,5 +53,5 @@ def offer_port(port: ports.Port, env: ports.Ported, options: RouteOptions) -> Of
 
     redraws = compiled.redrawn_in(first, options)
     cover = Cover(port.read, reads=lambda copy: port.state(copy, first).tobytes())
-    plays = None if redraws else env
+    plays, cover = (game, BY_THE_RULES) if redraws else (env, cover)
     return compiled.refusal(first, options) or Offer(open_root, [env], redraws, (), plays, cover)

@@ -90,7 +90,7 @@ class Shuffler:
                     continue
                 allowed = self._allowed_at(place)
                 # A card may be ruled out only beside the real others, as when a sum is shown.
-                if all(each[place] in allowed for each in fitting):
+                if all(self._fits_as_well(each, place, allowed) for each in fitting):
                     self.known[place] = allowed
                 else:
                     entangled.add(place)
@@ -128,6 +128,14 @@ class Shuffler:
             middle = (low + high) // 2
             low, high = (middle, high) if self._play(dict(changes[:middle])) else (low, middle)
         return changes[low][0]
+
+    def _fits_as_well(
+        self, dealt: dict[Place, Hashable], place: Place, allowed: frozenset[Hashable]
+    ) -> bool:
+        """Whether a deal has an allowed card in this place, or could have by reordering a hand."""
+        others = (other for other in dealt if other[0] == place[0] and dealt[other] in allowed)
+        swaps = ({place: dealt[other], other: dealt[place]} for other in others)
+        return dealt[place] in allowed or any(self._play(dealt | swap) for swap in swaps)
 
     def _allowed_at(self, place: Place) -> frozenset[Hashable]:
         pile = next(pile for places, pile in self._piles if place in places)

@@ -84,7 +84,7 @@ class Experiment:
                         self._try(pair, _SHORT)
             self._rounds += 1
         self._rounds += _LEAST_ROUNDS * (not sources)
-        return Finding(self._what, tuple(self._names)) if self._what else None
+        return Finding(self._what, tuple(sorted(self._names))) if self._what else None
 
     def _is_done(self) -> bool:
         """After a first finding it goes on only to complete the names."""
@@ -170,12 +170,12 @@ class Experiment:
         names = [*cover.names, *self._names] if pair.what != MOVE else []
         if cover.reads and len({cover.reads(each.resume(0).env) for each in saved}) == 1:
             self._tally["covered"] += 1
-        elif not differ(_with_same(saved, names), redraws=cover.redraw is not None):
-            is_covered = cover.redraw or names
+        elif not differ(_with_same(saved, names), redraws=cover.redraws):
+            is_covered = cover.redraws or names
             self._tally["covered" if is_covered else "harmless order" * is_order] += 1
         elif not is_order or self._order_matters():
             self._what = self._what if self._what and pair.what != MOVE else pair.what
-            if is_copied and pair.what != MOVE and not cover.reads:
+            if is_copied and pair.what != MOVE and not (cover.reads or cover.redraws):
                 self._names += _culprits(saved, names, differ)
 
     def _order_matters(self) -> bool:
@@ -203,8 +203,8 @@ class Experiment:
             ends = {}
             for side in (0, 1) if sample % 2 else (1, 0):
                 game = positions[side].resume(int(self._rng.integers(2**31)))
-                if redraws and self._cover.redraw:
-                    self._cover.redraw(game.env, self._rng)
+                if redraws:
+                    game.redraw(self._cover, self._rng)
                 before, length = has_chance or game.chance(), parting.parted - parting.moved
                 ends[side] = self._follow(game, script + parting.moved, length, timed=False)[-1]
                 has_chance = has_chance or game.chance() != before
@@ -256,10 +256,12 @@ def _culprits(
     positions: list[Saved], named: list[str], differ: Callable[[list[Saved]], bool]
 ) -> list[str]:
     """The fewest attributes, besides the named ones, that make two positions part."""
-    paths = attributes.differing(*(each.resume(0).digests() for each in positions))
-    suspects = [
-        *dict.fromkeys(attributes.name_of(p) for p in paths if not attributes.is_named(p, named))
-    ]
+    own, other = (each.resume(0) for each in positions)
+    agents = getattr(own.env, "possible_agents", ())
+    paths = attributes.differing(own.digests(), other.digests())
+    new = (path for path in paths if not attributes.is_named(path, named))
+    # What one agent keeps from the others, they are likely to keep too.
+    suspects = sorted({attributes.name_of(p[:-1] if p[-1] in agents else p) for p in new} - {""})
     if differ(_with_same(positions, [*named, *suspects])):
         return []  # it is kept elsewhere
     for name in suspects[: 12 * (len(suspects) > 1)]:

@@ -23,6 +23,7 @@ from mcps_adapters.copying.variables import PLAYING, Reach, Variable
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path
+from mcps_adapters.hidden.secrets import Cover
 from mcps_adapters.hidden.trials.streams import StreamDice, generator_of
 from mcps_adapters.hidden.trials.views import Turn, View
 from mcps_adapters.reading import stock, turns
@@ -56,6 +57,10 @@ class Game(ABC):
 
     @abstractmethod
     def reseed(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def redraw(self, cover: Cover, rng: np.random.Generator) -> None:
+        """As a search with this cover does before each playout."""
 
     @abstractmethod
     def chance(self) -> object:
@@ -114,6 +119,10 @@ class CompiledGame(Game):
 
     def reseed(self, seed: int) -> None:
         self._rng.state = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+
+    def redraw(self, cover: Cover, rng: np.random.Generator) -> None:
+        if cover.redraws:
+            self.env.compiled_start().rules.redraw(self._state.base, *self.turn.views, self._rng)
 
     def chance(self) -> object:
         return self._rng.state
@@ -255,6 +264,10 @@ class CopiedGame(Game):
     def reseed(self, seed: int) -> None:
         is_hooked = definer(self.env, *HOOKS) is not None
         self._dice.reseed(_seeds(seed), self._dice.strangers_in(self.env) if is_hooked else ())
+
+    def redraw(self, cover: Cover, rng: np.random.Generator) -> None:
+        if cover.redraw:
+            cover.redraw(self.env, rng)
 
     def chance(self) -> object:
         return self._dice.fingerprint()

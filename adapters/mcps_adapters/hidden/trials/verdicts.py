@@ -5,12 +5,14 @@ import datetime
 import functools
 import inspect
 import os
+import pickle
 import re
 import uuid
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
@@ -19,7 +21,7 @@ from mcps_adapters.copying.chance import Dice
 from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path
 from mcps_adapters.hidden.redraws import collects_moves
-from mcps_adapters.hidden.secrets import DEAL, Cover
+from mcps_adapters.hidden.secrets import BY_THE_RULES, DEAL, Cover
 from mcps_adapters.hidden.trials import games, resets
 from mcps_adapters.hidden.trials.experiment import Experiment, Finding
 from mcps_adapters.hidden.trials.pairs import chosen
@@ -46,6 +48,14 @@ class Verdict(NamedTuple):
     """Whether the options of `reset` may replace the deal."""
 
 
+class _Kind(NamedTuple):
+    base: type
+    wrappers: tuple[type, ...]
+    is_flagged: bool
+    cover: Hashable = None
+    details: Hashable = None  # a compiled game's arguments, or the names of an env's attributes
+
+
 class _Known(NamedTuple):
     verdict: Verdict
     digests: dict[Path, Hashable]  # of what an env must agree in, for the verdict to hold
@@ -54,17 +64,18 @@ class _Known(NamedTuple):
         return not self.digests or attributes.digests_at(env, self.digests) == self.digests
 
 
-_by_kind: dict[Hashable, list[_Known]] = {}
+_by_kind: dict[_Kind, list[_Known]] = {}
 _by_env: dict[int, dict[Hashable, _Known]] = {}
 _given: dict[int, object] = {}  # by an env's id, the last deal that came from its options
 
 
 def of_rules(game: GameEnv) -> Verdict:
-    """That of a compiled game."""
-    kind: Any = type(game), game.arguments_as_text(), is_flagged(game)
+    """That of a compiled game, after its own redraw if it has one."""
+    kind = _Kind(type(game), (), is_flagged(game), details=game.arguments_as_text())
     if kind not in _by_kind:
         with contextlib.suppress(Exception):  # its first deal compiles here, and so only once
-            games.CompiledGame(game, game.compiled_start().state, None, 0).observation(0)
+            trial = games.CompiledGame(game, game.compiled_start().state, None, 0)
+            trial.redraw(_cover_of(game), np.random.default_rng(0))
         verdict = _isolated(functools.partial(_try_rules, game))
         _known(kind).append(_Known(verdict, {}))
     return _by_kind[kind][0].verdict
@@ -73,12 +84,12 @@ def of_rules(game: GameEnv) -> Verdict:
 def of_copies(env: object, cover: Cover) -> Verdict:
     """That of any other env, as its players see it through all its wrappers."""
     stack = [*through_conversions(env)]
-    kind = tuple(map(type, stack)), is_flagged(env), cover.key
+    kind = _Kind(type(stack[-1]), tuple(map(type, stack[:-1])), is_flagged(env), cover.key)
     if (seen := _by_env.get(key := id(stack[-1]))) is None:
         seen = _by_env[key] = {}
         weakref.finalize(stack[-1], lambda: (_by_env.pop(key, None), _given.pop(key, None)))
     if kind not in seen or not seen[kind].holds_for(env):
-        known = _known((kind, frozenset(vars(stack[-1]))))
+        known = _known(kind._replace(details=frozenset(vars(stack[-1]))))
         if (match := next((each for each in known if each.holds_for(env)), None)) is None:
             verdict = _isolated(functools.partial(_try_copies, env, cover))
             match = _Known(verdict, attributes.digests_at(env, verdict.options | verdict.switches))
@@ -88,6 +99,17 @@ def of_copies(env: object, cover: Cover) -> Verdict:
         seen[kind] = _Known(match.verdict, attributes.digests_at(env, match.verdict.switches))
     verdict = seen[kind].verdict
     return verdict._replace(finding=None) if _was_given(env, key, verdict) else verdict
+
+
+def export(kind: type) -> bytes:
+    """What is known of envs of this class, so that another process need not try them again."""
+    known = {key: each for key, each in _by_kind.items() if key.base is kind and not key.cover}
+    return cloudpickle.dumps(known) if any(known.values()) else b""
+
+
+def adopt(exported: bytes) -> None:
+    for key, known in pickle.loads(exported).items() if exported else ():
+        _by_kind[key] = _by_kind.get(key) or known
 
 
 def is_flagged(env: object) -> bool:
@@ -106,7 +128,7 @@ def may_deal(env: object) -> bool:
     return bool(is_named or Dice().strangers_in(env) or not resets.has_drawn_nothing(env))
 
 
-def _known(kind: Hashable) -> list[_Known]:
+def _known(kind: _Kind) -> list[_Known]:
     if len(_by_kind) >= _MOST_KINDS and kind not in _by_kind:
         _by_kind.clear()
     return _by_kind.setdefault(kind, [])
@@ -133,8 +155,12 @@ def _isolated(experiment: Callable[[], Verdict]) -> Verdict:
         return Verdict(failure=str(error))
 
 
+def _cover_of(game: GameEnv) -> Cover:
+    return BY_THE_RULES if game.rules_hide_anything() else Cover()
+
+
 def _try_rules(game: GameEnv) -> Verdict:
-    experiment = Experiment(games.compiled_dealer(game), Cover(), True, is_flagged(game))
+    experiment = Experiment(games.compiled_dealer(game), _cover_of(game), True, is_flagged(game))
     return Verdict(experiment.run(), is_thorough=experiment.is_thorough)
 
 
@@ -143,7 +169,7 @@ def _try_copies(env: Any, cover: Cover) -> Verdict:
     games.carry_variables(env)
     real, start = attributes.digests(env, deep=True), resets.infer_start(env)
     dealer = games.copying_dealer(env, start.options)
-    steady, table = _steady(dealer), attributes.table(env, deep=True)
+    steady, table = _steady(dealer, cover), attributes.table(env, deep=True)
     options = frozenset(path for path in steady if real.get(path, ...) == steady[path])
     options -= _identifiers(table) | start.set_by_options
     switches = frozenset(
@@ -159,7 +185,7 @@ def _try_copies(env: Any, cover: Cover) -> Verdict:
     )
 
 
-def _steady(dealer: games.Dealer) -> dict[Path, Hashable]:
+def _steady(dealer: games.Dealer, cover: Cover) -> dict[Path, Hashable]:
     """What a few games agree in. The env so compiles what it must, before any clock starts."""
     rng, tables = np.random.default_rng(0), []
     for seed in range(4):
@@ -169,6 +195,8 @@ def _steady(dealer: games.Dealer) -> dict[Path, Hashable]:
                 if game.turn.views:
                     game.step(chosen(game.turn, rng.random()))
                     tables.append(game.digests(deep=True))
+    with contextlib.suppress(Exception):  # it may be written for another player
+        dealer.by_seed(0).redraw(cover, rng)
     return dict(set.intersection(*(set(table.items()) for table in tables)))
 
 
