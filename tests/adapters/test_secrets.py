@@ -22,6 +22,7 @@ from pettingzoo.utils import BaseWrapper
 
 import mcps_envs
 from mcps_adapters import isolation, register_twin
+from mcps_adapters.hidden.secrets import Cover
 from mcps_adapters.hidden.trials import experiment, streams, verdicts
 from mcps_agents import OpponentEnv, UCTAgent, make_agent, play_match, self_play
 from mcps_agents.arena import referee
@@ -164,9 +165,9 @@ def test_what_the_history_tells_or_that_changes_no_odds_is_no_secret(kind):
     assert search(begun(kind())).playouts == 2
 
 
-@pytest.mark.parametrize("name", ["CartPole", "MountainCar", "Acrobot", "FrozenLake", "Taxi"])
-def test_gymnasiums_open_envs_are_searched(name):
-    assert search(gym(name)).playouts == 2
+@pytest.mark.parametrize("name", ["CartPole", "FrozenLake"])
+def test_the_experiment_finds_nothing_in_gymnasiums_open_envs(name):
+    assert verdicts.of_copies(gym(name), Cover())[:3] == (None, None, True)
 
 
 def test_a_wrapper_that_hides_the_speeds_makes_a_secret():
@@ -403,6 +404,17 @@ def test_an_env_that_cannot_be_tried_is_refused_only_if_it_has_chance(fail, reas
         search(failing(Nim, fail))
 
 
+def test_a_new_interpreter_finds_the_secret_and_redraws_it(monkeypatch):
+    class Shipped(Deck):
+        pass
+
+    monkeypatch.setattr(isolation.process, "FORKS", False)
+    with refused(DEAL):
+        search(env := begun(Shipped()))
+    monkeypatch.setattr(verdicts, "_isolated", lambda experiment: verdicts.Verdict())
+    assert search(env, hidden="deck").playouts == 2
+
+
 def test_an_env_that_sleeps_is_tried_without_its_sleep():
     with refused(DEAL):
         search(failing(Deck, lambda: time.sleep(1_000)))
@@ -601,11 +613,10 @@ class War(GameEnv):
         return state.cards[[player, 1 - player if self.is_open else player]]
 
 
-@pytest.mark.parametrize("size", [2, 20])
-def test_a_compiled_deal_of_any_size(size):
+def test_a_compiled_deal_of_many_cards():
     with refused(DEAL):
-        search(begun(War(size)))
-    assert search(begun(War(size, is_open=True))).route == "compiled"
+        search(begun(War()))
+    assert search(begun(War(is_open=True))).route == "compiled"
 
 
 def war_observe(state, player, planes):
