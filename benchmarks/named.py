@@ -54,8 +54,8 @@ def report(name: str, label: str, player: Player, episodes: int) -> None:
         moves += len(seen) - 1
     error, seconds = np.std(returns, ddof=1) / episodes**0.5, sum(os.times()[:4]) - start
     print(
-        f"{name:16} {label:14} {np.mean(returns):5.2f} ± {error:.2f}, {moves / episodes:4.1f} moves, "
-        f"{seconds / moves:.2f} CPU s a move",
+        f"{name:16} {label:14} {np.mean(returns):5.2f} ± {error:.2f}, "
+        f"{moves / episodes:4.1f} moves, {seconds / moves:.2f} CPU s a move",
         flush=True,
     )
 

@@ -52,7 +52,11 @@ def test_files_stay_as_they_were_while_the_function_sees_its_own_writes(tmp_path
         (tmp_path / "new" / "deep" / "file").write_text("new")
         (tmp_path / "gone").unlink()
         os.rename(tmp_path / "moved", tmp_path / "there")
-        shutil.rmtree(tmp_path / "old")
+        for _ in range(2):
+            shutil.rmtree(tmp_path / "old")
+            assert not (tmp_path / "gone").exists() and not (tmp_path / "old" / "inner").exists()
+            os.makedirs(tmp_path / "old")
+            (tmp_path / "old" / "inner").write_text("new")
         print("row", file=log, flush=True)
         with sqlite3.connect(tmp_path / "base") as connection:
             connection.execute("CREATE TABLE games (score)")

@@ -8,6 +8,7 @@ here, and only `landlock.py` stops it.
 import contextlib
 import functools
 import gc
+import itertools
 import os
 import sys
 import tempfile
@@ -97,6 +98,8 @@ class _Shadows:
     def __init__(self, folder: Path) -> None:
         self._inside, self.temporary = f"{folder}{os.sep}", str(folder / "temporary")
         self._root, self._stat = folder / "shadows", os.stat
+        self._count = itertools.count()
+        self._removed: set[str] = set()  # the shadows of what must seem to be gone
         os.mkdir(self.temporary)
 
     def open(self, real: Callable, file: object, mode: str = "r", *more: Any, **named: Any) -> Any:
@@ -117,18 +120,19 @@ class _Shadows:
         return connection
 
     def read(self, real: Callable, path: object = ".", **named: Any) -> Any:
-        return real(path if self._exists(path) else self._to_read(path), **named)
+        return real(path if self._is_there(path) else self._to_read(path), **named)
 
     def mkdir(self, real: Callable, path: object, *more: int, **named: Any) -> None:
-        if self._exists(path):
+        if self._is_there(path):
             raise FileExistsError(17, "File exists", path)
         real(self._to_write(path, keeps=False), *more, **named)
 
     def remove(self, real: Callable, path: object, dir_fd: int | None = None) -> None:
         note("remove", path)
         if dir_fd is None:
-            with contextlib.suppress(OSError):
-                real(self._shadow(path) or path)
+            self._removed |= {shadow} if (shadow := self._shadow(path)) else set()
+            with contextlib.suppress(OSError):  # a folder may still be full, so it is moved away
+                os.rename(shadow or path, f"{self._inside}removed-{next(self._count)}")  # type: ignore[arg-type]
 
     def rename(self, real: Callable, src: object, dst: object) -> None:
         real(self._to_write(src, keeps=True), self._to_write(dst, keeps=False))
@@ -172,8 +176,19 @@ class _Shadows:
         except (OSError, ValueError):
             return False
 
+    def _is_removed(self, path: object) -> bool:
+        shadow = self._shadow(path) if self._removed else None
+        places = [Path(shadow), *Path(shadow).parents] if shadow else ()
+        return not self._removed.isdisjoint(map(str, places))
+
+    def _is_there(self, path: object) -> bool:
+        """Whether the real file exists, and has not been removed here."""
+        return self._exists(path) and not self._is_removed(path)
+
     def _to_read(self, path: object) -> object:
         shadow = self._shadow(path)
+        if self._is_removed(path):
+            return shadow
         if shadow and self._exists(shadow) and not (os.path.isdir(shadow) and self._exists(path)):
             return shadow
         return path
@@ -186,7 +201,9 @@ class _Shadows:
         if verb:
             note(verb, os.path.abspath(os.fsdecode(path)))
         os.makedirs(os.path.dirname(shadow), exist_ok=True)
-        is_new = keeps and not self._exists(shadow) and os.path.isfile(path)
+        is_new = (
+            keeps and not self._exists(shadow) and os.path.isfile(path) and self._is_there(path)
+        )
         if is_new and self._stat(path).st_size <= LARGEST_COPY:
             content = Path(path).read_bytes()
             Path(shadow).write_bytes(content)
