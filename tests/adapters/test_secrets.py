@@ -176,6 +176,23 @@ def test_a_wrapper_that_hides_the_speeds_makes_a_secret():
         search(begun(env))
 
 
+def test_a_float_that_is_shown_only_after_the_first_move_is_a_secret():
+    class Drift(gymnasium.Env):
+        action_space, observation_space = spaces.Discrete(2), spaces.Box(-np.inf, np.inf, (1,))
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.place = self.np_random.uniform(-0.1, 0.1)
+            return np.zeros(1), {}
+
+        def step(self, action):
+            self.place += 2 * action - 1
+            return np.array([self.place]), -abs(self.place), False, False, {}
+
+    with refused(DEAL):
+        search(begun(Drift()))
+
+
 def test_a_wrapped_game_of_pettingzoo_is_searched():
     class Wrapper(BaseWrapper):
         def step(self, action):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -101,7 +102,8 @@ class Rounding:
     def explains(self, games: Sequence[Game], partings: Sequence[Turn]) -> bool:
         """Whether two states differ only a little, in floats, and their views then jump apart.
 
-        A speed that is not observed at all is different: it parts the views by small degrees.
+        A speed that is not observed at all is different. It parts the views by small degrees, and
+        one that is shown late parts them by its own gap exactly.
         """
         own, other = (game.table(deep=True) for game in games)
         paths = attributes.differing(*(game.digests(deep=True) for game in games))
@@ -111,7 +113,8 @@ class Rounding:
             if one is None or two is None or one.shape != two.shape:
                 return False
             gaps[path] = abs(one - two)
-        if not gaps or _float_jump(*partings) < max(gap.max() for gap in gaps.values()) / 2:
+        jump, widest = _float_jump(*partings), max((g.max() for g in gaps.values()), default=0)
+        if not gaps or jump < widest / 2 or math.isclose(jump, widest, rel_tol=1e-4):
             return False
         ranges = self._ranges
         return all(np.all(gaps[path] <= _FINEST_SHARE * ranges.get(path, 0)) for path in paths)
