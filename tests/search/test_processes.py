@@ -89,6 +89,30 @@ def test_an_error_in_a_helper_reaches_the_caller(threads):
         agent.act(started(Race(30)))
 
 
+SEEN = {}
+
+
+class Caching(Race):
+    allow_side_effects = False
+
+    def move(self, mover, action):
+        SEEN[self.total, action] = True
+        self.total += action + 1
+
+    def step(self, action):
+        self.move(0, action)
+        self.agent_selection = self.agents[self.agent_selection == "first"]
+
+    def observe(self, agent):
+        return {"observation": self.board(), "action_mask": np.ones(3, np.int8)}
+
+
+def test_threads_are_refused_where_they_would_wait_for_each_other(threads):
+    agent = make_agent("uct:playouts=20,horizon=5,processes=2,allow_peeking=true", executor=threads)
+    with pytest.raises(ValueError, match="threads cannot share"):
+        agent.act(started(Caching(10**6)))
+
+
 def test_bad_and_idle_options_are_named(threads):
     with pytest.raises(TypeError, match="Executor"):
         make_agent("uct", executor=4)

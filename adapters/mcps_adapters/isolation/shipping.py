@@ -1,5 +1,6 @@
 """Pickling a function for a new interpreter, with the envs that it holds as they are now."""
 
+import copy
 import io
 import threading
 from types import FunctionType, MethodType
@@ -28,6 +29,11 @@ class _Pickler(cloudpickle.Pickler):
             return object.__new__, (kind,), vars(value), None, None, _fill
         if isinstance(value, caches.Cache) and isinstance(value.__wrapped__, MethodType):
             return caches.new_cache, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, str):  # of a subclass, such as the path of a font
+            try:
+                copy.copy(value)
+            except TypeError:  # it pickles, but could not be made again
+                return str, (str.__str__(value),)
         if kind in _LOCKS:
             return _new_lock, (_LOCKS[kind] is threading.RLock,)
         if isinstance(value, io.IOBase) and isinstance(name := getattr(value, "name", 0), str):

@@ -45,10 +45,13 @@ class Globals(NamedTuple):
                     pickles[module.__name__, name] = data
         return cls((_INTERPRETER, os.getpid()), pickles)
 
+    def is_at_home(self) -> bool:
+        return self.home == (_INTERPRETER, os.getpid())
+
     def adopt(self) -> None:
         """Give this process the same values, unless it is the one that they are from."""
         global _adopted
-        if self.home == (_INTERPRETER, os.getpid()) or self == _adopted:
+        if self.is_at_home() or self == _adopted:
             return
         for (module, name), data in self.pickles.items():
             with contextlib.suppress(ImportError):  # then the env's class comes with its globals

@@ -20,7 +20,7 @@ from mcps_adapters.errors import CopyError
 from mcps_adapters.python.game import SteppedGame
 from mcps_adapters.python.pace import Pace
 from mcps_adapters.python.parcel import Globals, Parcel
-from mcps_adapters.python.root import PythonRoot
+from mcps_adapters.python.root import CopiedRoot, PythonRoot
 from mcps_adapters.root import Root
 from mcps_agents.jobs import pool
 from mcps_agents.search import reading
@@ -128,7 +128,13 @@ class Processes(Extension[Options]):
         except Exception as error:
             error.add_note("This came from a helper process. With processes=1 there is none.")
             raise
-        if any(sample != _sample(root) for sample in samples):
+        if any(is_here for is_here, _ in samples) and _borrows_variables(root):
+            raise ValueError(
+                "This env uses globals or class attributes, which threads cannot share in one "
+                "search. Give the agent an executor that has processes, or none."
+            )
+        own = _sample(root)
+        if any(sample != own for _, sample in samples):
             raise CopyError(
                 "In another process, a copy of this env does not play as it does here. It may keep "
                 "its game in globals or native objects. Search it with processes=1."
@@ -204,6 +210,12 @@ def _in_python(root: Root) -> PythonRoot:
     return root
 
 
+def _borrows_variables(root: PythonRoot) -> bool:
+    """Such a search holds a lock, for which a helper in the same process would wait for ever."""
+    footprint = isinstance(root, CopiedRoot) and root.simulator.copies.surroundings.footprint
+    return bool(footprint and footprint.reach.variables)
+
+
 def _add(planner: TreePlanner, found: Findings) -> None:
     tree, frame = planner.tree, planner.frame
     make_wide(tree)  # the narrow form holds only small whole numbers exactly
@@ -237,19 +249,26 @@ def _put_back(job: Job, searcher: "Searcher") -> None:
         _searchers.pop(token, None)
 
 
-def _sample_game(job: Job) -> list[object]:
+def _sample_game(job: Job) -> tuple[bool, list[object]]:
+    """Also tell whether this helper is only a thread of the searching process."""
     searcher = _take_searcher(job)
     root = _in_python(searcher.router.open_parcel(job.parcel))
     searcher.prepare(root)
     _put_back(job, searcher)
-    return _sample(root)
+    return job.globals.is_at_home(), _sample(root)
 
 
 def _sample(root: PythonRoot) -> list[object]:
     """What comes of a few moves, with seeded chance."""
     simulator, rng, seen = root.simulator, np.random.default_rng(0), list[object]()
     with simulator.searching():
-        simulator.restart(rng)
+        if isinstance(root, CopiedRoot):  # one seed for all, as a copy may have fewer generators
+            copies = root.simulator.copies
+            env = copies.fresh(lambda: 0)
+            copies.dice.reseed(lambda: 0, copies.dice.strangers_in(env))
+            root.simulator.take_up(env)
+        else:
+            simulator.restart(rng)
         while len(seen) < _COMPARED_MOVES and simulator.player != GAME_OVER:
             legal = [int(action) for action in simulator.legal_actions()]
             outcome, rewards = simulator.outcome(), simulator.step(int(rng.choice(legal)))
