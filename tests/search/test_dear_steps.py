@@ -244,6 +244,29 @@ def test_among_few_playouts_the_evidence_counts_and_not_the_visits():
     assert best_by_evidence(direct, amaf, np.array([0, 2])) == 0
 
 
+class Ambush(Race):
+    """After any first move but one, the opponent's move 7 wins. Otherwise it goes on and on."""
+
+    size = 20
+
+    def start(self):
+        self.total, self.is_exposed = 0, False
+
+    def legal(self):
+        return [*range(self.size)]
+
+    def move(self, mover, action):
+        self.total += 1
+        self.is_exposed |= self.total == 1 and action != self.goal
+        return 1 if self.is_exposed and (self.total, action) == (2, 7) else None
+
+
+@pytest.mark.filterwarnings("ignore:This env is so slow")
+@pytest.mark.parametrize("safe", [0, 5, 11, 19])
+def test_the_only_safe_move_is_found_before_playouts_take_the_time(safe):
+    assert ready("strong", env := Ambush(safe), seconds=300).act(env) == safe
+
+
 def test_wins_are_found_without_max_return_but_not_called_proofs():
     agent = ready("strong", env := Race(6), seconds=500)
     agent.act(env)

@@ -37,6 +37,7 @@ _HASTE = 0.1
 _SHORT_SEARCHES = 2
 _FEW = 6  # playouts for each legal move, below which the most visited move is a poor choice
 _MOST_CLOSING = 0.2  # of the time that is left as the playouts begin
+_CALM_MOVES = 8  # after so many without a trap, only the chosen move is checked for one
 _WORTH_KEEPING = 4  # playouts for each legal move, below which to find the next root costs too much
 _ALIKE = 4  # games that must all have paid the same before a win is taken to pay that
 
@@ -64,6 +65,7 @@ class Pacing(Extension[Options]):
     def forget(self) -> None:
         self._probes = Probes()
         self._playouts = 0  # of the last search
+        self._calm_moves = 0  # since a move last let an opponent win at once
         self._short_searches = 0  # that are still to come after one in which no playout ended
 
     def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
@@ -77,6 +79,8 @@ class Pacing(Extension[Options]):
             pace.max_return or pace.discount or (self._has_presumed and planner.follows_on)
         )
         inner()
+        if pace.playout_steps and planner.frame.num_players > 1 and not planner.is_solved:
+            self._look_for_traps(planner)
         if pace.horizon:  # short playouts see most of the traps that the solver would look for
             most = _MOST_CLOSING * max(budget.deadline - budget.clock(), 0)
             planner.closing_seconds = min(planner.closing_seconds, most)
@@ -113,6 +117,8 @@ class Pacing(Extension[Options]):
         game, self._playouts = planner.game, planner.playouts
         if isinstance(game, SteppedGame) and game.was_cut and not game.pace.horizon:
             self._short_searches = _SHORT_SEARCHES
+        if (solver := planner.extension(Solver)) and solver.tactics.has_met_trap:
+            self._calm_moves = 0
         return inner(best)
 
     def assess(
@@ -122,6 +128,14 @@ class Pacing(Extension[Options]):
         if self._has_presumed:
             found.proven, found.proven_values[:] = False, np.nan
         return found
+
+    def _look_for_traps(self, planner: TreePlanner) -> None:
+        """Where most moves lose at once, the solver's last check has no time to find another."""
+        solver, budget = planner.extension(Solver), planner.budget
+        self._calm_moves += 1
+        if solver and self._calm_moves <= _CALM_MOVES:
+            with planner.game.until(budget.clock, budget.share(0.9).deadline):
+                solver.tactics.find_refuge(new_generator(planner.rng))
 
     def _pace(self, game: SteppedGame, budget: Budget) -> Pace:
         probes, frame = self._probes, game.frame

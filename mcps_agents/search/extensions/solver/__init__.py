@@ -15,7 +15,7 @@ from mcps_agents.search.extensions.solver import must_play, proofs
 from mcps_agents.search.extensions.solver.tactics import Tactics
 from mcps_agents.search.options import Need, OptionSet, option
 from mcps_agents.search.planner import Assessment
-from mcps_agents.search.storage.tree import MAX_DEPTH, at_root
+from mcps_agents.search.storage.tree import MAX_DEPTH, NO_MOVE, at_root
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_agents.search.worker import Worker
 from mcps_envs import checks
@@ -84,7 +84,10 @@ class Solver(Extension[Options]):
                 self.tactics.shorten_win(best, budget._replace(playouts=moves))
                 best = inner()
             return self.tactics.safest(best)
-        return best  # as it stood when time ran out
+        is_in_danger = self.tactics.has_met_trap and self.tactics.refuge != NO_MOVE
+        return (
+            self.tactics.refuge if is_in_danger and not self.proofs.solved else best
+        )  # out of time
 
     def choose(
         self,

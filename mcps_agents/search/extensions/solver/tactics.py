@@ -40,6 +40,7 @@ class Tactics:
             self._next_ending = KeptGame.next_ending
         self._prove = bind(proofs.prove_at_root, state, 0, 0)
         self._killer = NO_MOVE  # the last winning reply, which most likely answers other moves too
+        self.refuge, self.has_met_trap = NO_MOVE, False  # what this move's search has found
         self._minimax = alphabeta.new_minimax(game, _LONGEST_SHORTCUT)
 
     @property
@@ -48,6 +49,7 @@ class Tactics:
 
     def survey(self) -> None:
         """Prove every move at the root that ends the game."""
+        self.refuge, self.has_met_trap = NO_MOVE, False
         self._game.restart()
         self._tree.nodes["player"][ROOT] = self._frame.player
         legal = np.packbits(self._frame.legal != 0, bitorder="little").view(np.uint16)
@@ -84,6 +86,15 @@ class Tactics:
                 if minimax.ply < 0:
                     alphabeta.start(minimax, minimax.depth + 1)
 
+    def find_refuge(self, rng: np.random.Generator) -> None:
+        """Try the moves until one is not fatal, to have one at hand should time run out later."""
+        self._game.restart()
+        for action in rng.permutation(np.flatnonzero(self._frame.legal)).tolist():
+            self.refuge = action  # which is better than one that is known to be fatal
+            if not self.is_fatal(action):
+                return
+        self.refuge = NO_MOVE
+
     def safest(self, best: int) -> int:
         """`best`, or another move if it is known to lose or lets an opponent win at once."""
         lengths, visits = self._lengths, at_root(self._tree.direct.visits, self._frame)
@@ -108,7 +119,7 @@ class Tactics:
             return False
         for reply in self._endings(self._killer):
             if self._is_win(replier, mover):
-                self._killer = reply
+                self._killer, self.has_met_trap = reply, True
                 if frame.returns[replier] >= frame.max_return:
                     self._prove(action, 2)
                 return True
