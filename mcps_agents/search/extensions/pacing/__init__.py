@@ -1,8 +1,9 @@
 """Making the most of a few steps, in a Python game that is searched against the clock.
 
 A few random games, in `probes.py`, measure what a step costs and what the game shows early. Where
-whole playouts would be few, they are cut short and judged by their rewards, or by
-the `material.py` on the board. The game also looks for moves that win at once.
+whole playouts would be few, they are cut short and judged by their rewards, or by the material
+that `material.py` finds. The game also looks for moves that win at once, and `choice.py` picks the
+move to play.
 """
 
 import math
@@ -34,7 +35,7 @@ _LENGTH, _LENGTH_WITH_MATERIAL = 1.0, 0.4
 # One player discounts by this much over a whole game, to gain sooner and lose later. Otherwise all
 # moves look the same where every random game ends in the same penalty.
 _HASTE = 0.1
-_SHORT_SEARCHES = 2
+_SHORT_SEARCHES = 2  # that follow one in which no playout ended
 _FEW = 6  # playouts for each legal move, below which the most visited move is a poor choice
 _MOST_CLOSING = 0.2  # of the time that is left as the playouts begin
 _CALM_MOVES = 8  # after so many without a trap, only the chosen move is checked for one
@@ -54,12 +55,12 @@ class Pacing(Extension[Options]):
     def __init__(self, options: Options, setup: Setup) -> None:
         self.options, self._may_shorten = options, "horizon" not in setup.options.given
         self._has_presumed = False  # whether the tree may hold proofs that rest on a guess
-        self._may_discount = "discount" not in setup.options.given
+        self._may_discount = not {"discount", "max_return"} & setup.options.given
         self._proves = setup.options.solver
         self.forget()
 
     def attach(self, worker: Worker) -> None:
-        if not worker.game.compiled and worker.game.frame.num_players == 1:
+        if worker.game.frame.num_players == 1:
             worker.wrap(Turns(), select=select)
 
     def forget(self) -> None:
@@ -162,9 +163,8 @@ class Pacing(Extension[Options]):
         """Where playouts stop and how they are judged there, if each move gets so many steps."""
         probes, players = self._probes, game.frame.num_players
         if probes.reward_gap < probes.length / 2:
-            return _whole_rounds(
-                max(_LENGTH * math.sqrt(steps), 1.5 * probes.reward_gap), players
-            ), None
+            moves = max(_LENGTH * math.sqrt(steps), 1.5 * probes.reward_gap)
+            return _whole_rounds(moves, players), None
         if estimate := probes.estimate(game, _stake(game)):
             self._short_searches = 0
             return _whole_rounds(_LENGTH_WITH_MATERIAL * math.sqrt(steps), players), estimate
