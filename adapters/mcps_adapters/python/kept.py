@@ -106,7 +106,7 @@ class KeptGame(SteppedGame):
         if not self._path:
             super().play(action)
             return
-        if not (position := self._go(action)):
+        if not (position := self._advance(action)):
             return
         position.arrivals += 1
         if self.pace.playout_steps and not position.is_examined and self._is_worth_a_look(position):
@@ -175,7 +175,7 @@ class KeptGame(SteppedGame):
     def _root_outcome(self) -> int:
         return self._first.outcome if self._first else -1
 
-    def _go(self, action: int) -> Position | None:
+    def _advance(self, action: int) -> Position | None:
         """Play from the end of the path. Return the new position, unless chance had a say in it."""
         if not (position := self._path[-1].after.get(action)):
             return self._play_anew(action)
@@ -305,7 +305,7 @@ class KeptGame(SteppedGame):
             if self.simulator.player != GAME_OVER:
                 position.going_on.add(action)
                 return False
-        self._go(action)
+        self._advance(action)
         if self._path and self._path[-1].is_end:
             return True
         self._stand_at(path)
