@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcps_agents.search.budget import Budget
+from mcps_agents.search.budget import CLOCKS, Budget
 from mcps_agents.search.extensions import priors
 from mcps_agents.search.extensions.evaluation import leaves
 from mcps_agents.search.extensions.evaluation.options import Options, new_evaluator
@@ -15,6 +15,7 @@ from mcps_agents.search.worker import Worker, hurried
 from mcps_envs.native.structs import address_of, bind
 from mcps_envs.native.vectors import aligned
 
+_UNTIMED = Budget(1, CLOCKS["wall"], math.inf)  # for the roots, which get no playout
 _ROUND = 256  # playouts in each tree between two checks of its room, against the clock
 
 
@@ -52,7 +53,7 @@ class Forest:
     def evaluate_roots(self, count: int) -> None:
         batch, alpha = self._batch, self._options.noise_alpha
         batch.is_at_roots, batch.left[:] = True, np.arange(len(batch.left)) < count
-        self._evaluate(count, self.planners[0].budget)
+        self._evaluate(count, _UNTIMED)
         if batch.noise_share:
             batch.noise[:], generator = 0, new_generator(self.planners[0].rng)
             for noise, legal in zip(batch.noise, self._evaluator.masks[:count] != 0, strict=False):
