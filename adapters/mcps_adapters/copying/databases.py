@@ -45,6 +45,10 @@ def is_handle(kind: type) -> bool:
     return issubclass(kind, sqlite3.Connection | sqlite3.Cursor)
 
 
+def is_stand_in(value: object) -> bool:
+    return isinstance(value.connection if isinstance(value, sqlite3.Cursor) else value, _Shared)
+
+
 def stand_in(real: Any, authorizer: Callable[[str], Authorizer]) -> object | None:
     """Another connection or cursor, unless the database is in memory."""
     if isinstance(real, sqlite3.Cursor):

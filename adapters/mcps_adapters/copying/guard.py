@@ -8,12 +8,15 @@ but it cannot be removed, and it makes `copy.deepcopy` over twice as slow for th
 import contextlib
 import functools
 import os
+import pkgutil
 import shutil
+import signal
 import sqlite3
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from types import FrameType
+from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import chain
+from types import CodeType, FrameType, FunctionType, MethodDescriptorType, MethodType
 from typing import IO, Any, NoReturn
 
 import numpy as np
@@ -24,7 +27,8 @@ from mcps_adapters.copying.drafts import Drafts, null_descriptor
 from mcps_adapters.errors import CopyError
 
 ALLOW = "If that does no harm, set env.unwrapped.allow_side_effects = True."
-_KEEP_CACHES = ("importlib", "_frozen_importlib", "numba")  # what these write is their own affair
+# Imports, compilers and finalizers run in the middle of a step, but are no part of it.
+_BYSTANDERS = ("importlib", "_frozen_importlib", "numba", "weakref")
 _CALLS_COPIES = "mcps_adapters.copying.surroundings"
 _Function = Callable[..., Any]
 
@@ -43,19 +47,23 @@ class Effects:
         """The paths that imports and compilers have used."""
         self.temporary: set[str] = set()
         """The files and folders that they got from `tempfile`. These are real."""
+        self.removed: set[str] = set()
+        """The folders that they have tried to remove, and so may make again."""
         self.refusal: CopyError | None = None
-        """It is kept, because the env may catch it."""
 
-    def is_temporary(self, path: str) -> bool:
-        parent = os.path.dirname(path)
-        return path in self.temporary or (parent != path and self.is_temporary(parent))
+    @functools.cached_property
+    def signal_handlers(self) -> set[CodeType]:
+        """They may interrupt a step, as to save a checkpoint before the process is ended."""
+        handlers = filter(callable, map(signal.getsignal, signal.valid_signals()))
+        functions = [getattr(each, "func", each) for each in handlers]  # it may be a partial
+        functions += [type(each).__call__ for each in functions]
+        return {each.__code__ for each in functions if hasattr(each, "__code__")}
 
     def remove_temporary_files(self) -> None:
-        with running_as(None):
-            while self.temporary:
-                shutil.rmtree(path := self.temporary.pop(), ignore_errors=True)
-                with contextlib.suppress(OSError):
-                    os.remove(path)
+        while self.temporary:
+            _pass(self, shutil.rmtree, path := self.temporary.pop(), ignore_errors=True)
+            with contextlib.suppress(OSError):
+                _pass(self, os.remove, path)
 
 
 class _Running(threading.local):
@@ -65,21 +73,20 @@ class _Running(threading.local):
 running = _Running()
 
 
-@contextlib.contextmanager
-def running_as(effects: Effects | None) -> Iterator[None]:
-    outer, running.effects = running.effects, effects
-    try:
-        yield
-    finally:
-        running.effects = outer
+def is_in_copy() -> bool:
+    """Whether the caller is a part of a copy's code."""
+    effects = running.effects
+    return effects is not None and not _is_called_by(*_BYSTANDERS, codes=effects.signal_handlers)
 
 
 def refusal(deed: str) -> CopyError:
     """The error for an env that does this as it plays."""
-    error = CopyError(
-        f"The env {deed} as it plays, and so would every playout. Turn that off, or plan in a "
-        f"second env without it. {ALLOW}"
-    )
+    advice = f"Turn that off, or plan in a second env without it. {ALLOW}"
+    return kept(CopyError(f"The env {deed} as it plays, and so would every playout. {advice}"))
+
+
+def kept(error: CopyError) -> CopyError:
+    """Have it raised again when the copy's code returns, in case that has caught it."""
     if running.effects:
         running.effects.refusal = error
     return error
@@ -104,8 +111,15 @@ def _skip(effects: Effects, real: _Function, *arguments: object, **options: obje
 
 
 def _pass(effects: Effects, real: _Function, *arguments: object, **options: object) -> Any:
-    with running_as(None):
+    outer, running.effects = running.effects, None
+    try:
         return real(*arguments, **options)
+    finally:
+        running.effects = outer
+
+
+def _drop_text(effects: Effects, real: _Function, text: str) -> int:
+    return len(text)
 
 
 def _open(
@@ -132,11 +146,22 @@ def _open_descriptor(
 
 
 def _make_folder(effects: Effects, real: _Function, path: object, *more: int, **named: Any) -> None:
-    if (whole := _path(effects, path)) is None or os.path.exists(whole):
+    if (whole := _path(effects, path)) and _is_within(whole, effects.removed):
+        return
+    if whole is None or os.path.exists(whole):
         real(path, *more, **named)
     elif _is_called_by("tempfile"):
         real(path, *more, **named)
         effects.temporary.add(whole)
+
+
+def _remove_folder(
+    effects: Effects, real: _Function, path: object, *more: Any, **named: Any
+) -> None:
+    if whole := _path(effects, path):
+        effects.removed.add(whole)
+    else:
+        _pass(effects, real, path, *more, **named)
 
 
 def _change(effects: Effects, real: _Function, path: object, *more: Any, **named: Any) -> None:
@@ -201,12 +226,14 @@ _STAND_INS: dict[str, dict[str, _Function]] = {  # by their module, if that has 
     "os": {
         "open": _open_descriptor,
         "mkdir": _make_folder,
+        "rmdir": _remove_folder,
         "urandom": _random_bytes,
         "system": _forbid(lambda command: f"starts {command!r}"),
         **dict.fromkeys(["rename", "replace"], _rename),
-        **dict.fromkeys(["chmod", "remove", "rmdir", "truncate", "unlink", "utime"], _change),
+        **dict.fromkeys(["chmod", "remove", "truncate", "unlink", "utime"], _change),
         **dict.fromkeys(["fdatasync", "fsync", "link", "symlink"], _skip),
     },
+    "shutil": {"rmtree": _remove_folder},
     "logging": dict.fromkeys(
         [
             "Logger.handle",
@@ -240,42 +267,52 @@ def _path(effects: Effects, file: object) -> str | None:
     if not isinstance(file, str | bytes | os.PathLike) or file == os.devnull:
         return None
     whole = os.path.abspath(os.fsdecode(file))
-    return None if effects.temporary and effects.is_temporary(whole) else whole
+    return None if _is_within(whole, effects.temporary) else whole
 
 
-def _is_called_by(*libraries: str) -> bool:
-    """Whether one of them has a call under way, inside the planner's call of the copy."""
+def _is_within(path: str, places: set[str]) -> bool:
+    return path in places or any(path.startswith(each + os.sep) for each in places)
+
+
+def _is_called_by(*libraries: str, codes: Container[CodeType] = ()) -> bool:
+    """Whether any of these has a call under way, inside the planner's call of the copy."""
     frame: FrameType | None = sys._getframe()
     while frame and (module := str(frame.f_globals.get("__name__"))) != _CALLS_COPIES:
-        if module.startswith(libraries):
+        if module.startswith(libraries) or frame.f_code in codes:
             return True
         frame = frame.f_back
     return False
 
 
-def _guarded(real: _Function, stand_in: _Function) -> _Function:
-    def guarded(*arguments: object, **options: object) -> Any:
-        if (effects := running.effects) is None:
-            return real(*arguments, **options)
-        if _is_called_by(*_KEEP_CACHES):
+class StandIn:
+    """Outside a copy it passes for the real function, as other code may come to keep it."""
+
+    def __init__(self, real: _Function, in_copies: _Function) -> None:
+        self.real = self.__wrapped__ = real
+        self._in_copies = in_copies
+
+    def __call__(self, /, *arguments: object, **options: object) -> Any:
+        if effects := running.effects:
+            if is_in_copy():
+                return self._in_copies(effects, self.real, *arguments, **options)
             effects.caches.update(filter(None, (_path(effects, each) for each in arguments[:2])))
-            return real(*arguments, **options)
-        return stand_in(effects, real, *arguments, **options)
+        return self.real(*arguments, **options)
 
-    return guarded
-
-
-class _Stream:
-    """Stands before `sys.stdout` or `sys.stderr`."""
-
-    def __init__(self, real: IO[str]) -> None:
-        self._real = real
-
-    def write(self, text: str) -> int:
-        return len(text) if running.effects else self._real.write(text)
+    def __get__(self, instance: object, kind: type | None = None) -> _Function:
+        is_method = isinstance(self.real, FunctionType | MethodDescriptorType)
+        return MethodType(self, instance) if is_method and instance is not None else self
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
+        return getattr(self.real, name)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or self.real == other
+
+    def __hash__(self) -> int:
+        return hash(self.real)
+
+    def __reduce__(self) -> tuple:
+        return pkgutil.resolve_name, (f"{self.real.__module__}:{self.real.__qualname__}",)
 
 
 @functools.lru_cache(maxsize=16)
@@ -293,35 +330,37 @@ class _Guard:
     """Where searches overlap, the first in sets the stand-ins up and the last takes them down."""
 
     def __init__(self) -> None:
-        self._lock, self._holders = threading.RLock(), 0
+        self._lock, self._holders = threading.RLock(), set[object]()
         self._replaced: list[tuple[Any, str, object, object]] = []  # where, the old and the new
-        self._guarded: dict[int, _Function] = {}  # by the id of the real function
+        self._by_real: dict[int, StandIn] = {}  # by the id of the real function
 
     @contextlib.contextmanager
     def held(self, aliases: Iterable[tuple[Any, str]] = ()) -> Iterator[None]:
         """`aliases` are globals that may hold such a function, as after `from os import remove`."""
-        with self._lock:
-            self._holders += 1
-            if self._holders == 1:
-                self._set_up()
-            for scope, name in aliases:
-                if guarded := self._guarded.get(id(vars(scope).get(name))):
-                    self._put(scope, name, guarded)
+        holder = object()
         try:
+            with self._lock:
+                self._holders.add(holder)
+                if len(self._holders) == 1:
+                    self._set_up()
+                for scope, name in aliases:
+                    if stand_in := self._by_real.get(id(vars(scope).get(name))):
+                        self._put(scope, name, stand_in)
             yield
         finally:
             with self._lock:
-                self._holders -= 1
+                self._holders.discard(holder)
                 if not self._holders:
                     self._take_down()
 
     def _set_up(self) -> None:
-        for owner, name, stand_in in _places(tuple(filter(sys.modules.get, _STAND_INS))):
-            real = getattr(owner, name)
-            self._put(owner, name, self._guarded.setdefault(id(real), _guarded(real, stand_in)))
-        for name in "stdout", "stderr":
-            if stream := getattr(sys, name):
-                self._put(sys, name, _Stream(stream))
+        # The streams themselves must stay, as a `print` in another thread crashes if its own goes.
+        streams = [each for each in (sys.stdout, sys.stderr) if hasattr(each, "__dict__")]
+        places = _places(tuple(filter(sys.modules.get, _STAND_INS)))
+        for owner, name, in_copies in chain(places, [(s, "write", _drop_text) for s in streams]):
+            if isinstance(real := getattr(owner, name), StandIn):
+                real = real.real
+            self._put(owner, name, self._by_real.setdefault(id(real), StandIn(real, in_copies)))
 
     def _put(self, owner: object, name: str, new: object) -> None:
         self._replaced.append((owner, name, vars(owner).get(name), new))
@@ -329,7 +368,7 @@ class _Guard:
 
     def _take_down(self) -> None:
         """Whoever has replaced a stand-in meanwhile will put it back, and it does no harm."""
-        self._guarded.clear()
+        self._by_real.clear()
         while self._replaced:
             owner, name, old, new = self._replaced.pop()
             if vars(owner).get(name) is new:

@@ -79,10 +79,43 @@ class Mute:
 SINK, MUTE = Sink(), Mute()
 
 
+class Switch:
+    """Stands in a variable that the user's other code may use too, and gives that the real thing.
+
+    `for_copies` returns what a copy gets instead.
+    """
+
+    def __init__(self, real: object, for_copies: Callable[[], object]) -> None:
+        vars(self)["_choose"] = lambda: for_copies() if guard.is_in_copy() else real
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._choose(), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._choose(), name, value)
+
+    def __iter__(self) -> Any:
+        return iter(self._choose())
+
+    def __next__(self) -> Any:
+        return next(self._choose())
+
+    def __enter__(self) -> Any:
+        return self._choose().__enter__()
+
+    def __exit__(self, *error: object) -> Any:
+        return self._choose().__exit__(*error)
+
+
 @functools.lru_cache(maxsize=4096)
 def is_outlet(kind: type) -> bool:
     """Whether objects of this class may carry what they are given out of the process."""
     return is_named(kind, _FILES) or is_named(kind, _RECORDERS) or databases.is_handle(kind)
+
+
+def drops_writes(value: object) -> bool:
+    """Whether it is what `stand_in` gives for an open outlet."""
+    return value is SINK or value is MUTE or databases.is_stand_in(value)
 
 
 def stand_in(outlet: Any, shares_state: bool) -> object | None:

@@ -5,6 +5,7 @@ the real dice, fails on a window, and leaves closures and array views attached t
 """
 
 import ast
+import copyreg
 import functools
 import io
 import itertools
@@ -21,7 +22,7 @@ from gymnasium.utils import EzPickle
 from numba.extending import is_jitted
 from pettingzoo import AECEnv, ParallelEnv
 
-from mcps_adapters.copying import caches, drawing, sinks
+from mcps_adapters.copying import caches, drawing, guard, sinks
 from mcps_adapters.copying.chance import GENERATORS, Dice
 from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import layers, through_conversions
@@ -37,7 +38,8 @@ WRITE_HOOKS = (
 _ALLOW = "allow_side_effects"
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
-_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules, sinks.Sink, sinks.Mute)
+_STAND_INS = (sinks.Sink, sinks.Mute, sinks.Switch, guard.StandIn)
+_CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules, *_STAND_INS)
 _NOT_IN_KEYS = (dict, EnvSpec, *GENERATORS)  # of what copies share, these are no part of a position
 _WATCHERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
 _ONLOOKERS = dict.fromkeys(["gymnasium", "pettingzoo"], _WATCHERS)
@@ -203,6 +205,10 @@ class _Freezer(pickle.Pickler):
         if _is_view(value):
             offset = value.ctypes.data - value.base.ctypes.data
             return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)
+        if isinstance(getattr(kind, "__del__", None), FunctionType):
+            make, arguments, *state = value.__reduce_ex__(5)
+            if make is copyreg.__newobj__:  # type: ignore[attr-defined]
+                return kind.__new__, (_without_finalizer(kind), *arguments[1:]), *state
         return NotImplemented
 
     def _share(self, value: object, substitute: object) -> int:

@@ -1,12 +1,13 @@
 """What the copies of an env have in place of the world around it, for the length of a search."""
 
 import contextlib
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from mcps_adapters.copying import guard
+from mcps_adapters.copying import guard, sinks
 from mcps_adapters.copying.chance import TORCH_GENERATOR, Dice, after_fork, global_generators
 from mcps_adapters.copying.drafts import Content, Drafts
 from mcps_adapters.copying.snapshot import Snapshot, allows_side_effects
@@ -24,6 +25,8 @@ class Footprint:
         self.reach = reach
         self.tried: set[str] = set()
         """The routes on which a trial has passed."""
+        self.is_measured = False
+        """Whether a trial has found the variables below. If not, a change to any is the env's."""
         self.state: list[Variable] = []
         """They may be a part of the game, so each copy has values of its own."""
         self.growing: list[Variable] = []
@@ -78,9 +81,7 @@ class Surroundings:
         """Run code of a copy. The surroundings must be held."""
         if self.footprint is None:
             return function(*arguments)
-        if (
-            self._values and Surroundings._in_place is not self
-        ):  # as when games are searched in step
+        if self._values and Surroundings._in_place is not self:  # games are searched in step
             self._move_in()
         running, effects = guard.running, self.effects
         outer, running.effects = running.effects, effects
@@ -137,19 +138,22 @@ class Surroundings:
         reach, self.effects.entropy = footprint.reach, dice.default
         if footprint.state or footprint.growing:  # or the notes might be of another search's values
             stack.enter_context(Surroundings._lock)
-        notes = [Note(each, reach) for each in reach.variables if each not in footprint.growing]
+        variables = [each for each in reach.variables if each not in footprint.growing]
+        notes = [Note(each, reach, notes_all=not footprint.is_measured) for each in variables]
         generators = [generator for note in notes for generator in note.generators]
         dice.borrow(generators + [TORCH_GENERATOR] * reach.uses_torch)
-        final = [note.variable for note in notes if note.is_final]
-        changing = dict.fromkeys([*final, *footprint.state, *footprint.growing])
+        if footprint.is_measured:  # copies get other values, so a change to these is the user's
+            notes = [note for note in notes if note.variable not in self._state]
+        stack.callback(_undo, footprint, notes)
+        streams = [at for note in notes if note.variable not in self._state for at in note.streams]
+        changing = dict.fromkeys([*streams, *footprint.state, *footprint.growing])
         shared = [variable for variable in changing if variable not in self._state]
-        stack.callback(_undo, footprint, [note for note in notes if not note.is_final])
         if shared or self._state or generators or reach.uses_torch:
             global_generators.note_use()
         if shared or self._state:
             stack.enter_context(Surroundings._lock)
             self._real = {variable: variable.get() for variable in (*shared, *self._state)}
-            own = {variable: _copy_of(variable, dice, lenient=True) for variable in shared}
+            own = {variable: _for_all_copies(variable, dice) for variable in shared}
             stack.callback(self._move_out, self._real, Surroundings._in_place)
             self._move_in(own)
         if not self.effects.is_instance:
@@ -189,6 +193,22 @@ def _undo(footprint: Footprint, notes: list[Note]) -> None:
         has_grown = note.has_grown()
         if note.undo():
             footprint.add(note.variable, has_grown)
+
+
+def _for_all_copies(variable: Variable, dice: Dice) -> object:
+    """The value that it has during a search. The user's other code still gets a real stream."""
+    real = variable.get()
+    try:
+        own = _copy_of(variable, dice, lenient=True)
+    except CopyError as error:
+        if isinstance(real, Iterator):  # which does no harm unless a copy does use it
+            return sinks.Switch(real, functools.partial(_refuse, str(error)))
+        raise
+    return sinks.Switch(real, lambda: own) if sinks.drops_writes(own) else own
+
+
+def _refuse(message: str) -> NoReturn:
+    raise guard.kept(CopyError(message))
 
 
 def _copy_of(variable: Variable, dice: Dice, lenient: bool) -> object:

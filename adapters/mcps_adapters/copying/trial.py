@@ -53,6 +53,7 @@ class _Report(NamedTuple):
     failure: str | None = None  # which may end once the variables are contained
     refusal: str | None = None
     is_rehearsed: bool = False
+    is_finished: bool = True
 
 
 _BY_KIND: dict[Hashable, Footprint] = {}
@@ -85,7 +86,7 @@ def try_out(env: Env, footprint: Footprint, new_simulator: NewSimulator) -> bool
                 functools.partial(_trial, env, new_simulator, state, growing), _SECONDS, _IDLE
             )
         except Unfinished:
-            report = _Report(state, growing)
+            report = _Report(state, growing, is_finished=False)
         if report.refusal:
             raise CopyError(report.refusal)
         is_settled, state, growing = report.state == state, report.state, report.growing
@@ -96,6 +97,7 @@ def try_out(env: Env, footprint: Footprint, new_simulator: NewSimulator) -> bool
     if report.failure:
         raise CopyError(report.failure)
     _adopt(footprint, state, growing)
+    footprint.is_measured = report.is_finished
     return report.is_rehearsed
 
 

@@ -1,8 +1,12 @@
-"""Noting the values of variables, so as to put back any that a search has changed."""
+"""Noting the values of variables, so as to put back what a search's copies have changed.
+
+The user's evaluator or threads may change a variable meanwhile, and that has to last. So once a
+trial has shown what steps usually change, only that is noted to which their code plainly writes.
+"""
 
 import operator
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +14,7 @@ from gymnasium import Space
 
 from mcps_adapters.copying import sinks
 from mcps_adapters.copying.chance import GENERATORS
-from mcps_adapters.copying.variables import Reach, Variable
+from mcps_adapters.copying.variables import UNSET, Item, Reach, Variable
 
 _MOST_ITEMS = 2_000  # that are noted of one variable, as this is done for every move
 _ITEM_BYTES = 64  # of an array, that count as an item
@@ -20,15 +24,17 @@ _ATOMS = frozenset({type(None), bool, int, float, str, bytes})
 class Note:
     """One variable's value, and the items of the containers in it."""
 
-    def __init__(self, variable: Variable, reach: Reach) -> None:
-        self.variable, self._value = variable, variable.get()
+    def __init__(self, variable: Variable, reach: Reach, notes_all: bool) -> None:
+        self.variable, self._value, self._reach = variable, variable.get(), reach
+        self._is_written = notes_all or reach.is_written(variable)
         self._items: list[tuple[Any, Any]] = []
+        self._attributes: list[tuple[dict, dict]] = []  # of objects that are not noted whole
         self.generators: list[Any] = []
-        self.is_final = False
-        """Whether it holds a file or an iterator, whose use cannot be undone."""
+        self.streams: list[Variable] = []
+        """The places in it that hold a file or an iterator, whose use cannot be undone."""
         self._size = size_of(self._value)
         if type(self._value) not in _ATOMS:
-            self._walk(reach)
+            self._walk()
 
     def has_grown(self) -> bool:
         return size_of(self.variable.get()) > self._size
@@ -38,33 +44,61 @@ class Note:
         changed = [(each, items) for each, items in self._items if _differs(each, items)]
         for container, items in changed:
             _refill(container, items)
-        if is_rebound := self.variable.get() is not self._value:
-            self.variable.set(self._value)
-        return is_rebound or bool(changed)
+        stored: list[tuple[Variable, object]] = [
+            (Item(now, name, name), then.get(name, UNSET))
+            for now, then in self._attributes
+            for name in filter(self._reach.is_written_attribute, now | then)
+        ]
+        stored += [(self.variable, self._value)] * self._is_written
+        rebound = [(place, value) for place, value in stored if place.get() is not value]
+        for place, value in rebound:
+            place.set(value)
+        return bool(rebound or changed)
 
-    def _walk(self, reach: Reach) -> None:
-        waiting, seen, room = deque([self._value]), set(), _MOST_ITEMS
+    def _walk(self) -> None:
+        waiting = deque([(self._value, self.variable, self._is_written)])
+        seen, room, reach = set(), _MOST_ITEMS, self._reach
         while waiting:
-            if id(value := waiting.popleft()) in seen:
+            value, place, is_written = waiting.popleft()
+            if type(value) in _ATOMS or (id(value), is_written) in seen:
                 continue
-            seen.add(id(value))
+            seen.add((id(value), is_written))
             kind: Any = type(value)
-            parts: Iterable[object] = ()
             if issubclass(kind, dict | list | set | deque | tuple):
                 if len(value) <= room:
-                    room, parts = room - len(value), _items_of(value)
-                    self._items += [(value, parts)] * (not isinstance(value, tuple))
+                    room, items = room - len(value), _items_of(value)
+                    if is_written and not isinstance(value, tuple):
+                        self._items.append((value, items))
+                    waiting += [(x, at, is_written) for x, at in _parts(value, place)]
             elif issubclass(kind, np.ndarray):
-                if value.flags.writeable and value.nbytes <= room * _ITEM_BYTES:
+                if is_written and value.flags.writeable and value.nbytes <= room * _ITEM_BYTES:
                     room -= value.nbytes // _ITEM_BYTES
                     self._items.append((value, value.copy()))
             elif issubclass(kind, GENERATORS):
                 self.generators.append(value)
             elif sinks.is_outlet(kind) or issubclass(kind, Iterator):
-                self.is_final = True
-            elif reach.is_own(kind) or issubclass(kind, Space):
-                parts = [getattr(value, "__dict__", None)]
-            waiting += [part for part in parts if type(part) not in _ATOMS]
+                self.streams.append(place)
+            elif issubclass(kind, Space):  # whose `sample` makes a generator
+                waiting.append((vars(value), place, True))
+            elif reach.is_own(kind) and len(own := getattr(value, "__dict__", {})) <= room:
+                room -= len(own)
+                if is_written:
+                    self._items.append((own, _items_of(own)))
+                else:
+                    self._attributes.append((own, dict(own)))
+                waiting += [
+                    (x, at, is_written or reach.is_written_attribute(at.name))
+                    for x, at in _parts(own, place)
+                    if reach.is_named(at.name)
+                ]
+
+
+def _parts(container: Any, place: Variable) -> list[tuple[object, Variable]]:
+    """What it holds besides atoms, each with the smallest place that can be given another value."""
+    if not isinstance(container, dict):
+        return [(each, place) for each in [*container] if type(each) not in _ATOMS]
+    items = [(key, each) for key, each in [*container.items()] if type(each) not in _ATOMS]
+    return [(each, Item(container, key, place.label)) for key, each in items]
 
 
 def size_of(value: object) -> int:

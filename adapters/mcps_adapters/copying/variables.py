@@ -8,11 +8,14 @@ import dis
 import functools
 import gc
 import inspect
+import re
 import sys
 import sysconfig
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from logging import Logger
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -28,6 +31,11 @@ STARTING = ("__init__", "reset", "close")
 _KNOWN = {"gymnasium", "pettingzoo", "mcps_adapters", "mcps_agents", "mcps_envs"}
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _MOST_OBJECTS = 20_000  # in one value, among which code is looked for
+_STORES = re.compile(r"(STORE|DELETE)_(ATTR|DEREF|GLOBAL|SLICE|SUBSCR)")
+_MUTATORS = frozenset(
+    {"add", "append", "appendleft", "clear", "discard", "extend", "fill", "insert", "pop"}
+    | {"popitem", "popleft", "remove", "reverse", "rotate", "setdefault", "sort", "update"}
+)
 
 
 class Unset(Enum):
@@ -66,11 +74,25 @@ class Variable:
             delattr(self.owner, self.name)
 
 
+class Item(Variable):
+    """An entry of a dict, which may be the `__dict__` of an object."""
+
+    def get(self) -> Any:
+        return self.owner.get(self.name, UNSET)
+
+    def set(self, value: object) -> None:
+        if value is UNSET:
+            self.owner.pop(self.name, None)
+        else:
+            self.owner[self.name] = value
+
+
 class _Names(NamedTuple):
     globals: frozenset[str]
     attributes: frozenset[str]
     stored: frozenset[str]  # the attributes that it sets on something else than `self`
     prefixes: tuple[str, ...]  # of the names that it may build for `getattr`
+    written: frozenset[str]  # see `_written_in`
 
 
 class Reach:
@@ -84,7 +106,8 @@ class Reach:
         self._names, self._stored, self._prefixes = set(names), set[str](), set[str]()
         self._seen: dict[int, object] = {}
         self._scopes: list[type | ModuleType | FunctionType] = []
-        self._found: dict[Variable, None] = {}
+        self._found: dict[Variable, str] = {}  # each with its name in the code
+        self._written = {"__defaults__"}
         self.code: set[type | CodeType] = set()
         """The classes and functions that are the user's or of the env's package."""
         self.aliases: list[tuple[Any, str]] = []
@@ -100,6 +123,17 @@ class Reach:
 
     def is_own(self, kind: type) -> bool:
         return kind in self.code or kind is SimpleNamespace
+
+    def is_named(self, attribute: str) -> bool:
+        return attribute in self._names or attribute.startswith(tuple(self._prefixes))
+
+    def is_written(self, variable: Variable) -> bool:
+        """Whether the code plainly assigns to it, or changes its value in place."""
+        name, is_of_class = self._found[variable], isinstance(variable.owner, type)
+        return name in self._written or (is_of_class and self.is_written_attribute(name))
+
+    def is_written_attribute(self, name: str) -> bool:
+        return f".{name}" in self._written
 
     def _is_own(self, module: str | None) -> bool:
         package = _package(module)
@@ -145,13 +179,15 @@ class Reach:
         names = _names_in(code)
         self._names |= names.attributes
         self._stored |= names.stored
+        self._written |= names.written
         self._prefixes.update(names.prefixes)
         module: object = sys.modules.get(home or "")
         module = module if module and vars(module) is scope else _Globals(scope)
         for name in sorted(names.globals):
             self._add(Variable(module, name, f"{home}.{name}"))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._add(Variable(cell, "cell_contents", f"{name}, which {code.co_qualname} encloses"))
+            label = f"{name}, which {code.co_qualname} encloses"
+            self._add(Variable(cell, "cell_contents", label), name)
         if any(isinstance(each, list | dict | set) for each in function.__defaults__ or ()):
             self._add(Variable(function, "__defaults__", f"a default of {code.co_qualname}"))
 
@@ -171,14 +207,14 @@ class Reach:
             if not (name.startswith("__") or isinstance(scope, FunctionType)):
                 self._add(Variable(scope, name, f"{scope.__name__}.{name}"))
 
-    def _add(self, variable: Variable) -> None:
+    def _add(self, variable: Variable, name: str | None = None) -> None:
         if variable in self._found:
             return
         self._look_into(value := variable.get())
         self.uses_torch |= value is sys.modules.get("torch", self)
         if not _is_code(value):
             if value is not UNSET or not hasattr(sys.modules["builtins"], variable.name):
-                self._found[variable] = None
+                self._found[variable] = name or variable.name
         elif inspect.isroutine(value) and isinstance(variable.owner, ModuleType):
             self.aliases.append((variable.owner, variable.name))
 
@@ -209,7 +245,26 @@ def _names_in(code: CodeType) -> _Names:
     texts = {c for part in _nested(code) for c in part.co_consts if isinstance(c, str) and c}
     is_dynamic = not names.isdisjoint(("getattr", "setattr"))
     prefixes = tuple(sorted(filter(str.isidentifier, texts))) if is_dynamic else ()
-    return _Names(frozenset(found), frozenset(names), frozenset(stored), prefixes)
+    written = frozenset(name for part in _nested(code) for name in _written_in(part))
+    return _Names(frozenset(found), frozenset(names), frozenset(stored), prefixes, written)
+
+
+def _written_in(code: CodeType) -> Iterator[str]:
+    """The names that lead to what the code changes, as `a` and `.b` do in `a.b[c].append(d)`.
+
+    Their instructions all begin at the same place in the source. An attribute is also given without
+    its dot if the chain begins at a global, which may be a module.
+    """
+    chains = defaultdict[object, list[dis.Instruction]](list)
+    for each in dis.get_instructions(code):
+        chains[each.positions and (each.positions.lineno, each.positions.col_offset)].append(each)
+    for chain in chains.values():
+        attributes = {x.argval for x in chain if x.opname.endswith(("_ATTR", "_METHOD"))}
+        if attributes & _MUTATORS or any(_STORES.fullmatch(each.opname) for each in chain):
+            roots = {x.argval for x in chain if x.opname.endswith(("_GLOBAL", "_DEREF"))}
+            if roots or not code.co_name.endswith("init__"):  # a constructor fills a new object
+                yield from (f".{name}" for name in attributes)
+            yield from roots | attributes if roots else ()
 
 
 def _is_local(load: dis.Instruction | None) -> bool:
@@ -231,8 +286,19 @@ def _package(module: object) -> str:
 @functools.lru_cache(maxsize=1024)
 def _is_users(package: str) -> bool:
     """Whether it is neither installed nor a part of Python."""
-    if package == "__main__" or package not in sys.stdlib_module_names:
-        module = sys.modules.get(package)
-        file = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
-        return package == "__main__" or not file.startswith(_INSTALLED)
-    return False
+    if package == "__main__" or package in sys.stdlib_module_names:
+        return package == "__main__"
+    module = sys.modules.get(package)
+    home = next(iter(getattr(module, "__path__", ())), None) or getattr(module, "__file__", None)
+    if not home:
+        return True
+    if home.startswith(_INSTALLED) or Path(home).parent.name == "dist-packages":  # as in Debian
+        return False
+    return Path(home).name not in _installed_in(Path(home).parent)
+
+
+@functools.lru_cache(maxsize=64)
+def _installed_in(folder: Path) -> set[str]:
+    """The files and folders that an installer has put there, as with `pip install --user`."""
+    records = (each.read_text("utf-8") for each in folder.glob("*.dist-info/RECORD"))
+    return {name for text in records for name in re.findall(r"^[^/,\n]+", text, re.MULTILINE)}
