@@ -1,6 +1,7 @@
 """Which route a game gets, why, and how fast it is."""
 
 import time
+import warnings
 
 from mcps_adapters.reading import stock
 from mcps_adapters.reading.layers import Env, name_of
@@ -21,7 +22,9 @@ def describe_route(env: Env, agent: SearchAgent, seed: int) -> str:
     route = agent.search(env, playouts=1).route  # which compiles
     playouts, seconds, deadline = 0, 0.0, time.perf_counter() + _SECONDS
     while not playouts or time.perf_counter() < deadline:  # a proof ends a search early
-        found = agent.search(env, seconds=_SECONDS)
+        with warnings.catch_warnings():  # the report gives the rate itself
+            warnings.filterwarnings("ignore", "This env is so slow")
+            found = agent.search(env, seconds=_SECONDS)
         playouts, seconds = playouts + found.playouts, seconds + found.seconds
     rate = playouts / max(seconds, 1e-6)
     _, refusals = agent.searcher.router.explain(env)

@@ -122,7 +122,8 @@ class Processes(Extension[Options]):
             "wall",
             Pace(),
         )
-        done, _ = wait(self._submit(_sample_game, [job] * self._helpers), _START_SECONDS)
+        jobs = [job._replace(seed=seed) for seed in range(self._helpers)]  # Dask merges equal ones
+        done, _ = wait(self._submit(_sample_game, jobs), _START_SECONDS)
         try:
             samples = [pool.result_of(future) for future in done]
         except Exception as error:
