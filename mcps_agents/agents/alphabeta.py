@@ -1,6 +1,7 @@
 """The classical baseline: alpha-beta with iterative deepening."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,14 +18,18 @@ from mcps_agents.jobs.threads import one_at_a_time
 from mcps_agents.search import alphabeta
 from mcps_agents.search.alphabeta import WIN
 from mcps_agents.search.budget import CLOCKS, Budget
+from mcps_agents.search.extensions.evaluation.options import checked_weights
 from mcps_agents.search.options import Values, defaults, option
 from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs import checks
+from mcps_envs.native.compiler import compile_for
 
 MAX_DEPTH = MAX_MARKS - 1
 DEFAULT_NODES = 10_000
 _MAX_NODES = 2**62
-_SHOWN = "depth nodes seconds heuristic leaf_playouts max_return seed clock route allow_peeking"
+_SHOWN = (
+    "depth nodes seconds heuristic weights leaf_playouts max_return seed clock route allow_peeking"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +59,7 @@ class AlphaBetaAgent(PlanningAgent):
     depth: int | None = option(None, checks.integer, 1, MAX_DEPTH)
     nodes: int | None = option(None, checks.integer, 1, _MAX_NODES, keeps_tree=True)
     heuristic: Callable[[Any, np.ndarray], float] | None = option(None, checks.function)
+    weights: str | os.PathLike[str] | None = option(None, checked_weights)
     leaf_playouts: int = option(4, checks.integer, 1, 10_000)
     max_return: float | None = option(None, checks.number, 1e-18, 1e18)
 
@@ -90,23 +96,35 @@ class AlphaBetaAgent(PlanningAgent):
         return f"{type(self).__name__}({', '.join(given)})"
 
     def _configure(self, values: Values, rebuilds: bool) -> dict[str, str]:
-        observes = values.heuristic is not None
+        if values.heuristic is not None and values.weights:
+            raise ValueError("Give alphabeta a heuristic or weights, not both.")
+        observes = values.heuristic is not None or bool(values.weights)
         if rebuilds:
             peeks = values.allow_peeking
             routing = RouteOptions(route=values.route, allow_peeking=peeks, observes=observes)
             self._router = Router(routing)
             self._built: _Built | None = None
         is_idle = observes and "leaf_playouts" in values.given
-        return {"leaf_playouts": "heuristic=None"} if is_idle else {}
+        return {"leaf_playouts": "heuristic=None and weights=None"} if is_idle else {}
 
     def _prepare(self, root: Root) -> _Built:
         built, options = self._built, self._values
+        if options.weights and root.env is not None:
+            options.weights.check_game(root.env)
         if built and built.kind == root.kind:
             return built
-        game = root.new_game(Settings(max_return=options.max_return, proves=True))
+        observes = self._router.options.observes
+        game = root.new_game(
+            Settings(max_return=options.max_return, proves=True, observes=observes)
+        )
         minimax = alphabeta.new_minimax(game, options.depth or MAX_DEPTH)
         minimax.estimates, minimax.playouts = True, options.leaf_playouts
-        if options.heuristic is None:
+        if options.weights:
+            minimax.evaluator = options.weights.evaluator(root, game, 1)
+            minimax.evaluator.needs_priors = False
+            minimax.estimate = game.method(alphabeta.estimate_by_model, minimax)
+            compile_for(alphabeta.ask_model, minimax, game.frame)
+        elif options.heuristic is None:
             minimax.estimate = game.method(alphabeta.estimate_by_playouts, minimax)
         else:
             minimax.estimate = lambda game: _ask(options.heuristic, game, minimax)

@@ -9,6 +9,7 @@ from mcps_agents.arena.results import MatchResult, match_report
 from mcps_agents.cli.common import AsJson, Game, show, show_json
 from mcps_agents.cli.matches import Scheduler, Workers, running
 from mcps_agents.learning import run
+from mcps_agents.models import weights as files
 
 
 def learn(
@@ -16,21 +17,31 @@ def learn(
     out: Annotated[Path, Option(help="The .npz file of weights. If it exists, learning goes on.")],
     minutes: Annotated[float, Option(help="How long to have learned in all.")] = run.MINUTES,
     games: Annotated[
-        int, Option(help="Games in the final evaluation match. 0 skips it.")
-    ] = run.GAMES,
+        int | None,
+        Option(help="Games in the final evaluation match: 100, or fewer if long. 0 skips it."),
+    ] = None,
     seed: Annotated[int, Option(help="Varies the games and the first weights.")] = 0,
+    model: Annotated[
+        str | None, Option(help="n-tuples or convolutions. By default it keeps the stronger.")
+    ] = None,
+    plot: Annotated[Path | None, Option(help="Draw strength against minutes in this file.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn a game by self-play, for strong:weights=FILE."""
     with running(out, workers, scheduler) as how:
-        result = run.learn(game, minutes=minutes, games=games, seed=seed, **how)
+        result = run.learn(
+            game, minutes=minutes, games=games, seed=seed, model=model, plot=plot, **how
+        )
+    weights = files.load(out)
+    chosen = {"model": weights.model.name, "search": weights.search}
     if as_json:
-        show_json({"version": 1, "out": str(out), "match": result and result.to_dict()})
+        show_json({"version": 1, "out": str(out), **chosen, "match": result and result.to_dict()})
         return
     if result:
         show(match_report(result))
+    print("The model is {model}, and its search {search}.".format(**chosen))
     print(_verdict(result, out))
 
 

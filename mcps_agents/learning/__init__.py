@@ -1,1 +1,1 @@
-"""Learning a game from the planner's own games: expert iteration (Anthony et al., 2017)."""
+"""Learning a game from self-play: `run.py` races the models, and each has a folder."""

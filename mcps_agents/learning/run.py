@@ -1,42 +1,39 @@
-"""Rounds of self-play and training, and the match that shows what they gained."""
+"""`learn`: from a game to a file of weights, and the match that shows what they gained."""
 
-import dataclasses
+import contextlib
 import os
-import time
 from concurrent.futures import Executor
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pettingzoo import AECEnv
 
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
 from mcps_agents.arena.records import MOST_GAMES
 from mcps_agents.arena.results import MatchResult
+from mcps_agents.arena.statistics import score_interval
 from mcps_agents.jobs import progress as bars
 from mcps_agents.jobs.lock import sole_writer
 from mcps_agents.jobs.pool import Pool
-from mcps_agents.learning import examples
-from mcps_agents.learning.distilling import Distiller
-from mcps_agents.learning.replay import Replay
-from mcps_agents.learning.survey import Survey, survey
-from mcps_agents.learning.training import BATCH, Trainer, first_layers
+from mcps_agents.learning.convolutions.learner import ConvolutionLearner
+from mcps_agents.learning.course import Course, is_race_due
+from mcps_agents.learning.learner import Learner, Unsuited
+from mcps_agents.learning.ntuples.learner import NTupleLearner
+from mcps_agents.learning.trials import Trials
 from mcps_agents.models import weights as files
 from mcps_agents.models.weights import Weights
-from mcps_agents.play.entrants import freeze, thaw
-from mcps_agents.play.games import make_game
+from mcps_agents.play.entrants import freeze, fresh_env
+from mcps_agents.play.games import Env
+from mcps_agents.report.outputs import check_output
 from mcps_envs import checks
 
-MINUTES, GAMES = 10.0, 100
+MINUTES = 10.0
 MATCH_SECONDS = 0.02  # a move, for each side
-_WIDTH, _DEPTH = 32, 5
-_ROUND = 3.0  # seconds of self-play in each worker
-_REUSE = 10  # how often an example is drawn, on average
-_ENOUGH = 5_000  # examples
-_FIRST_RATE, _LAST_RATE = 0.012, 0.001
+_GAMES, _MATCH_LENGTH = 100, 150.0  # by default, the most games and CPU seconds of the final match
+LEARNERS: dict[str, type[Learner[Any]]] = {  # a run too short for a race takes the first
+    each.learns.name: each for each in (NTupleLearner, ConvolutionLearner)
+}
 
 
 def learn(
@@ -44,13 +41,15 @@ def learn(
     *,
     out: str | os.PathLike[str],
     minutes: float = MINUTES,
-    games: int = GAMES,
+    games: int | None = None,
     seed: int = 0,
+    model: str | None = None,
+    plot: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
 ) -> MatchResult | None:
-    """Learn a compiled game by self-play, for `strong:weights=FILE`. See docs/learning.md.
+    """Learn a game by self-play, for `strong:weights=FILE`. See docs/learning.md.
 
     It returns a match of `strong` with these weights against `strong` with none, at equal time.
 
@@ -58,111 +57,110 @@ def learn(
         game: As for `play_match`.
         out: The file, which is saved every few seconds. If it exists, learning goes on from it.
         minutes: How long the file is to have been learned in all, by the wall clock.
-        games: How many games the match has. With 0 there is none.
+        games: How many games the match has: by default 100, or fewer if they are long.
+            With 0 there is none.
+        model: `"n-tuples"` or `"convolutions"`. By default it tries both, and keeps the stronger.
+        plot: A picture to draw, of strength against minutes.
         workers: How many processes play: by default one a core, and with 0 only this one.
         executor: Plays the games instead of our pool. `workers` then says how large it is.
         progress: Show a progress bar if standard error is a terminal.
     """
     seconds, out = 60 * checks.number("minutes", minutes, 0.001, 1e6), Path(out).expanduser()
-    rng = np.random.default_rng(checks.integer("seed", seed, 0, 2**64 - 1))
-    if checks.integer("games", games, 0, MOST_GAMES) % 2:
+    checks.integer("seed", seed, 0, 2**64 - 1)
+    if games is not None and checks.integer("games", games, 0, MOST_GAMES) % 2:
         raise ValueError(f"games must be even, so that both play both seats, not {games}.")
+    if model is not None:
+        checks.one_of("model", model, LEARNERS)
     pool = Pool(workers, executor)
     jobs = Pool().workers if workers is None else max(workers, 1)
+    _check_files(out, plot)
+    frozen = freeze(game)
+    with sole_writer(out), fresh_env(frozen, seed % 2**32) as env:
+        stored = _resumed(out, env, model) if out.exists() else None
+        rng = np.random.default_rng([seed, stored.positions if stored else 0])  # for new games
+        learners = _learners(env, stored, model, seconds, rng)
+        weights, trials = (
+            stored or _untrained(env, learners[0]),
+            Trials(frozen, env, pool, jobs, rng),
+        )
+        if weights.seconds < seconds:
+            weights.save(out)
+            with pool, bars.bar(progress, int(weights.seconds)) as show:
+                Course(frozen, weights, trials, pool, jobs, rng).run(learners, seconds, out, show)
+    weights = files.load(out)
+    if plot is not None:
+        _plot(weights, trials.is_solo, plot)
+    if games is None:
+        moves = max(trials.moves, learners[0].game_length * (1 + trials.is_solo))
+        games = min(2 * max(int(_MATCH_LENGTH / (2 * moves * MATCH_SECONDS)), 1), _GAMES)
+    if not games:
+        return None
+    sides: Any = weights, False
+    players = [StrongAgent(weights=each, seconds=MATCH_SECONDS, clock="cpu") for each in sides]
+    where: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
+    names, openings = ("learned", "unlearned"), 0 if trials.is_solo else 2
+    return match.play_match(
+        game, *players, games=games, seed=seed, openings=openings, names=names, **where
+    )
+
+
+def _plot(weights: Weights, is_solo: bool, path: str | os.PathLike[str]) -> None:
+    from mcps_agents.report.plots import plot_learning
+
+    def interval(games: float, score: float) -> tuple[float, ...]:
+        """As if no pair of games had been split, which is the widest."""
+        return (
+            () if is_solo else score_interval([(1 - score) * games / 2, 0, 0, 0, score * games / 2])
+        )
+
+    curve = [(seconds, mean, *interval(games, mean)) for seconds, games, mean in weights.curve]
+    plot_learning(curve, weights.game, is_solo, path)
+
+
+def _check_files(out: Path, plot: str | os.PathLike[str] | None) -> None:
     if not out.parent.is_dir():
         raise ValueError(f"The folder {out.parent} does not exist.")
     if out.is_dir():
         raise ValueError(f"out must name a file, but {out} is a folder.")
-    frozen = freeze(game)
-    with sole_writer(out):
-        with closing(make_game(thaw(frozen, seed))) as env:
-            found = survey(env)
-            if not out.exists():
-                untrained(env, found, rng).save(out)
-            weights = _resumed(out, env, found)
-        with pool, bars.bar(progress, int(weights.seconds)) as show:
-            _Learner(frozen, found, weights, pool, jobs, seed).run(seconds, out, show)
-    if not games:
-        return None
-    sides: Any = files.load(out), False
-    players = [StrongAgent(weights=each, seconds=MATCH_SECONDS, clock="cpu") for each in sides]
-    where: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
-    names = "learned", "unlearned"
-    return match.play_match(
-        game, *players, games=games, seed=seed, openings=2, names=names, **where
-    )
+    if plot is not None and check_output(plot, "picture").resolve() == out.resolve():
+        raise ValueError("plot and out must be different files.")
 
 
-def untrained(env: AECEnv, found: Survey, rng: np.random.Generator) -> Weights:
-    board = found.board
-    return Weights(
-        game=files.name_of(env),
-        settings=files.settings_of(env),
-        layout=board.layout,
-        ranges=found.ranges,
-        max_return=found.max_return,
-        layers=tuple(first_layers(files.shapes(board.layout, board.planes, _WIDTH, _DEPTH), rng)),
-        patterns=found.patterns,
-    )
-
-
-def _resumed(out: Path, env: AECEnv, found: Survey) -> Weights:
+def _resumed(out: Path, env: Env, model: str | None) -> Weights:
     weights = files.load(out)
     weights.check_game(env)
-    is_alike = weights.layout == found.board.layout and len(weights.ranges) == found.board.planes
-    if not is_alike or weights.settings != files.settings_of(env):
+    if weights.settings != files.settings_of(env):
         raise ValueError(
             f"{out} was learned on another form of {weights.game}, with the settings "
             f"{weights.settings}. Choose another file."
         )
+    if model not in (None, weights.model.name):
+        raise ValueError(f"{out} holds {weights.model.name}, not {model}. Choose another file.")
     return weights
 
 
-class _Learner:
-    def __init__(
-        self, game: bytes, found: Survey, weights: Weights, pool: Pool, jobs: int, seed: int
-    ) -> None:
-        self._game, self._weights, self._pool, self._jobs = game, weights, pool, jobs
-        self._replay, self._trainer = Replay(found), Trainer(found.board, weights.layers)
-        self._rng = np.random.default_rng([seed, weights.positions])  # no game is played twice
-        self._distiller = Distiller(found.boards, weights, self._rng)
+def _learners(
+    env: Env, stored: Weights | None, model: str | None, seconds: float, rng: np.random.Generator
+) -> list[Learner[Any]]:
+    """That of the file's model, and then its rivals if there is to be a race."""
+    name = stored.model.name if stored else model or next(iter(LEARNERS))
+    try:
+        start, positions = (stored.model, stored.positions) if stored else (None, 0)
+        learners = [LEARNERS[name](env, start, positions, rng)]
+    except Unsuited as reason:
+        how = f" with {name}" if stored or model else ""
+        raise ValueError(f"{files.name_of(env)} cannot be learned{how}, as {reason}.") from None
+    if model is None and is_race_due(stored, seconds):
+        for other in LEARNERS.keys() - {name}:
+            with contextlib.suppress(Unsuited):
+                learners.append(LEARNERS[other](env, None, 0, rng))
+    return learners
 
-    def run(self, seconds: float, out: Path, show: bars.Show) -> None:
-        """Each round trains on the last one's games, while the workers play the next ones."""
-        before, began, trained = self._weights, time.monotonic(), self._replay.added
-        while before.seconds < seconds:
-            left = seconds - self._weights.seconds
-            length = min(_ROUND, seconds / 30)
-            seeds = self._rng.integers(2**63, size=self._jobs if left > 0 else 0).tolist()
-            play = partial(examples.play, self._game, self._weights, length)
-            results = self._pool.map(play, seeds)
-            rate = _LAST_RATE + (_FIRST_RATE - _LAST_RATE) * max(left / seconds, 0)
-            # After a restart, a few new examples alone would make it forget the old ones.
-            if self._replay.added >= min(before.positions, _ENOUGH) or not seeds:
-                self._train(self._replay.added - trained, rate, 2 * length)
-                trained = self._replay.added
-            patterns = self._distiller.fit(self._weights, length / 20)
-            for played in results:
-                self._replay.add(played)
-            self._weights = dataclasses.replace(
-                before,
-                layers=tuple(layer.copy() for layer in self._trainer.layers),
-                patterns=patterns,
-                positions=before.positions + trained,
-                seconds=before.seconds + time.monotonic() - began,
-            )
-            self._weights.save(out)
-            show(
-                int(self._weights.seconds),
-                int(seconds),
-                f"s, {self._weights.positions:,} positions",
-            )
-            if not seeds:
-                return
 
-    def _train(self, new: int, rate: float, seconds: float) -> None:
-        deadline = time.monotonic() + seconds  # or many workers would stand idle
-        for _ in range(_REUSE * new // BATCH):
-            self._trainer.step(self._replay.draw(BATCH, self._rng), rate)
-            if self._jobs > 2 and time.monotonic() > deadline:
-                break
+def _untrained(env: Env, learner: Learner[Any]) -> Weights:
+    return Weights(
+        game=files.name_of(env),
+        settings=files.settings_of(env),
+        model=learner.model(),
+        search=learner.searches[0],
+    )

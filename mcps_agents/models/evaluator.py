@@ -1,11 +1,13 @@
 """What a search asks of anything that gives priors and values."""
 
+import math
 from typing import Annotated
 
 import numpy as np
 
+from mcps_adapters.frame import Frame
 from mcps_adapters.game import Game
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, Struct
 from mcps_envs.native.vectors import (
     LANES,
@@ -18,6 +20,9 @@ from mcps_envs.native.vectors import (
     to_bits,
     where,
 )
+
+EVEN_SHARE = 0.04  # of a model's priors, so that a search finds even a move that it is blind to
+OVERFLOW = "The model's numbers overflow, so its weights are damaged."
 
 
 class Evaluator(Struct):
@@ -36,14 +41,19 @@ class Evaluator(Struct):
     priors: Annotated[np.ndarray, np.float64, 2]  # [row, action], on any scale
     values: Annotated[np.ndarray, np.float64, 2]  # [row, player]: the return still to come
     value_columns: int  # 1 if only the mover's value is given, and 0 if none is
+    needs_priors: bool  # a search that reads none clears this, and may get its values sooner
 
     def __init__(self, rows: int, actions: int, players: int, **fields: object) -> None:
         super().__init__(
             masks=aligned((rows, padded(actions)), np.int8),
             priors=aligned((rows, padded(actions)), np.float64),
             values=np.zeros((rows, players)),
+            needs_priors=True,
             **fields,
         )
+
+    def forget(self) -> None:
+        """From here on, round as a new one would."""
 
 
 class Uniform(Evaluator):
@@ -58,6 +68,29 @@ class Uniform(Evaluator):
 @entry
 def _ignore(evaluator: Evaluator, game: Game, row: int) -> None:
     pass
+
+
+@kernel
+def evaluate_shown(evaluator: Evaluator, frame: Frame) -> None:
+    """Answer in the first row, for the one position that was shown there."""
+    copy_bytes(evaluator.masks[0], frame.legal[: evaluator.masks.shape[1]])
+    evaluator.evaluate(np.int64(1))
+
+
+@kernel
+def softmax(evaluator: Evaluator, row: int) -> None:
+    """Turn the logits in a row of `priors` into the priors of its legal moves."""
+    priors, legal, best, total, moves = evaluator.priors[row], evaluator.masks[row], -np.inf, 0.0, 0
+    for action, logit in enumerate(priors):
+        best = max(best, logit) if legal[action] else best
+    for action, logit in enumerate(priors):
+        priors[action] = math.exp(np.float32(logit - best)) if legal[action] else 0.0
+        total, moves = total + priors[action], moves + (legal[action] != 0)
+    if not total >= 1:
+        raise ValueError(OVERFLOW)
+    for action, odds in enumerate(priors):
+        if legal[action]:
+            priors[action] = (1 - EVEN_SHARE) * odds / total + EVEN_SHARE / moves
 
 
 @kernel

@@ -34,6 +34,14 @@ class Planes(Struct):
             self.draw = bind(_compile_draw(observer, record.dtype), self, 0)
 
 
+def observer_of(position: Position) -> Observer:
+    """The game's own, or else one whose `draw` is `None`, as only Python can draw its planes."""
+    if position.observer:
+        return position.observer
+    shape = np.shape(position.planes(position.state, 0))  # type: ignore[misc]
+    return Observer(None, shape, np.dtype(np.float32))  # type: ignore[arg-type]
+
+
 @functools.cache
 def _compile_draw(observer: Observer, state_dtype: np.dtype) -> Callable[[Planes, int], None]:
     observe, shape, dtype = observer

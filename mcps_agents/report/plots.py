@@ -88,6 +88,26 @@ def plot_ratings(ratings: Rows, levels: Mapping[str, float], path: str | os.Path
     figure.savefig(check_output(path, "picture"), dpi=110)
 
 
+@matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3})
+def plot_learning(
+    curve: Sequence[Sequence[float]], game: str, is_solo: bool, path: str | os.PathLike[str]
+) -> None:
+    """Draw checkpoints, each given as its seconds, its result, and the ends of any interval."""
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    minutes = [point[0] / 60 for point in curve]
+    axes.plot(minutes, [point[1] for point in curve], "o-")
+    if is_solo:
+        axes.set_ylabel("Mean return in self-play")
+    else:
+        axes.vlines(minutes, [point[2] for point in curve], [point[3] for point in curve])
+        axes.axhline(0.5, color="grey")
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.set(ylim=(0, 1.02), ylabel="Score against unlearned strong, with 95% interval")
+    axes.set(xlabel="Minutes of learning", xlim=(0, None), title=short(game))
+    figure.savefig(check_output(path, "picture"), dpi=110)
+
+
 def _label(name: str) -> str:
     return one_line(name, LONGEST_LABEL)
 

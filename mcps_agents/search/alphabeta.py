@@ -11,6 +11,7 @@ import numpy as np
 
 from mcps_adapters.frame import Frame, check_returns
 from mcps_adapters.game import Game
+from mcps_agents.models.evaluator import Evaluator, estimated_return, evaluate_shown
 from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import compile_for, entry, kernel
@@ -37,6 +38,7 @@ PLY = np.dtype(
 class Minimax(Struct):
     estimates: bool  # whether `estimate` values the horizon. If not, all but a win or loss is 0.
     playouts: int  # for `estimate` to make
+    evaluator: Evaluator  # or for it to ask
     player: int  # who maximises
     depth: int
     ply: int  # -1 once the search to `depth` is complete
@@ -115,6 +117,19 @@ def estimate_by_playouts(minimax: Minimax, game: Game) -> None:
     minimax.value = total / minimax.playouts
     # The frame must say again that the game is not over, and has met no chance.
     game.frame.player, game.frame.certain = minimax.player, True
+
+
+@entry
+def estimate_by_model(minimax: Minimax, game: Game) -> None:
+    minimax.evaluator.show(game, 0)
+    ask_model(minimax, game.frame)
+
+
+@entry
+def ask_model(minimax: Minimax, frame: Frame) -> None:
+    evaluate_shown(minimax.evaluator, frame)
+    so_far = frame.returns[minimax.player], frame.weight, frame.max_return
+    minimax.value = estimated_return(minimax.evaluator, 0, frame.player, minimax.player, so_far)
 
 
 @entry

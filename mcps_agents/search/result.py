@@ -46,7 +46,7 @@ class SearchResult:
     policy: np.ndarray
     """What the search makes of each action, as probabilities. `self_play` teaches these."""
     planner: str = "tree search"
-    """Or "dynamic programming", whose `direct` means are the values of its model."""
+    """Or "best-first search" or "dynamic programming", whose `direct` means are a model's."""
 
     @property
     def visits(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from mcps_adapters.reading.moves import seated
 from mcps_adapters.root import Root
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.search import variety
+from mcps_agents.search.best_first.planner import BestFirst
 from mcps_agents.search.budget import CLOCKS, Budget, most_playouts
 from mcps_agents.search.compiled_move import CompiledMove, CompiledMoves
 from mcps_agents.search.dynamic.planner import DynamicProgramming
@@ -185,6 +186,8 @@ class Searcher:
         if games:
             forest = self._new_forest(root, games, playouts, seconds)
             return _Built(forest.planners, forest, root.kind)
+        if BestFirst.suits(setup):
+            return _Built([BestFirst(setup, root, playouts, self.rng)], None, root.kind)
         if DynamicProgramming.suits(setup, root):
             return _Built([DynamicProgramming(setup, root, playouts, self.rng)], None, root.kind)
         planner = TreePlanner(setup, root, playouts, self.rng)

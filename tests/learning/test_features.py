@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mcps_agents.models import weights as files
-from mcps_agents.models.network import Network
+from mcps_agents.models.convolutions.network import Network
 from mcps_envs.games.go import features as go
 from mcps_envs.games.hex import features as hex
 from tests.envs.playing import contents, is_over, play_on, start, stone_position
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.kernels
 def planes_of(env):
     position = env.compiled_position()
     weights = files.load(position.rules.knowledge.tuning["weights"])
-    return Network(weights, position, 1).inputs(position).T
+    return Network(weights.model, position, 1).inputs(position).T
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,4 +1,4 @@
-"""Learning games that bring nothing for its sake."""
+"""The command, and the convolutional network's learning."""
 
 import json
 import time
@@ -10,15 +10,14 @@ import pytest
 import mcps_envs
 from benchmarks.new_games import Breakthrough, Gomoku
 from mcps_agents import learn, make_agent, play_match
-from mcps_agents.learning import examples
-from mcps_agents.learning.examples import ILLEGAL, examples_of
-from mcps_agents.learning.run import untrained
-from mcps_agents.learning.survey import survey
+from mcps_agents.learning.convolutions import examples
+from mcps_agents.learning.convolutions.examples import ILLEGAL, examples_of
+from mcps_agents.learning.convolutions.learner import untrained
+from mcps_agents.learning.convolutions.survey import survey
 from mcps_agents.models import weights as files
-from mcps_agents.models.network import Network
+from mcps_agents.models.convolutions.network import Network
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
-from tests.adapters.test_own_compiled_game import DiceEnv
 from tests.adapters.toys import begun
 from tests.cli.conftest import mcps  # noqa: F401
 from tests.search.brute_force import move_values, random_positions
@@ -38,16 +37,6 @@ def test_it_finds_how_a_game_lies_on_its_grid(game, layout, symmetries):
     assert found.board.layout == layout and len(found.symmetries) == symmetries
 
 
-@pytest.mark.parametrize(
-    ("game", "reason"),
-    [("CartPole-v1", "compiled game"), ("leduc_holdem_v4", "hides"), (DiceEnv, "two players")],
-)
-def test_a_game_that_it_cannot_serve_is_told_why(tmp_path, game, reason):
-    with pytest.raises(ValueError, match=reason):
-        learn(game, out=tmp_path / "weights.npz")
-    assert not list(tmp_path.iterdir())
-
-
 def test_it_learns_a_game_whose_planes_are_python(tmp_path, monkeypatch):
     def planes(env, state, player, draw=Gomoku.planes):
         assert player in (0, 1)
@@ -55,14 +44,14 @@ def test_it_learns_a_game_whose_planes_are_python(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Gomoku, "planes", planes)
     out = tmp_path / "gomoku.npz"
-    options = {"out": out, "games": 0, "workers": 1}
+    options = {"out": out, "games": 0, "workers": 1, "model": "convolutions"}
     with ThreadPoolExecutor(1) as executor:
         assert learn(Gomoku, minutes=0.001, executor=executor, **options) is None
         first = files.load(out)
         learn(Gomoku, minutes=first.seconds / 60 + 0.01, executor=executor, **options)
     second = files.load(out)
     assert second.positions > first.positions > 0
-    assert not np.array_equal(second.layers[0], first.layers[0])
+    assert not np.array_equal(second.model.layers[0], first.model.layers[0])
     result = play_match(Gomoku, f"policy:weights={out}", "random", games=2, workers=0)
     assert not result.players[0].forfeits
     assert make_agent(f"strong:weights={out},playouts=50").search(begun(Gomoku())).compiled
@@ -80,12 +69,16 @@ def test_the_command_resumes_keeps_other_files_and_reports(mcps, tmp_path):  # n
     (tmp_path / "notes.txt").write_text("mine")
     assert "no file of weights" in mcps("learn hex --out notes.txt")
     assert (tmp_path / "notes.txt").read_text() == "mine"
-    assert make_agent("strong:weights=w.npz").search(begun(mcps_envs.make("hex"))).playouts
+    assert "holds n-tuples, not convolutions" in mcps(f"{command} --model convolutions")
+    with pytest.raises(
+        ValueError, match="with 2 players and 16 actions, and this one has 2 and 121"
+    ):
+        make_agent("strong:weights=w.npz").search(begun(mcps_envs.make("hex")))
 
 
 def test_what_it_learns_is_true(tmp_path, monkeypatch):
     """The network and the patterns must come to agree with a brute-force solver of Hex 4."""
-    out, options = tmp_path / "hex.npz", {"games": 0, "workers": 0}
+    out, options = tmp_path / "hex.npz", {"games": 0, "workers": 0, "model": "convolutions"}
     learn("hex:board_size=4", out=tmp_path / "first.npz", minutes=0.001, **options)  # compiles
     make_agent("strong:playouts=160").prepare(begun(mcps_envs.make("hex", board_size=4)))
     monkeypatch.setattr(time, "monotonic", time.thread_time)  # a busy machine learns as much
@@ -95,7 +88,7 @@ def test_what_it_learns_is_true(tmp_path, monkeypatch):
     judged, by_network, by_patterns, by_chance = [], [], [], []
     for env, referee in random_positions("hex", 4, 120, 7, 9):
         position, values = env.compiled_position(), move_values(referee)
-        network = Network(files.load(out), position, 1)
+        network = Network(files.load(out).model, position, 1)
         network.states[0], network.movers[0] = position.state.base.view("u1"), position.state.player
         network.masks[0, :16] = position.mask
         network.evaluate(1)
@@ -128,7 +121,8 @@ def test_a_value_is_the_lambda_return_from_the_movers_side(is_cut):
 
 def test_a_game_is_cut_short_once_the_searches_agree_on_its_winner(monkeypatch):
     env, games = begun(mcps_envs.make("hex", board_size=5)), []
-    weights = untrained(env, survey(env), np.random.default_rng(0))
+    model = untrained(survey(env), np.random.default_rng(0))
+    weights = files.Weights(game="hex", settings="", model=model)
     monkeypatch.setattr(examples, "examples_of", lambda game, max_return: games.append(game))
     while len(games) < 20:
         examples.play(freeze("hex:board_size=5"), weights, 0.2, len(games))

@@ -7,12 +7,14 @@ import pytest
 from scipy.signal import correlate2d
 from scipy.special import softmax
 
-from mcps_agents.learning.examples import ILLEGAL, Examples
-from mcps_agents.learning.training import BATCH, Trainer
+from mcps_agents.learning.convolutions.examples import ILLEGAL, Examples
+from mcps_agents.learning.convolutions.training import BATCH, Trainer
 from mcps_agents.models import weights as files
-from mcps_agents.models.layers import Grid, Stack, forward
-from mcps_agents.models.layout import Geometry, Layout
-from mcps_agents.models.network import EVEN_SHARE, Network
+from mcps_agents.models.convolutions.layers import Grid, Stack, forward
+from mcps_agents.models.convolutions.layout import Geometry, Layout
+from mcps_agents.models.convolutions.model import shapes
+from mcps_agents.models.convolutions.network import Network
+from mcps_agents.models.evaluator import EVEN_SHARE
 from mcps_envs.games import tunings
 from tests.envs.playing import midgame, start
 
@@ -20,7 +22,7 @@ pytestmark = pytest.mark.kernels
 
 
 def random_layers(layout, planes, rng):
-    return [rng.normal(0, 0.1, shape).astype("f") for shape in files.shapes(layout, planes, 16, 2)]
+    return [rng.normal(0, 0.1, shape).astype("f") for shape in shapes(layout, planes, 16, 2)]
 
 
 def plain_forward(layers, planes):
@@ -47,7 +49,7 @@ def test_a_batch_of_boards_is_convolved_as_scipy_does(rows, columns):
 
 def test_priors_and_value_are_read_from_the_outputs_as_the_layout_says():
     env, rng = midgame("wargame", board_size=7), np.random.default_rng(1)
-    position, shipped = env.compiled_position(), files.load(tunings.WARGAME["weights"])
+    position, shipped = env.compiled_position(), files.load(tunings.WARGAME["weights"]).model
     layers = random_layers(shipped.layout, len(shipped.ranges), rng)
     network = Network(dataclasses.replace(shipped, layers=layers), position, 1)
     network.states[0], network.movers[0] = position.state.base.view(np.uint8), position.state.player

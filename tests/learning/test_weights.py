@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from mcps_agents import OpponentVectorEnv, make_agent, play_match
+from mcps_agents import OpponentVectorEnv, learn, make_agent, play_match
 from mcps_agents.models import weights as files
 from mcps_envs.games import tunings
 from tests.adapters.toys import gym, stock
@@ -32,7 +32,7 @@ def test_the_shipped_weights_are_small_and_name_their_games():
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"version": 2}, "format 2: update"),
+        ({"version": 3}, "format 3: update"),
         ({"version": None}, "lacks an array.*version"),
         ({"layer1": np.full((289, 32), np.nan)}, "layer1 holds a NaN"),
         ({"by_extra": np.full((2, 1), np.inf)}, "by_extra holds a NaN, or a number larger"),
@@ -48,6 +48,48 @@ def test_the_shipped_weights_are_small_and_name_their_games():
 def test_a_damaged_file_is_refused_with_its_cause(tmp_path, arrays, cause):
     with pytest.raises(ValueError, match=cause):
         make_agent("strong", weights=changed(tmp_path, **arrays))
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("items", lambda items: items + 1, "items must hold whole numbers from 0 to 17"),
+        ("strides", lambda strides: -strides, "strides must hold"),
+        ("strides", lambda strides: strides[1:], "do not fit"),
+        ("starts", lambda starts: starts * 0.5, "starts must hold"),
+        ("lows", lambda lows: lows[1:], "do not fit"),
+        ("entries", lambda entries: entries[:1], "do not fit"),
+        ("value_hidden", lambda layer: layer[..., 1:], "do not fit"),
+        ("policy_output", lambda layer: layer[:, 1:], "do not fit"),
+        ("value_output", lambda layer: layer * np.nan, "holds a NaN"),
+        ("model", lambda name: "forest", "forest"),
+        ("search", lambda name: "luck", "luck"),
+    ],
+)
+def test_damaged_tuples_are_refused_with_the_cause(tmp_path, tuples_file, name, change, cause):
+    arrays = dict(np.load(tuples_file))
+    np.savez(tmp_path / "changed.npz", **arrays | {name: change(arrays[name])})
+    with pytest.raises(ValueError, match=cause):
+        files.load(tmp_path / "changed.npz")
+
+
+@pytest.fixture(scope="module")
+def tuples_file(tmp_path_factory):
+    out = tmp_path_factory.mktemp("tuples") / "tictactoe.npz"
+    learn("tictactoe_v3", out=out, minutes=0.001, games=0, workers=0)
+    return out
+
+
+def test_tuples_play_as_the_opponent_of_a_vector_env(tuples_file):
+    for player in "policy", "strong:playouts=20":
+        envs = OpponentVectorEnv(
+            "tictactoe_v3", 4, opponent=make_agent(player, weights=tuples_file)
+        )
+        masks, ends = envs.reset(seed=0)[1]["action_mask"], 0
+        for _ in range(6):
+            _, _, ended, _, info = envs.step(masks.argmax(1))
+            masks, ends = info["action_mask"], ends + ended
+        assert ends.all()
 
 
 def test_what_is_no_such_file_is_refused(tmp_path):
@@ -79,7 +121,7 @@ def test_another_games_weights_are_refused(agent):
         )
     with pytest.raises(ValueError, match="weights are for hex"):
         make_agent(agent, weights=HEX).act(start("go"))
-    with pytest.raises(ValueError, match="compiled game"):
+    with pytest.raises(ValueError, match="for hex, not for FrozenLake"):
         make_agent(agent, weights=HEX).act(gym("FrozenLake"))
 
 
@@ -107,7 +149,7 @@ def test_a_swap_that_was_never_learned_is_taken_when_it_pays():
 @pytest.mark.kernels
 @pytest.mark.parametrize("game", ["hex", "wargame"])
 def test_the_policy_plays_the_best_logit_of_a_plain_lookup(game):
-    env, weights = midgame(game), files.load(HEX.with_stem(game))
+    env, weights = midgame(game), files.load(HEX.with_stem(game)).model
     patterns, player = weights.patterns, int(env.agent_selection[-1])
     seen = env.observe(env.agent_selection)["observation"][..., patterns.planes] * patterns.signs
     states = np.pad((seen > 0) @ [1, 2], 1, constant_values=3)

@@ -13,7 +13,7 @@ from scipy.stats import chisquare
 from mcps_adapters.compiled.boards import Boards
 from mcps_agents import UCTAgent, make_agent, self_play
 from mcps_agents.models import weights as files
-from mcps_agents.models.network import Network
+from mcps_agents.models.convolutions.network import Network
 from mcps_agents.search import variety
 from mcps_agents.search.budget import CLOCKS
 from mcps_agents.search.extension import Extension
@@ -101,8 +101,8 @@ def test_a_network_guides_any_rule_alike_as_weights_and_as_a_function(spec, rand
 
 @pytest.fixture(scope="module")
 def random_weights(tmp_path_factory):
+    from mcps_agents.learning.convolutions.survey import survey
     from mcps_agents.learning.run import untrained
-    from mcps_agents.learning.survey import survey
 
     env, path = stock("connect_four"), tmp_path_factory.mktemp("weights") / "four.npz"
     weights = untrained(env, survey(env), np.random.default_rng(0))

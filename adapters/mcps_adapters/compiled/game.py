@@ -63,6 +63,7 @@ class CompiledGame(Struct):
     mark: Method
     rewind: Method
     find_key: Method
+    publish: Method
 
     def __init__(self, root: "CompiledRoot", settings: Settings) -> None:
         position = root.position
@@ -91,6 +92,7 @@ class CompiledGame(Struct):
         self._rows, forbid = self.history.view(referee.history.dtype), referee.compile(state.dtype)
         restart, play = compile_moves(rules, coding.function, state.dtype, observer, forbid)
         self.restart, self.play = bind(restart, self), bind(play, self, 0)
+        self.publish = bind(_publish, self)
         self._compile(rules, coding.function, state.dtype, settings)
         self.load(root)
 
@@ -129,9 +131,6 @@ class CompiledGame(Struct):
 
     def observe(self) -> np.ndarray:
         return np.array(self._planes(self._record, self.frame.player))  # never a view of the state
-
-    def publish(self) -> None:
-        """The frame always has the rewards so far."""
 
     def searching(self) -> Self:
         return self
@@ -224,6 +223,11 @@ def load_root(game: CompiledGame, state: np.ndarray, mask: np.ndarray) -> None:
     copy_bytes(game.root_legal, mask)
     if game.narrows:
         game.narrow()
+
+
+@entry
+def _publish(game: CompiledGame) -> None:
+    """The frame always has the rewards so far."""
 
 
 @entry

@@ -21,6 +21,7 @@ _GAMES, _MOST_MOVES = 20, 2_000  # that a candidate must get through
 class Symmetry(NamedTuple):
     cells: np.ndarray  # an observation whose items are their flat places in the original
     actions: np.ndarray  # [action] -> the original that becomes this one
+    steps: tuple[int, ...]  # as `turned` takes them
 
     def observations(self, batch: np.ndarray) -> np.ndarray:
         return batch.reshape(len(batch), -1)[:, self.cells]
@@ -58,15 +59,16 @@ def turned(
     shape: tuple[int, ...], axes: tuple[int, int], steps: tuple[int, ...], actions: int
 ) -> Symmetry:
     """`steps` tells whether to flip the rows, to flip the columns, and to transpose."""
-    cells = _turn(np.arange(np.prod(shape)).reshape(shape), axes, *steps)
+    cells = turn(np.arange(np.prod(shape)).reshape(shape), axes, *steps)
     rows, columns = (shape[axis] for axis in axes)
     if actions == columns:
-        return Symmetry(cells, np.arange(actions)[::-1])
-    grid = _turn(np.arange(rows * columns).reshape(rows, columns), (0, 1), *steps)
-    return Symmetry(cells, np.append(grid, np.arange(grid.size, actions)))  # a pass stays a pass
+        return Symmetry(cells, np.arange(actions)[::-1], steps)
+    grid = turn(np.arange(rows * columns).reshape(rows, columns), (0, 1), *steps)
+    extras = np.arange(grid.size, actions)  # a pass stays a pass
+    return Symmetry(cells, np.append(grid, extras), steps)
 
 
-def _turn(array: np.ndarray, axes: tuple[int, int], up: int, across: int, swap: int) -> np.ndarray:
+def turn(array: np.ndarray, axes: tuple[int, int], up: int, across: int, swap: int) -> np.ndarray:
     array = np.flip(array, tuple(itertools.compress(axes, (up, across))))
     return array.swapaxes(*axes) if swap else array
 

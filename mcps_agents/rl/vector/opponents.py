@@ -13,7 +13,8 @@ from mcps_agents.agents.base import Agent
 from mcps_agents.agents.policy import PatternAgent
 from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.search_agent import SearchAgent
-from mcps_agents.models.patterns import Chooser, choose
+from mcps_agents.models.convolutions.model import Convolutions
+from mcps_agents.models.convolutions.patterns import Chooser, choose
 from mcps_agents.players.policies import BatchPolicy
 from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
 from mcps_agents.search import compiled_move
@@ -44,8 +45,8 @@ def needs_env(agent: Agent, sample: AECEnv) -> bool:
         stock.reset(sample, 0)
         return not agent.searcher.open(sample).traits.compiled
     if isinstance(agent, PatternAgent) and act is PatternAgent.act:
-        agent.check_game(sample)
-        return False
+        stock.reset(sample, 0)
+        return not isinstance(agent.model_for(sample), Convolutions)
     return not (
         act is RandomAgent.act or (isinstance(agent, BatchPolicy) and act is BatchPolicy.act)
     )

@@ -2,20 +2,17 @@
 
 import os
 
-from mcps_adapters.compiled.game import CompiledGame
-from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.game import Game
 from mcps_adapters.root import Root
 from mcps_agents.models import weights as files
 from mcps_agents.models.evaluator import Evaluator, Uniform
 from mcps_agents.models.function import Function, FunctionEvaluator
-from mcps_agents.models.network import Network
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import Need, OptionSet, Values, option
 from mcps_envs import checks
 
 
-def _weights(name: str, value: object) -> files.Weights | bool:
+def checked_weights(name: str, value: object) -> files.Weights | bool:
     if value is False or isinstance(value, files.Weights):
         return value
     if not isinstance(value, str | os.PathLike):
@@ -58,7 +55,9 @@ _LAZY = Need(
 class Options(OptionSet):
     evaluator: Function | None = option(None, checks.function)
     weights: str | os.PathLike[str] | bool | None = option(
-        None, _weights, needs=Need("evaluator=None", lambda setup: setup.options.evaluator is None)
+        None,
+        checked_weights,
+        needs=Need("evaluator=None", lambda setup: setup.options.evaluator is None),
     )
 
     batch_size: int = option(8, checks.integer, 1, 1_024, needs=_AT_LEAVES)
@@ -81,18 +80,12 @@ def new_evaluator(
 ) -> Evaluator:
     if model is None:
         return Uniform(game, rows)
-    if not isinstance(model, files.Weights):
-        return FunctionEvaluator(model, root, game, rows)
-    if (
-        not (isinstance(root, CompiledRoot) and isinstance(game, CompiledGame))
-        or root.traits.secrets
-    ):
-        raise ValueError("weights need a compiled game or a twin, with nothing hidden.")
-    return Network(model, root.position, rows, game)
+    if isinstance(model, files.Weights):
+        return model.evaluator(root, game, rows)
+    return FunctionEvaluator(model, root, game, rows)
 
 
 def check_weights(options: Values, root: Root) -> None:
     """Another game's weights may have the same shapes, so only the env's name tells them apart."""
-    has_name = root.traits.compiled and root.env is not None
-    if options.weights and options.evaluator is None and has_name:
+    if options.weights and options.evaluator is None and root.env is not None:
         options.weights.check_game(root.env)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mcps_agents.models.planes import observer_of
 from mcps_envs.rules import Observer, Position, new_flags
 
 ORDERS = ("by cell", "by kind", "by column")
@@ -85,5 +86,4 @@ def _planes(position: Position, planes_first: bool, is_plain: bool) -> tuple[Obs
     places = np.arange(seen.size).reshape(seen.shape)
     if seen.ndim == 3 and planes_first:
         places = np.moveaxis(places, 0, -1)
-    observer = position.observer or Observer(None, seen.shape, np.dtype(np.float32))  # type: ignore[arg-type]
-    return observer, np.atleast_3d(places)
+    return observer_of(position), np.atleast_3d(places)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mcps_agents.learning.examples import ILLEGAL, QUANTUM, Examples
-from mcps_agents.models.layers import Grid, Layer, Stack, convolve, forward
-from mcps_agents.models.layout import VALUE, Geometry
+from mcps_agents.learning.convolutions.examples import ILLEGAL, QUANTUM, Examples
+from mcps_agents.models.convolutions.layers import Grid, Layer, Stack, convolve, forward
+from mcps_agents.models.convolutions.layout import VALUE, Geometry
 
 BATCH = 64
 _VALUE_WEIGHT = 1.5  # in the loss, beside the policy's cross-entropy

@@ -9,10 +9,12 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from mcps_adapters.compiled.boards import Boards
+from mcps_agents.learning.learner import Unsuited
 from mcps_agents.learning.self_play.symmetries import find_symmetries, turned
-from mcps_agents.models import layout as layouts
-from mcps_agents.models.layout import Geometry, Layout
-from mcps_agents.models.weights import PATTERNS, Patterns, name_of
+from mcps_agents.models.convolutions import layout as layouts
+from mcps_agents.models.convolutions.layout import Geometry, Layout
+from mcps_agents.models.convolutions.model import PATTERNS, Patterns
+from mcps_agents.play.games import Env
 from mcps_envs.rules import GAME_OVER, Position
 
 _GAMES, MOST_MOVES = 16, 2_000
@@ -35,22 +37,20 @@ class Survey(NamedTuple):
     boards: Boards  # some games, to go on with
 
 
-def survey(env: AECEnv) -> Survey:
-    boards, name = Boards.of(env, _GAMES), name_of(env)
-    if boards is None:
-        raise ValueError(
-            f"Learning takes millions of moves, so it needs a compiled game or a twin, with no "
-            f"wrapper that could change its rules. {name} would be searched in Python."
-        )
+def survey(env: Env) -> Survey:
+    if not isinstance(env, AECEnv) or (boards := Boards.of(env, _GAMES)) is None:
+        raise Unsuited("it is no compiled game or twin, or has a wrapper that could change it")
     if boards.first.rules.resample_hidden:
-        raise ValueError(f"{name} hides information, and learning needs a game that does not.")
-    if (players := boards.rewards.shape[1]) != 2:
-        raise ValueError(f"Learning needs a game of two players, and {name} has {players}.")
+        raise Unsuited("it hides information, or its players move at the same time")
+    if boards.rewards.shape[1] != 2:
+        raise Unsuited("it is no game of two players")
     boards.reset(slice(None), np.arange(_GAMES))
     position = boards.position(0)
+    if np.ndim(position.planes(position.state, 0)) not in (2, 3):  # type: ignore[misc]
+        raise Unsuited("its observation has no rows and columns")
     before, after, actions, returns = _random_games(boards)
     if not np.allclose(returns.sum(1), 0):
-        raise ValueError(f"Learning needs one player's gain to be the other's loss, unlike {name}.")
+        raise Unsuited("one player's gain is not the other's loss")
     most = position.rules.max_return or float(abs(returns).max()) or 1.0
     if features := position.rules.knowledge.features:
         board = Geometry(Layout(False, "by cell", 1, 0), position)
@@ -97,7 +97,7 @@ def _random_games(boards: Boards) -> tuple[np.ndarray, ...]:
         returns += boards.rewards
         steps.append((before, boards.observe(slots, movers).reshape(before.shape), actions[slots]))
     if (boards.players != GAME_OVER).all():
-        raise ValueError(f"Learning needs games that end, and none did in {MOST_MOVES:,} moves.")
+        raise Unsuited(f"no random game ended in {MOST_MOVES:,} moves")
     return *map(np.concatenate, zip(*steps, strict=True)), returns
 
 
@@ -113,12 +113,7 @@ def _best_board(position: Position, changed: np.ndarray, actions: np.ndarray) ->
     )
     if plain.num_actions <= layouts.MAX_EXTRAS and _is_small(plain):
         return plain
-    raise ValueError(
-        f"This game's {plain.num_actions:,} actions do not seem to belong to the cells of its "
-        f"observation, which has the shape {plain.observer.shape}. Learning needs an action for "
-        f"each column, or up to {layouts.MAX_KINDS} for each cell, and up to {layouts.MAX_EXTRAS} "
-        f"more, on at most {layouts.MAX_CELLS:,} cells of {layouts.MAX_PLANES} planes."
-    )
+    raise Unsuited("its actions do not seem to belong to the cells of its observation")
 
 
 def _candidates(position: Position) -> Iterator[Geometry]:

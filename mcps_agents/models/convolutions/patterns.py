@@ -11,10 +11,10 @@ from typing import Annotated
 
 import numpy as np
 
-from mcps_agents.models.layers import Grid
-from mcps_agents.models.layout import Geometry
+from mcps_agents.models.convolutions.layers import Grid
+from mcps_agents.models.convolutions.layout import Geometry
+from mcps_agents.models.convolutions.model import Convolutions, Patterns
 from mcps_agents.models.planes import Planes
-from mcps_agents.models.weights import Patterns, Weights
 from mcps_envs.checks import STUCK
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random, below
@@ -46,8 +46,8 @@ class Chooser(Struct):
     encode: Method  # (player): fill `codes`
     action: int  # that `choose` chose
 
-    def __init__(self, weights: Weights, position: Position, temperature: float) -> None:
-        patterns, board = weights.patterns, weights.board(position, for_patterns=True)
+    def __init__(self, model: Convolutions, position: Position, temperature: float) -> None:
+        patterns, board = model.patterns, model.board(position, for_patterns=True)
         grid, readout = Grid(1, board.rows, board.columns), board.readout()
         rows, line = grid.cells[0].astype(np.uint32), board.columns + 1
         stride = int(board.places[-1, 0] - board.places[0, 0]) // max(board.cells - 1, 1)

@@ -13,11 +13,12 @@ from pettingzoo import AECEnv
 from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.agents.strong import StrongAgent
+from mcps_agents.learning.convolutions.survey import MOST_MOVES
 from mcps_agents.learning.self_play.games import Columns, Encoding
 from mcps_agents.learning.self_play.recording import Schedule, record
-from mcps_agents.learning.survey import MOST_MOVES
-from mcps_agents.models.layout import VALUE
-from mcps_agents.models.network import Network
+from mcps_agents.models.convolutions.layout import VALUE
+from mcps_agents.models.convolutions.model import Convolutions
+from mcps_agents.models.convolutions.network import Network
 from mcps_agents.models.weights import Weights
 from mcps_agents.play.entrants import thaw
 from mcps_agents.play.games import make_game
@@ -44,17 +45,19 @@ def play(game: bytes, weights: Weights, seconds: float, seed: int) -> list[Examp
     """Play for about so many seconds of CPU time, and return each game's examples."""
     with closing(make_game(thaw(game, seed))) as env:
         env.reset(seed=seed)
-        teacher, first, found = _teacher(weights), seed % _PLAYED_OUT, []
+        model = weights.model
+        assert isinstance(model, Convolutions)
+        teacher, first, found = _teacher(weights, model), seed % _PLAYED_OUT, []
         teacher.prepare(env)
         schedule = Schedule(
-            encoding=_as_inputs(env, weights),
+            encoding=_as_inputs(env, model),
             max_moves=MOST_MOVES,
             openings=_OPENINGS,
-            resigns=functools.partial(_is_decided, weights.max_return),
+            resigns=functools.partial(_is_decided, model.max_return),
         )
         deadline = time.thread_time() + seconds
         for played in record(env, teacher, schedule, range(first, 2**62), seed):
-            found.append(examples_of(played, weights.max_return))
+            found.append(examples_of(played, model.max_return))
             if time.thread_time() >= deadline:
                 break
     return found
@@ -84,10 +87,11 @@ def _is_decided(max_return: float, number: int, game: Columns) -> bool:
     return number % _PLAYED_OUT > 0 and abs(standing) > _DECIDED
 
 
-def _teacher(weights: Weights) -> StrongAgent:
-    head = weights.layers[-1].copy()
+def _teacher(weights: Weights, model: Convolutions) -> StrongAgent:
+    head = model.layers[-1].copy()
     head[:, VALUE + 1 :] /= _FLATTER
-    flatter: Any = dataclasses.replace(weights, layers=(*weights.layers[:-1], head))
+    model = dataclasses.replace(model, layers=(*model.layers[:-1], head))
+    flatter: Any = dataclasses.replace(weights, model=model)
     return StrongAgent(
         weights=flatter if weights.positions else False,
         playouts=_PLAYOUTS,
@@ -96,7 +100,7 @@ def _teacher(weights: Weights) -> StrongAgent:
     )
 
 
-def _as_inputs(env: AECEnv, weights: Weights) -> Encoding:
+def _as_inputs(env: AECEnv, model: Convolutions) -> Encoding:
     """Record what the network sees, which may be more than the env's observation."""
     router = Router(RouteOptions(observes=True))
 
@@ -109,5 +113,5 @@ def _as_inputs(env: AECEnv, weights: Weights) -> Encoding:
         position = position_of(env)
         return np.rint(QUANTUM * network.inputs(position)).astype(np.int8), position.mask != 0
 
-    network = Network(weights, position_of(env), 1)
+    network = Network(model, position_of(env), 1)
     return Encoding(Box(-QUANTUM, QUANTUM, network.places.shape, np.int8), encode)

@@ -7,10 +7,10 @@ import numpy as np
 
 from mcps_adapters.compiled.boards import Boards
 from mcps_agents.learning.self_play.games import draw_actions
-from mcps_agents.models.layout import Geometry
-from mcps_agents.models.network import Network
-from mcps_agents.models.patterns import Chooser
-from mcps_agents.models.weights import Patterns, Weights
+from mcps_agents.models.convolutions.layout import Geometry
+from mcps_agents.models.convolutions.model import Convolutions, Patterns
+from mcps_agents.models.convolutions.network import Network
+from mcps_agents.models.convolutions.patterns import Chooser
 from mcps_envs.rules import GAME_OVER
 
 _RANDOM_MOVES = 0.2  # so that it meets the positions that weak opponents make
@@ -18,18 +18,18 @@ _RATE, _MEMORY = 0.25, 0.95  # of AdaGrad, and the share of its sums that each c
 
 
 class Distiller:
-    def __init__(self, boards: Boards, weights: Weights, rng: np.random.Generator) -> None:
+    def __init__(self, boards: Boards, model: Convolutions, rng: np.random.Generator) -> None:
         self._boards, self._rng, position = boards, rng, boards.position(0)
-        self._chooser = Chooser(weights, position, 0)  # only to read the patterns
-        self._board: Geometry = weights.board(position)
-        self._patterns = copy.deepcopy(weights.patterns)
+        self._chooser = Chooser(model, position, 0)  # only to read the patterns
+        self._board: Geometry = model.board(position)
+        self._patterns = copy.deepcopy(model.patterns)
         self._tables = self._patterns[-3:]
         self._squares = [np.full(table.size, 0.05, np.float32) for table in self._tables]
 
-    def fit(self, weights: Weights, seconds: float) -> Patterns:
+    def fit(self, model: Convolutions, seconds: float) -> Patterns:
         boards, rng, chooser = self._boards, self._rng, self._chooser
         actions, deadline = boards.num_actions, time.monotonic() + seconds
-        network = Network(weights, boards.position(0), len(boards))
+        network = Network(model, boards.position(0), len(boards))
         for squares in self._squares:
             squares *= _MEMORY
             squares += (1 - _MEMORY) * 0.05

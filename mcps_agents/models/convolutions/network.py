@@ -3,21 +3,21 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
 from mcps_adapters.compiled.game import CompiledGame
-from mcps_agents.models.evaluator import Evaluator
-from mcps_agents.models.layers import Grid, Stack, forward
-from mcps_agents.models.layout import VALUE
+from mcps_agents.models.convolutions.layers import Grid, Stack, forward
+from mcps_agents.models.convolutions.layout import VALUE
+from mcps_agents.models.evaluator import OVERFLOW, Evaluator, softmax
 from mcps_agents.models.planes import Planes
-from mcps_agents.models.weights import Weights
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, array_at, bind
 from mcps_envs.rules import Position
 
-EVEN_SHARE = 0.04  # of the priors, so that a search finds even a move that the network is blind to
+if TYPE_CHECKING:
+    from mcps_agents.models.convolutions.model import Convolutions
 
 
 class Network(Evaluator):
@@ -37,10 +37,10 @@ class Network(Evaluator):
     encode: Method  # (player): fill the stack's inputs from the state of `planes`
 
     def __init__(
-        self, weights: Weights, position: Position, rows: int, game: CompiledGame | None = None
+        self, model: "Convolutions", position: Position, rows: int, game: CompiledGame | None = None
     ) -> None:
         """Without a `game` there is no `show`, and the caller fills `states` and `movers`."""
-        board = weights.board(position)
+        board = model.board(position)
         grid, readout = Grid(1, board.rows, board.columns), board.readout()
         super().__init__(
             rows,
@@ -50,14 +50,14 @@ class Network(Evaluator):
             states=np.zeros((rows, position.state.itemsize), np.uint8),
             movers=np.zeros(rows, np.int64),
             planes=Planes(board.observer, position),
-            stack=Stack(grid, weights.layers),
+            stack=Stack(grid, model.layers),
             places=np.ascontiguousarray(board.places),
-            scales=1 / weights.ranges,
+            scales=1 / model.ranges,
             cells=grid.cells[0],
             terms=np.stack([readout.actions, grid.cells[0, readout.cells], readout.channels], 1),
             shares=readout.shares.astype(np.float32),
             pooled=board.pooled,
-            max_return=weights.max_return,
+            max_return=model.max_return,
         )
         self.encode = bind(_compile_encode(board.observer.dtype), self, 0)
         self.evaluate = bind(_evaluate, self, 0)
@@ -105,8 +105,7 @@ def _evaluate(network: Network, rows: int) -> None:
 def _read_out(network: Network, row: int) -> None:
     """The priors are the softmax of the legal moves' logits, and the value is a tanh."""
     outputs, terms, legal = network.stack.outputs, network.terms, network.masks[row]
-    logits = priors = network.priors[row]
-    value, best, total, moves = 0.0, -np.inf, 0.0, 0
+    logits, value, best = network.priors[row], 0.0, -np.inf
     for action in range(len(logits)):
         logits[action] = 0.0
     for term, share in enumerate(network.shares):
@@ -118,12 +117,7 @@ def _read_out(network: Network, row: int) -> None:
         if action >= known:  # such as a swap, where it was learned without: as good as any
             logits[action] = best if best > -np.inf else 0.0
         best = max(best, logits[action]) if legal[action] else best
-    for action in range(len(logits)):
-        priors[action] = math.exp(np.float32(logits[action] - best)) if legal[action] else 0.0
-        total, moves = total + priors[action], moves + (legal[action] != 0)
-    if not (total >= 1 and math.isfinite(value)):
-        raise ValueError("The network's numbers overflow, so its weights are damaged.")
-    for action in range(len(priors)):
-        if legal[action]:
-            priors[action] = (1 - EVEN_SHARE) * priors[action] / total + EVEN_SHARE / moves
+    softmax(network, row)
+    if not math.isfinite(value):
+        raise ValueError(OVERFLOW)
     network.values[row, 0] = network.max_return * math.tanh(value * network.pooled)

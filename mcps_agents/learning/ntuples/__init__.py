@@ -1,0 +1,1 @@
+"""Temporal-difference learning of the cheap model, in games that look one move ahead."""

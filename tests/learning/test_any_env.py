@@ -1,0 +1,184 @@
+"""Learning every kind of env, judged by what is known to be best there."""
+
+import dataclasses
+import shutil
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from mcps_agents import learn, make_agent, play_match
+from mcps_agents.learning import course, trials
+from mcps_agents.models import weights as files
+from mcps_agents.play.entrants import freeze
+from mcps_agents.play.games import make_game
+from mcps_envs.games import tunings
+from tests.adapters.test_own_compiled_game import ROLL, DiceEnv
+from tests.adapters.toys import Nim, begun, stock, tictactoe_values
+
+
+@pytest.fixture
+def learned(tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", time.thread_time)  # a busy machine learns as much
+
+    def learned(game, seconds, **options):
+        out = tmp_path / "weights.npz"
+        learn(game, out=out, minutes=seconds / 60, games=0, workers=0, **options)
+        return out
+
+    return learned
+
+
+class SeenNim(Nim):
+    def observation_space(self, agent):
+        return spaces.Dict(observation=spaces.Discrete(11), action_mask=spaces.MultiBinary(3))
+
+
+class Corridor(gymnasium.Env):
+    """Action 0 does nothing. 1 and 2 lead on, and earn a million if they match a lamp."""
+
+    observation_space = spaces.Dict(lamp=spaces.MultiBinary(1), place=spaces.Discrete(5))
+    action_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.lamp = 0, int(self.np_random.integers(2))
+        return self.seen(), {}
+
+    def step(self, action):
+        if action == 0:
+            return self.seen(), 0.0, False, False, {}
+        reward = 1e6 * (action == 1 + self.lamp) - 5e6 * (self.place == 3)  # the end is bitter
+        self.place, self.lamp = self.place + 1, int(self.np_random.integers(2))
+        return self.seen(), reward, self.place == 4, False, {}
+
+    def seen(self):
+        return {"place": self.place, "lamp": np.int8([self.lamp])}
+
+
+def test_a_python_env_of_two_players(learned):
+    out = learned(SeenNim, 2)
+    for player in "policy:temperature=0", "strong:playouts=3", "alphabeta:depth=1":
+        agent = make_agent(player, weights=out)
+        assert [agent.act(begun(SeenNim(n))) for n in (1, 2, 3, 5, 6, 7)] == [1, 2, 3] * 2
+
+
+def test_a_gymnasium_env_with_chance_huge_rewards_and_an_idle_move(learned, tmp_path):
+    out = learned(Corridor, 3, plot=tmp_path / "curve.png")
+    assert files.load(out).model.has_idle_moves
+    assert files.load(out).curve[-1].mean > -2.5e6  # chance gets -3e6, and the best play -1e6
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    for player in "policy:temperature=0", "strong:playouts=30":
+        agent = make_agent(player, weights=out)
+        result = play_match(Corridor, agent, "random", games=4, max_moves=9, workers=0)
+        assert {row["return"] for row in result.rows()} == {-1e6}
+    with pytest.raises(TypeError, match=r"agent.choose\(observation"):
+        make_agent("policy", weights=out).act(begun(Corridor()))
+
+
+def test_a_compiled_game_of_three_players_with_dice(learned):
+    """To roll is worth 9, and to settle 6."""
+    out, env = learned(DiceEnv, 1), begun(DiceEnv())
+    result = make_agent("strong:playouts=300,seed=0", weights=out).search(env)
+    assert result.planner == "best-first search" and result.action == ROLL and not result.proven
+    assert result.direct.mean[:2] == pytest.approx([6, 9], abs=0.7)
+    env.step(ROLL)
+    [roll] = env.observe("player_0")["observation"]
+    assert make_agent("policy:temperature=0", weights=out).act(env) == roll
+
+
+def test_an_openspiel_game(learned):
+    pyspiel = pytest.importorskip("pyspiel")
+    out, state = learned("openspiel:tic_tac_toe", 3), pyspiel.load_game("tic_tac_toe")
+    state = state.new_initial_state()
+    for action in 0, 3, 1, 4:
+        state.apply_action(action)
+    policy = make_agent("policy", weights=out)
+    assert policy.act(state) in state.legal_actions()
+    assert play_match("openspiel:tic_tac_toe", policy, "random", games=100, workers=0).score > 0.7
+    assert make_agent("strong:playouts=20", weights=out).search(state).proven
+    with pytest.raises(ValueError, match="for openspiel:tic_tac_toe, not for openspiel:nim"):
+        make_agent("strong", weights=out).act(begun(make_game("openspiel:nim")))
+
+
+def test_its_values_come_to_agree_with_a_solver(learned):
+    agent, rng = make_agent("alphabeta:depth=1", weights=learned("tictactoe_v3", 2)), np.random
+    is_right = []
+    for _ in range(100):
+        env = stock("tictactoe", rng.default_rng().permutation(9)[:3].tolist())
+        values = tictactoe_values(tuple(env.unwrapped.board.squares))
+        is_right.append(values[agent.act(env)] == max(values.values()))
+    assert np.mean(is_right) > 0.95
+
+
+class Wordy(Corridor):
+    observation_space = spaces.Dict(lamp=spaces.Text(5), place=spaces.Discrete(5))
+
+
+class Vast(Corridor):
+    observation_space = spaces.Box(0, 255, (210, 160, 3), np.uint8)
+
+
+class Mistaken(Corridor):
+    observation_space = spaces.Discrete(5)
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "reason"),
+    [
+        ("leduc_holdem_v4", {}, "hides information"),
+        ("Pendulum-v1", {}, "ontinuous"),
+        (Wordy, {}, "of the kind Text"),
+        (Vast, {}, "100,800 numbers"),
+        (Mistaken, {}, "2 numbers, where its space has 1"),
+        (DiceEnv, {"model": "convolutions"}, "with convolutions, as it is no game of two players"),
+        (DiceEnv, {"model": "trees"}, "model"),
+    ],
+)
+def test_a_game_that_it_cannot_learn_is_told_why(tmp_path, game, options, reason):
+    with pytest.raises((ValueError, TypeError), match=reason):
+        learn(game, out=tmp_path / "weights.npz", **options)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("model", "search"),
+    [("convolutions", "mcps"), ("n-tuples", "mcps"), ("n-tuples", "best-first")],
+)
+def test_the_model_and_the_search_that_win_their_trials_are_kept(
+    learned, monkeypatch, model, search
+):
+    def play(self, first, second, seconds, stops_early=True):
+        if second is None:
+            return trials.Score(4, 0.75)
+        wins = first.model.name == model and (first.search == search or second.model.name != model)
+        return trials.Score(20, float(wins))
+
+    monkeypatch.setattr(trials.Trials, "play", play)
+    monkeypatch.setattr(course, "_SHORTEST_RACE", 0.1)
+    weights = files.load(learned("hex:board_size=4", 1))
+    assert (weights.model.name, weights.search, weights.raced_for) == (model, search, 1)
+    assert weights.curve and weights.curve[0][1:] == (4, 0.75)
+    assert not course.is_race_due(weights, 4) and course.is_race_due(weights, 60)
+
+
+def test_a_trial_finds_the_stronger_side():
+    game, weights = "hex:board_size=7", files.load(tunings.HEX["weights"])
+    head = -weights.model.layers[-1]  # it prefers the worst moves
+    model = dataclasses.replace(weights.model, layers=(*weights.model.layers[:-1], head))
+    rng, pool = np.random.default_rng(0), trials.Pool(0)
+    judge = trials.Trials(freeze(game), make_game(game), pool, 1, rng)
+    judge.play(weights, None, 0.0)  # compiles
+    score = judge.play(weights, dataclasses.replace(weights, model=model), 2, stops_early=False)
+    assert score.games >= 10 and score.mean > 0.7
+
+
+def test_weights_of_the_first_format_are_learned_further(learned, tmp_path):
+    [stored] = Path(__file__).parents[1].glob("released/f59f4b7/*.npz")
+    before = files.load(shutil.copy(stored, tmp_path / "weights.npz"))
+    assert np.load(stored)["version"] == 1
+    after = files.load(learned("hex", before.seconds + 0.5))
+    assert after.model.name == "convolutions" and after.positions > before.positions
