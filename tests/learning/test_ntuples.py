@@ -161,6 +161,20 @@ def test_every_kind_of_space_gives_features_that_tell_its_observations_apart():
     )
 
 
+@pytest.mark.parametrize("axis", [1, 2, None])
+def test_a_board_is_found_in_a_flat_array(axis):
+    boards = np.random.default_rng(0).integers(3, size=(200, 25))
+    seen = boards if axis is None else np.stack([boards == 1, boards == 2], axis).reshape(200, -1)
+    if axis:
+        seen = np.hstack([seen, np.ones((200, 3))])
+    features, grid = inputs.choose_features(
+        inputs.parts_of(spaces.Box(0, 2, seen[0].shape)), seen, 2
+    )
+    is_on = inputs.switched_on(features, seen)[:, grid.features]
+    assert is_on.shape == (200, 5, 5, 2)
+    np.testing.assert_array_equal(is_on.any(3).reshape(200, 25), boards > 0)
+
+
 def test_levels_go_on_beyond_those_of_random_play():
     seen = np.array([[0], [2], [4], [8], [16]])
     features, _ = inputs.choose_features(inputs.parts_of(spaces.Box(0, 2**11, (1,), int)), seen, 2)

@@ -72,7 +72,7 @@ def test_a_temperature_draws_by_a_power_of_the_weights(temperature):
 def as_function(path, env):
     """The learned network of Connect Four's shapes, as a user would wrap one of their own."""
     position = make_agent("mcps").searcher.open(env).position
-    inner = Network(files.load(path), position, 1)
+    inner = Network(files.load(path).model, position, 1)
 
     def evaluate(observations, masks):
         priors, values = [], []
@@ -101,13 +101,13 @@ def test_a_network_guides_any_rule_alike_as_weights_and_as_a_function(spec, rand
 
 @pytest.fixture(scope="module")
 def random_weights(tmp_path_factory):
+    from mcps_agents.learning.convolutions.learner import untrained
     from mcps_agents.learning.convolutions.survey import survey
-    from mcps_agents.learning.run import untrained
 
     env, path = stock("connect_four"), tmp_path_factory.mktemp("weights") / "four.npz"
-    weights = untrained(env, survey(env), np.random.default_rng(0))
-    weights.layers[-1][:] *= 100  # so that it has opinions
-    weights.save(path)
+    model = untrained(survey(env), np.random.default_rng(0))
+    model.layers[-1][:] *= 100  # so that it has opinions
+    files.Weights(game=files.name_of(env), settings="", model=model).save(path)
     return path
 
 

@@ -38,7 +38,9 @@ def choose_tuples(
         cells = min(int(math.log(MAX_TABLE + 0.5, max(states, 2))), _MOST_CELLS)
         rows, columns, kinds = grid.features.shape
         shapes = [*_shapes(rows, columns, cells)] if states > 1 else []
-        placed, entries = _by_symmetry(shapes, states, _symmetries(env, seen, sample.movers))
+        identity = [np.arange(rows * columns)]
+        symmetries = identity if grid.is_guessed else _symmetries(env, seen, sample.movers)
+        placed, entries = _by_symmetry(shapes, states, symmetries)
         if entries > _MOST_ENTRIES or len(placed) > _MOST_TUPLES:
             placed, entries = _by_shape(shapes[:_MOST_TUPLES], states)
     strides = np.zeros((features.observed, len(placed)), np.int32)

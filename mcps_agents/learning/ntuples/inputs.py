@@ -1,7 +1,9 @@
 """Choosing the features of an observation, from its space and the numbers seen in it."""
 
+import bisect
 import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from gymnasium import spaces
 
 from mcps_agents.learning.learner import Unsuited
 from mcps_agents.models.ntuples.features import Features
+from mcps_agents.models.ntuples.model import MAX_FEATURES
 
 _MOST_LEVELS, _LEVELS = 33, 16  # a number with more levels than the first is cut into the second
 
@@ -30,6 +33,7 @@ class Grid(NamedTuple):
 
     features: np.ndarray  # [row, column, kind] -> the feature
     planes: np.ndarray  # [kind]. Those of one plane come in a row, for ever higher numbers.
+    is_guessed: bool  # from a flat array
 
 
 def parts_of(space: spaces.Space) -> list[Part]:
@@ -58,31 +62,31 @@ def choose_features(
 ) -> tuple[Features, Grid | None]:
     """A name has a feature for each value. An ordered number has one for each step it is above.
 
-    The grid is the largest part that has rows and columns.
+    The grid is the largest board in any part.
     """
     found: list[tuple[int, float, float]] = [(0, -math.inf, math.inf)]  # which is always on
-    boards = [part for part in parts if _cells(part) is not None]
-    board, grid, start = max(boards, key=lambda part: part.size, default=None), None, 0
-    for part in parts:
-        lows, highs = part.lows.ravel(), part.highs.ravel()
-        if part is board and (cells := _cells(part)) is not None:
-            planes = np.moveaxis(cells, -1, 0)
-            steps = [_steps(seen[:, start + plane], highs[plane].max()) for plane in planes]
-            kinds = [(plane, step) for plane, each in enumerate(steps) for step in each]
-            numbers = len(found) + np.arange(planes[0].size * len(kinds))
-            grid = Grid(numbers.reshape(*planes[0].shape, -1), np.array([p for p, _ in kinds], int))
-            for cell in cells.reshape(-1, len(planes)):
-                found += [(start + cell[plane], step, math.inf) for plane, step in kinds]
-        for item in range(0 if part is board else part.size):
-            if part.has_order:
-                steps_here = _steps(seen[:, start + item], highs[item])
-                found += [(start + item, step, math.inf) for step in steps_here]
-            else:
-                names = range(lows[item], min(highs[item] + 1, lows[item] + 2**20))
-                found += [(start + item, name - 0.5, name + 0.5) for name in names]
-        start += part.size
+    starts = np.cumsum([0, *(part.size for part in parts)]).tolist()
+    boards = [_board(part, start, seen) for part, start in zip(parts, starts, strict=False)]
+    board = max(boards, key=np.size)
+    lows, highs = (np.concatenate([part[end].ravel() for part in parts]) for end in (0, 1))
+    grid = None
+    if board.size:
+        steps = [_steps(seen[:, plane], highs[plane].max()) for plane in np.moveaxis(board, -1, 0)]
+        kinds = [(plane, step) for plane, each in enumerate(steps) for step in each]
+        cells = board.reshape(-1, len(steps))
+        numbers = len(found) + np.arange(len(cells) * len(kinds)).reshape(*board.shape[:2], -1)
+        is_flat = parts[bisect.bisect(starts, board.min()) - 1].lows.squeeze().ndim == 1
+        grid = Grid(numbers, np.array([plane for plane, _ in kinds], int), is_flat)
+        found += [(cell[plane], step, math.inf) for cell in cells for plane, step in kinds]
+    has_order = np.repeat([part.has_order for part in parts], np.diff(starts))
+    for item in np.setdiff1d(np.arange(starts[-1]), board).tolist():
+        if has_order[item]:
+            found += [(item, step, math.inf) for step in _steps(seen[:, item], highs[item])]
+        else:  # one more than the limit is enough to be refused
+            names = range(int(lows[item]), int(min(highs[item], lows[item] + MAX_FEATURES)) + 1)
+            found += [(item, name - 0.5, name + 0.5) for name in names]
     items, *bounds = map(np.array, zip(*found, strict=True))
-    return Features(start, actions, items, *(each.astype(np.float32) for each in bounds)), grid
+    return Features(starts[-1], actions, items, *(b.astype(np.float32) for b in bounds)), grid
 
 
 def switched_on(features: Features, seen: np.ndarray) -> np.ndarray:
@@ -91,14 +95,39 @@ def switched_on(features: Features, seen: np.ndarray) -> np.ndarray:
     return (numbers > features.lows) & (numbers <= features.highs)
 
 
-def _cells(part: Part) -> np.ndarray | None:
-    """`[row, column, plane]` -> an item of the part. The planes may come first or last."""
-    cells = np.arange(part.size).reshape(part.lows.shape).squeeze()
-    if cells.ndim == 3:
-        first, middle, last = cells.shape
+def _board(part: Part, start: int, seen: np.ndarray) -> np.ndarray:
+    """`[row, column, plane]` -> an item of the observation. It is empty if there is no board."""
+    items = start + np.arange(part.size).reshape(part.lows.shape).squeeze()
+    if items.ndim == 3:
+        first, middle, last = items.shape
         has_planes_first = first != middle and (middle == last or first < last)
-        return np.moveaxis(cells, 0, -1) if has_planes_first else cells
-    return cells[..., None] if cells.ndim == 2 else None
+        return np.moveaxis(items, 0, -1) if has_planes_first else items
+    if items.ndim == 2:
+        return items[..., None]
+    is_flat = items.ndim == 1 and part.has_order
+    return next(_flat_boards(items, seen) if is_flat else iter(()), np.zeros((0, 0, 0), int))
+
+
+def _flat_boards(items: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
+    """The square boards that a flat array may begin with, the largest first.
+
+    It is either one board of a few values, or planes of which no two share a cell.
+    """
+    for side in range(math.isqrt(len(items)), 2, -1):
+        planes, rest = divmod(len(items), side * side)
+        cells = items[: len(items) - rest]
+        if planes == 1 and not rest and len(np.unique(seen[:, cells])) <= _LEVELS:
+            yield cells.reshape(side, side, 1)
+        first, last = (
+            np.moveaxis(cells.reshape(-1, side, side), 0, -1),
+            cells.reshape(side, side, -1),
+        )
+        for board in (first, last) if 1 < planes <= _LEVELS else ():
+            if (
+                np.count_nonzero(seen[:, board], 3).max() == 1
+                and seen[:, board].any(0).mean() > 0.5
+            ):
+                yield board
 
 
 def _steps(seen: np.ndarray, high: float) -> list[float]:
