@@ -86,6 +86,10 @@ class Router:
         )
         raise errors[-1] if errors else ValueError("\n".join(reasons))
 
+    def limit_redraws(self, seconds: float) -> None:
+        """From now on `hidden` draws fewer deals, so that opening an env takes about this long."""
+        self._memory.named.seconds = seconds
+
     def note(self, action: object) -> None:
         """The agent has chosen this action in the last root, and so it is likely to be played."""
         self._memory.named.note(action)

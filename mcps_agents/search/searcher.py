@@ -30,6 +30,7 @@ DEFAULT_PLAYOUTS = 1_000
 _FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
 _PLANNER_BYTES = 100_000  # besides its tree
 _MOST_OPENING = 0.25  # of a move's seconds
+_REDRAWING = 0.5  # of them, which the option `hidden` may take besides
 _TOO_SLOW = (
     "This env is so slow that a move's seconds buy fewer playouts than there are legal moves. Give "
     "the agent more seconds or more processes, or port the rules to a compiled game, which takes "
@@ -113,9 +114,11 @@ class Searcher:
         """A whole move."""
         options = options or self.options
         clock, seconds = CLOCKS[options.clock], options.seconds
+        self.router.limit_redraws(_REDRAWING * seconds if seconds else math.inf)
         began, root = clock() if seconds else 0.0, self.open(env, player)
         # Copying the env is part of a move. Examining a new one takes longer, and is not.
-        spent = min(clock() - began, _MOST_OPENING * seconds) if seconds else 0.0
+        most = _MOST_OPENING + _REDRAWING * bool(self.router.options.hidden)
+        spent = min(clock() - began, most * seconds) if seconds else 0.0
         move = self.begin([root], options, spent=spent)
         [decision] = move.make(options.random_moves, options.temperature)
         self.router.note(decision.action)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from mcps_adapters.hidden.named import cards, deals, redraw
+from mcps_adapters.hidden.named import deals, redraw, shuffler
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents import make_agent, play_match
 from tests.adapters.test_secrets import Deck, RolledAhead
@@ -134,9 +134,58 @@ def test_cards_that_are_shown_only_by_their_sum_are_not_given_away():
     assert set(found) == {(first, 7 - first) for first in range(1, 7)}
 
 
+def test_cards_that_an_observation_ties_together_do_not_depend_on_the_real_ones():
+    class Sums(Pointer):
+        """The first move shows two sums of six cards each, of which few deals have both."""
+
+        def reset(self, *, seed=None, options=None):
+            gymnasium.Env.reset(self, seed=seed)
+            self.deck, self.place = self.np_random.permutation(40), 0
+            return (0, 0), {}
+
+        def step(self, action):
+            self.place += 1
+            is_right = self.place == 2 and action == self.deck[0] % 2
+            sums = self.deck[:6].sum(), self.deck[6:12].sum()
+            return sums, float(is_right), self.place == 2, False, {}
+
+    found = []
+    for first in [0, 1, 2, 3, 4, 30], [5, 6, 7, 8, 10, 4]:
+        cards = [*first, 20, 33, 35, 37, 38, 39]
+        (env := begun(Sums())).deck[:] = *cards, *sorted({*range(40)} - {*cards})
+        found.append(worlds(env, "deck", [0], lambda copy: tuple(copy.deck)))
+    assert found[0] == found[1]
+    assert {(sum(deck[:6]), sum(deck[6:12])) for deck in found[0]} == {(40, 202)}
+
+
+def test_a_card_that_lies_face_up_from_the_start_is_kept():
+    class Upcard(Pointer):
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.deck = self.np_random.integers(8, size=8)  # which is no pack
+            return int(self.deck[0]), {}
+
+    found = worlds(env := begun(Upcard()), "deck", [], lambda copy: tuple(copy.deck[:2]))
+    assert {first for first, _ in found} == {env.deck[0]} and len(found) > 4
+
+
+@pytest.mark.filterwarnings("ignore:This env is so slow")
+def test_a_short_time_gets_few_deals_and_a_count_of_playouts_gets_all():
+    counts = []
+    for budget in {"seconds": 0.001}, {"playouts": 2}:
+        (agent := make_agent("uct", hidden="deck", **budget)).act(env := begun(Pointer()))
+        simulator, rng, decks = agent.searcher.open(env).simulator, np.random.default_rng(0), set()
+        with simulator.searching():
+            for _ in range(200):
+                simulator.restart(rng)
+                decks.add(tuple(simulator.env.deck))
+        counts.append(len(decks))
+    assert 1 < counts[0] <= 8 and counts[1] > 60
+
+
 @pytest.mark.parametrize(("kind", "hidden"), [(Pointer, "deck"), (Ship, "cells+afloat")])
 def test_two_games_that_have_looked_the_same_get_the_same_search(kind, hidden, monkeypatch):
-    monkeypatch.setattr(cards, "DRAWS", 24)
+    monkeypatch.setattr(shuffler, "DRAWS", 24)
     monkeypatch.setattr(deals, "_CHAINS", 8)
     results, seen = [], collections.defaultdict(dict)
     for seed in range(200):

@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 import uuid
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
@@ -23,7 +24,7 @@ from pettingzoo.utils import BaseWrapper
 import mcps_envs
 from mcps_adapters import isolation, register_twin
 from mcps_adapters.hidden.secrets import Cover
-from mcps_adapters.hidden.trials import experiment, streams, verdicts
+from mcps_adapters.hidden.trials import experiment, streams, suspects, verdicts
 from mcps_agents import OpponentEnv, UCTAgent, make_agent, play_match, self_play
 from mcps_agents.arena import referee
 from mcps_agents.play.entrants import freeze
@@ -39,6 +40,7 @@ DEAL, CHANCE, MOVE = "a deal that", "chance that is drawn before", "a move that 
 def verdicts_that_do_not_depend_on_the_cpu(monkeypatch):
     monkeypatch.setattr(experiment, "SECONDS", 60)
     monkeypatch.setattr(experiment, "WALL_SECONDS", 60)
+    monkeypatch.setattr(suspects, "SECONDS", 60)
 
 
 def search(env, **options):
@@ -193,6 +195,70 @@ def test_a_float_that_is_shown_only_after_the_first_move_is_a_secret():
         search(begun(Drift()))
 
 
+def with_noise(entries):
+    class Noisy(gymnasium.ObservationWrapper):
+        def observation(self, seen):
+            return seen[entries] + self.np_random.normal(0, 0.2, 4)[entries]
+
+    return begun(Noisy(gym("CartPole")))
+
+
+def test_speeds_that_noise_drowns_for_many_moves_are_a_secret():
+    with refused(DEAL):
+        search(with_noise([0, 2]))
+
+
+def test_a_state_that_is_all_shown_through_noise_is_named():
+    with pytest.warns(UserWarning, match="reset draws state"):
+        search(with_noise([0, 1, 2, 3]))
+
+
+class Puzzle(gymnasium.Env):
+    """Name the digit of a cell. The clue tells them all, but no experiment can know that."""
+
+    action_space, observation_space = spaces.Discrete(24), spaces.Discrete(2**32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.digits, self.turn = np.random.default_rng(hash((seed, 1)) % 999).integers(3, size=8), 0
+        self.clue = int(self.digits @ 7 ** np.arange(8))
+        return self.show(), {}
+
+    def show(self):
+        return self.clue
+
+    def step(self, action):
+        self.turn += 1
+        return self.show(), float(self.digits[action // 3] == action % 3), self.turn == 9, False, {}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_stored_solution_is_named_once_unless_it_is_shown():
+    class Shown(Puzzle):
+        def show(self):
+            return self.digits.copy()
+
+    with pytest.warns(UserWarning, match="reset draws digits, .*hidden='digits'"):
+        search(begun(Puzzle()))
+    for kind in Puzzle, Shown:
+        assert search(begun(kind())).playouts == 2
+
+
+def test_an_env_that_dies_in_an_edited_state_is_not_refused_for_that():
+    class Brittle(Puzzle):
+        def step(self, action):
+            if self.clue != self.digits @ 7 ** np.arange(8):
+                os._exit(1)
+            return super().step(action)
+
+    assert search(begun(Brittle())).playouts == 2
+
+
+def test_an_emulator_is_not_taken_as_open_in_silence():
+    with pytest.warns(UserWarning, match="native state"):
+        search(begun(type("Console", (Calls,), {"__module__": "ale_py.console"})()))
+
+
 def test_a_wrapped_game_of_pettingzoo_is_searched():
     class Wrapper(BaseWrapper):
         def step(self, action):
@@ -239,6 +305,25 @@ def test_an_option_of_the_same_class_decides_and_each_is_tried_once(experiments)
     with refused(DEAL):
         search(env)
     assert len(experiments) == 2
+
+
+@pytest.mark.parametrize("values", [(1, 0), ([1], [2], [3], [0])], ids=["id", "list"])
+def test_an_open_envs_verdict_is_not_taken_for_other_options(values):
+    class Levels(Deck):
+        def __init__(self, level_id):
+            self.level_id, self.deck = level_id, None
+
+        def draw(self):
+            return 0 if np.any(self.level_id) else super().draw()
+
+        def prepare(self, seed):
+            super().prepare(seed)
+            self.deck *= not np.any(self.level_id)
+
+    for value in values[:-1]:
+        search(begun(Levels(value)))
+    with refused(DEAL):
+        search(begun(Levels(values[-1])))
 
 
 def test_the_workers_of_a_match_are_told_the_verdict(experiments):
@@ -430,6 +515,14 @@ def test_a_new_interpreter_finds_the_secret_and_redraws_it(monkeypatch):
         search(env := begun(Shipped()))
     monkeypatch.setattr(verdicts, "_isolated", lambda experiment: verdicts.Verdict())
     assert search(env, hidden="deck").playouts == 2
+
+
+def test_a_fork_does_not_make_python_repeat_a_warning():
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        for _ in range(3):
+            isolation.isolated(int, 60)
+            warnings.warn("Once", stacklevel=1)
+    assert len(caught) == 1
 
 
 def test_an_env_that_sleeps_is_tried_without_its_sleep():
@@ -765,3 +858,23 @@ def test_a_parallel_env_with_a_secret_from_one_agent_is_refused():
     with refused(DEAL):
         search(begun(Hunt(False)))
     assert search(begun(Hunt(True))).playouts == 2
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_move_in_a_parallel_env_that_the_other_never_sees_is_refused(is_open):
+    class Hiding(Hunt):
+        """The first hides at the start, and the second seeks in the next round."""
+
+        def reset(self, seed=None, options=None):
+            self.agents, self.number = ["a", "b"], None
+            return {"a": 0, "b": 0}, {"a": {}, "b": {}}
+
+        def step(self, actions):
+            if self.number is not None:
+                return super().step(actions)
+            self.number, nothing = actions["a"], dict.fromkeys(actions, False)
+            seen = {"a": self.number, "b": self.number * self.is_open}
+            return seen, dict.fromkeys(actions, 0), nothing, nothing, {"a": {}, "b": {}}
+
+    with contextlib.nullcontext() if is_open else refused(MOVE):
+        assert search(begun(Hiding(is_open))).playouts == 2

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
+from pettingzoo import ParallelEnv
 
 from mcps_adapters.hidden.declared import games_of_open_spiel
 from mcps_adapters.hidden.redraws import has_redraw
@@ -25,11 +26,16 @@ from mcps_envs import GAMES, GameEnv
 
 _LIBRARIES = {"gymnasium", "pettingzoo", "mcps_adapters"}
 _STOCK = ("gymnasium.envs.", "pettingzoo.classic.")  # whose secrets are all declared
-_EMULATORS = ("ale_py.", "gymnasium.envs.box2d.")  # whose state is taken as their observation
+_EMULATORS = ("ale_py.", "gymnasium.envs.box2d.")  # whose state is out of the experiment's reach
 _EVIDENCE = (
     "Two trial games showed their mover the same observations, masks and rewards, and then the "
     "same moves had different results. "
 )
+_SUSPECTS = (
+    "reset draws {}, which matters later but is not shown as it is, and no trial games could tell "
+    "whether the observations fix it"
+)
+_warned: set[str] = set()
 
 
 def in_compiled_game(env: object) -> Iterator[Secret]:
@@ -58,6 +64,8 @@ def in_play(env: Any, cover: Cover) -> Iterator[Secret]:
         yield from _secrets(base, verdicts.of_rules(base), BY_THE_RULES)
     elif home_of(base.step) == "mcps_agents":  # whose opponent keeps nothing from the learner
         yield from in_play(base.game, Cover()) if cover == Cover() else ()
+    elif type(base).__module__.startswith(_EMULATORS) and not (cover.redraw or cover.names):
+        _warn(core, "the planner copies all of its native state, which no experiment can examine")
     elif cover.redraw or cover.names or not _is_known(stack, as_shipped):
         yield from _secrets(core, verdicts.of_copies(core, cover), cover)
 
@@ -74,7 +82,7 @@ def _is_known(stack: list[Any], as_shipped: bool) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _are_known(kinds: tuple[type, ...]) -> bool:
     *wrappers, base = kinds
-    return base.__module__.startswith(_EMULATORS) or (
+    return (
         base.__module__.startswith(_STOCK)
         and all(kind.__module__.partition(".")[0] in _LIBRARIES for kind in wrappers)
         and not any(issubclass(kind, gymnasium.ObservationWrapper) for kind in wrappers)
@@ -83,24 +91,29 @@ def _are_known(kinds: tuple[type, ...]) -> bool:
 
 def _secrets(env: object, verdict: Verdict, cover: Cover) -> Iterator[Secret]:
     if verdict.finding:
-        yield _described(name_of(env), *verdict.finding, cover)
-    elif verdict.failure and not (cover.redraws or cover.names):
+        yield _described(env, *verdict.finding, cover)
+    elif verdict.failure and cover.names:
+        _warn(env, f"no trial games could test the names in hidden=: {verdict.failure}")
+    elif verdict.failure and not cover.redraws:
         yield from _in_doubt(env, verdict.failure)
+    elif verdict.suspects:
+        names = "+".join((*cover.names, *verdict.suspects))
+        _warn(env, _SUSPECTS.format(" and ".join(verdict.suspects)), f"hidden={names!r}")
     elif not verdict.is_thorough:
         _warn(env, "it is too slow for more than a few trial games")
 
 
-def _described(holder: str, what: str, names: tuple[str, ...], cover: Cover) -> Secret:
+def _described(env: object, what: str, names: tuple[str, ...], cover: Cover) -> Secret:
     advice = _EVIDENCE
     if names:
         advice += f"They differed in {', '.join(names)}. "
     if cover.redraws or cover.names:
         advice += f"So {cover.name} redraws too little. "
-    if what == MOVE:
+    if what == MOVE and not isinstance(env, ParallelEnv):
         advice += "If all move at once, use its parallel form. "
     is_dealt = what == DEAL and names
     names = (*cover.names, *names) if is_dealt else ()
-    return Secret(Kind.MOVES if what == MOVE else Kind.STATE, holder, what, advice, names)
+    return Secret(Kind.MOVES if what == MOVE else Kind.STATE, name_of(env), what, advice, names)
 
 
 def _in_doubt(env: object, failure: str) -> Iterator[Secret]:
@@ -117,9 +130,12 @@ def _in_doubt(env: object, failure: str) -> Iterator[Secret]:
         _warn(env, failure)
 
 
-def _warn(env: object, reason: str) -> None:
-    warnings.warn(
+def _warn(env: object, reason: str, remedy: str = "a redraw") -> None:
+    """Only once, which Python's own filters do not ensure."""
+    text = (
         f"{name_of(env)} is played as a game without secrets, though it may have one, as {reason}. "
-        "If it has, give it a redraw. allow_peeking=True silences this.",
-        stacklevel=1,
+        f"If it has, the agent cheats, so give it {remedy}. allow_peeking=True silences this."
     )
+    if text not in _warned:
+        warnings.warn(text, stacklevel=1)
+        _warned.add(text)

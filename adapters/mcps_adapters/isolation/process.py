@@ -8,6 +8,7 @@ import contextlib
 import math
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -26,10 +27,12 @@ from mcps_adapters.isolation import guard, landlock, shipping
 T = TypeVar("T")
 FORKS = sys.platform == "linux"
 _SECONDS_TO_START = 60.0  # which a new interpreter may take for its imports
+_SECONDS_TO_IMPROVE = 5.0  # on a result that the function has settled for
 _SERVE = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from mcps_adapters.isolation.process import serve; serve(sys.argv[1])"
 )
+_folder: Path  # inside the process, where its result goes
 
 
 class Unfinished(Exception):
@@ -53,6 +56,11 @@ def isolated(function: Callable[[], T], seconds: float, idle: float = math.inf) 
     return _run(function, seconds, idle, forks=False)
 
 
+def settle_for(result: object) -> None:
+    """Inside the process: give this result, unless the function returns a better one soon."""
+    _hand_back(cloudpickle.dumps((result, None)))
+
+
 def _run(function: Callable[[], T], seconds: float, idle: float, forks: bool) -> T:
     with tempfile.TemporaryDirectory(prefix="mcps-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
@@ -63,7 +71,9 @@ def _run(function: Callable[[], T], seconds: float, idle: float, forks: bool) ->
         try:
             if not forks:
                 _wait(child, _SECONDS_TO_START, math.inf, folder / "started")
-            has_ended = _wait(child, seconds, idle)
+            has_ended = _wait(child, seconds, idle, folder / "result")
+            if (folder / "result").exists():
+                _wait(child, _SECONDS_TO_IMPROVE, math.inf)
         finally:
             with contextlib.suppress(psutil.NoSuchProcess):
                 child.kill()
@@ -97,9 +107,11 @@ def _wait(child: psutil.Process, seconds: float, idle: float, flag: Path | None 
 def _fork(function: Callable[[], object], folder: Path, seconds: float) -> psutil.Process:
     from mcps_adapters.isolation import inherited  # which needs Linux
 
-    with warnings.catch_warnings(action="ignore"):  # of deadlocks, which the time limit ends
-        pid = os.fork()
-    if pid:
+    # A fork warns of deadlocks, which the time limit ends. `catch_warnings` is unsafe in threads,
+    # and any change of the filters makes Python repeat the warnings that it shows only once.
+    if [("ignore", None, Warning, re.compile(__name__), 0)] != warnings.filters[:1]:
+        warnings.filterwarnings("ignore", module=__name__)
+    if pid := os.fork():
         return psutil.Process(pid)
     try:
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM:
@@ -135,14 +147,18 @@ def serve(name: str) -> NoReturn:
 
 
 def _answer(function: Callable[[], object], folder: Path) -> NoReturn:
-    guard.install(folder)
+    global _folder
+    guard.install(_folder := folder)
     warnings.simplefilter("ignore")
     try:
-        answer = cloudpickle.dumps((function(), None))
-    except Unfinished as error:
-        answer = pickle.dumps((None, str(error)))
+        settle_for(function())
     except BaseException as error:
-        answer = pickle.dumps((None, f"it raised {error!r:.300}"))
-    (folder / "half").write_bytes(answer)
-    (folder / "half").rename(folder / "result")
+        failure = str(error) if isinstance(error, Unfinished) else f"it raised {error!r:.300}"
+        if not (folder / "result").exists():
+            _hand_back(pickle.dumps((None, failure)))
     os._exit(0)  # with no exit handlers and no finalisers, which are the parent's to run
+
+
+def _hand_back(answer: bytes) -> None:
+    (_folder / "half").write_bytes(answer)
+    (_folder / "half").replace(_folder / "result")

@@ -1,22 +1,19 @@
-"""Redrawing what is dealt like cards: the same items, or distinct ones, in any order."""
+"""Recognising what is dealt like cards: the same items, or distinct ones, in any order."""
 
 import contextlib
+import functools
 from collections import Counter, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mcps_adapters.hidden.attributes import Path, digest
-from mcps_adapters.hidden.named.history import History, Values
-from mcps_adapters.hidden.trials.games import Game
+from mcps_adapters.hidden.named.fitting import Place
+from mcps_adapters.hidden.named.history import Values
 
-DRAWS = 96
-_TRIES = 600
-_BLIND_TRIES = 48  # before any place is asked what it could have held
 _FEWEST_CARDS = 4
-Place = tuple[Path, int]
-Known = dict[Place, frozenset[Hashable]]  # the cards that a place could have held
+Shown = dict[Place, dict[Hashable, float]]  # what the first observation shows of each card there
 
 
 class Deal(NamedTuple):
@@ -35,7 +32,6 @@ class Cards(NamedTuple):
     packs: list[Pack]
     by_rows: bool  # whether a row of a table is one card, or else a hand
     ordered: set[Path]  # the hands that are always sorted
-    shown: dict[Place, dict[Hashable, float]]  # what the first observation shows of each card there
 
     @classmethod
     def of(cls, deals: Sequence[Deal]) -> "Cards | None":
@@ -49,101 +45,12 @@ class Cards(NamedTuple):
             packs = [_pack(paths, deals, by_rows) for paths in [*own, rest] if paths]
             if all(packs) and (by_rows or not _are_rows(deals)):
                 ordered = {p for p in hands[0] if all(_is_sorted(d.values[p]) for d in deals)}
-                return cls([*filter(None, packs)], by_rows, ordered, _shown(hands, deals))
+                return cls([*filter(None, packs)], by_rows, ordered)
         return None
 
 
-class Shuffler:
-    """Deals the real cards at random, and learns from the deals that fail where each may go."""
-
-    def __init__(self, cards: Cards, history: History, real: Values, known: Known) -> None:
-        self._cards, self._history, self._real, self.known = cards, history, real, known
-        self._items: dict[Hashable, Any] = {}
-        self._truth: dict[Place, Hashable] = {}
-        self._piles: list[tuple[list[Place], list[Hashable]]] = []
-        for pack in cards.packs:
-            places = []
-            for path in filter(real.__contains__, pack.paths):
-                for index, item in enumerate(_items(real[path], cards.by_rows)):
-                    self._truth[path, index] = key = digest(item)
-                    self._items[key] = item
-                    places.append((path, index))
-            self._items |= pack.stock
-            pile = Counter(map(self._truth.__getitem__, places)) | Counter(pack.stock.keys())
-            self._piles.append((places, sorted(pile.elements(), key=repr)))  # not the real order
-        for place, shown in cards.shown.items():
-            if self._truth.get(place) in shown and place not in known:
-                entry = shown[self._truth[place]]
-                known[place] = frozenset(key for key in shown if shown[key] == entry)
-
-    def games(self, rng: np.random.Generator) -> Iterator[Game]:
-        """Games that look to the player as the real one has."""
-        fitting, entangled = list[dict[Place, Hashable]](), set[Place]()
-        for count in range(_TRIES):
-            if len(fitting) == DRAWS or (dealt := self._deal(rng)) is None:
-                continue
-            if game := self._play(dealt, sorts=True) or (self._cards.ordered and self._play(dealt)):
-                fitting.append(dealt)
-                yield game
-            elif count >= _BLIND_TRIES and len(fitting) < count / 3:
-                if (place := self._culprit(dealt)) in entangled:
-                    continue
-                allowed = self._allowed_at(place)
-                # A card may be ruled out only beside the real others, as when a sum is shown.
-                if all(self._fits_as_well(each, place, allowed) for each in fitting):
-                    self.known[place] = allowed
-                else:
-                    entangled.add(place)
-
-    def _deal(self, rng: np.random.Generator) -> dict[Place, Hashable] | None:
-        dealt = {}
-        for places, pile in self._piles:
-            left = [pile[index] for index in rng.permutation(len(pile)).tolist()]
-            known = sorted(
-                filter(self.known.__contains__, places), key=lambda p: len(self.known[p])
-            )
-            for place in known:
-                if not (fits := [i for i, key in enumerate(left) if key in self.known[place]]):
-                    return None
-                dealt[place] = left.pop(fits[rng.integers(len(fits))])
-            dealt.update(zip([p for p in places if p not in dealt], left, strict=False))
-        return dealt
-
-    def _play(self, changes: dict[Place, Hashable], sorts: bool = False) -> Game | None:
-        """The game with these cards in place of the real ones, if it looks the same."""
-        hands: dict[Path, list[Any]] = {}
-        for (path, _), key in (self._truth | changes).items():
-            hands.setdefault(path, []).append(self._items[key])
-        for path in self._cards.ordered & hands.keys() if sorts else ():
-            hands[path].sort()
-        by_rows, real = self._cards.by_rows, self._real
-        values = {path: _refilled(real[path], iter(hand), by_rows) for path, hand in hands.items()}
-        return self._history.replay(values)[1]
-
-    def _culprit(self, dealt: dict[Place, Hashable]) -> Place:
-        """The first place whose change, with those before it, would have been noticed."""
-        changes, low = [*dealt.items()], 0
-        high = len(changes)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if self._play(dict(changes[:middle])) else (low, middle)
-        return changes[low][0]
-
-    def _fits_as_well(
-        self, dealt: dict[Place, Hashable], place: Place, allowed: frozenset[Hashable]
-    ) -> bool:
-        """Whether a deal has an allowed card in this place, or could have by reordering a hand."""
-        others = (other for other in dealt if other[0] == place[0] and dealt[other] in allowed)
-        swaps = ({place: dealt[other], other: dealt[place]} for other in others)
-        return dealt[place] in allowed or any(self._play(dealt | swap) for swap in swaps)
-
-    def _allowed_at(self, place: Place) -> frozenset[Hashable]:
-        pile = next(pile for places, pile in self._piles if place in places)
-        return frozenset(key for key in self.known.get(place, pile) if self._play({place: key}))
-
-
 def _pack(paths: list[Path], deals: Sequence[Deal], by_rows: bool) -> Pack | None:
-    items = [[item for p in paths for item in _items(deal.values[p], by_rows)] for deal in deals]
+    items = [[item for p in paths for item in items_of(deal.values[p], by_rows)] for deal in deals]
     keys = [[*map(digest, each)] for each in items]
     if _is_whole(keys):
         return Pack(paths, {})
@@ -168,24 +75,38 @@ def _are_rows(deals: Sequence[Deal]) -> bool:
     return any(_is_whole([_keys(deal.values[path], True) for deal in deals]) for path in tables)
 
 
-def _shown(
-    hands: Sequence[dict[Path, list[Hashable]]], deals: Sequence[Deal]
-) -> dict[Place, dict[Hashable, float]]:
+def shown_at_first(deals: Sequence[Deal], by_rows: bool) -> Shown:
     """The places whose card alone decides an entry of the first observation.
 
     A Gymnasium env does not keep that observation, so no replay could tell.
     """
+    hands = [{p: _keys(v, by_rows) for p, v in deal.values.items()} for deal in deals]
     found, size = {}, min(len(deal.shown) for deal in deals)
     shown = np.array([deal.shown[:size] for deal in deals])
     for entries in shown.T[np.ptp(shown, axis=0) > 0]:
         is_telling = np.unique(entries, return_counts=True)[1].max() < 0.8 * len(entries)
         for path in hands[0] if is_telling else ():
-            for index in range(min(len(each[path]) for each in hands)):
+            for index in range(min(len(each.get(path, ())) for each in hands)):
                 seen: dict[Hashable, float] = {}
                 pairs = ((each[path][index], e) for each, e in zip(hands, entries, strict=True))
                 if all(seen.setdefault(k, e) == e for k, e in pairs) and len(seen) < len(deals) / 2:
                     found[path, index] = seen
     return found
+
+
+def look_alikes(shown: Shown, real: Values, by_rows: bool) -> dict[Place, frozenset[Hashable]]:
+    """For each of those places, the cards that would have been shown as its real one was."""
+    cards = cards_at(shown, real, by_rows)
+    return {
+        place: frozenset(card for card in entries if entries[card] == entries[cards[place]])
+        for place, entries in shown.items()
+        if cards.get(place) in entries
+    }
+
+
+def cards_at(places: Iterable[Place], values: Values, by_rows: bool) -> dict[Place, Hashable]:
+    hands = functools.cache(lambda path: items_of(values.get(path), by_rows))
+    return {(path, i): digest(hands(path)[i]) for path, i in places if i < len(hands(path))}
 
 
 def _is_sorted(hand: object) -> bool:
@@ -195,22 +116,22 @@ def _is_sorted(hand: object) -> bool:
 
 
 def _keys(value: object, by_rows: bool) -> list[Hashable]:
-    return [*map(digest, _items(value, by_rows))]
+    return [*map(digest, items_of(value, by_rows))]
 
 
-def _items(value: Any, by_rows: bool) -> list[Any]:
+def items_of(value: Any, by_rows: bool) -> list[Any]:
     if isinstance(value, np.ndarray):
         return [*value.copy()] if by_rows and value.ndim > 1 else value.ravel().tolist()
     if isinstance(value, list | set | deque):
-        return [*value] if by_rows else [item for each in value for item in _items(each, False)]
+        return [*value] if by_rows else [item for each in value for item in items_of(each, False)]
     return [] if value is None else [value]
 
 
-def _refilled(value: Any, items: Iterator[Any], by_rows: bool) -> Any:
+def refilled(value: Any, items: Iterator[Any], by_rows: bool) -> Any:
     """A value of the same form, with the next of these items."""
     if isinstance(value, np.ndarray):
         count = len(value) if by_rows and value.ndim > 1 else value.size
         return np.array([next(items) for _ in range(count)], value.dtype).reshape(value.shape)
     if isinstance(value, list | set | deque):
-        return type(value)([next(items) if by_rows else _refilled(v, items, False) for v in value])
+        return type(value)([next(items) if by_rows else refilled(v, items, False) for v in value])
     return None if value is None else next(items)

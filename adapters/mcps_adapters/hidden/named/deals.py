@@ -5,11 +5,14 @@ prefer the deals that would have looked most like the real game. They go on from
 """
 
 import math
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
 
 from mcps_adapters.hidden import attributes
+from mcps_adapters.hidden.named.cards import cards_at
+from mcps_adapters.hidden.named.fitting import Known
 from mcps_adapters.hidden.named.history import History, Values
 from mcps_adapters.hidden.trials.games import Dealer, Game
 from mcps_adapters.hidden.trials.streams import WORDS, new_stream
@@ -38,20 +41,34 @@ class Chains:
     """`way` is that of the dealer which heeds a stream. Without one, each deal is a new one."""
 
     def __init__(
-        self, dealer: Dealer, way: int | None, reach: int, names: Sequence[str], history: History
+        self,
+        dealer: Dealer,
+        way: int | None,
+        reach: int,
+        names: Sequence[str],
+        history: History,
+        shown: Known,
     ) -> None:
         self._dealer, self._way, self._reach = dealer, way, reach
-        self._names, self._history = names, history
+        self._names, self._history, self._shown = names, history, shown
         self._repeats, self._paths = 0, list[attributes.Path]()
         self._judged: dict[Hashable, tuple[float, Game | None, float]] = {}
 
-    def games(self, streams: list[np.ndarray], rng: np.random.Generator) -> Iterator[Game]:
-        """The games that fit best, each as often as a chain was there. It updates `streams`."""
+    def games(
+        self, streams: list[np.ndarray], rng: np.random.Generator, end: float, fewest: int
+    ) -> Iterator[Game]:
+        """The games that fit best, each as often as a chain was there. It updates `streams`.
+
+        After the time `end`, it stops as soon as it has the `fewest` that fit exactly.
+        """
         streams += [new_stream(rng) for _ in range(_CHAINS - len(streams))]
         judged = [self._judge(stream, math.inf) for stream in streams]
         visits = list[tuple[float, Game]]()
         for sweep in range(_MOST_SWEEPS):
-            if sweep >= _SWEEPS and len({game for e, game in visits if not e}) >= _VARIETY:
+            exact = len({game for errors, game in visits if not errors})
+            if (sweep >= _SWEEPS and exact >= _VARIETY) or (
+                exact >= fewest and time.monotonic() > end
+            ):
                 break
             if sweep % 8 == 0:
                 self._select(streams, judged, rng)
@@ -96,7 +113,10 @@ class Chains:
         key = _digest(values := attributes.values_at(deal.env, self._paths))
         errors, game, bound = self._judged.get(key, (math.inf, None, -1.0))
         if bound < errors <= most or bound < 0:  # its replay was cut short, or there was none
-            errors, game = self._history.replay(values, most)
+            cards = cards_at(self._shown, values, by_rows=False)
+            wrong = sum(cards.get(place) not in each for place, each in self._shown.items())
+            errors, game = self._history.replay(values, most - wrong)
+            errors += wrong
             self._judged[key] = errors, game, most
         else:
             self._repeats += 1

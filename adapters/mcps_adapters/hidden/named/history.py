@@ -6,8 +6,8 @@ An agent is only ever handed positions. The moves between two of them are found 
 import heapq
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,19 @@ def _line(
     return None
 
 
+class Fit(NamedTuple):
+    """How far a game looks like the real one."""
+
+    score: tuple[float, ...]
+    """How many turns and moves are right, and then how nearly the next is. Higher is better."""
+    miss: Hashable = None
+    """What that next turn shows."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.score[0] == math.inf
+
+
 class History:
     """The real game, from the earliest position that is remembered."""
 
@@ -100,6 +113,40 @@ class History:
         own, shown = turn.views[self._player], real.views[self._player]
         is_usable = own.legal == shown.legal and (own.key() == shown.key() or not game.observes)
         return (errors, game) if is_usable else (errors + 1, None)
+
+    def fit(self, values: Values) -> Fit:
+        """That of a game with these first values. It depends on the real game only as seen."""
+        right = 0
+        try:
+            game = taken_up(self.first, values)
+            for real, move in itertools.zip_longest(self._seen, self.moves):
+                turn = game.turn
+                miss = turn.key(), tuple(turn.rewards)
+                if not turn.looks_like(real, self._player):
+                    return Fit((right, *(-gap for gap in self._gaps(turn, real))), miss)
+                right += 1
+                if move and not _allows(turn, move):
+                    return Fit((right,), miss)
+                if move:
+                    game.step(move)
+                right += 1
+        except Exception:  # no real game has these values
+            return Fit((right,))
+        return Fit((math.inf,))
+
+    def _gaps(self, turn: Turn, real: Turn) -> tuple[float, float]:
+        """How many of the player's entries are wrong, and by how much in all."""
+        if turn.views.keys() != real.views.keys():
+            return math.inf, math.inf
+        gaps = [np.ravel(turn.rewards[self._player] - real.rewards[self._player])]
+        if self._player in real.views:
+            own, shown = turn.views[self._player], real.views[self._player]
+            if [part.shape for part in own.parts] != [part.shape for part in shown.parts]:
+                return math.inf, abs(len(own.observed) - len(shown.observed))
+            pairs = zip(own.parts, shown.parts, strict=True)
+            gaps += [np.subtract(one, two, dtype=float).ravel() for one, two in pairs]
+            gaps.append(np.ones(len({*own.legal} ^ {*shown.legal})))
+        return np.count_nonzero(joined := np.concatenate(gaps)), float(np.nansum(abs(joined)))
 
     def _gap(self, turn: Turn, real: Turn) -> float:
         """It grows with the number of wrong entries, which leads a search to the right ones."""

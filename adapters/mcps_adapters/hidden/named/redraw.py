@@ -1,8 +1,10 @@
 """Following each game that an agent plays, and drawing its hidden attributes before each move."""
 
 import functools
+import math
 import pickle
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -11,9 +13,10 @@ import numpy as np
 from mcps_adapters import isolation
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.hidden import attributes
-from mcps_adapters.hidden.named.cards import Cards, Deal, Known, Shuffler
+from mcps_adapters.hidden.named.cards import Cards, Deal, Shown, look_alikes, shown_at_first
 from mcps_adapters.hidden.named.deals import Chains, reach_of
 from mcps_adapters.hidden.named.history import History, Move, moves_between, taken_up
+from mcps_adapters.hidden.named.shuffler import Learnt, Shuffler
 from mcps_adapters.hidden.redraws import Redraw
 from mcps_adapters.hidden.trials import games, pairs, resets
 from mcps_adapters.hidden.trials.games import Frozen, Game
@@ -23,6 +26,8 @@ from mcps_envs import checks
 _LIMIT, _STUCK = 120.0, 4.0  # seconds
 _MOST_GAMES = 256  # that one agent follows at a time
 _SAMPLES, _FEW_SAMPLES = 300, 20  # of deals
+_SAMPLING = 2.0  # CPU seconds for those of anything but cards
+_FEWEST_DRAWS = 8  # that are made however short the time is
 _WRITE_ONE = "Give the agent resample=, a function that redraws it, instead."
 
 
@@ -31,6 +36,7 @@ class _Prior(NamedTuple):
 
     options: dict[str, Any]  # of its `reset`
     cards: Cards | None
+    shown: Shown
     way: int | None = None
     reach: int = 0
 
@@ -40,7 +46,7 @@ class _Belief(NamedTuple):
 
     prior: _Prior
     moves: list[Move]  # since the first position that is remembered
-    known: Known
+    known: Learnt
     streams: list[np.ndarray]
     draws: list[bytes]  # each is a pickle of the attributes in which a game differs from the real
 
@@ -59,6 +65,8 @@ class NamedRedraws:
 
     def __init__(self) -> None:
         self._followed: dict[tuple[int, object], _Followed] = {}  # whose snapshots hold their envs
+        self.seconds = math.inf
+        """After this long, a redraw makes do with the deals that it has."""
 
     def redraw(self, env: Env, player: object, names: Sequence[str]) -> Redraw:
         """For the present position of the env."""
@@ -70,7 +78,7 @@ class NamedRedraws:
             del self._followed[next(iter(self._followed))]
         if followed.belief is None or now.key != followed.last.key:
             seat = [*getattr(env, "possible_agents", [player])].index(player)
-            update = functools.partial(_update, env, seat, names, followed, now)
+            update = functools.partial(_update, env, seat, names, followed, now, self.seconds)
             try:
                 belief = isolation.isolated(update, _LIMIT, _STUCK)
             except isolation.Unfinished as error:
@@ -98,32 +106,43 @@ def _check_names(env: Env, names: Sequence[str]) -> None:
             raise checks.unknown("attribute in hidden=", name, (n for n in known if n[0] != "_"))
 
 
-def _update(env: Env, seat: int, names: Sequence[str], followed: _Followed, now: Frozen) -> _Belief:
+def _update(
+    env: Env, seat: int, names: Sequence[str], followed: _Followed, now: Frozen, seconds: float
+) -> _Belief:
     """Run in the throw-away process."""
     games.tame_the_process()
     fresh = _Belief(
         followed.belief.prior if followed.belief else _prior(env, names), [], {}, [], []
     )
-    beliefs = [(fresh, now)]
+    beliefs, end = [(fresh, now)], time.monotonic() + seconds
     if followed.belief and (moves := moves_between(followed.last, now, seat, followed.chosen)):
         beliefs.insert(
             0, (followed.belief._replace(moves=followed.belief.moves + moves), followed.first)
         )
     for belief, first in beliefs:  # to forget the history is the last resort
-        if draws := _changes(
-            _games(env, names, belief, History(first, belief.moves, seat)), now, names
-        ):
+        drawn = _games(env, names, belief, History(first, belief.moves, seat), end)
+        if draws := _changes(drawn, now, names):
             return belief._replace(draws=draws)
     raise isolation.Unfinished("no other deal was found that looks the same to the mover")
 
 
-def _games(env: Env, names: Sequence[str], belief: _Belief, history: History) -> Iterable[Game]:
+def _games(
+    env: Env, names: Sequence[str], belief: _Belief, history: History, end: float
+) -> Iterator[Game]:
     prior, rng = belief.prior, np.random.default_rng(len(belief.moves))
+    real = attributes.named(taken_up(history.first).env, names)
+    shown = look_alikes(prior.shown, real, bool(prior.cards and prior.cards.by_rows))
     if prior.cards:
-        real = attributes.named(taken_up(history.first).env, names)
-        return Shuffler(prior.cards, history, real, belief.known).games(rng)
-    dealer = games.copying_dealer(env, prior.options)
-    return Chains(dealer, prior.way, prior.reach, names, history).games(belief.streams, rng)
+        shuffler = Shuffler(prior.cards, history, real, shown, belief.known)
+        for count, game in enumerate(shuffler.games(rng)):
+            yield game
+            if count + 1 >= _FEWEST_DRAWS and time.monotonic() > end:
+                return
+    else:
+        chains = Chains(
+            games.copying_dealer(env, prior.options), prior.way, prior.reach, names, history, shown
+        )
+        yield from chains.games(belief.streams, rng, end, _FEWEST_DRAWS)
 
 
 def _prior(env: Env, names: Sequence[str]) -> _Prior:
@@ -139,11 +158,16 @@ def _prior(env: Env, names: Sequence[str]) -> _Prior:
     deals = [*map(sample, range(_FEW_SAMPLES))]
     if len({tuple(map(attributes.digest, deal.values.values())) for deal in deals}) == 1:
         raise isolation.Unfinished(f"its reset always gives {' and '.join(names)} the same value")
-    if Cards.of(deals) and (cards := Cards.of([*deals, *map(sample, range(len(deals), _SAMPLES))])):
-        return _Prior(options, cards)
-    if (deal := pairs.heeding_a_stream(dealer, rng)) is None:
-        return _Prior(options, None)
-    return _Prior(options, None, dealer.by_stream.index(deal), reach_of(deal, names))
+    cards, shown, end = Cards.of(deals), Shown(), time.process_time() + _SAMPLING
+    is_shown = len({deal.shown.tobytes() for deal in deals}) > 1
+    while len(deals) < _SAMPLES and (cards or (is_shown and time.process_time() < end)):
+        deals.append(sample(len(deals)))
+    cards = cards and Cards.of(deals)
+    if len(deals) == _SAMPLES:  # with fewer, a card might seem to be shown by chance
+        shown = shown_at_first(deals, bool(cards and cards.by_rows))
+    if cards or (deal := pairs.heeding_a_stream(dealer, rng)) is None:
+        return _Prior(options, cards, shown)
+    return _Prior(options, None, shown, dealer.by_stream.index(deal), reach_of(deal, names))
 
 
 def _changes(drawn: Iterable[Game], now: Frozen, names: Sequence[str]) -> list[bytes]:

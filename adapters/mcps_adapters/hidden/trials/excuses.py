@@ -13,7 +13,7 @@ from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path
 from mcps_adapters.hidden.trials.games import Dealer, Game, Saved
 from mcps_adapters.hidden.trials.pairs import chosen
-from mcps_adapters.hidden.trials.views import Turn, View
+from mcps_adapters.hidden.trials.views import View
 
 _FINEST_SHARE = 1 / 3  # of a number's range in play, within which an observation may round it
 _GAMES, _MOVES = 6, 30  # in which those ranges are measured
@@ -70,6 +70,7 @@ def shows_nothing(dealer: Dealer) -> bool:
     for seed in range(2 * _GAMES):
         game = dealer.by_seed(seed)
         for _ in range(_MOVES):
+            seen.update((player, view.observed) for player, view in game.turn.views.items())
             for player in range(players := len(game.turn.rewards)):
                 with contextlib.suppress(Exception):
                     seen.add((player, View.of(game.observation(player), ()).observed))
@@ -99,7 +100,7 @@ class Rounding:
     def __init__(self, dealer: Dealer) -> None:
         self._dealer = dealer
 
-    def explains(self, games: Sequence[Game], partings: Sequence[Turn]) -> bool:
+    def explains(self, games: Sequence[Game], jump: float) -> bool:
         """Whether two states differ only a little, in floats, and their views then jump apart.
 
         A speed that is not observed at all is different. It parts the views by small degrees, and
@@ -113,7 +114,7 @@ class Rounding:
             if one is None or two is None or one.shape != two.shape:
                 return False
             gaps[path] = abs(one - two)
-        jump, widest = _float_jump(*partings), max((g.max() for g in gaps.values()), default=0)
+        widest = max((g.max() for g in gaps.values()), default=0)
         if not gaps or jump < widest / 2 or math.isclose(jump, widest, rel_tol=1e-4):
             return False
         ranges = self._ranges
@@ -142,14 +143,3 @@ def _floats(value: object) -> np.ndarray | None:
             if (array := np.array(value)).dtype.kind == "f" and array.size:
                 return array
     return None
-
-
-def _float_jump(own: Turn, other: Turn) -> float:
-    """The widest gap between their observations. It is infinite unless only floats differ."""
-    widest = 0.0
-    for player in own.views.keys() & other.views.keys():
-        for one, two in zip(own.views[player].parts, other.views[player].parts, strict=False):
-            if not np.array_equal(one, two):
-                is_float = one.dtype.kind == "f" and one.shape == two.shape
-                widest = max(widest, float(np.max(abs(one - two))) if is_float else np.inf)
-    return widest or np.inf

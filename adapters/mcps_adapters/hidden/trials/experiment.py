@@ -18,14 +18,16 @@ from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.secrets import MOVE, Cover
 from mcps_adapters.hidden.trials import excuses, pairs
 from mcps_adapters.hidden.trials.games import CopiedGame, Dealer, Game, Saved
-from mcps_adapters.hidden.trials.pairs import Pair, chosen
+from mcps_adapters.hidden.trials.pairs import Pair, Parting, chosen, compare
 from mcps_adapters.hidden.trials.views import Turn
 
 SECONDS = 0.8  # of CPU time
 WALL_SECONDS = 3.0
 _STEPS = 12_000  # whichever of the three runs out first ends the experiment
-_LEAST_ROUNDS = 6  # for which a slow env gets three times as long
+_LEAST_ROUNDS, _ROUNDS_WITH_CHANCE = 6, 90  # for which a slow env gets more time
+_PATIENCE = 8  # times as much, at most
 _SHORT, _LONG = 25, 300  # moves for which a pair is followed at first, and later
+_SCRIPTS = 8  # series of moves, by which a slight difference may come to decide a game
 _RETRIES = 24  # long games with pairs that have not parted yet
 _SAMPLES = 200  # the most by which the odds of two positions are compared
 _FIRST_LOOK = 40  # samples after which a weak difference is given up
@@ -40,12 +42,6 @@ class Finding(NamedTuple):
     """The attributes that hold it, as far as they are known."""
 
 
-class _Parting(NamedTuple):
-    player: int
-    moved: int  # the last turn at which they had to move without knowing which game it was
-    parted: int
-
-
 class Experiment:
     """It looks for hidden moves only with `moves`. `suspects` says that the env hints at some."""
 
@@ -53,6 +49,7 @@ class Experiment:
         self._dealer, self._cover = dealer, cover
         self._tries_moves, self._suspects = moves, suspects
         self._rng, self._steps, self._rounds = np.random.default_rng(0), 0, 0
+        self._least_rounds = _ROUNDS_WITH_CHANCE if _has_chance(dealer) else _LEAST_ROUNDS
         self._choices = self._rng.random(7 * _LONG)
         self._start = time.process_time(), time.monotonic()
         self._waiting: deque[Pair] = deque()
@@ -62,12 +59,18 @@ class Experiment:
 
     @property
     def is_thorough(self) -> bool:
-        return self._rounds >= _LEAST_ROUNDS
+        return self._rounds >= self._least_rounds
+
+    @property
+    def knows_the_deals(self) -> bool:
+        """Whether deals have looked alike so often that a secret in them would have shown."""
+        return self._tally["alike"] >= pairs.ALIKE // 2
 
     def run(self) -> Finding | None:
         """It raises what the env does, if that keeps it from trying enough games."""
         dealer, rng = self._dealer, self._rng
-        sources = deque([pairs.deals(dealer, rng), pairs.forks(dealer, rng, self._tries_moves)])
+        deals = pairs.deals(dealer, rng, self._tally)
+        sources = deque([deals, pairs.forks(dealer, rng, self._tries_moves)])
         sources.append(self._retries(sources))
         while sources and not self._is_done():
             source = sources.popleft()
@@ -83,16 +86,19 @@ class Experiment:
                     with contextlib.suppress(Exception):  # a game that fails shows nothing
                         self._try(pair, _SHORT)
             self._rounds += 1
-        self._rounds += _LEAST_ROUNDS * (not sources)
+        self._rounds += self._least_rounds * (not sources or self._is_ample())
         return Finding(self._what, tuple(sorted(self._names))) if self._what else None
+
+    def _is_ample(self) -> bool:
+        return self._steps > _STEPS or self._tally["covered"] >= _COVERED
 
     def _is_done(self) -> bool:
         """After a first finding it goes on only to complete the names."""
         is_named = self._what and (self._what == MOVE or not self._names)
-        return is_named or self._tally["covered"] >= _COVERED or self._is_spent()
+        return is_named or self._is_ample() or self._is_spent()
 
     def _is_spent(self, factor: float = 1) -> bool:
-        factor *= 1 if self.is_thorough else 3
+        factor = factor if self.is_thorough or self._what else factor * _PATIENCE
         cpu, wall = time.process_time() - self._start[0], time.monotonic() - self._start[1]
         return self._steps > _STEPS or max(cpu / SECONDS, wall / WALL_SECONDS) > factor
 
@@ -114,7 +120,7 @@ class Experiment:
             for branch in pair.branches:
                 games.append((game := branch.begin(seed), self._follow(game, seed, length)))
             (one, own), (two, other) = games
-            parting, in_doubt = _compare(own, other, pair.knower)
+            parting, in_doubt = compare(own, other, pair.knower)
             if parting:
                 self._judge(pair, parting, seed, (own, other))
                 return
@@ -137,7 +143,7 @@ class Experiment:
     def _move(self, turn: Turn, place: int) -> dict[int, int]:
         return chosen(turn, self._choices[place % len(self._choices)])
 
-    def _judge(self, pair: Pair, parting: _Parting, seed: int, seen: Sequence[list[Turn]]) -> None:
+    def _judge(self, pair: Pair, parting: Parting, seed: int, seen: Sequence[list[Turn]]) -> None:
         """Note a finding, unless the parting is by chance, has an excuse, or is covered."""
         if self._cover.player not in (None, parting.player):
             return
@@ -156,15 +162,33 @@ class Experiment:
         if pair.what == MOVE and not self._suspects and excuses.shows_nothing(self._dealer):
             return
         games = [each.resume(0) for each in saved]
-        if self._rounding.explains(games, [turns[parting.parted] for turns in seen]):
+        one, two = (turns[parting.parted] for turns in seen)
+        if self._rounding.explains(games, one.float_gap(two)):
             return
-        self._weigh(pair, saved, parting, seed, excuses.differ_only_in_order(games))
+        partings, is_order = [(parting, seed)], excuses.differ_only_in_order(games)
+        if one.has_outcome_of(two) and one.float_gap(two) < math.inf:  # which noise may drown
+            partings += self._outcomes_part(saved, parting, seed)
+        self._weigh(pair, saved, partings, is_order)
+
+    def _outcomes_part(
+        self, saved: list[Saved], parting: Parting, seed: int
+    ) -> Iterator[tuple[Parting, int]]:
+        """A later turn, and its script, at which the rewards or the end differ, as noise cannot."""
+        for script in range(seed, seed + _SCRIPTS * _SHORT, _SHORT):
+            games = (self._follow(each.resume(0), script + parting.moved, _SHORT) for each in saved)
+            for later, (one, two) in enumerate(zip(*games, strict=False)):
+                if later and not one.has_outcome_of(two):
+                    yield parting._replace(parted=parting.moved + later), script
+                    return
 
     def _weigh(
-        self, pair: Pair, saved: list[Saved], parting: _Parting, seed: int, is_order: bool
+        self, pair: Pair, saved: list[Saved], partings: list[tuple[Parting, int]], is_order: bool
     ) -> None:
         def differ(positions: list[Saved], redraws: bool = False) -> bool:
-            return self._differ(positions, parting, pair.knower, seed, redraws, is_order)
+            return any(
+                self._differ(positions, parting, pair.knower, script, redraws, is_order)
+                for parting, script in partings
+            )
 
         cover, is_copied = self._cover, isinstance(saved[0].resume(0), CopiedGame)
         names = [*cover.names, *self._names] if pair.what != MOVE else []
@@ -186,7 +210,7 @@ class Experiment:
     def _differ(
         self,
         positions: list[Saved],
-        parting: _Parting,
+        parting: Parting,
         knower: int | None,
         script: int,
         redraws: bool,
@@ -226,21 +250,13 @@ class Experiment:
         return False
 
 
-def _compare(
-    own: list[Turn], other: list[Turn], knower: int | None
-) -> tuple[_Parting | None, bool]:
-    """Where two games part after a move made in doubt, or else whether anyone is still in doubt."""
-    in_doubt, moved = set(range(len(own[0].rewards))) - {knower}, dict[int, int]()
-    for index, (one, two) in enumerate(zip(own, other, strict=False)):
-        is_same = one.rewards == two.rewards and one.key() == two.key()
-        for player in sorted(in_doubt):
-            if not is_same and player in moved and one.signs(two, knower).any():
-                return _Parting(player, moved[player], index), False
-            if not (is_same or one.looks_like(two, player)):
-                in_doubt.remove(player)
-            elif player in one.views:
-                moved[player] = index
-    return None, bool(in_doubt)
+def _has_chance(dealer: Dealer) -> bool:
+    """Whether two games differ at their start, or a first move draws a random number."""
+    first, game = dealer.by_seed(0).digests(), dealer.by_seed(1)
+    is_dealt, before = game.digests() != first, game.chance()
+    with contextlib.suppress(Exception):  # an env may fail under random play
+        game.step(chosen(game.turn, 0.5))
+    return is_dealt or game.chance() != before
 
 
 def _with_same(positions: list[Saved], names: Sequence[str]) -> list[Saved]:

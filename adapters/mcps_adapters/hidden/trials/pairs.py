@@ -5,6 +5,7 @@ Each game of a pair can really happen, as no state is ever edited.
 
 import contextlib
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from mcps_adapters.hidden.trials.streams import WORDS, new_stream, with_one_chan
 from mcps_adapters.hidden.trials.views import Turn
 
 _SEEDS = 60  # deals that are made from seeds
-_ALIKE = 16  # of those that look like an earlier one, after which no more are needed
+ALIKE = 16  # of those that look like an earlier one, after which no more are needed
 _FIRST_DEALS, _NEAR_DEALS = 6, 20  # deals from streams, and changes of one number to each
 _POSITIONS = 40  # at which games are forked
 _REPEATS = 8  # of those positions, which show that the game has few others
@@ -46,6 +47,27 @@ class Pair(NamedTuple):
     knower: int | None = None  # the player whose own move makes the difference
 
 
+class Parting(NamedTuple):
+    player: int
+    moved: int  # the last turn at which they had to move without knowing which game it was
+    parted: int
+
+
+def compare(own: list[Turn], other: list[Turn], knower: int | None) -> tuple[Parting | None, bool]:
+    """Where two games part after a move made in doubt, or else whether anyone is still in doubt."""
+    in_doubt, moved = set(range(len(own[0].rewards))) - {knower}, dict[int, int]()
+    for index, (one, two) in enumerate(zip(own, other, strict=False)):
+        is_same = one.rewards == two.rewards and one.key() == two.key()
+        for player in sorted(in_doubt):
+            if not is_same and player in moved and one.signs(two, knower).any():
+                return Parting(player, moved[player], index), False
+            if not (is_same or one.looks_like(two, player)):
+                in_doubt.remove(player)
+            elif player in one.views:
+                moved[player] = index
+    return None, bool(in_doubt)
+
+
 def chosen(turn: Turn, choice: float) -> dict[int, int]:
     """A legal action for each mover, by a number from 0 to 1. Each takes other digits of it."""
     actions = {}
@@ -55,19 +77,22 @@ def chosen(turn: Turn, choice: float) -> dict[int, int]:
     return actions
 
 
-def deals(dealer: Dealer, rng: np.random.Generator) -> Iterator[list[Pair]]:
-    """Those of two seeds, and where seeds seldom look alike, those of nearly equal streams."""
+def deals(dealer: Dealer, rng: np.random.Generator, tally: Counter[str]) -> Iterator[list[Pair]]:
+    """Those of two seeds, and where seeds seldom look alike, those of nearly equal streams.
+
+    It counts the seeds that look like an earlier one as "alike" in the `tally`.
+    """
     latest, alike, near = dict[object, Saved](), 0, _near_deals(dealer, rng)
     for seed in range(_SEEDS):
         deal = dealer.by_seed(seed).save()
         # The first mover may be the one who sees it all, so unlike deals are tried too.
-        alike += (key := deal.turn.key()) in latest
+        tally["alike"] = alike = alike + ((key := deal.turn.key()) in latest)
         other = latest.get(key) or (latest.get("") if len(deal.turn.rewards) > 1 else None)
         latest[key] = latest[""] = deal
         # Equal keys may hide different constants, so the first few such pairs are tried.
         is_new = other is not None and (other.key != deal.key or alike <= 2)
         yield [Pair(DEAL, (Branch(other), Branch(deal)))] if other and is_new else []
-        if alike == _ALIKE:
+        if alike == ALIKE:
             return
         if alike < seed // 10 or (seed > 5 and not alike):
             yield from itertools.islice(near, 3)
@@ -122,9 +147,9 @@ def forks(dealer: Dealer, rng: np.random.Generator, of_moves: bool) -> Iterator[
         before, actions = game.chance(), chosen(position.turn, rng.random())
         played = Branch(position, actions, count)
         if of_moves and len(position.turn.rewards) > 1 and is_new:
-            ((mover, view),) = views.items()
-            tried = rng.permutation(view.legal)[:_ACTIONS].tolist()
-            branches = [played._replace(actions={mover: action}) for action in tried]
+            mover = [*views][count % len(views)]
+            tried = rng.permutation(views[mover].legal)[:_ACTIONS].tolist()
+            branches = [played._replace(actions=actions | {mover: action}) for action in tried]
             pairs += [Pair(MOVE, two, mover) for two in itertools.pairwise(branches)]
         position = None
         with contextlib.suppress(Exception):  # an env may fail under random play

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
-from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo import AECEnv
 
 from mcps_adapters import isolation
 from mcps_adapters.copying.chance import Dice
@@ -22,7 +22,7 @@ from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path
 from mcps_adapters.hidden.redraws import collects_moves
 from mcps_adapters.hidden.secrets import BY_THE_RULES, DEAL, Cover
-from mcps_adapters.hidden.trials import games, resets
+from mcps_adapters.hidden.trials import games, resets, suspects
 from mcps_adapters.hidden.trials.experiment import Experiment, Finding
 from mcps_adapters.hidden.trials.pairs import chosen
 from mcps_adapters.reading.layers import is_for_one, through_conversions
@@ -31,7 +31,12 @@ from mcps_envs import GameEnv
 _LIMIT = 90.0  # seconds, which a first step that compiles may need
 _STUCK = 4.0  # seconds without any work
 _MOST_KINDS = 512
-_ID_NAME = re.compile(r"(.*_)?(id|seed|rank|port|pid|path|dir|folder|file|filename)", re.IGNORECASE)
+_SMALL = 64  # characters in which a list is written, if it is an option and no map
+_ID_NAME = re.compile(
+    r"(.*_)?(seed|rank|port|pid|path|dir|folder|file|filename)"
+    r"|_?((run|worker|instance|session|episode|process|job|trial)_)?id",
+    re.IGNORECASE,
+)
 _ID_TEXT = re.compile(r"(?=[a-f-]*\d)[\da-f-]{8}|[/\\].*[/\\]")
 
 
@@ -46,6 +51,10 @@ class Verdict(NamedTuple):
     """Those that a user may change between two games of one env."""
     may_be_given: bool = False
     """Whether the options of `reset` may replace the deal."""
+    tables: frozenset[Path] = frozenset()
+    """Those options that are large, and that each env may have of its own, such as a map."""
+    suspects: tuple[str, ...] = ()
+    """The attributes that may hold a secret, though no trial games have shown it."""
 
 
 class _Kind(NamedTuple):
@@ -93,9 +102,8 @@ def of_copies(env: object, cover: Cover) -> Verdict:
         if (match := next((each for each in known if each.holds_for(env)), None)) is None:
             verdict = _isolated(functools.partial(_try_copies, env, cover))
             match = _Known(verdict, attributes.digests_at(env, verdict.options | verdict.switches))
-            known += [_without_noise(match, known)] * (
-                verdict.failure is None
-            )  # another env may fare better
+            if verdict.failure is None:  # or else another env may fare better
+                known.append(_without_noise(match, known))
         seen[kind] = _Known(match.verdict, attributes.digests_at(env, match.verdict.switches))
     verdict = seen[kind].verdict
     return verdict._replace(finding=None) if _was_given(env, key, verdict) else verdict
@@ -177,12 +185,17 @@ def _try_copies(env: Any, cover: Cover) -> Verdict:
         for path in steady.keys() & (start.set_by_options | _arguments(env, options))
         if isinstance(table.get(path), bool | str | None)
     )
-    in_turns = not (isinstance(env, ParallelEnv) or collects_moves(env))
-    experiment = Experiment(dealer, cover, in_turns, in_turns and is_flagged(env))
-    finding = experiment.run()
-    return Verdict(
-        finding, None, experiment.is_thorough, options, switches, start.may_give_the_deal
+    tables = frozenset(path for path in options if _is_table(table.get(path)))
+    tries_moves = not collects_moves(env)
+    experiment = Experiment(dealer, cover, tries_moves, tries_moves and is_flagged(env))
+    finding, may_be_given = experiment.run(), start.may_give_the_deal
+    verdict = Verdict(
+        finding, None, experiment.is_thorough, options, switches, may_be_given, tables
     )
+    if finding or cover.redraws or cover.reads or experiment.knows_the_deals:
+        return verdict
+    isolation.settle_for(verdict)  # as a state that was edited may crash or hang the env
+    return verdict._replace(suspects=suspects.find(dealer, cover.names))
 
 
 def _steady(dealer: games.Dealer, cover: Cover) -> dict[Path, Hashable]:
@@ -213,6 +226,12 @@ def _identifiers(table: dict[Path, Any]) -> set[Path]:
     return {path for path, value in table.items() if identifies(str(path[-1]), value)}
 
 
+def _is_table(value: object) -> bool:
+    if isinstance(value, list | tuple | set | frozenset | dict | np.ndarray):
+        return len(repr(value)) > _SMALL
+    return not (isinstance(value, attributes.SCALARS) or callable(value))
+
+
 def _arguments(env: object, options: frozenset[Path]) -> set[Path]:
     """Those options that are named as a parameter of the env's constructor."""
     kinds = type([*through_conversions(env)][-1]).__mro__
@@ -229,6 +248,6 @@ def _without_noise(new: _Known, earlier: list[_Known]) -> _Known:
     kept = {
         path: value
         for path, value in new.digests.items()
-        if not isinstance(value, bytes) or len({k.digests.get(path) for k in alike}) < 3
+        if path not in new.verdict.tables or len({k.digests.get(path) for k in alike}) < 3
     }
     return new._replace(digests=kept)

@@ -58,6 +58,21 @@ class Turn(NamedTuple):
         observed = [self.views[player].signs(other.views[player]) for player in players]
         return np.concatenate([[outline], rewards, *observed])
 
+    def has_outcome_of(self, other: "Turn") -> bool:
+        """Whether the two differ at most in their observations."""
+        rewards = _signs(np.array(self.rewards, float), np.array(other.rewards, float))
+        return self._outline() == other._outline() and not rewards.any()
+
+    def float_gap(self, other: "Turn") -> float:
+        """The widest gap between the observations. It is infinite unless only floats differ."""
+        widest = 0.0
+        for player in self.views.keys() & other.views.keys():
+            for one, two in zip(self.views[player].parts, other.views[player].parts, strict=False):
+                if not np.array_equal(one, two):
+                    is_float = one.dtype.kind == "f" and one.shape == two.shape
+                    widest = max(widest, float(np.max(abs(one - two))) if is_float else np.inf)
+        return widest or np.inf
+
     def _outline(self) -> int:
         return hash(tuple((player, view.legal) for player, view in self.views.items())) % 2**62
 
