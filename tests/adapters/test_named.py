@@ -169,6 +169,16 @@ def test_a_card_that_lies_face_up_from_the_start_is_kept():
     assert {first for first, _ in found} == {env.deck[0]} and len(found) > 4
 
 
+def test_a_card_that_was_shown_and_then_shuffled_away_is_not_kept():
+    class Shells(Pointer):
+        def step(self, action):
+            is_right = self.place == 1 and action == self.deck[0] % 2
+            self.deck, self.place = self.np_random.permutation(self.deck), self.place + 1
+            return 0, float(is_right), self.place == 2, False, {}
+
+    assert len(worlds(begun(Shells()), "deck", [0], lambda copy: copy.deck[0])) == 8
+
+
 @pytest.mark.filterwarnings("ignore:This env is so slow")
 def test_a_short_time_gets_few_deals_and_a_count_of_playouts_gets_all():
     counts = []

@@ -6,6 +6,7 @@ import logging
 import os
 import pickle
 import random
+import secrets
 import sqlite3
 import tempfile
 import threading
@@ -24,7 +25,7 @@ from pettingzoo.utils import BaseWrapper
 import mcps_envs
 from mcps_adapters import isolation, register_twin
 from mcps_adapters.hidden.secrets import Cover
-from mcps_adapters.hidden.trials import experiment, streams, suspects, verdicts
+from mcps_adapters.hidden.trials import experiment, games, streams, suspects, verdicts
 from mcps_agents import OpponentEnv, UCTAgent, make_agent, play_match, self_play
 from mcps_agents.arena import referee
 from mcps_agents.play.entrants import freeze
@@ -165,6 +166,18 @@ def test_a_deal_that_ignores_the_seed_is_refused():
 @pytest.mark.parametrize("kind", [Calls, Bag, ShownOnce, UnusedSecret])
 def test_what_the_history_tells_or_that_changes_no_odds_is_no_secret(kind):
     assert search(begun(kind())).playouts == 2
+
+
+def test_the_operating_systems_entropy_is_chance_that_a_trial_can_repeat():
+    def draws():
+        games.tame_the_process()
+        return [
+            (random.seed(seed), os.urandom(8), secrets.randbits(64), random.Random().random())
+            for seed in (0, 0, 1)
+        ]
+
+    first, again, other = isolation.isolated(draws, 60)
+    assert first == again and set(first) & set(other) == {None}
 
 
 @pytest.mark.parametrize("name", ["CartPole", "FrozenLake"])

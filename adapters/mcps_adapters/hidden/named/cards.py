@@ -75,23 +75,32 @@ def _are_rows(deals: Sequence[Deal]) -> bool:
     return any(_is_whole([_keys(deal.values[path], True) for deal in deals]) for path in tables)
 
 
-def shown_at_first(deals: Sequence[Deal], by_rows: bool) -> Shown:
+def shown_at_first(deals: Sequence[Deal], games: Iterable[Sequence[Deal]], by_rows: bool) -> Shown:
     """The places whose card alone decides an entry of the first observation.
 
-    A Gymnasium env does not keep that observation, so no replay could tell.
+    A Gymnasium env does not keep that observation, so no replay could tell. A place does not count
+    if it gets another card unseen in one of the `games`, which are given turn by turn.
     """
     hands = [{p: _keys(v, by_rows) for p, v in deal.values.items()} for deal in deals]
     found, size = {}, min(len(deal.shown) for deal in deals)
     shown = np.array([deal.shown[:size] for deal in deals])
-    for entries in shown.T[np.ptp(shown, axis=0) > 0]:
+    for column in np.flatnonzero(np.ptp(shown, axis=0) > 0):
+        entries = shown[:, column]
         is_telling = np.unique(entries, return_counts=True)[1].max() < 0.8 * len(entries)
         for path in hands[0] if is_telling else ():
             for index in range(min(len(each.get(path, ())) for each in hands)):
                 seen: dict[Hashable, float] = {}
                 pairs = ((each[path][index], e) for each, e in zip(hands, entries, strict=True))
                 if all(seen.setdefault(k, e) == e for k, e in pairs) and len(seen) < len(deals) / 2:
-                    found[path, index] = seen
-    return found
+                    found[path, index] = seen, column
+    for first, *later in games if found else ():
+        dealt = cards_at(found, first.values, by_rows)
+        for turn in later:
+            for place, card in cards_at(found, turn.values, by_rows).items():
+                seen, column = found[place]
+                if card != dealt.get(place) and seen.get(card) not in [*turn.shown[column:][:1]]:
+                    del found[place]
+    return {place: seen for place, (seen, _) in found.items()}
 
 
 def look_alikes(shown: Shown, real: Values, by_rows: bool) -> dict[Place, frozenset[Hashable]]:

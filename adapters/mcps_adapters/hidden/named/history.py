@@ -146,7 +146,8 @@ class History:
             pairs = zip(own.parts, shown.parts, strict=True)
             gaps += [np.subtract(one, two, dtype=float).ravel() for one, two in pairs]
             gaps.append(np.ones(len({*own.legal} ^ {*shown.legal})))
-        return np.count_nonzero(joined := np.concatenate(gaps)), float(np.nansum(abs(joined)))
+        joined = np.concatenate(gaps)
+        return int(np.count_nonzero(joined)), float(np.nansum(abs(joined)))
 
     def _gap(self, turn: Turn, real: Turn) -> float:
         """It grows with the number of wrong entries, which leads a search to the right ones."""

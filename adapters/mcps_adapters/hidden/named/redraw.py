@@ -1,5 +1,6 @@
 """Following each game that an agent plays, and drawing its hidden attributes before each move."""
 
+import copy
 import functools
 import math
 import pickle
@@ -26,6 +27,7 @@ from mcps_envs import checks
 _LIMIT, _STUCK = 120.0, 4.0  # seconds
 _MOST_GAMES = 256  # that one agent follows at a time
 _SAMPLES, _FEW_SAMPLES = 300, 20  # of deals
+_MOVES = 60  # of each of the few, in which a card that was shown may be replaced unseen
 _SAMPLING = 2.0  # CPU seconds for those of anything but cards
 _FEWEST_DRAWS = 8  # that are made however short the time is
 _WRITE_ONE = "Give the agent resample=, a function that redraws it, instead."
@@ -94,8 +96,8 @@ class NamedRedraws:
             next(reversed(self._followed.values())).chosen = action
 
 
-def _put_one(draws: list[bytes], copy: Env, rng: np.random.Generator) -> None:
-    attributes.put(copy, pickle.loads(draws[rng.integers(len(draws))]))
+def _put_one(draws: list[bytes], env: Env, rng: np.random.Generator) -> None:
+    attributes.put(env, pickle.loads(draws[rng.integers(len(draws))]))
 
 
 def _check_names(env: Env, names: Sequence[str]) -> None:
@@ -149,22 +151,33 @@ def _prior(env: Env, names: Sequence[str]) -> _Prior:
     options, rng = resets.infer_start(env).options, np.random.default_rng(0)
     dealer = games.copying_dealer(env, options)
 
-    def sample(seed: int) -> Deal:
-        game = dealer.by_seed(seed)
+    def sample(game: Game) -> Deal:
         views = () if game.observes else game.turn.views.values()
         shown = np.concatenate([[0.0], *(part.ravel() for view in views for part in view.parts)])
         return Deal(attributes.named(game.env, names), shown[:64])
 
-    deals = [*map(sample, range(_FEW_SAMPLES))]
+    def turns(seed: int) -> list[Deal]:
+        game, seen = dealer.by_seed(seed), list[Deal]()
+        while game.turn.views and len(seen) < _MOVES:
+            seen.append(copy.deepcopy(sample(game)))
+            try:
+                game.step(pairs.chosen(game.turn, rng.random()))
+            except Exception:  # an env may fail under random play
+                break
+        return seen
+
+    deals = [sample(dealer.by_seed(seed)) for seed in range(_FEW_SAMPLES)]
     if len({tuple(map(attributes.digest, deal.values.values())) for deal in deals}) == 1:
         raise isolation.Unfinished(f"its reset always gives {' and '.join(names)} the same value")
     cards, shown, end = Cards.of(deals), Shown(), time.process_time() + _SAMPLING
     is_shown = len({deal.shown.tobytes() for deal in deals}) > 1
     while len(deals) < _SAMPLES and (cards or (is_shown and time.process_time() < end)):
-        deals.append(sample(len(deals)))
+        deals.append(sample(dealer.by_seed(len(deals))))
     cards = cards and Cards.of(deals)
     if len(deals) == _SAMPLES:  # with fewer, a card might seem to be shown by chance
-        shown = shown_at_first(deals, bool(cards and cards.by_rows))
+        shown = shown_at_first(
+            deals, map(turns, range(_FEW_SAMPLES)), bool(cards and cards.by_rows)
+        )
     if cards or (deal := pairs.heeding_a_stream(dealer, rng)) is None:
         return _Prior(options, cards, shown)
     return _Prior(options, None, shown, dealer.by_stream.index(deal), reach_of(deal, names))

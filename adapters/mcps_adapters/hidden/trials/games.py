@@ -5,7 +5,6 @@ They seed the global generators and reset copies, so they belong in a throw-away
 
 import contextlib
 import functools
-import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -24,7 +23,7 @@ from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path
 from mcps_adapters.hidden.secrets import Cover
-from mcps_adapters.hidden.trials.streams import StreamDice, generator_of
+from mcps_adapters.hidden.trials.streams import StreamDice, generator_of, replace_entropy
 from mcps_adapters.hidden.trials.views import Turn, View
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.actions import Numbering, numbering
@@ -89,9 +88,9 @@ class Dealer(NamedTuple):
 
 
 def tame_the_process() -> None:
-    """Let no env wait, and let a generator that is made without a seed follow the game's chance."""
+    """Let no env wait, and let the operating system's entropy follow the game's chance."""
     time.sleep = lambda seconds: None
-    np.random.bit_generator.randbits = random.getrandbits  # type: ignore[attr-defined]
+    replace_entropy()
 
 
 def compiled_dealer(env: GameEnv) -> Dealer:

@@ -5,6 +5,7 @@ a Mersenne Twister each depend on one word of its state, so a single draw can be
 """
 
 import contextlib
+import os
 import random
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +15,21 @@ import numpy as np
 from mcps_adapters.copying.chance import Dice, Generator, reseed
 
 WORDS = 624
+_entropy: list[Any] = [random]  # of which the last stands in for the operating system
+
+
+def replace_entropy() -> None:
+    """From now on `os.urandom`, and generators without a seed, draw from the global `random`."""
+    python: Any = random
+    numpy: Any = np.random
+    real_seed = random.Random.seed
+
+    def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        real_seed(generator, _entropy[-1].getrandbits(64) if a is None else a, version)
+
+    python.Random.seed = seed
+    python._urandom = os.urandom = lambda size: _entropy[-1].randbytes(size)
+    numpy.bit_generator.randbits = lambda count: _entropy[-1].getrandbits(count)
 
 
 def new_stream(rng: np.random.Generator) -> np.ndarray:
@@ -53,13 +69,14 @@ class StreamDice(Dice):
         for python in self._python, random:
             python.setstate((3, (*words, 0), None))
         numpy: Any = np.random
-        make, entropy = numpy.default_rng, numpy.bit_generator.randbits
+        make = numpy.default_rng
         numpy.default_rng = lambda seed=None: self.default if seed is None else make(seed)
-        numpy.bit_generator.randbits = self._noise.getrandbits  # or it would seem to heed a stream
+        _entropy.append(self._noise)  # or it would seem to heed a stream
         try:
             yield
         finally:
-            numpy.default_rng, numpy.bit_generator.randbits = make, entropy
+            numpy.default_rng = make
+            _entropy.pop()
 
     def seed(self, way: int, stream: np.ndarray) -> object:
         """A seed for `reset` that may make an env draw from the stream, once it is loaded.
