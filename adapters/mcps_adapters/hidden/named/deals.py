@@ -59,15 +59,16 @@ class Chains:
     ) -> Iterator[Game]:
         """The games that fit best, each as often as a chain was there. It updates `streams`.
 
-        After the time `end`, it stops as soon as it has the `fewest` that fit exactly.
+        After the time `end`, it stops as soon as `fewest` fit exactly, or after some sweeps one.
         """
         streams += [new_stream(rng) for _ in range(_CHAINS - len(streams))]
         judged = [self._judge(stream, math.inf) for stream in streams]
         visits = list[tuple[float, Game]]()
         for sweep in range(_MOST_SWEEPS):
             exact = len({game for errors, game in visits if not errors})
-            if (sweep >= _SWEEPS and exact >= _VARIETY) or (
-                exact >= fewest and time.monotonic() > end
+            is_mixed, is_late = sweep >= _SWEEPS, time.monotonic() > end
+            if (is_mixed and exact >= (1 if is_late else _VARIETY)) or (
+                is_late and exact >= fewest
             ):
                 break
             if sweep % 8 == 0:
