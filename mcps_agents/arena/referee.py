@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from mcps_adapters.copying import route
 from mcps_adapters.errors import EnvError
 from mcps_adapters.hidden import gate
 from mcps_adapters.hidden.trials import verdicts
@@ -112,7 +113,8 @@ class Game:
             seating = seated(entrant, env, seed, fixture.engine_timeout, reseeds_members)
             self.agents.append(seat.enter_context(seating))
         if fixture.move_timeout is not None and not hasattr(self.agents[player], "prepare"):
-            gate.prepare(env)  # in case this player asks one of our agents
+            route.prepare(env)  # in case this player asks one of our agents
+            gate.prepare(env)
         self._stack.callback(self._unseat, player, seat)
         if getattr(self.agents[player], "seconds", None):  # a time budget never repeats its moves
             self._asked.discard(player)

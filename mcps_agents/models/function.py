@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.compiled.root import CompiledRoot
+from mcps_adapters.copying.surroundings import Surroundings
 from mcps_adapters.game import Game
 from mcps_adapters.root import Root
 from mcps_adapters.views import arrays_of, new_views, pick
@@ -53,7 +54,7 @@ class FunctionEvaluator(Evaluator):
     def _ask(self, observations: object, masks: np.ndarray) -> _Answer:
         count, players = len(masks), self.values.shape[1]
         try:
-            answer = self._function(observations, masks)
+            answer = Surroundings.call_outside(self._function, observations, masks)
         except Exception as error:
             error.add_note(f"The evaluator raised this, given a batch of {count}.")
             raise

@@ -18,7 +18,9 @@ import numpy as np
 import pytest
 
 from mcps_adapters.copying import guard
+from mcps_adapters.copying.trial import footprint_of
 from mcps_adapters.copying.variables import Reach
+from mcps_agents import make_agent, play_match
 from tests.adapters.test_side_effects import (
     Noting,
     contents,
@@ -86,6 +88,45 @@ def test_a_thread_keeps_what_it_adds_to_a_list_that_it_holds():
 
     plan_during(lambda own=totals: own.append("mine"), Counting(6))
     assert totals == [0, "mine"]
+
+
+def test_an_evaluator_keeps_what_it_stores_in_a_variable_that_steps_change():
+    counts, calls, batches = {"steps": 0, "batches": 0}, 0, []
+
+    class Counting(Nim):
+        def take(self, count):
+            nonlocal calls
+            super().take(count)
+            counts["steps"] += 1
+            calls -= 1
+
+    def evaluator(observations, masks):
+        nonlocal calls
+        counts["batches"] += 1
+        calls += 1
+        batches.append(len(masks))
+        return None, np.zeros(len(masks))
+
+    agent = make_agent("uct", playouts=30, seed=0, evaluator=evaluator, allow_peeking=True)
+    agent.search(begun(Counting(9)))
+    agent.search_many([begun(Counting(9)), begun(Counting(8))])
+    assert counts == {"steps": 0, "batches": len(batches)} and calls == len(batches) > 9
+
+
+class Untried(Nim):
+    def __init__(self):
+        super().__init__(6)
+
+
+class AsksAnAgent:
+    def act(self, env):
+        assert footprint_of(env).tried
+        return plan(env, playouts=5)
+
+
+def test_the_trial_is_not_on_the_clock_of_a_player_that_asks_an_agent():
+    result = play_match(Untried, AsksAnAgent, "random", games=1, workers=0, move_timeout=60)
+    assert not result.players[0].forfeit_reasons
 
 
 def test_a_log_that_the_env_shares_with_a_thread_gets_the_threads_lines():

@@ -1,5 +1,6 @@
 """The routes `hooks` and `snapshot`: playouts step copies of the env in Python."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
@@ -21,10 +22,10 @@ from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
 from mcps_adapters.python.root import CopiedRoot
 from mcps_adapters.python.rounds import CycleSimulator, ParallelSimulator
 from mcps_adapters.reading.layers import Env, definer, through_conversions
-from mcps_adapters.reading.moves import mover_space
+from mcps_adapters.reading.moves import mover_space, seated
 from mcps_adapters.reading.opponents import check_one_player
 from mcps_adapters.reading.stock import facts
-from mcps_adapters.reading.unwrapping import Unwrapped
+from mcps_adapters.reading.unwrapping import Unwrapped, unwrap
 from mcps_envs import GameEnv
 
 
@@ -55,6 +56,22 @@ def offer_inherited_hooks(
     return _offer(
         found, options, memory, functools.partial(hook_copies, found.core, memory.instance)
     )
+
+
+def prepare(env: Env) -> None:
+    """Make the trial now that an agent would make in its first move.
+
+    An env with hooks is left alone, as its trial may need a second instance that no player wants.
+    """
+    with contextlib.suppress(Exception):  # the agent will meet it again, if there is one
+        found = unwrap(seated(env, env.agents[0] if isinstance(env, ParallelEnv) else None))
+        is_snapshotted = hooks_cover_step(env) is None and not isinstance(found.base, GameEnv)
+        footprint = footprint_of(env) if is_snapshotted else None
+        if footprint and not (footprint.tried or footprint.is_prepared):
+            footprint.is_prepared = True
+            offer = offer_snapshot(found, RouteOptions(allow_peeking=True), Memory())
+            if isinstance(offer, Offer):
+                offer.open()
 
 
 def _trusts_hooks(found: Unwrapped, memory: Memory) -> bool:

@@ -5,7 +5,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, ClassVar, NamedTuple, NoReturn, TypeVar
 
 from mcps_adapters.copying import guard, sinks
 from mcps_adapters.copying.chance import TORCH_GENERATOR, Dice, after_fork, global_generators
@@ -25,6 +25,8 @@ class Footprint:
         self.reach = reach
         self.tried: set[str] = set()
         """The routes on which a trial has passed."""
+        self.is_prepared = False
+        """Whether a match has asked for the trial, which it does once."""
         self.is_measured = False
         """Whether a trial has found the variables below. If not, a change to any is the env's."""
         self.state: list[Variable] = []
@@ -55,6 +57,7 @@ class Surroundings:
 
     _lock = threading.RLock()  # a variable has one value, so threads must take turns
     _in_place: "Surroundings | None" = None  # whose values the variables have
+    _holders: ClassVar[list["Surroundings"]] = []  # that have moved in, from the outermost on
 
     def __init__(self, footprint: Footprint | None = None) -> None:
         self.footprint, self.effects = footprint, guard.Effects()
@@ -119,15 +122,23 @@ class Surroundings:
             if outside and outside.values:
                 self._move_in(dict(zip(self._state, outside.values, strict=True)))
 
-    @contextlib.contextmanager
-    def of_real_env(self) -> Iterator[None]:
-        """Give the variables their real values for a moment of a search."""
-        own = {variable: variable.get() for variable in self._real}
-        _assign(self._real)
+    @classmethod
+    def call_outside(cls, function: Callable[..., T], *arguments: object) -> T:
+        """Run the user's code, in the middle of a search, with the real values of the variables."""
+        if not cls._holders or guard.running.effects or not cls._lock.acquire(blocking=False):
+            return function(*arguments)  # no search of this thread has given them other values
+        keepers = {each: holder._real for holder in cls._holders[::-1] for each in holder._real}
+        of_copies = {variable: variable.get() for variable in keepers}
         try:
-            yield
+            _assign({variable: real[variable] for variable, real in keepers.items()})
+            try:
+                return function(*arguments)
+            finally:
+                for variable, real in keepers.items():
+                    real[variable] = variable.get()
         finally:
-            _assign(own)
+            _assign(of_copies)
+            cls._lock.release()
 
     def check_state(self) -> None:
         """Raise if one of the variables in which the game may live has no copy."""
@@ -155,6 +166,8 @@ class Surroundings:
             self._real = {variable: variable.get() for variable in (*shared, *self._state)}
             own = {variable: _for_all_copies(variable, dice) for variable in shared}
             stack.callback(self._move_out, self._real, Surroundings._in_place)
+            Surroundings._holders.append(self)
+            stack.callback(Surroundings._holders.remove, self)
             self._move_in(own)
         if not self.effects.is_instance:
             stack.callback(self.effects.remove_temporary_files)

@@ -216,8 +216,7 @@ def _shows_in_hooks(env: Env, simulator: EnvSimulator) -> bool:
 
     def real_state() -> bytes | None:
         copies.dice.reseed(lambda: 0)  # as hooks may save the global generators
-        with copies.surroundings.of_real_env():
-            return frozen_or_none(clone_state(env))
+        return Surroundings.call_outside(lambda: frozen_or_none(clone_state(env)))
 
     if (before := real_state()) != real_state():
         return False
