@@ -68,7 +68,8 @@ def choose_features(
     starts = np.cumsum([0, *(part.size for part in parts)]).tolist()
     boards = [_board(part, start, seen) for part, start in zip(parts, starts, strict=False)]
     board = max(boards, key=np.size)
-    lows, highs = (np.concatenate([part[end].ravel() for part in parts]) for end in (0, 1))
+    lows = np.concatenate([part.lows for part in parts], None)
+    highs = np.concatenate([part.highs for part in parts], None)
     grid = None
     if board.size:
         steps = [_steps(seen[:, plane], highs[plane].max()) for plane in np.moveaxis(board, -1, 0)]
