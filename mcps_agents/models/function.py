@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mcps_adapters.compiled.root import CompiledRoot
-from mcps_adapters.copying.surroundings import Surroundings
+from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.game import Game
 from mcps_adapters.root import Root
 from mcps_adapters.views import arrays_of, new_views, pick

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mcps_adapters.copying import guard
-from mcps_adapters.copying.trial import footprint_of
-from mcps_adapters.copying.variables import Reach
+from mcps_adapters.copying.containment import guard
+from mcps_adapters.copying.containment.trial import footprint_of
+from mcps_adapters.copying.containment.variables import Reach
 from mcps_agents import make_agent, play_match
 from tests.adapters.test_side_effects import (
     Noting,

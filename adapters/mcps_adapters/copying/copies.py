@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.copying.instances import Instance, SecondInstance, records_its_arguments
 from mcps_adapters.copying.snapshot import WRITE_HOOKS, Snapshot, hide_and_seed, key_of, uncopyable
-from mcps_adapters.copying.surroundings import Surroundings
 from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import Env, base_of, definer, layers
 

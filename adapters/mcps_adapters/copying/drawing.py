@@ -4,7 +4,7 @@ import functools
 import operator
 from typing import Any
 
-from mcps_adapters.copying.sinks import MUTE, is_named, library_of
+from mcps_adapters.copying.containment.sinks import MUTE, is_named, library_of
 
 _LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
 _DISPLAYS = {"BaseWindow", "Clock", "Figure", "Font", "Misc", "Surface", "Window"}

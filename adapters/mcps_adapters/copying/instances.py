@@ -10,7 +10,7 @@ from gymnasium.utils import EzPickle
 from pettingzoo import AECEnv
 
 from mcps_adapters.copying.chance import Dice
-from mcps_adapters.copying.surroundings import Surroundings
+from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.reading.layers import Env
 from mcps_adapters.reading.stock import facts
 

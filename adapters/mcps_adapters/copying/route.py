@@ -8,11 +8,11 @@ import gymnasium
 from pettingzoo import ParallelEnv
 
 from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.containment.surroundings import Surroundings
+from mcps_adapters.copying.containment.trial import footprint_of, try_out
 from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.copying.rehearsal import check_redraw, rehearse
 from mcps_adapters.copying.snapshot import allows_side_effects
-from mcps_adapters.copying.surroundings import Surroundings
-from mcps_adapters.copying.trial import footprint_of, try_out
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden.redraws import Redraw, collects_moves, own_redraw, trial_of
 from mcps_adapters.hidden.secrets import Kind

@@ -22,8 +22,9 @@ from gymnasium.utils import EzPickle
 from numba.extending import is_jitted
 from pettingzoo import AECEnv, ParallelEnv
 
-from mcps_adapters.copying import caches, drawing, guard, sinks
+from mcps_adapters.copying import caches, drawing
 from mcps_adapters.copying.chance import GENERATORS, Dice
+from mcps_adapters.copying.containment import guard, sinks
 from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import layers, through_conversions
 from mcps_adapters.reading.stock import facts

@@ -13,8 +13,8 @@ import numpy as np
 from pettingzoo import ParallelEnv
 
 from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.copying.snapshot import Snapshot
-from mcps_adapters.copying.surroundings import Surroundings
 from mcps_adapters.openspiel.states import checked_mover, is_spiel
 from mcps_adapters.reading.actions import Combinations, Numbering, Parts, numbering
 from mcps_adapters.reading.layers import definer, layers

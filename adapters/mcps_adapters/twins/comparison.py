@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 from pettingzoo import AECEnv
 
 from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.copying.copies import SnapshotCopies, hook_copies, hooks_cover_step, state_key
 from mcps_adapters.copying.instances import SecondInstance
-from mcps_adapters.copying.surroundings import Surroundings
 from mcps_adapters.python.envs import AECSimulator, EnvSimulator, GymSimulator
 from mcps_adapters.reading import stock
 from mcps_adapters.reading.layers import name_of

@@ -15,10 +15,10 @@ import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.containment.trial import footprint_of
+from mcps_adapters.copying.containment.variables import PLAYING, Reach, Variable
 from mcps_adapters.copying.copies import HOOKS
 from mcps_adapters.copying.snapshot import Snapshot, frozen_or_none, uncopyable
-from mcps_adapters.copying.trial import footprint_of
-from mcps_adapters.copying.variables import PLAYING, Reach, Variable
 from mcps_adapters.errors import CopyError
 from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from mcps_adapters.copying import sinks
+from mcps_adapters.copying.containment import sinks
 from mcps_adapters.reading.layers import through_conversions
 from mcps_envs.native.internals import CPUDispatcher
 

@@ -21,15 +21,15 @@ from typing import IO, Any, NoReturn
 
 import numpy as np
 
-from mcps_adapters.copying import databases
 from mcps_adapters.copying.chance import after_fork
-from mcps_adapters.copying.drafts import Drafts, null_descriptor
+from mcps_adapters.copying.containment import databases
+from mcps_adapters.copying.containment.drafts import Drafts, null_descriptor
 from mcps_adapters.errors import CopyError
 
 ALLOW = "If that does no harm, set env.unwrapped.allow_side_effects = True."
 # Imports, compilers and finalizers run in the middle of a step, but are no part of it.
 _BYSTANDERS = ("importlib", "_frozen_importlib", "numba", "weakref")
-_CALLS_COPIES = "mcps_adapters.copying.surroundings"
+_CALLS_COPIES = "mcps_adapters.copying.containment.surroundings"
 _Function = Callable[..., Any]
 
 

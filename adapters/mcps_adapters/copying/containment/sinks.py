@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, Self
 
-from mcps_adapters.copying import databases, guard
-from mcps_adapters.copying.drafts import null_descriptor
+from mcps_adapters.copying.containment import databases, guard
+from mcps_adapters.copying.containment.drafts import null_descriptor
 
 # The classes are named by their library, which need not be installed. Subclasses count too.
 _RECORDERS = {

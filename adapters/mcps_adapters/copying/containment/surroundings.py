@@ -7,12 +7,12 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, NoReturn, TypeVar
 
-from mcps_adapters.copying import guard, sinks
 from mcps_adapters.copying.chance import TORCH_GENERATOR, Dice, after_fork, global_generators
-from mcps_adapters.copying.drafts import Content, Drafts
+from mcps_adapters.copying.containment import guard, sinks
+from mcps_adapters.copying.containment.drafts import Content, Drafts
+from mcps_adapters.copying.containment.undoing import Note
+from mcps_adapters.copying.containment.variables import PLAYING, STARTING, Reach, Variable
 from mcps_adapters.copying.snapshot import Snapshot, allows_side_effects
-from mcps_adapters.copying.undoing import Note
-from mcps_adapters.copying.variables import PLAYING, STARTING, Reach, Variable
 from mcps_adapters.errors import CopyError
 
 T = TypeVar("T")

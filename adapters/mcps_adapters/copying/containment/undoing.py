@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from mcps_adapters.copying import sinks
 from mcps_adapters.copying.chance import GENERATORS
-from mcps_adapters.copying.variables import UNSET, Item, Reach, Variable
+from mcps_adapters.copying.containment import sinks
+from mcps_adapters.copying.containment.variables import UNSET, Item, Reach, Variable
 
 _MOST_ITEMS = 2_000  # that are noted of one variable, as this is done for every move
 _ITEM_BYTES = 64  # of an array, that count as an item

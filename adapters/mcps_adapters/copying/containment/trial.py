@@ -15,7 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_adapters.copying import guard
+from mcps_adapters.copying.containment import guard
+from mcps_adapters.copying.containment.surroundings import Footprint, Surroundings
+from mcps_adapters.copying.containment.undoing import size_of
+from mcps_adapters.copying.containment.variables import Reach
 from mcps_adapters.copying.copies import (
     HOOKS,
     HookCopies,
@@ -26,9 +29,6 @@ from mcps_adapters.copying.copies import (
 from mcps_adapters.copying.rehearsal import Divergence, rehearse
 from mcps_adapters.copying.replaying import Replayable
 from mcps_adapters.copying.snapshot import allows_side_effects, frozen_or_none
-from mcps_adapters.copying.surroundings import Footprint, Surroundings
-from mcps_adapters.copying.undoing import size_of
-from mcps_adapters.copying.variables import Reach
 from mcps_adapters.errors import CopyError
 from mcps_adapters.isolation import Attempt, Unfinished, attempts, is_inside, isolated
 from mcps_adapters.python.envs import EnvSimulator

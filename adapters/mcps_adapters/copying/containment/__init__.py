@@ -1,0 +1,1 @@
+"""Keeping the steps of copies from changing anything outside the copies."""
