@@ -98,7 +98,9 @@ def _secrets(env: object, verdict: Verdict, cover: Cover) -> Iterator[Secret]:
         yield from _in_doubt(env, verdict.failure)
     elif verdict.suspects:
         names = "+".join((*cover.names, *verdict.suspects))
-        _warn(env, _SUSPECTS.format(" and ".join(verdict.suspects)), f"hidden={names!r}")
+        _warn(
+            env, _SUSPECTS.format(" and ".join(verdict.suspects)), f"a redraw or hidden={names!r}"
+        )
     elif not verdict.is_thorough:
         _warn(env, "it is too slow for more than a few trial games")
 

@@ -28,7 +28,7 @@ _LIMIT, _STUCK = 120.0, 4.0  # seconds
 _MOST_GAMES = 256  # that one agent follows at a time
 _SAMPLES, _FEW_SAMPLES = 300, 20  # of deals
 _MOVES = 60  # of each of the few, in which a card that was shown may be replaced unseen
-_SAMPLING = 2.0  # CPU seconds for those of anything but cards
+_SAMPLING = 2.0  # CPU seconds for those that only tell what the first observation shows
 _FEWEST_DRAWS = 8  # that are made however short the time is
 _WRITE_ONE = "Give the agent resample=, a function that redraws it, instead."
 
@@ -171,7 +171,8 @@ def _prior(env: Env, names: Sequence[str]) -> _Prior:
         raise isolation.Unfinished(f"its reset always gives {' and '.join(names)} the same value")
     cards, shown, end = Cards.of(deals), Shown(), time.process_time() + _SAMPLING
     is_shown = len({deal.shown.tobytes() for deal in deals}) > 1
-    while len(deals) < _SAMPLES and (cards or (is_shown and time.process_time() < end)):
+    has_stock = cards and any(pack.stock for pack in cards.packs)  # of which no card may be missed
+    while len(deals) < _SAMPLES and (has_stock or (is_shown and time.process_time() < end)):
         deals.append(sample(dealer.by_seed(len(deals))))
     cards = cards and Cards.of(deals)
     if len(deals) == _SAMPLES:  # with fewer, a card might seem to be shown by chance
