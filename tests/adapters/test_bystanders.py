@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mcps_adapters.copying.containment import guard
-from mcps_adapters.copying.containment.trial import footprint_of
-from mcps_adapters.copying.containment.variables import Reach
+from mcps_adapters.copying.containment import patching
+from mcps_adapters.copying.containment.footprint import footprint_of
+from mcps_adapters.copying.containment.reach import Reach
 from mcps_agents import make_agent, play_match
 from tests.adapters.test_side_effects import (
     Noting,
@@ -208,9 +208,9 @@ def test_an_interrupt_while_the_stand_ins_are_set_up_leaves_none(monkeypatch):
         yield from list(places(modules))[:3]
         raise KeyboardInterrupt
 
-    places, real = guard._places, builtins.open
-    monkeypatch.setattr(guard, "_places", interrupted)
-    with pytest.raises(KeyboardInterrupt), guard.stand_ins.held():
+    places, real = patching._targets, builtins.open
+    monkeypatch.setattr(patching, "_targets", interrupted)
+    with pytest.raises(KeyboardInterrupt), patching.patches.held():
         pass
     assert builtins.open is io.open is real
 

@@ -4,7 +4,8 @@ import functools
 import operator
 from typing import Any
 
-from mcps_adapters.copying.containment.sinks import MUTE, is_named, library_of
+from mcps_adapters.copying.classes import is_named, library_of
+from mcps_adapters.copying.containment.sinks import NULL_RECORDER
 
 _LIBRARIES = {"matplotlib", "pygame", "pyglet", "tkinter"}
 _DISPLAYS = {"BaseWindow", "Clock", "Figure", "Font", "Misc", "Surface", "Window"}
@@ -46,7 +47,7 @@ def off_screen(display: Any) -> object:
     """For an env that holds a display though it does not render, and so may need it to play."""
     kind: type = type(display)
     if is_named(kind, {"pygame": {"Clock"}}):
-        return MUTE
+        return NULL_RECORDER
     if not is_named(kind, {"pygame": {"Surface"}}):
         return None
     try:

@@ -22,7 +22,7 @@ class Instance:
 
     def __init__(self, real: Env) -> None:
         surroundings, dice = Surroundings.of_resets(real), Dice()
-        surroundings.effects.is_instance = True
+        surroundings.effects.is_second_instance = True
         dice.borrow_from_modules([real])
         with surroundings.held(dice):
             self.env = surroundings.call(_construct, real)

@@ -8,8 +8,9 @@ import gymnasium
 from pettingzoo import ParallelEnv
 
 from mcps_adapters.copying.chance import Dice
+from mcps_adapters.copying.containment.footprint import footprint_of
 from mcps_adapters.copying.containment.surroundings import Surroundings
-from mcps_adapters.copying.containment.trial import footprint_of, try_out
+from mcps_adapters.copying.containment.trial import try_out
 from mcps_adapters.copying.copies import Copies, SnapshotCopies, hook_copies, hooks_cover_step
 from mcps_adapters.copying.rehearsal import check_redraw, rehearse
 from mcps_adapters.copying.snapshot import allows_side_effects

@@ -22,9 +22,11 @@ from gymnasium.utils import EzPickle
 from numba.extending import is_jitted
 from pettingzoo import AECEnv, ParallelEnv
 
-from mcps_adapters.copying import caches, drawing
+from mcps_adapters.copying import caches, drawing, readers
 from mcps_adapters.copying.chance import GENERATORS, Dice
-from mcps_adapters.copying.containment import guard, sinks
+from mcps_adapters.copying.classes import library_of, module_of
+from mcps_adapters.copying.containment import sinks
+from mcps_adapters.copying.containment.patching import Patch
 from mcps_adapters.errors import CopyError
 from mcps_adapters.reading.layers import layers, through_conversions
 from mcps_adapters.reading.stock import facts
@@ -39,7 +41,7 @@ WRITE_HOOKS = (
 _ALLOW = "allow_side_effects"
 _ENVS = (AECEnv, ParallelEnv, gymnasium.Env)
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, dict, set, frozenset})
-_STAND_INS = (sinks.Sink, sinks.Mute, sinks.Switch, guard.StandIn)
+_STAND_INS = (sinks.NullFile, sinks.NullRecorder, sinks.Proxy, Patch)
 _CONSTANT = (type, ModuleType, CodeType, np.dtype, EnvSpec, Rules, *_STAND_INS)
 _NOT_IN_KEYS = (dict, EnvSpec, *GENERATORS)  # of what copies share, these are no part of a position
 _WATCHERS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
@@ -174,7 +176,7 @@ class _Freezer(pickle.Pickler):
             return self._share(value, prop)
         if self._is_common(value):
             return self._share(value, value)
-        if self._lenient and _is_handle(value) and not sinks.is_reader(value):
+        if self._lenient and _is_handle(value) and not readers.is_reader(value):
             self.handles.append(value)
             return self._share(value, value)
         return None
@@ -199,8 +201,8 @@ class _Freezer(pickle.Pickler):
             return caches.new_cache, (value.__wrapped__, value.cache_parameters())
         if drawing.is_pen(kind := _kind(value)):
             return drawing.reduce_pen(value)
-        if sinks.is_reader(value):
-            return sinks.reduce_reader(value)
+        if readers.is_reader(value):
+            return readers.reduce_reader(value)
         if kind is itertools.count:  # which Python 3.14 no longer pickles
             return kind, ast.literal_eval(f"{repr(value).removeprefix('count')[:-1]},)")
         if _is_view(value):
@@ -219,7 +221,7 @@ class _Freezer(pickle.Pickler):
         return place
 
     def _prop(self, value: object, kind: type) -> object:
-        """What copies have for a font, a display or an outlet, or else `NotImplemented`."""
+        """What copies have for a font, a display or an output, or else `NotImplemented`."""
         if drawing.is_font(kind):
             return value
         if drawing.is_display(kind):
@@ -240,7 +242,7 @@ class _Freezer(pickle.Pickler):
         kind: Any = type(value)
         # Code knows these by their identity, so a copy of one would be a stranger to it.
         return kind is object or (
-            kind.__eq__ is object.__eq__ and id(value) in self._constants(_module_of(kind))
+            kind.__eq__ is object.__eq__ and id(value) in self._constants(module_of(kind))
         )
 
     def _env_globals(self, function: FunctionType) -> dict[str, Any]:
@@ -286,21 +288,17 @@ def _kind(value: object) -> type:
     return type(value)
 
 
-def _module_of(kind: type) -> str:
-    return str(getattr(kind, "__module__", ""))  # a native class may have none
-
-
 @functools.lru_cache(maxsize=4096)
 def _is_prop(kind: Any) -> bool:
     is_drawn = drawing.is_display(kind) or drawing.is_font(kind)
-    return not issubclass(kind, _ENVS) and (is_drawn or sinks.is_outlet(kind))
+    return not issubclass(kind, _ENVS) and (is_drawn or sinks.is_output(kind))
 
 
 @functools.lru_cache(maxsize=1024)
 def _only_looks_on(kind: type) -> bool:
     """Whether it is a wrapper that records or checks, or a subclass with the same `step`."""
     stepper = next(base for base in kind.__mro__ if "step" in vars(base))
-    return stepper.__name__ in _ONLOOKERS.get(sinks.library_of(stepper), ())
+    return stepper.__name__ in _ONLOOKERS.get(library_of(stepper), ())
 
 
 def _is_handle(value: object) -> bool:

@@ -35,17 +35,6 @@ class MoveAtOnce(ParallelOverGymnasium):
         self.action_spaces = dict(zip(self.possible_agents, parts, strict=True))
         self.metadata = {"name": name_of(env), "render_modes": env.metadata.get("render_modes", [])}
 
-    @property
-    def render_mode(self) -> str | None:
-        return self.env.render_mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        self.env.unwrapped.render_mode = mode
-
-    def observation_space(self, agent: str) -> gymnasium.Space:
-        return self.env.observation_space
-
     def action_space(self, agent: str) -> gymnasium.Space:
         return self.action_spaces[agent]
 
@@ -64,12 +53,6 @@ class MoveAtOnce(ParallelOverGymnasium):
         observations, infos = self._shown(observation, info)
         endings = (dict.fromkeys(agents, bool(flag)) for flag in (terminated, truncated))
         return observations, dict(zip(agents, self._shares(reward), strict=True)), *endings, infos
-
-    def render(self) -> Any:
-        return self.env.render()
-
-    def close(self) -> None:
-        self.env.close()
 
     def _shares(self, reward: Any) -> list[float]:
         if isinstance(reward, Mapping):

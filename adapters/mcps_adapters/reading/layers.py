@@ -31,16 +31,35 @@ _COSMETIC = {
 _TURN_ATTRIBUTES = ("agent_selection", "rewards", "terminations", "truncations", "infos")
 
 
-class AECOverGymnasium(AECEnv):
+class _OverGymnasium:
+    """What a PettingZoo env passes on to the Gymnasium env that it wraps."""
+
+    env: gymnasium.Env
+
+    @property
+    def render_mode(self) -> str | None:
+        return self.env.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self.env.unwrapped.render_mode = mode
+
+    def observation_space(self, agent: str) -> gymnasium.Space:
+        return self.env.observation_space
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+
+class AECOverGymnasium(_OverGymnasium, AECEnv):
     """An AEC env that wraps a Gymnasium env, whose hooks and secrets are thus its own."""
 
-    env: gymnasium.Env
 
-
-class ParallelOverGymnasium(ParallelEnv):
+class ParallelOverGymnasium(_OverGymnasium, ParallelEnv):
     """The same for a parallel env."""
-
-    env: gymnasium.Env
 
 
 _OVER_GYMNASIUM = (AECOverGymnasium, ParallelOverGymnasium)

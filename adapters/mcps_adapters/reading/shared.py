@@ -59,17 +59,6 @@ class TakeTurns(AECOverGymnasium):
         self.possible_agents = ["player_0", "player_1"]
         self.metadata = {"name": name_of(env), "render_modes": env.metadata.get("render_modes", [])}
 
-    @property
-    def render_mode(self) -> str | None:
-        return self.env.render_mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        self.env.unwrapped.render_mode = mode
-
-    def observation_space(self, agent: str) -> gymnasium.Space:
-        return self.env.observation_space
-
     def action_space(self, agent: str) -> gymnasium.Space:
         return self.env.action_space
 
@@ -105,12 +94,6 @@ class TakeTurns(AECOverGymnasium):
             self.infos = {agent: dict(info) for agent in self.agents}
         else:
             self._begin_turn(info)
-
-    def render(self) -> Any:
-        return self.env.render()
-
-    def close(self) -> None:
-        self.env.close()
 
     def _owner(self, mover: str) -> str:
         """The agent whose reward the env returns."""

@@ -11,8 +11,8 @@ _SKIPPED = {sqlite3.SQLITE_CREATE_INDEX, sqlite3.SQLITE_CREATE_TABLE, sqlite3.SQ
 _SKIPPED |= {sqlite3.SQLITE_SAVEPOINT, sqlite3.SQLITE_TRANSACTION}
 
 
-class Rows:
-    """Drops the rows that copies insert. That is sound as long as they do not read the table."""
+class TableUse:
+    """The tables that copies read and fill. Inserts can be dropped unless a table is both."""
 
     def __init__(self) -> None:
         self._filled, self._read = set[str](), set[str]()
@@ -38,7 +38,7 @@ class Rows:
 
 class _Shared(sqlite3.Connection):
     def close(self) -> None:
-        """The other copies still need it."""
+        """Stay open, as the other copies still need the connection."""
 
 
 def is_handle(kind: type) -> bool:
@@ -65,7 +65,7 @@ def stand_in(real: Any, authorizer: Callable[[str], Authorizer]) -> object | Non
         return None
     other = sqlite3.connect(path, factory=_Shared, check_same_thread=False)
     other.row_factory, other.text_factory = real.row_factory, real.text_factory
-    return _watched(other, authorizer(path))
+    return _restricted(other, authorizer(path))
 
 
 def connect(
@@ -79,10 +79,10 @@ def connect(
     name = os.fsdecode(database)
     if not os.path.exists(name.removeprefix("file:").partition("?")[0]):
         return real(":memory:", *arguments, **options)
-    return _watched(real(database, *arguments, **options), authorizer(name))
+    return _restricted(real(database, *arguments, **options), authorizer(name))
 
 
-def _watched(connection: sqlite3.Connection, authorizer: Authorizer) -> sqlite3.Connection:
+def _restricted(connection: sqlite3.Connection, authorizer: Authorizer) -> sqlite3.Connection:
     connection.set_authorizer(authorizer)
     connection.set_trace_callback(None)  # a trial would take a skipped statement for a write
     return connection

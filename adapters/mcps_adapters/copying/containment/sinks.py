@@ -8,10 +8,12 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, Self
 
-from mcps_adapters.copying.containment import databases, guard
-from mcps_adapters.copying.containment.drafts import null_descriptor
+from mcps_adapters.copying.classes import is_named
+from mcps_adapters.copying.containment import databases
+from mcps_adapters.copying.containment.effects import database_authorizer, is_in_copy, refusal
+from mcps_adapters.copying.containment.memory_files import null_descriptor
 
-# The classes are named by their library, which need not be installed. Subclasses count too.
+# The names of classes, by their library. Subclasses count too.
 _RECORDERS = {
     "_csv": {"writer"},
     "av": {"OutputContainer"},
@@ -29,7 +31,7 @@ _RECORDERS = {
 _FILES = {"_io": {"_IOBase"}, "tempfile": {"_TemporaryFileWrapper"}}
 
 
-class Sink:
+class NullFile:
     """Stands for a file that is open for writing, and forgets all that it gets."""
 
     closed, name, mode, encoding = False, os.devnull, "w", "utf-8"
@@ -47,7 +49,7 @@ class Sink:
     flush = close = seek = truncate = __exit__ = _ignore
 
     def _refuse(self, *arguments: object) -> NoReturn:
-        raise guard.refusal("reads from a file that it keeps open for writing")
+        raise refusal("reads from a file that it keeps open for writing")
 
     read = readline = readlines = __iter__ = _refuse
 
@@ -64,7 +66,7 @@ class Sink:
         return self
 
 
-class Mute:
+class NullRecorder:
     """Stands for a recorder. Each of its methods does nothing, and returns 0."""
 
     def __getattr__(self, name: str) -> Callable[..., int]:
@@ -76,17 +78,17 @@ class Mute:
         pass
 
 
-SINK, MUTE = Sink(), Mute()
+NULL_FILE, NULL_RECORDER = NullFile(), NullRecorder()
 
 
-class Switch:
-    """Stands in a variable that the user's other code may use too, and gives that the real thing.
+class Proxy:
+    """The value, during a search, of a variable that both copies and the user's other code use.
 
-    `for_copies` returns what a copy gets instead.
+    It forwards a copy's calls to what `for_copies` returns, and all other calls to `real`.
     """
 
     def __init__(self, real: object, for_copies: Callable[[], object]) -> None:
-        vars(self)["_choose"] = lambda: for_copies() if guard.is_in_copy() else real
+        vars(self)["_choose"] = lambda: for_copies() if is_in_copy() else real
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._choose(), name)
@@ -108,70 +110,33 @@ class Switch:
 
 
 @functools.lru_cache(maxsize=4096)
-def is_outlet(kind: type) -> bool:
+def is_output(kind: type) -> bool:
     """Whether objects of this class may carry what they are given out of the process."""
     return is_named(kind, _FILES) or is_named(kind, _RECORDERS) or databases.is_handle(kind)
 
 
 def drops_writes(value: object) -> bool:
-    """Whether it is what `stand_in` gives for an open outlet."""
-    return value is SINK or value is MUTE or databases.is_stand_in(value)
+    """Whether it is what `stand_in` gives for an open output."""
+    return value is NULL_FILE or value is NULL_RECORDER or databases.is_stand_in(value)
 
 
-def stand_in(outlet: Any, shares_state: bool) -> object | None:
-    """What takes the place of an outlet in copies, if anything can.
+def stand_in(output: Any, shares_state: bool) -> object | None:
+    """What takes the place of an output in copies, if anything can.
 
-    With `shares_state`, nothing takes that of a database, or of a file that can be read back.
+    With `shares_state`, a database or a file that can be read back is not replaced.
     """
-    kind: type = type(outlet)
+    kind: type = type(output)
     if is_named(kind, _RECORDERS):
-        return MUTE
+        return NULL_RECORDER
     if databases.is_handle(kind):
-        return None if shares_state else databases.stand_in(outlet, guard.database_authorizer)
+        return None if shares_state else databases.stand_in(output, database_authorizer)
     try:
-        if outlet.closed:
-            return outlet
-        if outlet is sys.stdout or outlet is sys.stderr or outlet.fileno() in (1, 2):
-            return SINK
-        mode = os.fstat(outlet.fileno()).st_mode
-        is_log = outlet.writable() and (stat.S_ISREG(mode) or stat.S_ISCHR(mode))
+        if output.closed:
+            return output
+        if output is sys.stdout or output is sys.stderr or output.fileno() in (1, 2):
+            return NULL_FILE
+        mode = os.fstat(output.fileno()).st_mode
+        is_log = output.writable() and (stat.S_ISREG(mode) or stat.S_ISCHR(mode))
     except (io.UnsupportedOperation, OSError, ValueError):  # it lives in memory, and is copied
         return None
-    return SINK if is_log and not (shares_state and outlet.readable()) else None
-
-
-class _Reader(io.FileIO):
-    def _dealloc_warn(self, source: object) -> None:
-        """Nobody closes a copy of an env, so its files need not be closed before they go."""
-
-    def __del__(self) -> None:
-        self.close()
-
-
-def is_reader(value: Any) -> bool:
-    """Whether it is a file that is only read, and that can be opened again by its name."""
-    is_plain = type(value) in (io.TextIOWrapper, io.BufferedReader) and not value.closed
-    raw = getattr(getattr(value, "buffer", value), "raw", None) if is_plain else None
-    return isinstance(raw, io.FileIO) and not raw.writable() and os.path.isfile(str(raw.name))
-
-
-def reduce_reader(file: Any) -> tuple:
-    """How to pickle such a file, so that each copy reads on from the same place."""
-    text = (file.encoding, file.errors) if isinstance(file, io.TextIOWrapper) else None
-    return _reopen, (os.path.abspath(file.name), file.tell(), text)
-
-
-def _reopen(path: str, place: int, text: tuple[str, str] | None) -> io.IOBase:
-    binary = io.BufferedReader(_Reader(path))
-    file = binary if text is None else io.TextIOWrapper(binary, *text)
-    file.seek(place)
-    return file
-
-
-def is_named(kind: type, names: dict[str, set[str]]) -> bool:
-    """Whether the class or one of its bases has one of the names that go with its library."""
-    return any(base.__name__ in names.get(library_of(base), ()) for base in kind.__mro__)
-
-
-def library_of(kind: type) -> str:
-    return str(getattr(kind, "__module__", "")).partition(".")[0]  # a native class may have none
+    return NULL_FILE if is_log and not (shares_state and output.readable()) else None

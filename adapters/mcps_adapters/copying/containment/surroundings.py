@@ -8,38 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, NoReturn, TypeVar
 
 from mcps_adapters.copying.chance import TORCH_GENERATOR, Dice, after_fork, global_generators
-from mcps_adapters.copying.containment import guard, sinks
-from mcps_adapters.copying.containment.drafts import Content, Drafts
-from mcps_adapters.copying.containment.undoing import Note
-from mcps_adapters.copying.containment.variables import PLAYING, STARTING, Reach, Variable
+from mcps_adapters.copying.containment import sinks
+from mcps_adapters.copying.containment.effects import ALLOW, Effects, recorded, running
+from mcps_adapters.copying.containment.footprint import Footprint
+from mcps_adapters.copying.containment.memory_files import Content, MemoryFiles
+from mcps_adapters.copying.containment.patching import patches
+from mcps_adapters.copying.containment.reach import PLAYING, STARTING, Reach
+from mcps_adapters.copying.containment.undoing import Backup
+from mcps_adapters.copying.containment.variables import Variable
 from mcps_adapters.copying.snapshot import Snapshot, allows_side_effects
 from mcps_adapters.errors import CopyError
 
 T = TypeVar("T")
-
-
-class Footprint:
-    """The variables that a kind of env can reach, and those that its steps are known to change."""
-
-    def __init__(self, reach: Reach) -> None:
-        self.reach = reach
-        self.tried: set[str] = set()
-        """The routes on which a trial has passed."""
-        self.is_prepared = False
-        """Whether a match has asked for the trial, which it does once."""
-        self.is_measured = False
-        """Whether a trial has found the variables below. If not, a change to any is the env's."""
-        self.state: list[Variable] = []
-        """They may be a part of the game, so each copy has values of its own."""
-        self.growing: list[Variable] = []
-        """Caches and logs, of which one value serves all the copies in a search."""
-
-    def knows(self, variable: Variable) -> bool:
-        return variable in self.state or variable in self.growing
-
-    def add(self, variable: Variable, has_grown: bool) -> None:
-        if not self.knows(variable):
-            (self.growing if has_grown else self.state).append(variable)
 
 
 class Outside(NamedTuple):
@@ -56,14 +36,14 @@ class Surroundings:
     """
 
     _lock = threading.RLock()  # a variable has one value, so threads must take turns
-    _in_place: "Surroundings | None" = None  # whose values the variables have
-    _holders: ClassVar[list["Surroundings"]] = []  # that have moved in, from the outermost on
+    _active: "Surroundings | None" = None  # the one whose values the variables have now
+    _entered: ClassVar[list["Surroundings"]] = []  # nested searches, the outermost first
 
     def __init__(self, footprint: Footprint | None = None) -> None:
-        self.footprint, self.effects = footprint, guard.Effects()
+        self.footprint, self.effects = footprint, Effects()
         self._state = [*footprint.state] if footprint else []
-        self._values: dict[Variable, object] = {}
-        self._real: dict[Variable, object] = {}
+        self._values: dict[Variable, object] = {}  # for its copies, kept while another is active
+        self._real: dict[Variable, object] = {}  # to put back after the search
 
     @classmethod
     def of_resets(cls, env: object) -> "Surroundings":
@@ -73,7 +53,7 @@ class Surroundings:
 
     @contextlib.contextmanager
     def held(self, dice: Dice) -> Iterator[None]:
-        """Afterwards the variables and the global generators are as they were."""
+        """Hold them for a search, after which variables and global generators are as they were."""
         with contextlib.ExitStack() as stack:
             if self.footprint:
                 self._hold(self.footprint, dice, stack)
@@ -84,9 +64,9 @@ class Surroundings:
         """Run code of a copy. The surroundings must be held."""
         if self.footprint is None:
             return function(*arguments)
-        if self._values and Surroundings._in_place is not self:  # games are searched in step
-            self._move_in()
-        running, effects = guard.running, self.effects
+        if self._values and Surroundings._active is not self:  # searches may take turns
+            self._activate()
+        effects = self.effects
         outer, running.effects = running.effects, effects
         try:
             return function(*arguments)
@@ -97,7 +77,7 @@ class Surroundings:
                 raise refusal
 
     def contain(self, owner: object, names: Iterable[str]) -> None:
-        """Have those of these methods that an object has run by `call`."""
+        """Make the owner's methods with these names run through `call`."""
         find, call = weakref.ref(owner), self.call  # a cycle would keep its copies alive
 
         def contained(method: Callable[..., T]) -> Callable[..., T]:
@@ -108,26 +88,26 @@ class Surroundings:
                 setattr(owner, name, contained(method))
 
     def outside(self) -> Outside | None:
-        """That of the copy in play, or before a search that of the real env."""
+        """The variables and files of the copy in play, or before a search those of the real env."""
         if self._values:
-            self._move_in()
+            self._activate()
         with Surroundings._lock if self._state else contextlib.nullcontext():
-            values, files = [each.get() for each in self._state], self.effects.drafts.contents()
+            values, files = [each.get() for each in self._state], self.effects.files.contents()
         return Outside(values, files) if values or files else None
 
     def go_to(self, outside: Outside | None) -> None:
-        """Make a copy of what `outside` gave the one in play."""
+        """Put these variables and files in play. They must be a copy of what `outside` returned."""
         if self.footprint:
-            self.effects.drafts = Drafts(outside and outside.files)
+            self.effects.files = MemoryFiles(outside and outside.files)
             if outside and outside.values:
-                self._move_in(dict(zip(self._state, outside.values, strict=True)))
+                self._activate(dict(zip(self._state, outside.values, strict=True)))
 
     @classmethod
     def call_outside(cls, function: Callable[..., T], *arguments: object) -> T:
         """Run the user's code, in the middle of a search, with the real values of the variables."""
-        if not cls._holders or guard.running.effects or not cls._lock.acquire(blocking=False):
+        if not cls._entered or running.effects or not cls._lock.acquire(blocking=False):
             return function(*arguments)  # no search of this thread has given them other values
-        keepers = {each: holder._real for holder in cls._holders[::-1] for each in holder._real}
+        keepers = {each: holder._real for holder in cls._entered[::-1] for each in holder._real}
         of_copies = {variable: variable.get() for variable in keepers}
         try:
             _assign({variable: real[variable] for variable, real in keepers.items()})
@@ -141,55 +121,60 @@ class Surroundings:
             cls._lock.release()
 
     def check_state(self) -> None:
-        """Raise if one of the variables in which the game may live has no copy."""
+        """Raise `CopyError` if a variable that may be a part of the game cannot be copied."""
         for variable in self._state:
             _copy_of(variable, Dice(), lenient=False)
 
     def _hold(self, footprint: Footprint, dice: Dice, stack: contextlib.ExitStack) -> None:
         reach, self.effects.entropy = footprint.reach, dice.default
-        if footprint.state or footprint.growing:  # or the notes might be of another search's values
+        if footprint.state or footprint.growing:  # so as not to save another search's values
             stack.enter_context(Surroundings._lock)
         variables = [each for each in reach.variables if each not in footprint.growing]
-        notes = [Note(each, reach, notes_all=not footprint.is_measured) for each in variables]
-        generators = [generator for note in notes for generator in note.generators]
+        backups = [Backup(each, reach, saves_all=not footprint.is_measured) for each in variables]
+        generators = [generator for backup in backups for generator in backup.generators]
         dice.borrow(generators + [TORCH_GENERATOR] * reach.uses_torch)
-        if footprint.is_measured:  # copies get other values, so a change to these is the user's
-            notes = [note for note in notes if note.variable not in self._state]
-        stack.callback(_undo, footprint, notes)
-        streams = [at for note in notes if note.variable not in self._state for at in note.streams]
+        others = [backup for backup in backups if backup.variable not in self._state]
+        # Copies get other values for the state, so after a trial a change to it is the user's.
+        stack.callback(_undo, footprint, others if footprint.is_measured else backups)
+        streams = [place for backup in others for place in backup.streams]
         changing = dict.fromkeys([*streams, *footprint.state, *footprint.growing])
         shared = [variable for variable in changing if variable not in self._state]
         if shared or self._state or generators or reach.uses_torch:
             global_generators.note_use()
         if shared or self._state:
-            stack.enter_context(Surroundings._lock)
-            self._real = {variable: variable.get() for variable in (*shared, *self._state)}
-            own = {variable: _for_all_copies(variable, dice) for variable in shared}
-            stack.callback(self._move_out, self._real, Surroundings._in_place)
-            Surroundings._holders.append(self)
-            stack.callback(Surroundings._holders.remove, self)
-            self._move_in(own)
-        if not self.effects.is_instance:
+            self._take_over(shared, dice, stack)
+        if not self.effects.is_second_instance:
             stack.callback(self.effects.remove_temporary_files)
         stack.callback(self.go_to, None)
-        stack.enter_context(guard.stand_ins.held(reach.aliases))
+        stack.enter_context(patches.held(reach.aliases))
 
-    def _move_in(self, news: dict[Variable, object] | None = None) -> None:
-        if (other := Surroundings._in_place) is not self:
+    def _take_over(self, shared: list[Variable], dice: Dice, stack: contextlib.ExitStack) -> None:
+        """Set the real values aside until the stack closes. All copies share those of `shared`."""
+        stack.enter_context(Surroundings._lock)
+        self._real = {variable: variable.get() for variable in (*shared, *self._state)}
+        own = {variable: _shared_value(variable, dice) for variable in shared}
+        stack.callback(self._deactivate, self._real, Surroundings._active)
+        Surroundings._entered.append(self)
+        stack.callback(Surroundings._entered.remove, self)
+        self._activate(own)
+
+    def _activate(self, new_values: dict[Variable, object] | None = None) -> None:
+        """Give the variables the values of this search, and keep those of the one before."""
+        if (other := Surroundings._active) is not self:
             if other:
                 other._values = {variable: variable.get() for variable in other._values}
-            Surroundings._in_place = self
+            Surroundings._active = self
             _assign(self._values)
-        if news:
-            self._values |= news
-            _assign(news)
+        if new_values:
+            self._values |= new_values
+            _assign(new_values)
 
-    def _move_out(self, found: dict[Variable, object], outer: "Surroundings | None") -> None:
-        self._move_in()
-        _assign(found)
-        Surroundings._in_place, self._values, self._real = None, {}, {}
+    def _deactivate(self, real: dict[Variable, object], outer: "Surroundings | None") -> None:
+        self._activate()
+        _assign(real)
+        Surroundings._active, self._values, self._real = None, {}, {}
         if outer and outer is not self:
-            outer._move_in()
+            outer._activate()
 
 
 after_fork(lambda: setattr(Surroundings, "_lock", threading.RLock()))
@@ -200,28 +185,28 @@ def _assign(values: dict[Variable, object]) -> None:
         variable.set(value)
 
 
-def _undo(footprint: Footprint, notes: list[Note]) -> None:
-    """Put back what no rehearsal has seen change, and treat it from now on as one that had."""
-    for note in notes:
-        has_grown = note.has_grown()
-        if note.undo():
-            footprint.add(note.variable, has_grown)
+def _undo(footprint: Footprint, backups: list[Backup]) -> None:
+    """Undo the changes that no trial has foreseen, and add their variables to the footprint."""
+    for backup in backups:
+        has_grown = backup.has_grown()
+        if backup.undo():
+            footprint.add(backup.variable, has_grown)
 
 
-def _for_all_copies(variable: Variable, dice: Dice) -> object:
-    """The value that it has during a search. The user's other code still gets a real stream."""
+def _shared_value(variable: Variable, dice: Dice) -> object:
+    """One value for all copies in a search. The user's other code still gets a real stream."""
     real = variable.get()
     try:
         own = _copy_of(variable, dice, lenient=True)
     except CopyError as error:
-        if isinstance(real, Iterator):  # which does no harm unless a copy does use it
-            return sinks.Switch(real, functools.partial(_refuse, str(error)))
+        if isinstance(real, Iterator):  # it is refused only if a copy does use it
+            return sinks.Proxy(real, functools.partial(_refuse, str(error)))
         raise
-    return sinks.Switch(real, lambda: own) if sinks.drops_writes(own) else own
+    return sinks.Proxy(real, lambda: own) if sinks.drops_writes(own) else own
 
 
 def _refuse(message: str) -> NoReturn:
-    raise guard.kept(CopyError(message))
+    raise recorded(CopyError(message))
 
 
 def _copy_of(variable: Variable, dice: Dice, lenient: bool) -> object:
@@ -233,5 +218,5 @@ def _copy_of(variable: Variable, dice: Dice, lenient: bool) -> object:
         pass
     raise CopyError(
         f"The env's steps change {variable.label}, a {type(variable.get()).__name__} that cannot "
-        "be copied, and so would every playout. Keep plain data there instead. " + guard.ALLOW
+        "be copied, and so would every playout. Keep plain data there instead. " + ALLOW
     )

@@ -9,16 +9,17 @@ import functools
 import os
 import tempfile
 import time
-import weakref
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from mcps_adapters.copying.containment import guard
-from mcps_adapters.copying.containment.surroundings import Footprint, Surroundings
+from mcps_adapters.copying.containment.effects import refusal
+from mcps_adapters.copying.containment.footprint import Footprint
+from mcps_adapters.copying.containment.reach import Reach
+from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.copying.containment.undoing import size_of
-from mcps_adapters.copying.containment.variables import Reach
+from mcps_adapters.copying.containment.variables import Variable
 from mcps_adapters.copying.copies import (
     HOOKS,
     HookCopies,
@@ -28,62 +29,48 @@ from mcps_adapters.copying.copies import (
 )
 from mcps_adapters.copying.rehearsal import Divergence, rehearse
 from mcps_adapters.copying.replaying import Replayable
-from mcps_adapters.copying.snapshot import allows_side_effects, frozen_or_none
+from mcps_adapters.copying.snapshot import frozen_or_none
 from mcps_adapters.errors import CopyError
 from mcps_adapters.isolation import Attempt, Unfinished, attempts, is_inside, isolated
 from mcps_adapters.python.envs import EnvSimulator
-from mcps_adapters.reading.layers import Env, definer, name_of, through_conversions
+from mcps_adapters.reading.layers import Env, definer, name_of
 from mcps_envs import GAME_OVER
 
 _SECONDS = 15.0  # after which a trial is given up, and the env is rehearsed in this process
-_IDLE = 4.0  # seconds without any work, after which a fork counts as stuck
+_IDLE_SECONDS = 4.0  # without any work, after which a fork counts as stuck
 _EPISODES, _MOVES, _CPU_SECONDS = 3, 1_000, 0.15  # the most that is played to meet late effects
-_COMPARED_MOVES, _MOST_TRIALS, _MOST_KINDS = 8, 5, 256
+_COMPARED_MOVES, _MOST_TRIALS = 8, 5
 _HARMLESS = ("<stdout>", "<stderr>", "a temporary file")
-_DEEDS = {"write": "writes to", "remove": "removes", "connect": "connects to", "start": "starts"}
+_VERBS = {"write": "writes to", "remove": "removes", "connect": "connects to", "start": "starts"}
 
 NewSimulator = Callable[[Surroundings], EnvSimulator]
 
 
 class _Report(NamedTuple):
-    """Variables go by their labels, which are the same in both processes."""
+    """What a trial found. Variables go by their labels, which are the same in both processes."""
 
     state: set[str]
     growing: set[str]
-    failure: str | None = None  # which may end once the variables are contained
-    refusal: str | None = None
+    failure: str | None = None  # copies misbehaved, which containing more variables may cure
+    refusal: str | None = None  # a side effect that cannot be contained
     is_rehearsed: bool = False
     is_finished: bool = True
 
 
-_BY_KIND: dict[Hashable, Footprint] = {}
-_BY_ENV: dict[int, Footprint | None] = {}
-
-
-def footprint_of(env: Env) -> Footprint | None:
-    """The one that it shares with envs of its kind. It has none if it runs only known code."""
-    if allows_side_effects(env):
-        return None
-    if id(env) not in _BY_ENV:
-        reach, footprint = Reach(env), None
-        if reach.code:
-            if len(_BY_KIND) >= _MOST_KINDS:
-                _BY_KIND.clear()
-            footprint = _BY_KIND.setdefault(_kind(env, reach), Footprint(reach))
-        _BY_ENV[id(env)] = footprint
-        weakref.finalize(env, _BY_ENV.pop, id(env), None)
-    return _BY_ENV[id(env)]
-
-
 def try_out(env: Env, footprint: Footprint, new_simulator: NewSimulator) -> bool:
-    """Fill in the footprint, or raise `CopyError`. Return whether a whole rehearsal has passed."""
-    if is_inside():  # as is the agent that an env holds, while that env is tried
+    """Fill in the footprint, or raise `CopyError`. Return whether a whole rehearsal has passed.
+
+    The trial is repeated with the variables that it has found contained, until it finds no more.
+    """
+    if is_inside():  # this agent is the opponent inside an env that is on trial itself
         return False
     state, growing = _labels(footprint.state), _labels(footprint.growing)
     for _ in range(_MOST_TRIALS):
         try:
             report = isolated(
-                functools.partial(_trial, env, new_simulator, state, growing), _SECONDS, _IDLE
+                functools.partial(_trial, env, new_simulator, state, growing),
+                _SECONDS,
+                _IDLE_SECONDS,
             )
         except Unfinished:
             report = _Report(state, growing, is_finished=False)
@@ -96,27 +83,16 @@ def try_out(env: Env, footprint: Footprint, new_simulator: NewSimulator) -> bool
             state, growing = state | growing, set()
     if report.failure:
         raise CopyError(report.failure)
-    _adopt(footprint, state, growing)
+    _fill(footprint, state, growing)
     footprint.is_measured = report.is_finished
     return report.is_rehearsed
 
 
-def _kind(env: Env, reach: Reach) -> Hashable:
-    """The code, and those attributes that could be options which turn an effect on."""
-
-    def option(value: object) -> object:
-        return value if type(value) in (str, bool) else type(value)
-
-    stack = [*through_conversions(env)]
-    options = [(name, option(value)) for layer in stack for name, value in vars(layer).items()]
-    return frozenset(reach.code), frozenset(reach.variables), *map(type, stack), *options
-
-
-def _labels(variables: list[Any]) -> set[str]:
+def _labels(variables: list[Variable]) -> set[str]:
     return {variable.label for variable in variables}
 
 
-def _adopt(footprint: Footprint, state: set[str], growing: set[str]) -> None:
+def _fill(footprint: Footprint, state: set[str], growing: set[str]) -> None:
     variables = footprint.reach.variables
     footprint.state = [each for each in variables if each.label in state]
     footprint.growing = [each for each in variables if each.label in growing - state]
@@ -126,34 +102,34 @@ def _adopt(footprint: Footprint, state: set[str], growing: set[str]) -> None:
 
 
 def _trial(env: Env, new_simulator: NewSimulator, state: set[str], growing: set[str]) -> _Report:
-    _adopt(footprint := Footprint(Reach(env)), state, growing)
-    watch, failure, is_rehearsed = _Watch(footprint), None, False
+    _fill(footprint := Footprint(Reach(env)), state, growing)
+    changes, failure, is_rehearsed = _Changes(footprint), None, False
     attempts()
     try:
         simulator = new_simulator(Surroundings(footprint))
-        failure = _moves_real_env(env, simulator, watch)
+        failure = _moves_real_env(env, simulator, changes)
         try:
-            is_rehearsed = rehearse(simulator, lambda: _play_on(simulator, watch))
+            is_rehearsed = rehearse(simulator, lambda: _play_further(simulator, changes))
         except Divergence as error:
             failure = failure or str(error)
         except CopyError:
             raise
         except Exception as error:  # a rehearsal in the user's process will show it to them
             if "permission denied" in str(error).lower():
-                raise guard.refusal(f"writes a file from native code ({error})") from None
+                raise refusal(f"writes a file from native code ({error})") from None
         for attempt in attempts():
             if _is_harmful(attempt, simulator):
-                raise guard.refusal(f"{_DEEDS.get(attempt.verb, 'signals')} {attempt.target}")
+                raise refusal(f"{_VERBS.get(attempt.verb, 'signals')} {attempt.target}")
     except CopyError as error:
         return _Report(state, growing, refusal=str(error))
-    watch.look()
+    changes.record()
     return _Report(
         _labels(footprint.state), _labels(footprint.growing), failure, None, is_rehearsed
     )
 
 
-class _Watch:
-    """Compares the whole of each variable with what it was, which a search has no time for."""
+class _Changes:
+    """Finds the changed variables by comparing whole snapshots, which is too slow for a search."""
 
     def __init__(self, footprint: Footprint) -> None:
         self._footprint, variables = footprint, footprint.reach.variables
@@ -161,28 +137,28 @@ class _Watch:
             each: (frozen_or_none(each.get()), size_of(each.get())) for each in variables
         }
 
-    def look(self) -> None:
+    def record(self) -> None:
         for variable, (frozen, size) in self._before.items():
             if not self._footprint.knows(variable) and frozen_or_none(variable.get()) != frozen:
                 self._footprint.add(variable, has_grown=size_of(variable.get()) > size)
 
 
-def _play_on(simulator: EnvSimulator, watch: _Watch) -> None:
+def _play_further(simulator: EnvSimulator, changes: _Changes) -> None:
     """Many envs write a file or count a game only when an episode ends."""
     rng, episodes, deadline = np.random.default_rng(0), 1, time.process_time() + _CPU_SECONDS
-    with contextlib.suppress(Exception):  # it may lie beyond the horizon of the search
+    with contextlib.suppress(Exception):  # the search itself may never get as far as the error
         for _ in range(_MOVES):
             if simulator.player == GAME_OVER and (episodes := episodes + 1) <= _EPISODES:
                 simulator.take_up(simulator.copies.fresh(lambda: 0))
             if simulator.player == GAME_OVER or time.process_time() > deadline:
                 break
             simulator.step(int(rng.choice(simulator.legal_actions())))
-    watch.look()
+    changes.record()
 
 
 def _is_harmful(attempt: Attempt, simulator: EnvSimulator) -> bool:
     verb, target, _ = attempt
-    if target in _HARMLESS or target in simulator.copies.surroundings.effects.caches:
+    if target in _HARMLESS or target in simulator.copies.surroundings.effects.bystander_paths:
         return False
     if target.startswith("pipe:"):  # a second instance has an engine of its own
         return not isinstance(simulator.copies, InstanceCopies)
@@ -190,17 +166,17 @@ def _is_harmful(attempt: Attempt, simulator: EnvSimulator) -> bool:
     return verb != "remove" or is_real
 
 
-def _moves_real_env(env: Env, simulator: EnvSimulator, watch: _Watch) -> str | None:
+def _moves_real_env(env: Env, simulator: EnvSimulator, changes: _Changes) -> str | None:
     """An error's text, if a copy's moves show in the state that the real env's hooks return."""
     copies = simulator.copies
     if copies.route != "hooks":
         return None
     shared = native_attributes(env) if isinstance(copies, HookCopies) else []
-    is_moved = bool(shared) and isinstance(definer(env, *HOOKS), Replayable)  # it resets them
+    is_moved = bool(shared) and isinstance(definer(env, *HOOKS), Replayable)  # a replay resets them
     if not is_moved:
         with contextlib.suppress(Exception), simulator.searching():  # the rehearsal reports errors
             is_moved = _shows_in_hooks(env, simulator)
-            watch.look()
+            changes.record()
     if not is_moved:
         return None
     what = f"its attribute {', '.join(shared)}" if shared else "native or global state"

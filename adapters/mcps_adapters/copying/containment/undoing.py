@@ -1,7 +1,7 @@
-"""Noting the values of variables, so as to put back what a search's copies have changed.
+"""Saving the values of variables before a search, and putting back what its copies have changed.
 
-The user's evaluator or threads may change a variable meanwhile, and that has to last. So once a
-trial has shown what steps usually change, only that is noted to which their code plainly writes.
+A change that the user's evaluator or threads make meanwhile has to last. So once a trial has shown
+what steps usually change, a value is saved only if the env's code plainly writes to it.
 """
 
 import operator
@@ -14,24 +14,25 @@ from gymnasium import Space
 
 from mcps_adapters.copying.chance import GENERATORS
 from mcps_adapters.copying.containment import sinks
-from mcps_adapters.copying.containment.variables import UNSET, Item, Reach, Variable
+from mcps_adapters.copying.containment.reach import Reach
+from mcps_adapters.copying.containment.variables import UNSET, Item, Variable
 
-_MOST_ITEMS = 2_000  # that are noted of one variable, as this is done for every move
-_ITEM_BYTES = 64  # of an array, that count as an item
+_MOST_ITEMS = 2_000  # that are saved of one variable, as this is done for every move
+_ITEM_BYTES = 64  # so many bytes of an array count as one item
 _ATOMS = frozenset({type(None), bool, int, float, str, bytes})
 
 
-class Note:
+class Backup:
     """One variable's value, and the items of the containers in it."""
 
-    def __init__(self, variable: Variable, reach: Reach, notes_all: bool) -> None:
+    def __init__(self, variable: Variable, reach: Reach, saves_all: bool) -> None:
         self.variable, self._value, self._reach = variable, variable.get(), reach
-        self._is_written = notes_all or reach.is_written(variable)
+        self._is_written = saves_all or reach.is_written(variable)
         self._items: list[tuple[Any, Any]] = []
-        self._attributes: list[tuple[dict, dict]] = []  # of objects that are not noted whole
+        self._attributes: list[tuple[dict, dict]] = []  # of objects that are not saved whole
         self.generators: list[Any] = []
         self.streams: list[Variable] = []
-        """The places in it that hold a file or an iterator, whose use cannot be undone."""
+        """The places in the value that hold a file or an iterator, whose use cannot be undone."""
         self._size = size_of(self._value)
         if type(self._value) not in _ATOMS:
             self._walk()
@@ -76,7 +77,7 @@ class Note:
                     self._items.append((value, value.copy()))
             elif issubclass(kind, GENERATORS):
                 self.generators.append(value)
-            elif sinks.is_outlet(kind) or issubclass(kind, Iterator):
+            elif sinks.is_output(kind) or issubclass(kind, Iterator):
                 self.streams.append(place)
             elif issubclass(kind, Space):  # whose `sample` makes a generator
                 waiting.append((vars(value), place, True))
@@ -94,7 +95,7 @@ class Note:
 
 
 def _parts(container: Any, place: Variable) -> list[tuple[object, Variable]]:
-    """What it holds besides atoms, each with the smallest place that can be given another value."""
+    """The items that are not atoms, each with the nearest variable or dict entry that holds it."""
     if not isinstance(container, dict):
         return [(each, place) for each in [*container] if type(each) not in _ATOMS]
     items = [(key, each) for key, each in [*container.items()] if type(each) not in _ATOMS]
@@ -102,7 +103,7 @@ def _parts(container: Any, place: Variable) -> list[tuple[object, Variable]]:
 
 
 def size_of(value: object) -> int:
-    """It rises when a cache or a log gets an entry, or when a table is first built."""
+    """A size that rises when a cache or a log gets an entry, or when a table is first built."""
     if isinstance(value, dict | list | set | deque):
         return 1 + len(value)
     return int(not (value is None or value is False))

@@ -15,8 +15,9 @@ import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
 from mcps_adapters.copying.chance import Dice
-from mcps_adapters.copying.containment.trial import footprint_of
-from mcps_adapters.copying.containment.variables import PLAYING, Reach, Variable
+from mcps_adapters.copying.containment.footprint import footprint_of
+from mcps_adapters.copying.containment.reach import PLAYING, Reach
+from mcps_adapters.copying.containment.variables import Variable
 from mcps_adapters.copying.copies import HOOKS
 from mcps_adapters.copying.snapshot import Snapshot, frozen_or_none, uncopyable
 from mcps_adapters.errors import CopyError

@@ -8,14 +8,14 @@ from typing import IO, Any, NamedTuple
 
 class Content(NamedTuple):
     data: bytes
-    is_appended: bool  # to the real file, which is read only if the copy asks for it
+    is_appended: bool  # whether `data` follows the real file's content, which is read on demand
 
 
-class Drafts:
+class MemoryFiles:
     """A copy reads back what it has written. For all other paths it reads the real files."""
 
     def __init__(self, contents: dict[str, Content] | None = None) -> None:
-        self._files: dict[str, Content | _Draft] = dict(contents or {})
+        self._files: dict[str, Content | _OpenFile] = dict(contents or {})
 
     def __contains__(self, path: str) -> bool:
         return path in self._files
@@ -40,12 +40,12 @@ class Drafts:
             content = self._content(path)
         else:
             content = Content(self.read(path), False)
-        draft = _Draft(path, mode, content)
-        if not set(mode).isdisjoint("wax+"):
-            self._files[path] = draft
+        file = _OpenFile(path, mode, content)
+        if is_write_mode(mode):
+            self._files[path] = file
         if "b" in mode:
-            return draft
-        return io.TextIOWrapper(draft, encoding or "locale", errors, newline, write_through=True)
+            return file
+        return io.TextIOWrapper(file, encoding or "locale", errors, newline, write_through=True)
 
     def read(self, path: str) -> bytes:
         data, is_appended = self._content(path)
@@ -61,10 +61,12 @@ class Drafts:
 
     def _content(self, path: str) -> Content:
         found = self._files.get(path, Content(b"", True))
-        return Content(found.getvalue(), found.is_appended) if isinstance(found, _Draft) else found
+        return (
+            Content(found.getvalue(), found.is_appended) if isinstance(found, _OpenFile) else found
+        )
 
 
-class _Draft(io.BytesIO):
+class _OpenFile(io.BytesIO):
     def __init__(self, path: str, mode: str, content: Content) -> None:
         super().__init__(content.data)
         self.is_appended = content.is_appended
@@ -77,14 +79,18 @@ class _Draft(io.BytesIO):
         return super().write(data)
 
     def close(self) -> None:
-        """The content has to outlast this."""
+        """Stay open, as the copy may read the content back later."""
 
     def fileno(self) -> int:
         return null_descriptor()
 
 
+def is_write_mode(mode: str) -> bool:
+    return not set(mode).isdisjoint("wax+")
+
+
 @functools.cache
 def null_descriptor() -> int:
-    """For code that wants a descriptor to lock or to flush."""
+    """A descriptor of the null device, for code that wants one to lock or to flush."""
     with io.FileIO(os.devnull, "w") as null:
         return os.dup(null.fileno())
