@@ -28,6 +28,7 @@ import pygame
 import pytest
 
 from mcps_adapters import CopyError
+from mcps_adapters.copying.containment.footprint import footprint_of
 from mcps_adapters.isolation import process
 from mcps_agents import make_agent
 from tests.adapters.test_copying import BeyondReach, InAClassAttribute, with_hooks
@@ -257,6 +258,13 @@ def test_a_database_is_read_and_gets_only_the_real_moves(is_kept, database):
     env = begun(Noting(note, database=database if is_kept else None))
     env.step(plan(env))
     assert database.execute("SELECT n FROM moves").fetchall() == [(4,)]
+
+
+def test_a_database_whose_rows_are_dicts_does_not_stop_the_trial(database):
+    database.row_factory = lambda cursor, row: {"row": row}
+    env = begun(Noting(lambda env: env.database.execute("SELECT n FROM rules"), database=database))
+    plan(env)
+    assert footprint_of(env).is_measured
 
 
 def forgiving(env):

@@ -13,6 +13,7 @@ import stat
 import sys
 from pathlib import Path
 
+from mcps_adapters.copying.containment.databases import file_of
 from mcps_adapters.isolation import guard
 
 _MAP_FIXED = 0x10
@@ -77,9 +78,8 @@ def _keep_from_writing(connection: sqlite3.Connection) -> None:
             return sqlite3.SQLITE_OK
         return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_DELETE else sqlite3.SQLITE_IGNORE
 
-    with contextlib.suppress(sqlite3.Error):  # it is closed, or belongs to another thread
-        if connection.execute("PRAGMA database_list").fetchone()[2]:  # or else it is in memory
-            connection.set_authorizer(authorise)
+    if file_of(connection):
+        connection.set_authorizer(authorise)
 
 
 def _unshare_memory() -> None:

@@ -49,6 +49,15 @@ def is_stand_in(value: object) -> bool:
     return isinstance(value.connection if isinstance(value, sqlite3.Cursor) else value, _Shared)
 
 
+def file_of(connection: sqlite3.Connection) -> str:
+    """The database's path. It is empty if that is in memory, closed, or another thread's."""
+    try:
+        (cursor := connection.cursor()).row_factory = None
+        return cursor.execute("PRAGMA database_list").fetchall()[0][2]
+    except sqlite3.Error:
+        return ""
+
+
 def stand_in(real: Any, authorizer: Callable[[str], Authorizer]) -> object | None:
     """Another connection or cursor, unless the database is in memory."""
     if isinstance(real, sqlite3.Cursor):
@@ -56,12 +65,7 @@ def stand_in(real: Any, authorizer: Callable[[str], Authorizer]) -> object | Non
         return other and other.cursor()
     if isinstance(real, _Shared):
         return real
-    try:
-        (cursor := real.cursor()).row_factory = None
-        path = cursor.execute("PRAGMA database_list").fetchall()[0][2]
-    except sqlite3.Error:  # it is closed, or belongs to another thread
-        return None
-    if not path:
+    if not (path := file_of(real)):
         return None
     other = sqlite3.connect(path, factory=_Shared, check_same_thread=False)
     other.row_factory, other.text_factory = real.row_factory, real.text_factory
