@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import pickle
 
 import gymnasium
 import numpy as np
@@ -13,7 +12,6 @@ from pettingzoo import ParallelEnv
 from mcps_adapters import RememberMask, legal_actions
 from mcps_adapters.reading.actions import numbering
 from mcps_agents import make_agent, play_match
-from mcps_agents.play.session import Session
 
 SPACES = [
     spaces.MultiDiscrete([2, 3, 2], start=[0, -1, 5]),
@@ -252,32 +250,3 @@ def test_a_match_sums_the_rewards_of_a_team(tmp_path):
 def test_a_continuous_part_is_named():
     with pytest.raises(TypeError, match=r"Box.* is continuous"):
         legal_actions(started(Lock(spaces.Tuple([PAIR, spaces.Box(0, 1)]))))
-
-
-class IntLock(Lock):
-    """Rejects numpy integers."""
-
-    def __init__(self):
-        super().__init__(spaces.Discrete(4, start=2), 4, mask=np.array([1, 0, 1, 1]))
-
-    def step(self, action):
-        assert type(action) is int
-        self.tries += 1
-        return self.tries, float(action == self.combination), self.tries == 2, False, self.info
-
-
-def test_legal_actions_are_python_ints_in_an_array():
-    legal = legal_actions(started(RememberMask(IntLock())))
-    assert [type(each) for each in (*legal, legal[0], legal[1:][-1])] == [int] * 5
-    assert legal.tolist() == np.arange(6)[legal].tolist() == [2, 4, 5]
-    assert 4 in legal and 3 not in legal and {legal.max(), legal.argmax()} == {5, 2}
-    assert type(legal - 2) is type(pickle.loads(pickle.dumps(legal))) is np.ndarray
-
-
-@pytest.mark.parametrize("spec", ["random", "strong:playouts=30", "alphabeta:depth=2"])
-def test_agents_and_sessions_step_an_env_with_python_ints(spec):
-    env = started(RememberMask(IntLock()))
-    assert env.step(make_agent(spec, seed=0).act(env))[0] == 1
-    session = Session(env, 0)
-    session.play(session.legal_actions()[1])
-    assert session.returns[0] == 1

@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, SupportsIndex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -12,31 +12,6 @@ from mcps_adapters.errors import EnvError
 from mcps_envs.rules import MAX_ACTIONS
 
 _STUCK = "The env gives the turn to an agent that has no legal move: its action mask is all zero."
-
-
-class IntArray(np.ndarray):
-    """An integer array whose items come out as Python ints, as some envs reject numpy's.
-
-    Unlike a list or an array of objects, it has numpy's methods and can index another array.
-    """
-
-    def __getitem__(self, key: Any) -> Any:
-        item = super().__getitem__(key)
-        return item.item() if isinstance(item, np.generic) else item
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[place] for place in range(len(self)))
-
-    def __array_wrap__(self, array: np.ndarray, *_: object, **__: object) -> Any:
-        """The result of arithmetic is a plain array, or a scalar if it has no axes."""
-        return array.view(np.ndarray)[()]
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """It is stored as a plain array, which needs only numpy to load."""
-        return self.view(np.ndarray).__reduce_ex__(protocol)
-
-    def __repr__(self) -> str:
-        return repr(self.view(np.ndarray))
 
 
 class Numbering:

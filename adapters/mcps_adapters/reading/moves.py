@@ -16,7 +16,7 @@ from mcps_adapters.copying.chance import Dice
 from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.copying.snapshot import Snapshot
 from mcps_adapters.openspiel.states import checked_mover, is_spiel
-from mcps_adapters.reading.actions import Combinations, IntArray, Numbering, Parts, numbering
+from mcps_adapters.reading.actions import Combinations, Numbering, Parts, numbering
 from mcps_adapters.reading.layers import definer, layers
 from mcps_adapters.reading.stock import facts
 from mcps_adapters.reading.turns import is_out
@@ -69,7 +69,7 @@ def legal_actions(env: object) -> np.ndarray:
         return np.fromiter(map(actions.action, indices), object)
     if isinstance(actions, Combinations):
         return np.array([actions.action(index) for index in indices])
-    return np.add(indices, actions.start).view(IntArray)
+    return np.add(indices, actions.start)
 
 
 def open_actions(env: Any) -> tuple[Numbering, Sequence[int]]:
