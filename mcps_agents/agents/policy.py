@@ -64,6 +64,7 @@ class PatternAgent:
             return self._by_patterns(env, Random(state=seed))
         if states.is_spiel(env, "State"):
             player, legal = states.checked_mover(env, None), env.legal_actions()
+            self._evaluator(model).check_sizes(env.num_players(), env.num_distinct_actions())
             return self._by_observation(model, states.observation(env, player), legal, player)
         if not isinstance(env, AECEnv):
             raise TypeError(

@@ -70,12 +70,14 @@ class Course:
             self._trials.play(dataclasses.replace(self._weights, search=search), None, 0.0)
 
     def _race_models(self, learners: list[Learner[Any]]) -> None:
+        """What earlier runs have learned stays, unless a rival is ahead by more than chance."""
+        needed = 1 if self._weights.seconds else 0
         for learner in learners:
             self._learn(learner, self._now() + _HEAT * self._total, checks=False)
         for rival in learners[1:]:
             self._status("choosing a model")
             sides = self._weights_of(rival), self._weights
-            if self._trials.play(*sides, _TRIAL * self._total).lead > 0:
+            if self._trials.play(*sides, _TRIAL * self._total).lead > needed:
                 self._holder, self._weights = rival, sides[0]
         self._weights = dataclasses.replace(self._weights, raced_for=self._total)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mcps_adapters.reading import stock
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
 from mcps_agents.arena.records import MOST_GAMES
@@ -76,13 +77,14 @@ def learn(
     _check_files(out, plot)
     frozen = freeze(game)
     with sole_writer(out), fresh_env(frozen, seed % 2**32) as env:
+        stock.reset(env, 0)  # only a game in progress tells its name
         stored = _resumed(out, env, model) if out.exists() else None
         rng = np.random.default_rng([seed, stored.positions if stored else 0])  # for new games
         learners = _learners(env, stored, model, seconds, rng)
-        weights, trials = (
-            stored or _untrained(env, learners[0]),
-            Trials(frozen, env, pool, jobs, rng),
-        )
+        weights = stored or _untrained(env, learners[0])
+        trials = Trials(frozen, env, pool, jobs, rng)
+        if plot is not None:  # now too, so that a picture that cannot be drawn costs no time
+            _plot(weights, trials.is_solo, plot)
         if weights.seconds < seconds:
             weights.save(out)
             with pool, bars.bar(progress, int(weights.seconds)) as show:

@@ -15,6 +15,7 @@ from mcps_agents.play.games import Env
 from mcps_agents.play.session import Session
 
 _MOST_MOVES, _OPENING = 2_000, 2
+_SAMPLES, _SAMPLE_MOVES, _SAMPLE_SECONDS = 4, 200, 1.0  # the random games that show a game's length
 _GAMES = 40  # that a trial should have time for
 _MOVE_SECONDS = 0.001, 0.1  # the least and the most
 _ROUNDS = 4  # after each of which a clear result ends a trial
@@ -36,7 +37,9 @@ class Score(NamedTuple):
 class Trials:
     def __init__(self, game: bytes, env: Env, pool: Pool, jobs: int, rng: np.random.Generator):
         self._game, self._pool, self._jobs, self._rng = game, pool, jobs, rng
-        sessions = [_at_random(Session(env, seed, 200), math.inf, rng) for seed in range(4)]
+        sessions, deadline = list[Session](), time.thread_time() + _SAMPLE_SECONDS
+        while not sessions or (len(sessions) < _SAMPLES and time.thread_time() < deadline):
+            sessions.append(_at_random(Session(env, len(sessions), _SAMPLE_MOVES), math.inf, rng))
         self.moves = float(np.mean([len(each.actions) for each in sessions]))
         """Of a random game."""
         self.is_solo = sessions[0].solo
@@ -64,6 +67,7 @@ def _play(
         weights: list[Any] = [side or False for side in sides]
         agents = [StrongAgent(weights=w, seconds=move_seconds, clock="cpu") for w in weights]
         for agent in agents:
+            agent.searcher.advises = False  # these seconds are not the user's choice
             agent.prepare(Session(env).env)
         began = time.thread_time()
         while time.thread_time() - began < seconds:

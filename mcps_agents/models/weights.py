@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,10 +61,18 @@ class Weights:
             raise ValueError(f"These weights are for {self.game}, not for {name_of(env)}.")
 
     def save(self, path: Path) -> None:
-        """Replace the file in one step, so that a kill leaves the old one whole."""
+        """Replace the file in one step, and only by one that can be loaded.
+
+        So neither a kill nor a model that has diverged loses the old one.
+        """
         arrays: dict[str, Any] = vars(self) | self.model.to_arrays()
         arrays |= {"model": self.model.name, "curve": np.reshape(self.curve, (-1, 3))}
-        draft = path.with_name(f"{path.name}.{os.getpid()}.part")
+        try:
+            _check_size(np.asarray(array).nbytes for array in arrays.values())
+            _from_arrays({name: np.asarray(array) for name, array in arrays.items()})
+        except ValueError as error:
+            raise ValueError(f"These weights are not fit to be saved in {path}: {error}") from None
+        draft = path.with_name(f"{path.name}.part")  # the next save removes what a kill has left
         try:
             with draft.open("wb") as file:
                 np.savez_compressed(file, version=VERSION, **arrays)
@@ -74,16 +83,33 @@ class Weights:
 
 def name_of(env: Any) -> str:
     """That of an env, or of an OpenSpiel state or a `Seat` in one."""
-    may_be_spiel = not hasattr(env, "metadata") or env.metadata.get("name") == "openspiel"
-    if may_be_spiel and (seat := seat_in(env)):
-        return f"openspiel:{seat.env.get_game().get_type().short_name}"
+    if spiel := _spiel_game(env):
+        return f"openspiel:{spiel.get_type().short_name}"
     game = getattr(env, "unwrapped", env)
     given = getattr(game, "name", None) or getattr(game, "metadata", {}).get("name")
     return str(given or type(game).__name__)
 
 
 def settings_of(env: Any) -> str:
-    return json.dumps(getattr(env.unwrapped, "settings", {}), sort_keys=True, default=repr)
+    """The options that tell this form of its game from others, as JSON."""
+    game = env.unwrapped
+    settings = getattr(game, "settings", {})
+    if spiel := _spiel_game(env):
+        usual = spiel.get_type().parameter_specification
+        settings = {
+            key: value for key, value in spiel.get_parameters().items() if value != usual.get(key)
+        }
+    elif not settings and (spec := getattr(game, "spec", None)):  # from `gymnasium.make`
+        given = {key: spec.kwargs[key] for key in sorted(spec.kwargs.keys() - {"render_mode"})}
+        # An object's text may hold its address, which the next process would not share.
+        return json.dumps(given, skipkeys=True, default=lambda value: type(value).__name__)
+    return json.dumps(settings, sort_keys=True, default=repr)
+
+
+def _spiel_game(env: Any) -> Any:
+    """OpenSpiel's game, or `None` if the env is none of those."""
+    may_be_spiel = not hasattr(env, "metadata") or env.metadata.get("name") == "openspiel"
+    return seat.env.get_game() if may_be_spiel and (seat := seat_in(env)) else None
 
 
 def load(path: str | os.PathLike[str]) -> Weights:
@@ -99,8 +125,7 @@ def _load(path: Path, *_changes: int) -> Weights:
     """The file's time and size are arguments so that the cache misses once it has changed."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise ValueError(f"it holds more than {MAX_BYTES:,} bytes")
+            _check_size(member.file_size for member in archive.infolist())
         with np.load(path, allow_pickle=False) as file:
             version = file["version"].item()
             weights = _from_arrays(_migrated(dict(file))) if version <= VERSION else None
@@ -110,6 +135,11 @@ def _load(path: Path, *_changes: int) -> Weights:
     if weights is None:
         raise ValueError(f"{path} has format {version}: update mcps-agents.")
     return weights
+
+
+def _check_size(sizes: Iterable[int]) -> None:
+    if sum(sizes) > MAX_BYTES:
+        raise ValueError(f"it holds more than {MAX_BYTES:,} bytes")
 
 
 def _migrated(arrays: dict[str, np.ndarray]) -> Arrays:

@@ -55,7 +55,8 @@ class Searcher:
 
     def __init__(self, options: Values, tuning: Callable[[Values, Root], Given | None]) -> None:
         self.rng, self.router, self._tuning = Random(), Router(RouteOptions()), tuning
-        self._has_advised = False
+        self.advises = True
+        """Whether it is still to warn, once, of an env that is too slow for its seconds."""
         self.configure(options, rebuilds=True)
 
     def configure(self, options: Values, rebuilds: bool) -> None:
@@ -122,7 +123,7 @@ class Searcher:
         move = self.begin([root], options, spent=spent)
         [decision] = move.make(options.random_moves, options.temperature)
         self.router.note(decision.action)
-        if seconds and not (root.traits.compiled or self._has_advised):
+        if seconds and self.advises and not root.traits.compiled:
             self._advise(decision, move.budget)
         return decision
 
@@ -157,7 +158,7 @@ class Searcher:
         if tried < np.count_nonzero(planner.legal) and not (
             planner.is_solved or planner.playouts >= budget.playouts
         ):
-            self._has_advised = True
+            self.advises = False
             warn(_TOO_SLOW)
 
     def _planner_in_machine_code(self, boards: Boards) -> TreePlanner | None:

@@ -1,5 +1,6 @@
 """Learning every kind of env, judged by what is known to be best there."""
 
+import copy
 import dataclasses
 import shutil
 import time
@@ -12,6 +13,8 @@ from gymnasium import spaces
 
 from mcps_agents import learn, make_agent, play_match
 from mcps_agents.learning import course, trials
+from mcps_agents.learning.ntuples.games import Dealer
+from mcps_agents.learning.ntuples.survey import first_model
 from mcps_agents.models import weights as files
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
@@ -114,12 +117,31 @@ def test_its_values_come_to_agree_with_a_solver(learned):
     assert np.mean(is_right) > 0.95
 
 
+class Riddle(gymnasium.Env):
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.answer = int(self.np_random.integers(2))
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action == self.answer), True, False, {}
+
+
 class Wordy(Corridor):
     observation_space = spaces.Dict(lamp=spaces.Text(5), place=spaces.Discrete(5))
 
 
 class Vast(Corridor):
     observation_space = spaces.Box(0, 255, (210, 160, 3), np.uint8)
+
+
+class Noisy(Corridor):
+    observation_space = spaces.Box(0, 255, (36, 36), np.uint8)
+
+    def seen(self):
+        return self.np_random.integers(256, size=(36, 36), dtype=np.uint8)
 
 
 class Mistaken(Corridor):
@@ -133,12 +155,16 @@ class Mistaken(Corridor):
         ("Pendulum-v1", {}, "ontinuous"),
         (Wordy, {}, "of the kind Text"),
         (Vast, {}, "100,800 numbers"),
+        (Noisy, {}, "more than 16,384 levels"),
+        (Riddle, {}, "cannot be learned, as it hides information"),
+        (Corridor, {"plot": "curve.xyz"}, "xyz"),
         (Mistaken, {}, "2 numbers, where its space has 1"),
         (DiceEnv, {"model": "convolutions"}, "with convolutions, as it is no game of two players"),
         (DiceEnv, {"model": "trees"}, "model"),
     ],
 )
-def test_a_game_that_it_cannot_learn_is_told_why(tmp_path, game, options, reason):
+def test_a_game_that_it_cannot_learn_is_told_why(tmp_path, monkeypatch, game, options, reason):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises((ValueError, TypeError), match=reason):
         learn(game, out=tmp_path / "weights.npz", **options)
     assert not list(tmp_path.iterdir())
@@ -163,6 +189,61 @@ def test_the_model_and_the_search_that_win_their_trials_are_kept(
     assert (weights.model.name, weights.search, weights.raced_for) == (model, search, 1)
     assert weights.curve and weights.curve[0][1:] == (4, 0.75)
     assert not course.is_race_due(weights, 4) and course.is_race_due(weights, 60)
+
+
+def test_a_stored_model_is_not_given_up_for_a_narrow_loss(learned, monkeypatch):
+    learned("hex:board_size=4", 0.1)
+    monkeypatch.setattr(trials.Trials, "play", lambda *_, **__: trials.Score(20, 0.55))
+    monkeypatch.setattr(course, "_SHORTEST_RACE", 0.1)
+    seconds = 2.1 * files.load(learned("hex:board_size=4", 0.1)).seconds + 0.5
+    weights = files.load(learned("hex:board_size=4", seconds))
+    assert weights.model.name == "n-tuples" and weights.raced_for == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(
+    "games",
+    [("FrozenLake-v1", "FrozenLake8x8-v1"), ("openspiel:pig(winscore=5)", "openspiel:pig")],
+)
+def test_only_the_same_form_of_a_game_learns_on_in_its_file(learned, games):
+    if games[0].startswith("openspiel"):
+        pytest.importorskip("pyspiel")
+    before = files.load(learned(games[0], 0.1))
+    assert files.load(learned(games[0], before.seconds + 0.1)).positions > before.positions
+    with pytest.raises(ValueError, match="another form"):
+        learned(games[1], 60)
+
+
+def test_each_random_game_has_its_own_chance():
+    dealer, rng, lamps = Dealer(Corridor()), np.random.default_rng(0), set()
+    for _ in range(20):
+        dealer.deal(rng)
+        with dealer.game.searching():
+            dealer.game.restart()
+            dealer.game.play(1)
+            lamps.add(int(dealer.game.observe()["lamp"][0]))
+    assert lamps == {0, 1}
+
+
+def test_players_who_never_earn_anything_are_not_taken_for_opponents():
+    class Unpaid(SeenNim):
+        def step(self, action):
+            super().step(action)
+            self.rewards = dict.fromkeys(self.rewards, 0)
+
+    def outputs(env):
+        return first_model(Dealer(env), np.random.default_rng(0)).tables.entries.shape[1]
+
+    assert (outputs(Unpaid()), outputs(SeenNim())) == (2, 1)
+
+
+@pytest.mark.parametrize("weight", [np.nan, 2e3])
+def test_a_model_that_has_diverged_does_not_replace_its_file(learned, weight):
+    out = learned(SeenNim, 0.1)
+    before, weights = out.read_bytes(), copy.deepcopy(files.load(out))
+    weights.model.policy.hidden[0, 0, 0] = weight
+    with pytest.raises(ValueError, match="not fit to be saved"):
+        weights.save(out)
+    assert out.read_bytes() == before
 
 
 def test_a_trial_finds_the_stronger_side():

@@ -1,6 +1,7 @@
 """Best-first search with a model that knows nothing, against solvers."""
 
 import dataclasses
+import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from mcps_agents.learning.ntuples.survey import first_model
 from mcps_agents.models.weights import BEST_FIRST, Weights, name_of
 from mcps_agents.play.games import make_game
 from tests.adapters.toys import begun, stock, tictactoe_values
-from tests.learning.test_any_env import SeenNim
+from tests.learning.test_any_env import Corridor, SeenNim
 from tests.search.brute_force import move_values, random_positions
 
 
@@ -47,6 +48,38 @@ def test_a_python_env_is_solved_too(tictactoe):
     agent = make_agent("strong:playouts=5000,route=snapshot,max_return=1", weights=tictactoe)
     result, values = agent.search(env), tictactoe_values(tuple(env.unwrapped.board.squares))
     assert not result.compiled and result.proven and result.value == max(values.values())
+
+
+def test_an_early_proof_is_not_taken_for_a_slow_env():
+    agent = make_agent("strong:seconds=10,max_return=1,seed=0", weights=untrained(SeenNim))
+    with warnings.catch_warnings(action="error"):
+        results = [agent.search(begun(SeenNim(3))) for _ in range(10)]
+    assert min(result.playouts for result in results) < 3
+
+
+class Stairs(Corridor):
+    """It has no chance, and only action 1 leads on."""
+
+    def step(self, action):
+        self.place += int(action == 1)
+        return self.seen(), float(self.place == 4), self.place == 4, False, {}
+
+
+def test_a_move_that_was_chosen_but_not_played_is_not_taken_for_idle():
+    agent, env = make_agent("strong:playouts=200", weights=untrained(Stairs)), begun(Stairs())
+    assert [agent.act(env) for _ in range(3)] == [1, 1, 1]
+
+
+def test_an_idle_move_is_not_played_twice():
+    weights = untrained(Stairs)
+    weights.model.value.output[:], weights.model.tables.entries[:] = 0, 0
+    agent, env, actions = make_agent("strong:playouts=3", weights=weights), Stairs(), []
+    for seed in range(10):
+        agent.reseed(seed)
+        begun(env).step(first := agent.act(env))
+        actions.append((first, agent.act(env)))
+    after_idle = [second for first, second in actions if first != 1]
+    assert after_idle and set(after_idle) == {1}
 
 
 class Counted(SeenNim):

@@ -5,6 +5,8 @@ import time
 
 import numpy as np
 
+from mcps_adapters.errors import CopyError
+from mcps_adapters.hidden.gate import has_secrets
 from mcps_adapters.reading import stock
 from mcps_adapters.reading.moves import without_mask
 from mcps_adapters.routes import RouteOptions, Router
@@ -34,7 +36,12 @@ class Dealer:
     def __init__(self, env: Env) -> None:
         self.env, self._router = env, Router(RouteOptions(observes=True, redraws=True))
         stock.reset(env, 0)
-        self.root = self._router.open(env)
+        try:
+            self.root = self._router.open(env)
+        except ValueError as error:  # its advice on secrets is for an agent's options
+            if not isinstance(error, CopyError) and has_secrets(env):
+                raise Unsuited("it hides information, which `mcps check` describes") from error
+            raise
         if self.root.traits.secrets:
             raise Unsuited("it hides information, or its players move at the same time")
         self.game = self.root.new_game(Settings(horizon=_MOST_MOVES, proves=True, observes=True))
@@ -42,6 +49,7 @@ class Dealer:
     def deal(self, rng: np.random.Generator) -> object | None:
         """It returns the first observation of a Gymnasium env, which its copy lacks."""
         start = stock.reset(self.env, int(rng.integers(2**32)))
+        self.game.frame.rng.state = np.uint64(rng.integers(2**63))  # each game has its own chance
         self.game.load(self._router.open(self.env))
         return without_mask(start[0]) if isinstance(start, tuple) else None
 
@@ -61,7 +69,6 @@ class _Job:
         self._player = _new_player(dealer, model, length)
         self._play_on = dealer.game.method(play_on, self._player)
         self._room, self._batch = len(self._player.record.movers), 1  # both in moves
-        dealer.game.frame.rng.state = np.uint64(seed)
 
     def run(self, seconds: float) -> Moves:
         player, began = self._player, time.thread_time()

@@ -77,8 +77,9 @@ def choose_features(
         cells = board.reshape(-1, len(steps))
         numbers = len(found) + np.arange(len(cells) * len(kinds)).reshape(*board.shape[:2], -1)
         is_flat = parts[bisect.bisect(starts, board.min()) - 1].lows.squeeze().ndim == 1
-        grid = Grid(numbers, np.array([plane for plane, _ in kinds], int), is_flat)
+        grid = Grid(numbers, np.array([plane for plane, _ in kinds]), is_flat) if kinds else None
         found += [(cell[plane], step, math.inf) for cell in cells for plane, step in kinds]
+        _check_count(len(found))
     has_order = np.repeat([part.has_order for part in parts], np.diff(starts))
     for item in np.setdiff1d(np.arange(starts[-1]), board).tolist():
         if has_order[item]:
@@ -86,8 +87,16 @@ def choose_features(
         else:  # one more than the limit is enough to be refused
             names = range(int(lows[item]), int(min(highs[item], lows[item] + MAX_FEATURES)) + 1)
             found += [(item, name - 0.5, name + 0.5) for name in names]
+        _check_count(len(found))
     items, *bounds = map(np.array, zip(*found, strict=True))
     return Features(starts[-1], actions, items, *(b.astype(np.float32) for b in bounds)), grid
+
+
+def _check_count(features: int) -> None:
+    if features > MAX_FEATURES:
+        raise Unsuited(
+            f"the numbers of its observations take more than {MAX_FEATURES:,} levels in all"
+        )
 
 
 def switched_on(features: Features, seen: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from mcps_agents.play.games import Env
 from mcps_envs.rules import GAME_OVER
 
 _SECONDS, _GAMES, _POSITIONS, _MOST_MOVES = 2.0, 300, 10_000, 1_000  # of the random games
+_MOST_NUMBERS = 2**25  # in all of their observations, so that large ones do not fill the memory
 _UNITS = 128
 _LOSS_OF_A_GAME = 0.1  # what discounting takes off over a random game for one player
 
@@ -54,11 +55,12 @@ def first_model(dealer: Dealer, rng: np.random.Generator) -> NTuples:
     sample = _random_games(dealer, size, rng)
     features, grid = inputs.choose_features(parts, sample.numbers, actions)
     starts, strides, entries = grids.choose_tuples(dealer.env, features, grid, sample)
-    is_duel = players == 2 and not sample.returns.sum(1).any()
+    # Games in which nobody earned anything do not show that the two are opponents.
+    is_duel = players == 2 and sample.returns.any() and not sample.returns.sum(1).any()
     outputs, units = 1 if is_duel else players, _UNITS
     weights = players * (outputs * entries + (2 * features.bits + outputs + actions) * units)
-    if len(features.items) > MAX_FEATURES or 2 * weights + 4 * strides.size > 0.9 * MAX_BYTES:
-        raise Unsuited(f"it would need {len(features.items):,} features and {weights:,} weights")
+    if 2 * weights + 4 * strides.size > 0.9 * MAX_BYTES:  # a file has two bytes for each weight
+        raise Unsuited(f"it would need {weights:,} weights, which no file of weights can hold")
 
     def layers(count: int) -> Layers:
         on = inputs.switched_on(features, sample.numbers[:100]).sum(1).mean() + min(actions, 16)
@@ -97,11 +99,12 @@ def observation_space(env: Env) -> Space:
 
 def _random_games(dealer: Dealer, size: int, rng: np.random.Generator) -> Sample:
     games, positions, deadline = list[list[Step]](), 0, time.thread_time() + _SECONDS
-    while len(games) < 3 or not (
-        time.thread_time() > deadline or (len(games) >= _GAMES and positions >= _POSITIONS)
-    ):
+    is_enough = False
+    while len(games) < 3 or not is_enough:
         games.append([*_random_game(dealer, deadline + _SECONDS, rng)])
         positions += len(games[-1])
+        is_enough = len(games) >= _GAMES and positions >= _POSITIONS
+        is_enough |= time.thread_time() > deadline or positions * size > _MOST_NUMBERS
     steps = [step for game in games for step in game]
     if sizes := {len(step.numbers) for step in steps} - {size}:
         raise Unsuited(f"an observation has {min(sizes):,} numbers, where its space has {size:,}")

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
+from mcps_adapters.python.root import CopiedRoot
 from mcps_adapters.root import Root
 from mcps_adapters.settings import Settings
 from mcps_agents.models.weights import BEST_FIRST, Weights
@@ -78,21 +79,20 @@ class BestFirst(Planner):
             compile_for(step, search)
 
     def take_up(self, root: Root, budget: Budget) -> None:
-        self.root, self.budget = root, budget
-        self._expected, self.played = self._state_after(self.played), None
+        self._earlier, self.root, self.budget = self.root, root, budget
         self._game.load(root)
 
     def searching(self) -> AbstractContextManager[object]:
         return self._game.searching()
 
     def start(self) -> None:
-        search = self._search
+        search, state, self.played = self._search, self._state_after(self.played), None
         self._game.restart()
         self.player = self._frame.player
         graphs.clear(self._graph, self.player)
         if search.has_keys:
             self._game.find_key()
-        self._graph.nodes["state"][ROOT] = self._frame.key or self._expected
+        self._graph.nodes["state"][ROOT] = self._frame.key or state
         search.simulations[:] = search.total_depth = 0
         search.is_finished = search.is_expanding = False
 
@@ -143,20 +143,28 @@ class BestFirst(Planner):
         return int(self._search.simulations.sum())
 
     @property
+    def is_solved(self) -> bool:
+        return self._search.is_finished
+
+    @property
     def mean_depth(self) -> float:
         return self._search.total_depth / self.playouts
 
     def _state_after(self, action: int | None) -> int:
-        """Where the last move is sure to have led, if the same player moves again, or else 0.
+        """The new root's `state`, if the last search's move has surely led to it, or else 0.
 
         A Gymnasium env does not show its root, so only this tells which moves there are idle.
         """
+        root, earlier = self.root, self._earlier
         if action is None or not self._search.has_idle_moves:
+            return 0
+        if not (isinstance(root, CopiedRoot) and isinstance(earlier, CopiedRoot)):
             return 0
         graph, (_, edges, _) = self._graph, self._tried(ROOT)
         links = graph.links[edges["first_link"][edges["action"] == action]]
         nodes = graph.nodes[links["node"][links["next"] == NONE]]
-        return int(nodes["state"][nodes["player"] == self.player].sum())
+        state = int(nodes["state"][nodes["player"] == self.player].sum())
+        return state if state and root.follows(earlier, [action]) else 0
 
     def _tried(self, node: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A node's edges that have a value: their numbers, their rows, and the mover's values."""
