@@ -94,6 +94,8 @@ def learn(
         _plot(weights, trials.is_solo, plot)
     if games is None:
         moves = max(trials.moves, learners[0].game_length * (1 + trials.is_solo))
+        if trials.is_solo:  # skill can make such a game far longer
+            moves = max(moves, trials.learned_moves(out))
         games = min(2 * max(int(_MATCH_LENGTH / (2 * moves * MATCH_SECONDS)), 1), _GAMES)
     if not games:
         return None

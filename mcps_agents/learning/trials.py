@@ -3,11 +3,14 @@
 import functools
 import math
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mcps_agents.agents.policy import PatternAgent
 from mcps_agents.agents.strong import StrongAgent
+from mcps_agents.arena.referee import ask
 from mcps_agents.jobs.pool import Pool
 from mcps_agents.models.weights import Weights
 from mcps_agents.play.entrants import fresh_env
@@ -43,6 +46,17 @@ class Trials:
         self.moves = float(np.mean([len(each.actions) for each in sessions]))
         """Of a random game."""
         self.is_solo = sessions[0].solo
+
+    def learned_moves(self, weights: Path) -> int:
+        """Those of a game that `policy` plays by these weights, as far as it gets in a second."""
+        agent = PatternAgent(weights=weights, temperature=0)
+        with fresh_env(self._game, 0) as env:
+            session = Session(env, 0, _MOST_MOVES)
+            agent.prepare(env)
+            deadline = time.thread_time() + _SAMPLE_SECONDS
+            while not session.over and time.thread_time() < deadline:
+                session.play(session.to_action(ask(agent, session)))
+        return len(session.actions)
 
     def play(self, first: Side, second: Side, seconds: float, stops_early: bool = True) -> Score:
         """The first's score, after about so many seconds."""

@@ -12,7 +12,7 @@ import pytest
 from gymnasium import spaces
 
 from mcps_agents import learn, make_agent, play_match
-from mcps_agents.learning import course, trials
+from mcps_agents.learning import course, run, trials
 from mcps_agents.learning.ntuples.games import Dealer
 from mcps_agents.learning.ntuples.survey import first_model
 from mcps_agents.models import weights as files
@@ -211,6 +211,20 @@ def test_only_the_same_form_of_a_game_learns_on_in_its_file(learned, games):
     assert files.load(learned(games[0], before.seconds + 0.1)).positions > before.positions
     with pytest.raises(ValueError, match="another form"):
         learned(games[1], 60)
+
+
+def test_the_match_of_a_finished_file_is_sized_by_learned_games(learned, monkeypatch):
+    class Ledge(Corridor):
+        def step(self, action):
+            self.place += 1
+            return self.seen(), float(action == 1), action != 1 or self.place == 500, False, {}
+
+        def seen(self):
+            return {"place": 0, "lamp": np.int8([0])}
+
+    out = learned(Ledge, 0.5)
+    monkeypatch.setattr(run.match, "play_match", lambda *_, games, **__: games)
+    assert learn(Ledge, out=out, minutes=0.001, workers=0) < 50
 
 
 def test_each_random_game_has_its_own_chance():

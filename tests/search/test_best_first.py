@@ -70,6 +70,12 @@ def test_a_move_that_was_chosen_but_not_played_is_not_taken_for_idle():
     assert [agent.act(env) for _ in range(3)] == [1, 1, 1]
 
 
+def test_nothing_is_proven_where_idle_moves_were_ruled_out():
+    agent = make_agent("strong:playouts=200,discount=1", weights=untrained(Stairs))
+    result = agent.search(begun(Stairs()))
+    assert result.action == 1 and result.playouts < 200 and not result.proven
+
+
 def test_an_idle_move_is_not_played_twice():
     weights = untrained(Stairs)
     weights.model.value.output[:], weights.model.tables.entries[:] = 0, 0

@@ -190,7 +190,8 @@ class BestFirst(Planner):
         _, edges, tried = self._tried(ROOT)
         values, proven = np.full((2, self._frame.num_actions), np.nan)
         values[edges["action"]] = tried
-        if self._frame.discount == 1:
+        # To rule out idle moves is a guess: putting off a loss may end in a draw.
+        if self._frame.discount == 1 and not self._search.has_idle_moves:
             proven[edges["action"]] = np.where(edges["proof"] >= 0, tried, np.nan)
         return values, proven
 
