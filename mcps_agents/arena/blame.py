@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
+from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.errors import EnvError
 from mcps_agents.gtp.client import EngineError
 from mcps_agents.models.function import FunctionEvaluator
@@ -24,7 +25,8 @@ def is_players_fault(error: BaseException) -> bool:
     """False for what our agents raise, even from their copy of the env, but for an evaluator."""
     modules = [_module(frame) for frame, _ in traceback.walk_tb(error.__traceback__)]
     ours = [module for module in modules if module.startswith(("mcps_agents.", "mcps_adapters."))]
-    if ours[-1] == FunctionEvaluator.__module__:
+    callers = [module for module in ours if module != Surroundings.__module__]
+    if callers[-1] == FunctionEvaluator.__module__:
         return True
     if isinstance(error, _BUGS) and modules[-1] in ours:
         return False

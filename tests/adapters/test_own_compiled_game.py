@@ -49,7 +49,7 @@ class DiceEnv(GameEnv):
 @pytest.mark.parametrize("route", ["compiled", "hooks", "snapshot"])
 def test_three_players_with_chance_and_rewards_on_the_way(route):
     env, totals = begun(DiceEnv(illegal_action="raise")), np.zeros(3)
-    agent = StrongAgent(playouts=600, exploration=2, rho=2, seed=0, route=route)
+    agent = StrongAgent(playouts=1500, exploration=2, rho=2, seed=0, route=route)
     while not is_over(env):
         env.step(agent.act(env))
         totals += list(env.rewards.values())

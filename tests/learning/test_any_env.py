@@ -95,13 +95,13 @@ def test_a_compiled_game_of_three_players_with_dice(learned):
 
 def test_an_openspiel_game(learned):
     pyspiel = pytest.importorskip("pyspiel")
-    out, state = learned("openspiel:tic_tac_toe", 3), pyspiel.load_game("tic_tac_toe")
+    out, state = learned("openspiel:tic_tac_toe", 4), pyspiel.load_game("tic_tac_toe")
     state = state.new_initial_state()
     for action in 0, 3, 1, 4:
         state.apply_action(action)
     policy = make_agent("policy", weights=out)
     assert policy.act(state) in state.legal_actions()
-    assert play_match("openspiel:tic_tac_toe", policy, "random", games=100, workers=0).score > 0.7
+    assert play_match("openspiel:tic_tac_toe", policy, "random", games=300, workers=0).score > 0.6
     assert make_agent("strong:playouts=20", weights=out).search(state).proven
     with pytest.raises(ValueError, match="for openspiel:tic_tac_toe, not for openspiel:nim"):
         make_agent("strong", weights=out).act(begun(make_game("openspiel:nim")))

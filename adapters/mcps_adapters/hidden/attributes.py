@@ -17,11 +17,13 @@ from pettingzoo import AECEnv, ParallelEnv
 from mcps_adapters.copying.chance import GENERATORS, Dice
 from mcps_adapters.copying.snapshot import key_of
 from mcps_adapters.reading.layers import through_conversions
+from mcps_envs.native.random import Random
 
 Path = tuple[Any, ...]
 """The name of a layer's class, and then attributes, keys and indices."""
 SCALARS = (numbers.Number, np.bool_, str, bytes, enum.Enum, type(None))
-_OPAQUE = (*SCALARS, *GENERATORS, gymnasium.Space, ModuleType, Logger)
+_GENERATORS = (*GENERATORS, Random)  # the last is that of a compiled game
+_OPAQUE = (*SCALARS, *_GENERATORS, gymnasium.Space, ModuleType, Logger)
 _NO_STATE = {"_np_random", "_np_random_seed", "render_mode", "spec", "_cached_spec"}
 _DEEPEST, _WIDEST, _MOST_OBJECTS = 6, 16, 10_000
 
@@ -121,7 +123,7 @@ def _form(value: Any, seen: dict[int, int]) -> Hashable:
         if value.dtype.hasobject:
             return _form(value.tolist(), seen)
         return value.shape, hashlib.sha1(value.tobytes(), usedforsecurity=False).digest()
-    if isinstance(value, (*GENERATORS, gymnasium.Env, AECEnv, ParallelEnv, Logger)):
+    if isinstance(value, (*_GENERATORS, gymnasium.Env, AECEnv, ParallelEnv, Logger)):
         return None
     if isinstance(value, gymnasium.Space):
         return value.shape, str(getattr(value, "n", None))
