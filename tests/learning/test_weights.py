@@ -140,6 +140,13 @@ def test_weights_combine_with_other_options(options):
     assert found.action in legal(env) and found.playouts > 1000
 
 
+def test_connect_four_comes_with_weights_that_know_its_solution():
+    """Only the middle column wins (Allis, 1988)."""
+    result = make_agent("strong:playouts=20000,seed=0").search(stock("connect_four"))
+    assert result.planner == "best-first search" and result.action == 3 and result.value > 0
+    assert play_match("connect_four_v3", "policy", "random", games=40, workers=0).score > 0.85
+
+
 def test_a_swap_that_was_never_learned_is_taken_when_it_pays():
     for opening, swaps in ("d4", True), ("a1", False):
         env = start("hex", opening, board_size=7, swap=True)
@@ -187,4 +194,4 @@ def test_a_pickled_policy_goes_on_alike_and_an_unlearned_game_is_told_so():
     moves = [agent.act(env) for _ in range(20)]
     assert moves == [twin.act(env) for _ in range(20)] and len(set(moves)) > 5
     with pytest.raises(ValueError, match="mcps learn"):
-        agent.act(stock("connect_four"))
+        agent.act(stock("tictactoe"))

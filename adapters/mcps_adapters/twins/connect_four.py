@@ -4,6 +4,8 @@ Bit `8 * column + row` is a cell, counted from the bottom. The two spare bits ab
 empty, so that no line runs on into the next.
 """
 
+from pathlib import Path
+
 import numpy as np
 from pettingzoo import AECEnv
 
@@ -16,6 +18,7 @@ from mcps_envs.rules import Observer, Position, State, copy_state
 
 ROWS, COLUMNS, STRIDE = 6, 7, 8
 
+_WEIGHTS = Path(__file__).with_suffix(".npz")
 _EMPTY = new_state(2, discs=(np.int64, (2,)), heights=(np.int64, (COLUMNS,)), open=np.int64)
 _BITS = 1 << (STRIDE * np.arange(COLUMNS, dtype=np.int64) + np.arange(ROWS)[::-1, None])
 
@@ -71,7 +74,7 @@ RULES = Rules(
     play=play,
     random_move=random_move,
     max_return=1,
-    knowledge=Knowledge(tuning={"transpositions": True}),
+    knowledge=Knowledge(tuning={"transpositions": True, "weights": _WEIGHTS}),
 )
 _OBSERVER = Observer(observe, (ROWS, COLUMNS, 2), np.dtype(np.int8))
 
