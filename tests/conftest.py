@@ -2,11 +2,14 @@ import _thread
 import gc
 import os
 import random
+import re
 import signal
 import threading
 
 import numpy as np
 import pytest
+
+from mcps_adapters.hidden.trials import verdicts
 
 # A shell's background job ignores Ctrl-C, and the tests that press it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -45,6 +48,19 @@ def press_ctrl_c():
     gc.disable()
     yield press
     gc.enable()
+
+
+_OF_OPEN_ENVS = re.compile(
+    r"tests/(arena/|rl/|search/(?!test_information_sets|test_processes)|adapters/test_(actions"
+    r"|caches|copying|cut_off|games|mistakes|native_state|replaying|shared_env|strong|twins)\.py)"
+)
+
+
+@pytest.fixture(autouse=True)
+def no_needless_experiment(request, monkeypatch):
+    """Looking for secrets takes a second for each kind of env. These tests are of other things."""
+    if _OF_OPEN_ENVS.match(request.node.nodeid):
+        monkeypatch.setattr(verdicts, "of_copies", lambda env, cover: verdicts.Verdict())
 
 
 @pytest.fixture(autouse=True)
