@@ -52,7 +52,8 @@ def press_ctrl_c():
 
 _OF_OPEN_ENVS = re.compile(
     r"tests/(arena/|rl/|search/(?!test_information_sets|test_processes)|adapters/test_(actions"
-    r"|caches|copying|cut_off|games|mistakes|native_state|replaying|shared_env|strong|twins)\.py)"
+    r"|caches|copying|cut_off|games|mistakes|native_state|own_compiled_game|ports|replaying"
+    r"|shared_env|strong|twins)\.py)"
 )
 
 
