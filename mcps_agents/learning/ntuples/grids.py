@@ -128,7 +128,6 @@ def _symmetries(env: Env, seen: np.ndarray, movers: np.ndarray) -> list[np.ndarr
     """
     rows, columns = seen.shape[1:3]
     shares = np.array([seen[movers == mover].mean(0) for mover in np.unique(movers)])
-    shares = shares.clip(max=1) if shares.mean() else shares + 1
     rarer = np.minimum(shares, 1 - shares).sum()
     replayed = None
     with contextlib.suppress(ValueError, TypeError):  # none was found, or none can be replayed

@@ -18,7 +18,6 @@ from mcps_agents.learning.ntuples.lookahead import Moves, Record
 from mcps_agents.learning.ntuples.survey import first_model
 from mcps_agents.learning.ntuples.training import Trainer, train
 from mcps_agents.models.model import Model
-from mcps_agents.models.ntuples.evaluator import NTupleEvaluator
 from mcps_agents.models.ntuples.model import NTuples
 from mcps_agents.models.weights import BEST_FIRST, MCPS
 from mcps_agents.play.games import Env
@@ -53,10 +52,9 @@ class NTupleLearner(Learner[Moves]):
         self._model = (
             copy.deepcopy(model) if isinstance(model, NTuples) else first_model(dealer, rng)
         )
-        self._model.evaluator(dealer.root, dealer.game, 1)  # which raises if it does not fit
         self._pace = _BOUNDED if self._model.is_bounded else _UNBOUNDED
         self._trainer = Trainer(
-            evaluator=NTupleEvaluator(self._model, 1),
+            evaluator=self._model.evaluator(dealer.root, dealer.game, 1),  # or raises if unfit
             discount=self._model.discount,
             trace=self._pace.trace,
             policy_rate=_POLICY_RATE,
