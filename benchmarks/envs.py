@@ -51,7 +51,9 @@ ROWS = {
     "openspiel:phantom_ttt": Row("playouts=300", 40),
     "CartPole-v1": Row("playouts=20,horizon=20", 6),
     "Pendulum-v1, as MultiDiscrete": Row("playouts=20,horizon=15", 10, pendulum),
-    "LunarLander-v3, in Replayable": Row("playouts=16,horizon=8,solver=false", 10, lander),
+    "LunarLander-v3, in Replayable": Row(
+        "playouts=16,horizon=8,solver=false,allow_peeking=true", 10, lander
+    ),
 }
 
 

@@ -12,11 +12,13 @@ import sqlite3
 import sys
 import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mcps_adapters import CopyError
 from mcps_adapters.copying.containment import patching
 from mcps_adapters.copying.containment.footprint import footprint_of
 from mcps_adapters.copying.containment.reach import Reach
@@ -88,6 +90,46 @@ def test_a_thread_keeps_what_it_adds_to_a_list_that_it_holds():
 
     plan_during(lambda own=totals: own.append("mine"), Counting(6))
     assert totals == [0, "mine"]
+
+
+STEPS = 0
+
+
+class Counted(Nim):
+    def take(self, count):
+        global STEPS
+        super().take(count)
+        STEPS += 1
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_search_is_refused_if_it_could_lose_what_a_running_thread_stores(writes):
+    def play(env):
+        done.wait()
+        env.step(1)
+
+    def report(env):
+        done.wait()
+        return STEPS
+
+    done, before = threading.Event(), STEPS
+    refused = pytest.raises(CopyError, match=r"STEPS, and so may another thread.*play")
+    thread = threading.Thread(target=play if writes else report, args=[begun(Counted(6))])
+    thread.start()
+    try:
+        with refused if writes else contextlib.nullcontext():
+            assert plan(begun(Counted(6))) == 2
+    finally:
+        done.set()
+        thread.join()
+    assert before + writes == STEPS
+
+
+def test_a_thread_that_waits_for_the_search_does_not_hinder_it():
+    env = begun(Counted(6))
+    with ThreadPoolExecutor(1) as pool:
+        env.step(pool.submit(plan, env).result())
+    assert env.stones == 4
 
 
 def test_an_evaluator_keeps_what_it_stores_in_a_variable_that_steps_change():
@@ -255,3 +297,28 @@ def test_a_library_is_not_the_users_code_wherever_it_is_installed(is_installed, 
     monkeypatch.syspath_prepend(os.getcwd())
     labels = [each.label for each in Reach(Noting(__import__(name).note)).variables]
     assert (f"{name}.TABLE" in labels) != is_installed
+
+
+LIBRARY = """
+CALLS, LOG, CACHE = 0, [], {}
+
+class Meter:
+    total = 0
+
+    @classmethod
+    def note(cls, env):
+        global CALLS
+        CALLS, cls.total, CACHE[len(CACHE)] = CALLS + 1, cls.total + env.stones, 0
+        LOG.append(env.stones)
+"""
+
+
+def test_only_real_moves_change_the_variables_of_an_installed_package(monkeypatch):
+    Path("meters.py").write_text(LIBRARY)
+    os.mkdir("meters-1.dist-info")
+    Path("meters-1.dist-info/RECORD").write_text("meters.py,,\n")
+    monkeypatch.syspath_prepend(os.getcwd())
+    meters = __import__("meters")
+    env = begun(Noting(lambda env: meters.Meter.note(env)))
+    env.step(plan(env, allow_peeking=False))
+    assert (meters.CALLS, meters.LOG, meters.Meter.total) == (1, [4], 4)

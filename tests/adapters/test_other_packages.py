@@ -59,7 +59,7 @@ def test_a_search_does_not_change_how_the_episode_goes_on(package, name):
     for env in searched, untouched:
         env.reset(seed=0)
     # The highway has cars that are out of view, which an experiment may or may not come upon.
-    agent = make_agent("mcps:playouts=3,horizon=2,seed=0,allow_peeking=true")
+    agent = make_agent("mcps:playouts=3,horizon=2,seed=0", allow_peeking="highway" in name)
     for _ in range(3):
         action = agent.act(searched)
         np.testing.assert_equal(searched.step(action)[:4], untouched.step(action)[:4])

@@ -53,10 +53,12 @@ def test_chance_from_elsewhere_is_named():
 def test_the_lander_needs_it_and_is_not_disturbed():
     pytest.importorskip("Box2D")
     plain, env = gymnasium.make("LunarLander-v3"), Replayable(gymnasium.make("LunarLander-v3"))
-    agent = make_agent("strong", playouts=6, horizon=3, seed=0)
+    agent = make_agent("strong", playouts=6, horizon=3, seed=0, allow_peeking=True)
     assert np.array_equal(plain.reset(seed=3)[0], env.reset(seed=3)[0])
     with pytest.raises(CopyError, match="Replayable"):
         agent.act(plain)
+    with pytest.raises(ValueError, match="the ground beside the pad"):
+        make_agent("strong").act(env)
     for _ in range(6):
         action = agent.act(env)
         assert np.array_equal(plain.step(action)[0], env.step(action)[0])

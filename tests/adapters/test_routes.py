@@ -86,7 +86,6 @@ def test_changed_rewards_are_not_bypassed(game, change, monkeypatch):
             MCPSAgent(route=route).act(env)
 
 
-@pytest.mark.filterwarnings("error:.*played as a game without secrets")
 @pytest.mark.parametrize("game", WINS_IN_ONE)
 def test_changed_actions_are_not_bypassed(game):
     class Mirror(BaseWrapper):

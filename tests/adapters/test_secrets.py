@@ -182,7 +182,7 @@ def test_the_operating_systems_entropy_is_chance_that_a_trial_can_repeat():
 
 @pytest.mark.parametrize("name", ["CartPole", "FrozenLake"])
 def test_the_experiment_finds_nothing_in_gymnasiums_open_envs(name):
-    assert verdicts.of_copies(gym(name), Cover())[:3] == (None, None, True)
+    assert verdicts.of_copies(gym(name), Cover())[:2] == (None, None)
 
 
 def test_a_wrapper_that_hides_the_speeds_makes_a_secret():
@@ -221,8 +221,8 @@ def test_speeds_that_noise_drowns_for_many_moves_are_a_secret():
         search(with_noise([0, 2]))
 
 
-def test_a_state_that_is_all_shown_through_noise_is_named():
-    with pytest.warns(UserWarning, match="reset draws state"):
+def test_a_state_that_is_all_shown_through_noise_is_a_secret():
+    with refused(f"{DEAL} is not shown as it is, in state"):
         search(with_noise([0, 1, 2, 3]))
 
 
@@ -245,16 +245,14 @@ class Puzzle(gymnasium.Env):
         return self.show(), float(self.digits[action // 3] == action % 3), self.turn == 9, False, {}
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_stored_solution_is_named_once_unless_it_is_shown():
+def test_a_stored_solution_is_refused_unless_it_is_shown():
     class Shown(Puzzle):
         def show(self):
             return self.digits.copy()
 
-    with pytest.warns(UserWarning, match="reset draws digits, .*hidden='digits'"):
+    with refused(f"{DEAL} is not shown.*hidden='digits'"):
         search(begun(Puzzle()))
-    for kind in Puzzle, Shown:
-        assert search(begun(kind())).playouts == 2
+    assert search(begun(Shown())).playouts == 2
 
 
 def test_an_env_that_dies_in_an_edited_state_is_not_refused_for_that():
@@ -265,11 +263,6 @@ def test_an_env_that_dies_in_an_edited_state_is_not_refused_for_that():
             return super().step(action)
 
     assert search(begun(Brittle())).playouts == 2
-
-
-def test_an_emulator_is_not_taken_as_open_in_silence():
-    with pytest.warns(UserWarning, match="native state"):
-        search(begun(type("Console", (Calls,), {"__module__": "ale_py.console"})()))
 
 
 def test_a_wrapped_game_of_pettingzoo_is_searched():
@@ -502,7 +495,7 @@ def failing(kind, fail, *arguments):
 @pytest.mark.parametrize(
     ("fail", "reason"), [(lambda: 1 / 0, "ZeroDivisionError"), (os.abort, "its process died")]
 )
-def test_an_env_that_cannot_be_tried_is_refused_only_if_it_has_chance(fail, reason):
+def test_an_env_that_cannot_be_tried_must_be_for_one_and_without_chance(fail, reason):
     class Counting(gymnasium.Env):
         action_space = observation_space = spaces.Discrete(2)
 
@@ -515,7 +508,7 @@ def test_an_env_that_cannot_be_tried_is_refused_only_if_it_has_chance(fail, reas
     with refused(f"what may be a secret.*{reason}"):
         search(failing(Deck, fail))
     assert search(failing(Counting, fail)).playouts == 2
-    with pytest.warns(UserWarning, match=f"may have one.*{reason}"):
+    with refused(f"what may be a move.*{reason}"):
         search(failing(Nim, fail))
 
 
@@ -544,8 +537,8 @@ def test_an_env_that_sleeps_is_tried_without_its_sleep():
 
 
 def test_the_wall_clock_ends_the_trials_of_an_env_that_waits(monkeypatch):
-    monkeypatch.setattr(experiment, "WALL_SECONDS", 0.01)
-    with pytest.warns(UserWarning, match="too slow"):
+    monkeypatch.setattr(experiment, "WALL_SECONDS", 0.003)
+    with refused("what may be a secret.*too slow"):
         search(failing(Calls, lambda: threading.Event().wait(0.04)))
 
 

@@ -4,6 +4,7 @@ import builtins
 import bz2
 import contextlib
 import csv
+import ctypes
 import gzip
 import io
 import itertools
@@ -511,3 +512,18 @@ def test_an_env_that_draws_with_pygame_in_order_to_play_has_a_canvas_of_its_own(
     canvas, font = pygame.Surface((20, 20)), pygame.font.Font(None, 20)
     assert plan(begun(Noting(draw, canvas=canvas, font=font, clock=pygame.time.Clock()))) == 2
     assert not pygame.surfarray.array3d(canvas).any()
+
+
+def test_a_write_from_native_code_is_refused_though_it_would_fail_in_silence(folder):
+    def write(env):
+        libc = ctypes.CDLL(None)
+        libc.close(libc.open(b"old", os.O_WRONLY | os.O_TRUNC))
+
+    if (
+        sys.platform != "linux"
+        or ctypes.CDLL(None).syscall(444, None, *map(ctypes.c_long, (0, 1))) < 3
+    ):
+        pytest.skip("this kernel lacks Landlock")
+    with pytest.raises(CopyError, match="writes a file from native code"):
+        plan(begun(Noting(write)))
+    assert (folder / "old").read_text() == "precious\n"

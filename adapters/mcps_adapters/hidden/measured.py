@@ -1,7 +1,6 @@
 """Detectors of the secrets that only an experiment can find."""
 
 import functools
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,16 +25,11 @@ from mcps_envs import GAMES, GameEnv
 
 _LIBRARIES = {"gymnasium", "pettingzoo", "mcps_adapters"}
 _STOCK = ("gymnasium.envs.", "pettingzoo.classic.")  # whose secrets are all declared
-_EMULATORS = ("ale_py.", "gymnasium.envs.box2d.")  # whose state is out of the experiment's reach
 _EVIDENCE = (
     "Two trial games showed their mover the same observations, masks and rewards, and then the "
     "same moves had different results. "
 )
-_SUSPECTS = (
-    "reset draws {}, which matters later but is not shown as it is, and no trial games could tell "
-    "whether the observations fix it"
-)
-_warned: set[str] = set()
+_IF_OPEN = "If it hides nothing, allow_peeking=True is no cheating. "
 
 
 def in_compiled_game(env: object) -> Iterator[Secret]:
@@ -64,8 +58,6 @@ def in_play(env: Any, cover: Cover) -> Iterator[Secret]:
         yield from _secrets(base, verdicts.of_rules(base), BY_THE_RULES)
     elif home_of(base.step) == "mcps_agents":  # whose opponent keeps nothing from the learner
         yield from in_play(base.game, Cover()) if cover == Cover() else ()
-    elif type(base).__module__.startswith(_EMULATORS) and not (cover.redraw or cover.names):
-        _warn(core, "the planner copies all of its native state, which no experiment can examine")
     elif cover.redraw or cover.names or not _is_known(stack, as_shipped):
         yield from _secrets(core, verdicts.of_copies(core, cover), cover)
 
@@ -74,7 +66,7 @@ def _is_known(stack: list[Any], as_shipped: bool) -> bool:
     """Whether the other detectors know all that the env may hide."""
     if isinstance(base := stack[-1], GameEnv):
         return as_shipped
-    if facts(base).in_rounds or any(games_of_open_spiel(base)):
+    if facts(base).in_rounds or facts(base).deals_nothing or any(games_of_open_spiel(base)):
         return True
     return _are_known(tuple(map(type, stack)))
 
@@ -92,17 +84,12 @@ def _are_known(kinds: tuple[type, ...]) -> bool:
 def _secrets(env: object, verdict: Verdict, cover: Cover) -> Iterator[Secret]:
     if verdict.finding:
         yield _described(env, *verdict.finding, cover)
-    elif verdict.failure and cover.names:
-        _warn(env, f"no trial games could test the names in hidden=: {verdict.failure}")
     elif verdict.failure and not cover.redraws:
         yield from _in_doubt(env, verdict.failure)
     elif verdict.suspects:
-        names = "+".join((*cover.names, *verdict.suspects))
-        _warn(
-            env, _SUSPECTS.format(" and ".join(verdict.suspects)), f"a redraw or hidden={names!r}"
-        )
-    elif not verdict.is_thorough:
-        _warn(env, "it is too slow for more than a few trial games")
+        what = f"a deal that is not shown as it is, in {' and '.join(verdict.suspects)}"
+        advice = f"No trial games could tell whether the observations fix that. {_IF_OPEN}"
+        yield Secret(Kind.STATE, name_of(env), what, advice, (*cover.names, *verdict.suspects))
 
 
 def _described(env: object, what: str, names: tuple[str, ...], cover: Cover) -> Secret:
@@ -119,25 +106,15 @@ def _described(env: object, what: str, names: tuple[str, ...], cover: Cover) -> 
 
 
 def _in_doubt(env: object, failure: str) -> Iterator[Secret]:
-    """An env that cannot be tried is refused only if there is a sign that it has a secret."""
+    """An env that cannot be tried is open only if it has one player and no chance."""
     advice = f"No trial games could show otherwise, as {failure}. "
     if verdicts.is_flagged(env):
         what = "what may be the others' moves, as it declares is_parallelizable in its metadata"
         advice += "If each move is made in the open, set that flag to False. "
         yield Secret(Kind.MOVES, name_of(env), what, advice)
     elif type(env).deal is not GameEnv.deal if isinstance(env, GameEnv) else verdicts.may_deal(env):
-        advice += "If it hides nothing, allow_peeking=True is no cheating. "
-        yield Secret(Kind.STATE, name_of(env), "what may be a secret, as it uses chance", advice)
+        what = "what may be a secret, as it uses chance"
+        yield Secret(Kind.STATE, name_of(env), what, advice + _IF_OPEN)
     elif not (isinstance(env, gymnasium.Env) or is_for_one(env)):
-        _warn(env, failure)
-
-
-def _warn(env: object, reason: str, remedy: str = "a redraw") -> None:
-    """Only once, which Python's own filters do not ensure."""
-    text = (
-        f"{name_of(env)} is played as a game without secrets, though it may have one, as {reason}. "
-        f"If it has, the agent cheats, so give it {remedy}. allow_peeking=True silences this."
-    )
-    if text not in _warned:
-        warnings.warn(text, stacklevel=1)
-        _warned.add(text)
+        what = "what may be a move that another player cannot see"
+        yield Secret(Kind.MOVES, name_of(env), what, advice + _IF_OPEN)

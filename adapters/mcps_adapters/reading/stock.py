@@ -11,6 +11,7 @@ from mcps_adapters.reading.layers import Env
 
 class Facts(NamedTuple):
     hides: str | None = None  # what it holds that the mover cannot see
+    deals_nothing: bool = False  # whether its state follows from the moves, as an emulator's does
     mask: Callable[[Any], Any] | None = None  # reads the action mask from the env
     max_return: float | None = None
     constant: str | None = None  # a large attribute that never changes, so copies can share it
@@ -24,6 +25,7 @@ class Facts(NamedTuple):
 
 
 _CLASSIC, _TOY_TEXT = "pettingzoo.classic", "gymnasium.envs.toy_text"
+_BOX2D = "gymnasium.envs.box2d"
 _AT_ONCE = Facts(in_rounds=True)
 _MPE, _MPE_SECRET = ("mpe2", "pettingzoo.mpe"), "a goal or a place that only some agents can see"
 _TABLE = Facts(constant="P", whole_state=lambda env: env.s)
@@ -60,7 +62,10 @@ FACTS = {
         whole_state=lambda env: None if getattr(env, "fickle_passenger", False) else env.s,
     ),
     "gymnasium.envs.tabular.blackjack.BlackJackJaxEnv": Facts(_HOLE_CARD),
-    "ale_py.env.AtariEnv": Facts(start=start_atari),
+    "ale_py.env.AtariEnv": Facts(start=start_atari, deals_nothing=True),
+    f"{_BOX2D}.lunar_lander.LunarLander": Facts("the shape of the ground beside the pad"),
+    f"{_BOX2D}.bipedal_walker.BipedalWalker": Facts("the ground that lies ahead"),
+    f"{_BOX2D}.car_racing.CarRacing": Facts("the track that lies ahead"),
     "highway_env.envs.common.abstract.AbstractEnv": Facts(
         drawing=("viewer", "_record_video_wrapper")
     ),
@@ -85,6 +90,6 @@ def _facts(kind: type) -> Facts:
         if found := FACTS.get(f"{base.__module__}.{base.__qualname__}"):
             if base is kind:
                 return found
-            unsure = "max_return", "constant", "redraw", "sensible", "whole_state"
+            unsure = "deals_nothing", "max_return", "constant", "redraw", "sensible", "whole_state"
             return found._replace(**{name: getattr(Facts(), name) for name in unsure})
     return Facts()

@@ -26,6 +26,8 @@ class Footprint:
         """The variables that may be a part of the game, so that each copy has values of its own."""
         self.growing: list[Variable] = []
         """Caches and logs, of which one value serves all the copies in a search."""
+        self.threads: dict[Hashable, Reach] = {}
+        """What the other threads that were seen during a search can reach."""
 
     def knows(self, variable: Variable) -> bool:
         return variable in self.state or variable in self.growing

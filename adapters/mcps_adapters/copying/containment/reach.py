@@ -4,6 +4,7 @@ They are the globals, class attributes and closure cells that `step` names, or t
 a function which it may call. Only names are followed, so more is found than any game would touch.
 """
 
+import copy
 import functools
 import gc
 import inspect
@@ -28,7 +29,7 @@ PLAYING = (
     *("clone_state", "restore_state", "observation", "action", "reward"),
 )
 STARTING = ("__init__", "reset", "close")
-_TRUSTED = {"gymnasium", "pettingzoo", "mcps_adapters", "mcps_agents", "mcps_envs"}
+TRUSTED = {"gymnasium", "pettingzoo", "mcps_adapters", "mcps_agents", "mcps_envs"}
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _MOST_OBJECTS = 20_000  # that are searched for code in one value
 
@@ -39,8 +40,26 @@ class Reach:
     def __init__(self, env: object, names: Iterable[str] = PLAYING) -> None:
         stack = list(through_conversions(env))
         self._layers = {base for layer in stack for base in type(layer).__mro__}
-        self._packages = {_package(kind.__module__) for kind in self._layers} - _TRUSTED
+        self._packages = {_package(kind.__module__) for kind in self._layers} - TRUSTED
         self._packages -= sys.stdlib_module_names - {"__main__"}
+        self._skipped: set[type] = set()  # the classes whose instances are not looked into
+        self._start_from(env, names)
+
+    def from_code(self, holder: object, enters_envs: bool) -> "Reach":
+        """What the functions in `holder` can reach, such as those that another thread runs."""
+        other = copy.copy(self)
+        other._skipped = set() if enters_envs else self._layers
+        other._start_from(holder, ())
+        return other
+
+    def adopt(self, variable: Variable) -> None:
+        """Count a library's variable, which steps were seen to change."""
+        if variable not in self._found:
+            self._found[variable] = variable.name
+            self._written.add(variable.name)
+            self.variables.append(variable)
+
+    def _start_from(self, root: object, names: Iterable[str]) -> None:
         self._names, self._stored, self._prefixes = set(names), set[str](), set[str]()
         self._seen: dict[int, object] = {}
         self._scopes: list[type | ModuleType | FunctionType] = []
@@ -51,7 +70,7 @@ class Reach:
         self.aliases: list[tuple[Any, str]] = []
         """The globals that hold other people's functions."""
         self.uses_torch = False
-        self._look_into(env)
+        self._look_into(root)
         known = None  # repeat until nothing new is found
         while known != (known := (len(self._names), len(self._seen), len(self._prefixes))):
             for scope in self._scopes[:]:
@@ -73,9 +92,9 @@ class Reach:
     def is_written_attribute(self, name: str) -> bool:
         return f".{name}" in self._written
 
-    def _is_own(self, module: str | None) -> bool:
+    def is_own_module(self, module: str | None) -> bool:
         package = _package(module)
-        return package in self._packages or (package not in _TRUSTED and _is_users(package))
+        return package in self._packages or (package not in TRUSTED and _is_users(package))
 
     def _look_into(self, root: object) -> None:
         """Follow the code that an object holds, and that of its parts."""
@@ -83,7 +102,7 @@ class Reach:
         while level and count < _MOST_OBJECTS:
             holders = []
             for value in filter(gc.is_tracked, level):
-                if id(value) not in self._seen:
+                if id(value) not in self._seen and type(value) not in self._skipped:
                     self._seen[id(value)], count = value, count + 1
                     kind: Any = type(value)
                     if issubclass(kind, type | ModuleType | FunctionType):
@@ -94,10 +113,12 @@ class Reach:
 
     def _follow(self, code: Any) -> None:
         if isinstance(code, ModuleType):
-            self._scopes += [code] * self._is_own(code.__name__)
+            self._scopes += [code] * self.is_own_module(code.__name__)
         elif isinstance(code, FunctionType):
             self._follow_function(code)
-        elif self._is_own(getattr(code, "__module__", "builtins")) and not issubclass(code, Enum):
+        elif self.is_own_module(getattr(code, "__module__", "builtins")) and not issubclass(
+            code, Enum
+        ):
             self.code.add(code)
             self._scopes.append(code)
             self._look_into([*code.__mro__])
@@ -109,7 +130,7 @@ class Reach:
 
     def _follow_function(self, function: FunctionType) -> None:
         scope, code = function.__globals__, function.__code__
-        if not self._is_own(home := scope.get("__name__")):
+        if not self.is_own_module(home := scope.get("__name__")):
             self._look_into([getattr(function, "__wrapped__", None)])
             return
         self.code.add(code)
@@ -150,7 +171,7 @@ class Reach:
             return
         self._look_into(value := variable.get())
         self.uses_torch |= value is sys.modules.get("torch", self)
-        if not _is_code(value):
+        if not is_code(value):
             if value is not UNSET or not hasattr(sys.modules["builtins"], variable.name):
                 self._found[variable] = name or variable.name
         elif inspect.isroutine(value) and isinstance(variable.owner, ModuleType):
@@ -164,7 +185,7 @@ class _Globals:
         self.__dict__ = scope
 
 
-def _is_code(value: object) -> bool:
+def is_code(value: object) -> bool:
     kind = type(value)
     is_member = hasattr(kind, "__get__")  # a function, a property, a slot or a cached method
     return is_member or issubclass(kind, type | ModuleType | type(len) | Logger)

@@ -14,6 +14,7 @@ from mcps_adapters.copying.containment.footprint import Footprint
 from mcps_adapters.copying.containment.memory_files import Content, MemoryFiles
 from mcps_adapters.copying.containment.patching import patches
 from mcps_adapters.copying.containment.reach import PLAYING, STARTING, Reach
+from mcps_adapters.copying.containment.threads import check_threads
 from mcps_adapters.copying.containment.undoing import Backup
 from mcps_adapters.copying.containment.variables import Variable
 from mcps_adapters.copying.snapshot import Snapshot, allows_side_effects
@@ -128,6 +129,7 @@ class Surroundings:
     def _hold(self, footprint: Footprint, dice: Dice, stack: contextlib.ExitStack) -> None:
         reach, self.effects.entropy = footprint.reach, dice.default
         if footprint.state or footprint.growing:  # so as not to save another search's values
+            check_threads(footprint)
             stack.enter_context(Surroundings._lock)
         variables = [each for each in reach.variables if each not in footprint.growing]
         backups = [Backup(each, reach, saves_all=not footprint.is_measured) for each in variables]

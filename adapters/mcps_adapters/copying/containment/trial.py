@@ -9,11 +9,13 @@ import functools
 import os
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from mcps_adapters.copying.containment import libraries
 from mcps_adapters.copying.containment.effects import refusal
 from mcps_adapters.copying.containment.footprint import Footprint
 from mcps_adapters.copying.containment.reach import Reach
@@ -31,7 +33,7 @@ from mcps_adapters.copying.rehearsal import Divergence, rehearse
 from mcps_adapters.copying.replaying import Replayable
 from mcps_adapters.copying.snapshot import frozen_or_none
 from mcps_adapters.errors import CopyError
-from mcps_adapters.isolation import Attempt, Unfinished, attempts, is_inside, isolated
+from mcps_adapters.isolation import Attempt, Unfinished, attempts, is_inside, isolated, landlock
 from mcps_adapters.python.envs import EnvSimulator
 from mcps_adapters.reading.layers import Env, definer, name_of
 from mcps_envs import GAME_OVER
@@ -39,6 +41,7 @@ from mcps_envs import GAME_OVER
 _SECONDS = 15.0  # after which a trial is given up, and the env is rehearsed in this process
 _IDLE_SECONDS = 4.0  # without any work, after which a fork counts as stuck
 _EPISODES, _MOVES, _CPU_SECONDS = 3, 1_000, 0.15  # the most that is played to meet late effects
+_LARGEST_IN_LIBRARY = 2**16  # bytes of a variable. A larger one is taken for a table.
 _COMPARED_MOVES, _MOST_TRIALS = 8, 5
 _HARMLESS = ("<stdout>", "<stderr>", "a temporary file")
 _VERBS = {"write": "writes to", "remove": "removes", "connect": "connects to", "start": "starts"}
@@ -93,6 +96,9 @@ def _labels(variables: list[Variable]) -> set[str]:
 
 
 def _fill(footprint: Footprint, state: set[str], growing: set[str]) -> None:
+    for label in sorted(state | growing):
+        if ":" in label:
+            footprint.reach.adopt(libraries.variable_of(label))
     variables = footprint.reach.variables
     footprint.state = [each for each in variables if each.label in state]
     footprint.growing = [each for each in variables if each.label in growing - state]
@@ -137,23 +143,47 @@ class _Changes:
             each: (frozen_or_none(each.get()), size_of(each.get())) for each in variables
         }
 
+    def watch(self, calls: libraries.Calls) -> None:
+        """From now on, compare the variables of these libraries' functions too."""
+        for each in set(libraries.variables_in(calls, self._footprint.reach)) - self._before.keys():
+            if (frozen := frozen_or_none(each.get())) and len(frozen) <= _LARGEST_IN_LIBRARY:
+                self._before[each] = frozen, size_of(each.get())
+
     def record(self) -> None:
         for variable, (frozen, size) in self._before.items():
             if not self._footprint.knows(variable) and frozen_or_none(variable.get()) != frozen:
-                self._footprint.add(variable, has_grown=size_of(variable.get()) > size)
+                has_grown = size_of(value := variable.get()) > size
+                is_cache = has_grown and not isinstance(value, list | deque)
+                if not (is_cache and variable not in self._footprint.reach.variables):
+                    self._footprint.add(variable, has_grown)
 
 
 def _play_further(simulator: EnvSimulator, changes: _Changes) -> None:
     """Many envs write a file or count a game only when an episode ends."""
-    rng, episodes, deadline = np.random.default_rng(0), 1, time.process_time() + _CPU_SECONDS
-    with contextlib.suppress(Exception):  # the search itself may never get as far as the error
-        for _ in range(_MOVES):
-            if simulator.player == GAME_OVER and (episodes := episodes + 1) <= _EPISODES:
-                simulator.take_up(simulator.copies.fresh(lambda: 0))
-            if simulator.player == GAME_OVER or time.process_time() > deadline:
-                break
-            simulator.step(int(rng.choice(simulator.legal_actions())))
+    with libraries.watching() as calls:
+        was_denied = _play(simulator, _COMPARED_MOVES, _CPU_SECONDS / 5)
+    changes.watch(calls)
+    was_denied |= _play(simulator, _MOVES, _CPU_SECONDS)
     changes.record()
+    if was_denied:
+        raise refusal("writes a file from native code")
+
+
+def _play(simulator: EnvSimulator, moves: int, seconds: float) -> bool:
+    """Make at least one random move. Return whether native code was denied a file in any."""
+    rng, episodes, deadline = np.random.default_rng(0), 1, time.process_time() + seconds
+    with contextlib.suppress(Exception):  # the search itself may never get as far as the error
+        for _ in range(moves):
+            if simulator.player == GAME_OVER:
+                if (episodes := episodes + 1) > _EPISODES:
+                    break
+                simulator.take_up(simulator.copies.fresh(lambda: 0))
+            action = int(rng.choice(simulator.legal_actions()))
+            if landlock.is_denied(functools.partial(simulator.step, action)):
+                return True
+            if time.process_time() > deadline:
+                break
+    return False
 
 
 def _is_harmful(attempt: Attempt, simulator: EnvSimulator) -> bool:

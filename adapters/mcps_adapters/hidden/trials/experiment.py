@@ -20,12 +20,13 @@ from mcps_adapters.hidden.trials import excuses, pairs
 from mcps_adapters.hidden.trials.games import CopiedGame, Dealer, Game, Saved
 from mcps_adapters.hidden.trials.pairs import Pair, Parting, chosen, compare
 from mcps_adapters.hidden.trials.views import Turn
+from mcps_adapters.isolation import Unfinished
 
 SECONDS = 0.8  # of CPU time
 WALL_SECONDS = 3.0
 _STEPS = 12_000  # whichever of the three runs out first ends the experiment
 _LEAST_ROUNDS, _ROUNDS_WITH_CHANCE = 6, 90  # for which a slow env gets more time
-_PATIENCE = 8  # times as much, at most
+_PATIENCE, _PATIENCE_WITH_A_REDRAW = 25, 8  # times as much, at most
 _SHORT, _LONG = 25, 300  # moves for which a pair is followed at first, and later
 _SCRIPTS = 8  # series of moves, by which a slight difference may come to decide a game
 _RETRIES = 24  # long games with pairs that have not parted yet
@@ -58,7 +59,7 @@ class Experiment:
         self._what, self._names = "", list[str]()
 
     @property
-    def is_thorough(self) -> bool:
+    def _is_thorough(self) -> bool:
         return self._rounds >= self._least_rounds
 
     @property
@@ -67,7 +68,7 @@ class Experiment:
         return self._tally["alike"] >= pairs.ALIKE // 2
 
     def run(self) -> Finding | None:
-        """It raises what the env does, if that keeps it from trying enough games."""
+        """If it cannot try enough games, it raises the env's error or `Unfinished`."""
         dealer, rng = self._dealer, self._rng
         deals = pairs.deals(dealer, rng, self._tally)
         sources = deque([deals, pairs.forks(dealer, rng, self._tries_moves)])
@@ -86,7 +87,8 @@ class Experiment:
                     with contextlib.suppress(Exception):  # a game that fails shows nothing
                         self._try(pair, _SHORT)
             self._rounds += 1
-        self._rounds += self._least_rounds * (not sources or self._is_ample())
+        if sources and not (self._what or self._is_thorough or self._is_ample()):
+            raise Unfinished("it is too slow for more than a few trial games")
         return Finding(self._what, tuple(sorted(self._names))) if self._what else None
 
     def _is_ample(self) -> bool:
@@ -98,7 +100,8 @@ class Experiment:
         return is_named or self._is_ample() or self._is_spent()
 
     def _is_spent(self, factor: float = 1) -> bool:
-        factor = factor if self.is_thorough or self._what else factor * _PATIENCE
+        if not (self._is_thorough or self._what):
+            factor *= _PATIENCE_WITH_A_REDRAW if self._cover.redraws else _PATIENCE
         cpu, wall = time.process_time() - self._start[0], time.monotonic() - self._start[1]
         return self._steps > _STEPS or max(cpu / SECONDS, wall / WALL_SECONDS) > factor
 

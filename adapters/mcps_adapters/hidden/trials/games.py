@@ -157,8 +157,9 @@ _variables: list[Variable] = []  # outside the env, which every `Frozen` of this
 def carry_variables(env: Env) -> None:
     """Count as a part of the game the globals and class attributes that deals or moves change."""
     footprint, variables = footprint_of(env), Reach(env, (*PLAYING, "reset")).variables
-    before = {each: was for each in variables if (was := frozen_or_none(each.get()))}
     changed = {*footprint.state} if footprint else set()
+    variables += footprint.state if footprint else []  # which may have a library's too
+    before = {each: was for each in variables if (was := frozen_or_none(each.get()))}
     for seed in range(_DEALS if before else 0):
         with contextlib.suppress(Exception):  # its `reset` may need options
             stock.reset(Frozen(env, Dice()).thaw(seed), seed)

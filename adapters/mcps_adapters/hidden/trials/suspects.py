@@ -1,8 +1,9 @@
 """Attributes that may hold a secret, in an env whose deals are too many for two to look alike.
 
 A suspect is drawn by `reset`, can be changed without a player noticing, and later changes what
-they see or gain. That proves nothing, as no real game need have the changed value: the solution of
-a puzzle is a suspect whether or not the clues fix it. So a suspect is named, and not refused.
+they see or gain. So is the state of an env that shows it only through noise. No real game need have
+the changed value: the solution of a puzzle is a suspect whether or not the clues fix it. A search
+could still read it without working it out, and so it is refused.
 """
 
 import contextlib

@@ -44,7 +44,6 @@ class Verdict(NamedTuple):
     finding: Finding | None = None
     failure: str | None = None
     """Why no experiment could be made, as a clause that can follow "as"."""
-    is_thorough: bool = True
     options: frozenset[Path] = frozenset()
     """The attributes that no game changes. Envs that agree in them are of one kind."""
     switches: frozenset[Path] = frozenset()
@@ -169,7 +168,7 @@ def _cover_of(game: GameEnv) -> Cover:
 
 def _try_rules(game: GameEnv) -> Verdict:
     experiment = Experiment(games.compiled_dealer(game), _cover_of(game), True, is_flagged(game))
-    return Verdict(experiment.run(), is_thorough=experiment.is_thorough)
+    return Verdict(experiment.run())
 
 
 def _try_copies(env: Any, cover: Cover) -> Verdict:
@@ -189,9 +188,7 @@ def _try_copies(env: Any, cover: Cover) -> Verdict:
     tries_moves = not collects_moves(env)
     experiment = Experiment(dealer, cover, tries_moves, tries_moves and is_flagged(env))
     finding, may_be_given = experiment.run(), start.may_give_the_deal
-    verdict = Verdict(
-        finding, None, experiment.is_thorough, options, switches, may_be_given, tables
-    )
+    verdict = Verdict(finding, None, options, switches, may_be_given, tables)
     if finding or cover.redraws or cover.reads or experiment.knows_the_deals:
         return verdict
     isolation.settle_for(verdict)  # as a state that was edited may crash or hang the env
