@@ -16,6 +16,7 @@ class Settings:
     max_return: float | None = None  # in place of the game's own
     proves: bool = False  # whether `Frame.certain`, `mark` and `rewind` are needed
     observes: bool = False  # whether `observe` is needed
+    glances: bool = False  # whether moves need be listed only where `observe` is called
     keys: str | None = None  # what `find_key` goes by, if it is needed: "state" or "observation"
     must_play: bool = False  # whether `Frame.must_play` is needed, where the game knows it
     rates: bool = False  # whether moves are to be rated, where the game knows how

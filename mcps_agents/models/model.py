@@ -23,6 +23,8 @@ class Model(ABC):
 
     Such moves are ruled out, or a player would put off a bad end for ever.
     """
+    glances: bool = False
+    """Whether it values a position by a waiting player's observation, as `glancing.py` explains."""
 
     @property
     @abstractmethod

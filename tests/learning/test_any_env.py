@@ -69,6 +69,42 @@ def test_a_python_env_of_two_players(learned):
         assert [agent.act(begun(SeenNim(n))) for n in (1, 2, 3, 5, 6, 7)] == [1, 2, 3] * 2
 
 
+class DearMasks(SeenNim):
+    allow_side_effects, masks = True, 0
+
+    def observe(self, agent):
+        if agent == self.agent_selection:
+            DearMasks.masks += 1
+            until = time.thread_time() + 0.002
+            while time.thread_time() < until:
+                pass
+        return super().observe(agent)
+
+
+class Blinkered(DearMasks):
+    def observe(self, agent):
+        return super().observe(agent) | (
+            {} if agent == self.agent_selection else {"observation": 0}
+        )
+
+
+def test_a_dear_mask_is_made_only_where_a_move_is_to_be_chosen(learned):
+    out = learned(DearMasks, 3)
+    assert files.load(out).model.glances
+    for player in "policy:temperature=0", "strong:playouts=3", "alphabeta:depth=1":
+        agent = make_agent(player, weights=out)
+        assert [agent.act(begun(DearMasks(n))) for n in (1, 2, 3, 5, 6, 7)] == [1, 2, 3] * 2
+    agent, env = make_agent("strong:playouts=3", weights=out), begun(DearMasks(10))
+    agent.act(env)
+    DearMasks.masks = 0
+    assert agent.search(env).playouts == 3 > DearMasks.masks
+
+
+@pytest.mark.parametrize("kind", [SeenNim, Blinkered])
+def test_a_glance_must_be_cheaper_and_tell_as_much(kind):
+    assert not first_model(Dealer(kind()), np.random.default_rng(0)).glances
+
+
 def test_a_gymnasium_env_with_chance_huge_rewards_and_an_idle_move(learned, tmp_path):
     out = learned(Corridor, 3, plot=tmp_path / "curve.png")
     assert files.load(out).model.has_idle_moves

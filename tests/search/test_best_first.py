@@ -1,5 +1,6 @@
 """Best-first search with a model that knows nothing, against solvers."""
 
+import copy
 import dataclasses
 import warnings
 
@@ -48,6 +49,17 @@ def test_a_python_env_is_solved_too(tictactoe):
     agent = make_agent("strong:playouts=5000,route=snapshot,max_return=1", weights=tictactoe)
     result, values = agent.search(env), tictactoe_values(tuple(env.unwrapped.board.squares))
     assert not result.compiled and result.proven and result.value == max(values.values())
+
+
+def test_a_move_that_the_priors_rule_out_is_still_tried_before_a_proof(tictactoe):
+    model = copy.deepcopy(tictactoe.model)
+    model.policy.output[:] *= 1_000  # which is sure of some move, for no reason
+    weights = dataclasses.replace(tictactoe, model=model)
+    agent = make_agent("strong:playouts=5000,route=snapshot,max_return=1,seed=0", weights=weights)
+    for moves in [4, 1, 0], [0, 4, 8, 2], [1, 4, 7, 3]:
+        result = agent.search(env := stock("tictactoe", moves))
+        values = tictactoe_values(tuple(env.unwrapped.board.squares))
+        assert result.proven and result.value == values[result.action] == max(values.values())
 
 
 def test_an_early_proof_is_not_taken_for_a_slow_env():

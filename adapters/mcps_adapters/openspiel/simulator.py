@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import random
 import zlib
+from array import array
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -79,7 +80,8 @@ class SpielSimulator(Simulator):
     def observe(self) -> Any:
         if self._shape is None:
             return states.observation(self.state, self.player)
-        return np.array(self.state.observation_tensor(self.player)).reshape(self._shape)
+        numbers = array("d", self.state.observation_tensor(self.player))  # quicker than numpy
+        return np.frombuffer(numbers).reshape(self._shape)
 
     @functools.cached_property
     def _shape(self) -> tuple[int, ...] | None:

@@ -10,6 +10,7 @@ from mcps_adapters.offers import RouteOptions
 from mcps_adapters.python.counted import num_counted_codes
 from mcps_adapters.python.envs import EnvSimulator, GymSimulator
 from mcps_adapters.python.game import SteppedGame
+from mcps_adapters.python.glancing import GlancingGame
 from mcps_adapters.python.kept import KeptGame
 from mcps_adapters.python.parcel import Parcel
 from mcps_adapters.python.simulator import Simulator
@@ -105,6 +106,8 @@ class CopiedRoot(PythonRoot):
         return super().kind, *map(type, layers(self.env))
 
     def new_game(self, settings: Settings) -> SteppedGame:
+        if settings.glances:
+            return GlancingGame(self, settings)
         return (SteppedGame if self.traits.secrets else KeptGame)(self, settings)
 
     def parcel(self) -> Parcel:

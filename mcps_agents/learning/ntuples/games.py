@@ -2,10 +2,12 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 
 from mcps_adapters.errors import CopyError
+from mcps_adapters.game import Game
 from mcps_adapters.hidden.gate import has_secrets
 from mcps_adapters.reading import stock
 from mcps_adapters.reading.moves import without_mask
@@ -13,7 +15,6 @@ from mcps_adapters.routes import RouteOptions, Router
 from mcps_adapters.settings import Settings
 from mcps_agents.learning.learner import Unsuited
 from mcps_agents.learning.ntuples.lookahead import Moves, Player, Record, play_on
-from mcps_agents.models.ntuples.features import WORD
 from mcps_agents.models.ntuples.model import NTuples
 from mcps_agents.play.entrants import fresh_env
 from mcps_agents.play.games import Env
@@ -33,7 +34,7 @@ _SETUP_SHARE, _LONGEST = 0.07, 8.0  # of a job's time, unless it would take more
 class Dealer:
     """Begins games in an env, and hands each to a copy in which moves can be tried."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, glances: bool = False) -> None:
         self.env, self._router = env, Router(RouteOptions(observes=True, redraws=True))
         stock.reset(env, 0)
         try:
@@ -44,20 +45,25 @@ class Dealer:
             raise
         if self.root.traits.secrets:
             raise Unsuited("it hides information, or its players move at the same time")
-        self.game = self.root.new_game(Settings(horizon=_MOST_MOVES, proves=True, observes=True))
+        self.game = self.new_game(glances)
+
+    def new_game(self, glances: bool) -> Game[Any]:
+        settings = Settings(horizon=_MOST_MOVES, proves=True, observes=True, glances=glances)
+        return self.root.new_game(settings)
 
     def deal(self, rng: np.random.Generator) -> object | None:
         """It returns the first observation of a Gymnasium env, which its copy lacks."""
         start = stock.reset(self.env, int(rng.integers(2**32)))
         self.game.frame.rng.state = np.uint64(rng.integers(2**63))  # each game has its own chance
-        self.game.load(self._router.open(self.env))
+        self.root = self._router.open(self.env)
+        self.game.load(self.root)
         return without_mask(start[0]) if isinstance(start, tuple) else None
 
 
 def play(game: bytes, model: NTuples, length: float, seconds: float, seed: int) -> Moves:
     """Play for about so many seconds of CPU time. `length` is a game's usual number of moves."""
     with fresh_env(game, seed % 2**32) as env:
-        began, dealer = time.thread_time(), Dealer(env)
+        began, dealer = time.thread_time(), Dealer(env, model.glances)
         if seconds and not dealer.game.compiled:  # a slow env is slow to check, too
             seconds = max(seconds, min((time.thread_time() - began) / _SETUP_SHARE, _LONGEST))
         return _Job(dealer, model, length, seed).run(max(seconds, _SLICE))
@@ -105,11 +111,10 @@ class _Job:
 
 
 def _new_player(dealer: Dealer, model: NTuples, length: float) -> Player:
-    frame, words = dealer.game.frame, model.features.bits // WORD
-    players = frame.num_players
+    frame, evaluator = dealer.game.frame, model.evaluator(dealer.root, dealer.game, 1)
+    players, words = frame.num_players, evaluator.inputs.shape[1]
     width = min(frame.num_actions, _CANDIDATES)
     rows = max(_JOB_BYTES // (8 * words + 4 * players + 6 * width + 4), _MOST_MOVES)
-    evaluator = model.evaluator(dealer.root, dealer.game, 1)
     evaluator.needs_priors = False
     record = Record(
         inputs=np.zeros((rows, words), np.uint64),

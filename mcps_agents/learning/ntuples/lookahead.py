@@ -77,7 +77,9 @@ def play_on(player: Player, game: Game) -> None:
     frame, evaluator = player.frame, player.evaluator
     while True:
         if not player.is_shown:
+            evaluator.needs_priors = True
             evaluator.show(game, 0)
+            evaluator.needs_priors = False
         _choose_candidates(player)
         if player.tried:
             game.mark(0)
@@ -148,7 +150,7 @@ def _looks_the_same(player: Player) -> bool:
     """Whether the position that was last evaluated looks as the one before the move did."""
     before, after = player.record.inputs[player.rows], player.evaluator.inputs[0]
     is_same = player.record.movers[player.rows] == player.frame.player
-    for word in range(len(before)):
+    for word in range(player.evaluator.value_from, len(before)):
         is_same &= before[word] == after[word]
     return is_same
 

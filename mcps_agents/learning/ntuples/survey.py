@@ -1,5 +1,6 @@
 """A first model for a game, shaped by its observation space and by some random games."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from gymnasium import Space
 from pettingzoo import AECEnv
 
 from mcps_adapters.game import Game
+from mcps_adapters.python.glancing import can_glance, should_glance
 from mcps_adapters.reading.moves import MASKED_KEYS
 from mcps_agents.learning.learner import Unsuited
 from mcps_agents.learning.ntuples import grids, inputs
@@ -80,7 +82,18 @@ def first_model(dealer: Dealer, rng: np.random.Generator) -> NTuples:
         discount=1 - _LOSS_OF_A_GAME / max(length, 10) if players == 1 else 1.0,
         error=0.5,
         has_idle_moves=sample.has_idle_moves,
+        glances=_glances(dealer, rng),
     )
+
+
+def _glances(dealer: Dealer, rng: np.random.Generator) -> bool:
+    if not can_glance(dealer.root):
+        return False
+    game = dealer.new_game(glances=True)
+    game.load(dealer.root)
+    with contextlib.suppress(Exception):  # an env need not observe for one who is not to move
+        return should_glance(game, rng)
+    return False
 
 
 def observation_space(env: Env) -> Space:

@@ -11,6 +11,8 @@ import numpy as np
 from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.game import Game
+from mcps_adapters.python.game import SteppedGame
+from mcps_adapters.python.glancing import can_glance, glance
 from mcps_adapters.root import Root
 from mcps_agents.models.evaluator import Evaluator, softmax
 from mcps_agents.models.ntuples import perceptron, tuples
@@ -33,7 +35,8 @@ class NTupleEvaluator(Evaluator):
 
     encoder: Encoder
     planes: Planes  # if the game is compiled
-    inputs: Annotated[np.ndarray, np.uint64, 2]  # [row] -> its features
+    inputs: Annotated[np.ndarray, np.uint64, 2]  # [row] -> the policy's features, then the value's
+    value_from: int  # the word at which the latter begin: 0, unless the model glances
     movers: Annotated[np.ndarray, np.int64, 1]  # [row]
     tuples: Tuples
     value: Perceptron
@@ -45,13 +48,15 @@ class NTupleEvaluator(Evaluator):
     def __init__(self, model: "NTuples", rows: int) -> None:
         """It reads the model's arrays in place. Until it has a game to `watch`, use `take_in`."""
         players, outputs, _ = model.tables.entries.shape
+        words = model.features.bits // WORD
         super().__init__(
             rows,
             model.features.actions,
             players,
             value_columns=outputs,
             encoder=Encoder(model.features),
-            inputs=np.zeros((rows, model.features.bits // WORD), np.uint64),
+            inputs=np.zeros((rows, words * (1 + model.glances)), np.uint64),
+            value_from=words * model.glances,
             movers=np.zeros(rows, np.int64),
             tuples=Tuples(model.tables),
             value=Perceptron(model.value),
@@ -60,11 +65,13 @@ class NTupleEvaluator(Evaluator):
             is_bounded=model.is_bounded,
         )
         self._sizes = players, model.features.actions
-        self._encode, self.evaluate = bind(_encode, self, 0, 0), bind(_evaluate, self, 0)
+        self._encode, self.evaluate = bind(_encode, self, 0, 0, 0), bind(_evaluate, self, 0)
 
     def watch(self, root: Root, game: Game) -> None:
         """Get ready to be shown this game."""
         self.check_sizes(game.frame.num_players, game.frame.num_actions)
+        if self.value_from and not can_glance(root):
+            raise ValueError("These weights were learned in a Python env: give route='snapshot'.")
         if not isinstance(root, CompiledRoot):
             self.show = functools.partial(NTupleEvaluator._show_python, weakref.proxy(self))
             return
@@ -82,17 +89,21 @@ class NTupleEvaluator(Evaluator):
                 + f"and this one has {players} and {actions:,}."
             )
 
-    def take_in(self, observation: object, player: int, row: int) -> None:
+    def take_in(self, observation: object, player: int, row: int, word: int = 0) -> None:
         numbers = flatten(observation)
         self._check_observation(len(numbers))
         self.encoder.numbers[:] = numbers
-        self._encode(player, row)
+        self._encode(player, row, word)
 
     def forget(self) -> None:
         self.evaluations = _REFRESH
 
-    def _show_python(self, game: Game, row: int) -> None:
+    def _show_python(self, game: SteppedGame, row: int) -> None:
         game.publish()
+        if self.value_from:
+            self.take_in(glance(game), game.frame.player, row, self.value_from)
+            if not self.needs_priors:
+                return
         if (observation := game.observe()) is None:  # at the root of a Gymnasium env
             self.inputs[row], self.movers[row] = 0, game.frame.player
         else:
@@ -107,9 +118,9 @@ class NTupleEvaluator(Evaluator):
 
 
 @entry
-def _encode(evaluator: NTupleEvaluator, player: int, row: int) -> None:
+def _encode(evaluator: NTupleEvaluator, player: int, row: int, word: int) -> None:
     evaluator.movers[row] = player
-    encode_numbers(evaluator.encoder, evaluator.inputs[row])
+    encode_numbers(evaluator.encoder, evaluator.inputs[row][word:])
 
 
 @functools.cache
@@ -122,7 +133,7 @@ def _compile_show(dtype: np.dtype) -> Callable[[NTupleEvaluator, CompiledGame, i
         drawn = array_at(planes.drawn.ctypes.data, (planes.items,), dtype)
         for item in range(len(numbers)):
             numbers[item] = drawn[np.uint64(item)]
-        _encode(evaluator, game.frame.player, row)
+        _encode(evaluator, game.frame.player, row, 0)
 
     return show
 
@@ -158,8 +169,9 @@ def _refresh(evaluator: NTupleEvaluator) -> None:
 
 @kernel
 def look_at(evaluator: NTupleEvaluator, player: int, words: np.ndarray) -> None:
-    tuples.look_at(evaluator.tuples, player, words)
-    perceptron.look_at(evaluator.value, player, words)
+    """Get ready to value the position that has this row of inputs."""
+    tuples.look_at(evaluator.tuples, player, words[evaluator.value_from :])
+    perceptron.look_at(evaluator.value, player, words[evaluator.value_from :])
 
 
 @kernel

@@ -39,6 +39,7 @@ class NTuples(Model):
     """Whether no return exceeds `scale`. An output then goes through a tanh."""
     discount: float
     has_idle_moves: bool
+    glances: bool
     error: float
     """The root mean square of its errors in training, in units of `scale`."""
 
@@ -77,6 +78,7 @@ class NTuples(Model):
             is_bounded=checks.flag("is_bounded", arrays["is_bounded"].item()),
             discount=checks.number("discount", arrays["discount"].item(), 0, 1),
             has_idle_moves=checks.flag("has_idle_moves", arrays["has_idle_moves"].item()),
+            glances=checks.flag("glances", arrays["glances"].item()),
             error=checks.number("error", arrays["error"].item(), 1e-9, 1e9),
         )
         if not model._fits_together():
@@ -102,5 +104,5 @@ class NTuples(Model):
         )
 
 
-_SCALARS = "scale", "is_bounded", "discount", "has_idle_moves", "error"
+_SCALARS = "scale", "is_bounded", "discount", "has_idle_moves", "glances", "error"
 _WEIGHTS = "entries", "value_hidden", "value_output", "policy_hidden", "policy_output"

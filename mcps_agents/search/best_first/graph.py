@@ -26,12 +26,15 @@ NODE = np.dtype(
         ("player", np.int32),
         ("first_edge", np.int32),
         ("edges", np.int32),  # 0 until it is expanded
+        ("tried", np.int32),  # the first so many of those, the likeliest first
         ("visits", np.int32),
         ("proof", np.int32),
     ],
     align=True,
 )
-EDGE = np.dtype([(name, np.int32) for name in ("action", "visits", "first_link", "proof")])
+EDGE = np.dtype(
+    [*((name, np.int32) for name in ("action", "visits", "first_link", "proof")), ("prior", "f4")]
+)
 LINK = np.dtype([(name, np.int32) for name in ("node", "visits", "next")])
 
 
@@ -47,14 +50,17 @@ class Graph(Struct):
     num_links: int
     num_buckets: int  # a power of two, which doubles as the nodes fill it
     num_actions: int
+    node_bytes: int  # with its link and its bucket
+    edge_bytes: int
+    max_bytes: int
 
     def __init__(self, frame: Frame, simulations: int, max_bytes: int) -> None:
         """A simulation adds at most a node, a link, and the edges of one node."""
         players, actions = frame.num_players, frame.num_actions
-        each = NODE.itemsize + LINK.itemsize + 8 + 2 * EDGE.itemsize + 3 * 8 * players
-        most = min(max(max_bytes // each, actions), 2**29)
-        nodes = min(simulations, most) + 3
-        edges = min(simulations * actions, 2 * most) + actions + 2
+        node_bytes = NODE.itemsize + LINK.itemsize + 8 + 8 * players
+        edge_bytes = EDGE.itemsize + 8 * players
+        nodes = min(simulations, max_bytes // node_bytes, 2**29) + 3
+        edges = min(simulations * actions, max_bytes // edge_bytes, 2**30) + 2 * actions + 2
         super().__init__(
             nodes=aligned((nodes,), NODE),
             edges=aligned((edges,), EDGE),
@@ -63,6 +69,9 @@ class Graph(Struct):
             edge_values=aligned((edges, players), np.float64),
             buckets=aligned((max(2 * nodes, _FIRST_BUCKETS),), np.int32),
             num_actions=actions,
+            node_bytes=node_bytes,
+            edge_bytes=edge_bytes,
+            max_bytes=max_bytes,
         )
 
 
@@ -77,7 +86,9 @@ def clear(graph: Graph, player: int) -> None:
 @kernel
 def is_full(graph: Graph) -> bool:
     has_no_node = max(graph.num_nodes, graph.num_links) == len(graph.nodes)
-    return has_no_node or graph.num_edges + graph.num_actions > len(graph.edges)
+    has_no_edges = graph.num_edges + graph.num_actions > len(graph.edges)
+    used = graph.num_nodes * graph.node_bytes + graph.num_edges * graph.edge_bytes
+    return has_no_node or has_no_edges or used > graph.max_bytes
 
 
 @kernel
@@ -95,7 +106,7 @@ def add_node(graph: Graph, key: np.uint64, player: int) -> int:
     node, graph.num_nodes = graph.num_nodes, graph.num_nodes + 1
     new = graph.nodes[node]
     new.key, new.player, new.edges, new.visits, new.proof = key, player, 0, 0, UNPROVEN
-    new.state = 0
+    new.state = new.tried = 0
     _enter(graph, node)
     return node
 
@@ -104,6 +115,7 @@ def add_node(graph: Graph, key: np.uint64, player: int) -> int:
 def add_edge(graph: Graph, action: int) -> None:
     new, graph.num_edges = graph.edges[graph.num_edges], graph.num_edges + 1
     new.action, new.visits, new.first_link, new.proof = action, 0, NONE, UNPROVEN
+    new.prior = 0
 
 
 @kernel

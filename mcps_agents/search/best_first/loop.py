@@ -1,8 +1,9 @@
 """Best-first minimax (Korf and Chickering, 1996), which explores as UCT does.
 
-It descends to a leaf, and asks the evaluator about the position after each of the leaf's moves.
-Each such step is one simulation. A position is worth what its mover's best move is worth, to all
-players. There are no playouts.
+It descends to a leaf, and asks the evaluator about the position after each of the leaf's likely
+moves. Each such step is one simulation. The less likely moves are tried as a position gets more
+visits, which is progressive widening (Coulom, 2007). A position's value, for all players, lies
+between that of its mover's best move and the mean of its moves. There are no playouts.
 """
 
 import math
@@ -22,12 +23,16 @@ from mcps_envs.native.structs import Method, Struct, array_at
 from mcps_envs.native.vectors import flag_bits, lowest_bit
 from mcps_envs.rules import GAME_OVER
 
+_NARROWNESS = 0.3  # of the highest prior. A move below that waits until the node has more visits.
+_MEANS_SHARE = 0.5  # in a node's value. The best of noisy values alone would be too high.
+
 
 class Search(Struct):
     graph: Graph
     evaluator: Evaluator
     frame: Frame
     exploration: float  # in units of the return
+    has_priors: bool  # if not, all of a leaf's moves are tried at once
     has_keys: bool  # whether the game tells equal positions cheaply
     has_idle_moves: bool  # as `Model` explains
     simulate: Method
@@ -41,7 +46,8 @@ class Search(Struct):
     nodes: Annotated[np.ndarray, np.int32, 1]  # [depth]
     edges: Annotated[np.ndarray, np.int32, 1]  # [depth] -> the one taken from there
     is_expanding: bool  # whether that node has moves to try. The game has marked its position.
-    has_tried: int  # so many of them
+    needs_moves: bool  # whether that node has yet to list them
+    needs_mark: bool  # whether the game is to mark that position now
     earned: float  # by its mover, on the way there
     reached: int  # the node that the last move led to
     needs_value: bool  # whether that is new, and not the end of the game
@@ -54,11 +60,14 @@ def simulate(search: Search, game: Game) -> None:
             game.rewind(0)
         else:
             game.restart()
-            search.depth = 0
+            search.depth, search.needs_moves = 0, search.total_depth == 0
         goes_on = True
         while goes_on:
+            if search.needs_moves and search.has_priors:
+                search.evaluator.needs_priors = True
+                search.evaluator.show(game, 0)
             action = select(search)
-            if search.is_expanding and search.has_tried == 0:
+            if search.needs_mark:
                 game.mark(0)
             game.play(action)
             game.publish()
@@ -66,27 +75,31 @@ def simulate(search: Search, game: Game) -> None:
                 game.find_key()
             goes_on = arrive(search)
         if search.needs_value:
+            search.evaluator.needs_priors = False
             search.evaluator.show(game, 0)
         back_up(search)
 
 
 @entry
 def select(search: Search) -> int:
-    graph = search.graph
-    node = graph.nodes[search.nodes[search.depth]]
-    if node.edges == 0:
-        node.first_edge, search.is_expanding, search.has_tried = graph.num_edges, True, 0
-        node.edges = _list_moves(graph, search.frame)
+    graph, index = search.graph, search.nodes[search.depth]
+    node = graph.nodes[index]
+    if search.needs_moves:
+        _list_moves(search, index)
+    search.needs_mark = not search.is_expanding and _should_widen(search, index)
+    if search.needs_mark:
+        search.is_expanding = True
         search.earned = search.frame.returns[node.player] if search.depth else 0.0
-    edge = node.first_edge + search.has_tried if search.is_expanding else _most_urgent(search)
+    edge = node.first_edge + node.tried if search.is_expanding else _most_urgent(search)
     search.edges[search.depth] = edge
     return graph.edges[edge].action
 
 
 @kernel
-def _list_moves(graph: Graph, frame: Frame) -> int:
+def _list_moves(search: Search, index: int) -> None:
     """They come in a random order, which breaks ties."""
-    start = graph.num_edges
+    graph, frame, evaluator = search.graph, search.frame, search.evaluator
+    node, start = graph.nodes[index], graph.num_edges
     for first in range(0, frame.num_actions, 64):
         legal = flag_bits(frame.legal, first)
         while legal:
@@ -96,7 +109,38 @@ def _list_moves(graph: Graph, frame: Frame) -> int:
             other.action = action
     if graph.num_edges == start:
         raise ValueError(STUCK)
-    return graph.num_edges - start
+    node.first_edge, node.edges, search.needs_moves = start, graph.num_edges - start, False
+    if search.has_priors:
+        evaluate_shown(evaluator, frame)
+        for edge in range(start, graph.num_edges):
+            graph.edges[edge].prior = evaluator.priors[0, graph.edges[edge].action]
+        _line_up(graph, index)
+
+
+@kernel
+def _line_up(graph: Graph, index: int) -> None:
+    """Put the likeliest of a node's untried moves next."""
+    node = graph.nodes[index]
+    for edge in range(node.first_edge + node.tried + 1, node.first_edge + node.edges):
+        upcoming, other = graph.edges[node.first_edge + node.tried], graph.edges[edge]
+        if other.prior > upcoming.prior:
+            upcoming.action, other.action = other.action, upcoming.action
+            upcoming.prior, other.prior = other.prior, upcoming.prior
+
+
+@kernel
+def _should_widen(search: Search, index: int) -> bool:
+    """Whether the next move is likely enough for so many visits, or no tried one is still open."""
+    node, edges = search.graph.nodes[index], search.graph.edges
+    if node.tried == node.edges:
+        return False
+    likeliest, upcoming = edges[node.first_edge], edges[node.first_edge + node.tried]
+    if upcoming.prior * (node.visits + 1) >= _NARROWNESS * likeliest.prior or index == ROOT:
+        return True
+    is_open = False
+    for edge in range(node.first_edge, node.first_edge + node.tried):
+        is_open |= edges[edge].proof == UNPROVEN
+    return not is_open
 
 
 @kernel
@@ -105,7 +149,7 @@ def _most_urgent(search: Search) -> int:
     graph = search.graph
     node, best, chosen = graph.nodes[search.nodes[search.depth]], -np.inf, NONE
     width = search.exploration * math.sqrt(math.log(np.float32(node.visits + 1)))
-    for edge in range(node.first_edge, node.first_edge + node.edges):
+    for edge in range(node.first_edge, node.first_edge + node.tried):
         move = graph.edges[edge]
         urgency = graph.edge_values[edge, node.player] + width / math.sqrt(np.float32(move.visits))
         if move.proof == UNPROVEN and urgency > best:
@@ -133,7 +177,7 @@ def arrive(search: Search) -> bool:
     if graphs.is_full(graph):  # transpositions can add a link at each step
         return False
     search.depth += 1
-    search.nodes[search.depth] = node
+    search.nodes[search.depth], search.needs_moves = node, graph.nodes[node].edges == 0
     return True
 
 
@@ -154,7 +198,7 @@ def _key(search: Search) -> np.uint64:
 
 @entry
 def back_up(search: Search) -> None:
-    """A node takes a new value only once all of its moves have one, or one of them wins."""
+    """A node takes a new value only once all of its likely moves have one, or one of them wins."""
     graph, depth = search.graph, search.depth
     if search.needs_value:
         _evaluate(search)
@@ -164,11 +208,14 @@ def back_up(search: Search) -> None:
     if search.has_idle_moves and search.is_expanding and _is_idle(search):
         graph.edges[search.edges[depth]].proof = IDLE
     if search.is_expanding:
-        node, search.has_tried = graph.nodes[search.nodes[depth]], search.has_tried + 1
+        index = search.nodes[depth]
+        node = graph.nodes[index]
+        node.tried += 1
         if _wins(search, search.edges[depth], node.player):
-            node.edges = search.has_tried
-            graph.num_edges = node.first_edge + node.edges
-        search.is_expanding = search.has_tried < node.edges
+            node.edges = node.tried
+        if search.has_priors:
+            _line_up(graph, index)
+        search.is_expanding = _should_widen(search, index)
     if not search.is_expanding:
         for level in range(depth, 0, -1):
             _update_node(search, search.nodes[level])
@@ -208,8 +255,8 @@ def _update_edge(search: Search, depth: int, child: int) -> None:
 def _update_node(search: Search, index: int) -> None:
     graph = search.graph
     node, values = graph.nodes[index], graph.edge_values
-    best, unproven, longest = node.first_edge, 0, 0
-    for edge in range(node.first_edge, node.first_edge + node.edges):
+    best, unproven, longest = node.first_edge, node.edges - node.tried, 0
+    for edge in range(node.first_edge, node.first_edge + node.tried):
         proof = graph.edges[edge].proof
         unproven, longest = unproven + (proof == UNPROVEN), max(longest, proof)
         if _wins(search, edge, node.player):
@@ -222,6 +269,21 @@ def _update_node(search: Search, index: int) -> None:
     node.visits += 1
     if unproven == 0:
         node.proof = longest
+    elif graph.edges[best].proof == UNPROVEN:
+        _mix_in_mean(graph, index, best)
+
+
+@kernel
+def _mix_in_mean(graph: Graph, index: int, best: int) -> None:
+    """Each open move counts for its returns to it, so one that was only tried does not count."""
+    node, values = graph.nodes[index], graph.edge_values
+    for player in range(values.shape[1]):
+        total, count = values[best, player], 1
+        for edge in range(node.first_edge, node.first_edge + node.tried):
+            if graph.edges[edge].proof == UNPROVEN:
+                returns = graph.edges[edge].visits - 1
+                total, count = total + returns * values[edge, player], count + returns
+        graph.node_values[index, player] += _MEANS_SHARE * (total / count - values[best, player])
 
 
 @kernel

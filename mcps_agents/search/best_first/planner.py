@@ -55,6 +55,7 @@ class BestFirst(Planner):
                 max_return=options.max_return,
                 proves=True,
                 observes=True,
+                glances=weights.model.glances,
                 keys="state" if has_keys else None,
             )
         )
@@ -67,12 +68,13 @@ class BestFirst(Planner):
             frame=frame,
             exploration=_EXPLORATION * self._error,
             has_keys=has_keys,
+            has_priors=not root.traits.compiled,  # where a step is cheap, priors only cost time
             has_idle_moves=weights.model.has_idle_moves,
             simulations=np.zeros(frame.num_actions, np.int64),
             nodes=aligned((options.horizon + 1,), np.int32),
             edges=aligned((options.horizon + 1,), np.int32),
         )
-        search.evaluator.needs_priors, search.nodes[0] = False, ROOT
+        search.nodes[0] = ROOT
         search.simulate = game.method(loop.simulate, search)
         compile_for(graphs.clear, self._graph, 0)
         for step in loop.select, loop.arrive, loop.back_up:
@@ -169,8 +171,7 @@ class BestFirst(Planner):
     def _tried(self, node: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A node's edges that have a value: their numbers, their rows, and the mover's values."""
         graph, at = self._graph, self._graph.nodes[node]
-        numbers = np.arange(at["first_edge"], at["first_edge"] + at["edges"])
-        numbers = numbers[graph.edges["visits"][numbers] > 0]
+        numbers = np.arange(at["first_edge"], at["first_edge"] + at["tried"])
         return numbers, graph.edges[numbers], graph.edge_values[numbers, at["player"]]
 
     def _best_edge(self, node: int) -> int:
