@@ -22,7 +22,7 @@ from mcps_agents.play.games import Env
 
 _WIDTH, _DEPTH = 32, 5
 _ROUND = 3.0  # seconds of self-play in each worker
-_REUSE = 10  # how often an example is drawn, on average
+_REUSE = 7  # how often an example is drawn, on average
 _ENOUGH = 5_000  # examples
 _FIRST_RATE, _LAST_RATE = 0.012, 0.001
 

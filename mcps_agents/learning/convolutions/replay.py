@@ -7,7 +7,7 @@ import numpy as np
 from mcps_agents.learning.convolutions.examples import Examples
 from mcps_agents.learning.convolutions.survey import Survey
 
-_MOST_BYTES = 2**29
+_MOST_BYTES = 2**28
 _LEAST, _KEPT = 5_000, 0.6  # older examples come from a weaker teacher, so only this share is used
 
 

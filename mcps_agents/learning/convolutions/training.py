@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mcps_agents.learning.convolutions.examples import ILLEGAL, QUANTUM, Examples
-from mcps_agents.models.convolutions.layers import Grid, Layer, Stack, convolve, forward
+from mcps_agents.learning.convolutions.layers import Layer, Stack, convolve, find_gradient, forward
+from mcps_agents.models.convolutions.grid import Grid
 from mcps_agents.models.convolutions.layout import VALUE, Geometry
 
 BATCH = 64
@@ -52,12 +53,9 @@ class Trainer:
         """The mean losses of the policy and the value, and the gradient of their weighted sum."""
         losses, errors, gradients = self.losses(batch), self._errors, []
         for layer, back in zip(self._stack.layers[::-1], [*self._backward, None], strict=True):
-            # Geometry by board, as products so small stay in the cache and on one thread.
-            each = self._grid.by_board(errors)
-            parts = [
-                self._grid.by_board(layer.source, tap).swapaxes(1, 2) @ each for tap in layer.taps
-            ]
-            gradients.append(np.vstack([*(part.sum(0) for part in parts), each.sum(0).sum(0)]))
+            find_gradient(layer, errors)
+            gradients.append(layer.gradient[: len(layer.weights)].copy())
+            gradients[-1][-1] = np.ones(len(errors), np.float32) @ errors
             if back:
                 back.weights[:] = _turned_round(layer)
                 convolve(back)

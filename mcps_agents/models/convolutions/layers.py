@@ -1,74 +1,137 @@
-"""A stack of convolutions over one board or a batch of them.
+"""A stack of convolutions over one board, in 8-bit arithmetic.
 
-Boards lie end to end in the rows of one table, a row for each cell, with zero rows between their
-lines. So a neighbour is always the same number of rows away, and beyond the edge there are zeros.
+Each layer rounds its inputs to 128 levels, which span the largest that this position has. Weights
+are rounded with a step for each output channel. The weight by which a channel of a cell passes
+itself on is far the largest, so that one is applied without rounding.
 """
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from mcps_agents.models.convolutions.dot_products import (
+    LARGEST_HALF,
+    QUAD,
+    add_products,
+    as_bytes,
+    settled,
+)
+from mcps_agents.models.convolutions.grid import AT_ONCE, Grid
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct, address_of, struct_at
-from mcps_envs.native.vectors import LANES, aligned, load, multiply_add, store, where
+from mcps_envs.native.vectors import (
+    LANES,
+    aligned,
+    convert,
+    highest,
+    load,
+    multiply_add,
+    repeat,
+    store,
+    where,
+)
 
-_AT_ONCE = 6  # cells, whose sums fill twelve of AVX2's sixteen registers
+_TOP = 127  # the highest level of an input, and of a weight
+_MIDDLE = 64  # the level of 0 in the first layer, whose inputs go from -1 to 1
+_RUN = 12  # quads whose products are summed before they are `settled`
 
 
-class Grid:
-    """Where the cells of some boards are among the rows."""
+class Rounded(NamedTuple):
+    """A layer's weights, for any size of board."""
 
-    def __init__(self, boards: int, rows: int, columns: int) -> None:
-        line = columns + 1
-        places = np.arange(boards * (rows + 1) * line).reshape(boards, rows + 1, line)
-        self.cells = places[:, :rows, :columns].reshape(boards, -1) + line + 1
-        self.taps = (line * np.arange(-1, 2)[:, None] + np.arange(-1, 2)).ravel()  # a 3x3 square
-        self.length = places.size + 2 * (line + 1)
+    quads: np.ndarray  # [block of output channels, run, quad and lane] -> four weights
+    steps: np.ndarray  # [output channel]: what a weight of 1 stands for
+    biases: np.ndarray
+    passed_on: np.ndarray  # [channel]: its own weight in its own cell, which `quads` lacks
+    side: int  # of its square: 3, or 1 in the last layer
 
-    def table(self, channels: int) -> np.ndarray:
-        return aligned((self.length, channels), np.float32)
 
-    def by_board(self, table: np.ndarray, tap: int = 0) -> np.ndarray:
-        """A view `[board, row, channel]`, moved by a tap. It has the zero rows too."""
-        margin = self.taps[-1]
-        return table[margin + tap :][: self.length - 2 * margin].reshape(
-            len(self.cells), -1, table.shape[1]
-        )
+def round_layers(layers: Sequence[np.ndarray]) -> tuple[Rounded, ...]:
+    """Each has a row for each tap and input channel, and then its biases."""
+    sides = [*[3] * (len(layers) - 1), 1]
+    return tuple(_round(each, sides[n], n == 0) for n, each in enumerate(layers))
+
+
+def _round(layer: np.ndarray, side: int, is_first: bool) -> Rounded:
+    outputs = layer.shape[1]
+    weights = layer[:-1].reshape(side * side, -1, outputs)
+    weights = np.pad(weights, [(0, 0), (0, -weights.shape[1] % QUAD), (0, 0)])
+    passed_on = np.zeros(outputs, np.float32)
+    if side > 1 and not is_first:
+        passed_on[:] = weights[4].diagonal()
+        np.fill_diagonal(weights[4], 0)
+    # The inputs of the neighbours in a row lie side by side, so a run goes on from one to the next.
+    halves = _in_runs(weights, side).reshape(-1, _RUN, 2, 2, outputs)
+    sums = np.maximum(*(np.maximum(sign * halves, 0).sum((1, 3)) for sign in (1, -1)))
+    room = LARGEST_HALF // _TOP - 2 * _RUN  # as rounding may add 1 to each weight
+    steps = np.maximum(abs(weights).max((0, 1)) / (_TOP - 1), sums.max((0, 1)) / room).clip(1e-12)
+    whole = _round_with_sums(weights / steps)
+    biases = layer[-1] - is_first * steps * whole.sum((0, 1)) * _MIDDLE / (_TOP - _MIDDLE)
+    lanes = _in_runs(whole, side).reshape(-1, _RUN, QUAD, outputs // LANES, LANES)
+    quads = aligned((outputs // LANES, len(lanes), _RUN * LANES), np.int32)
+    quads.view(np.int8).ravel()[:] = lanes.transpose(3, 0, 1, 4, 2).ravel()
+    return Rounded(quads, steps.astype(np.float32), biases.astype(np.float32), passed_on, side)
+
+
+def _in_runs(weights: np.ndarray, side: int) -> np.ndarray:
+    """`[row of the square, input, output channel]`, with zeros that fill each row's last run."""
+    rows = weights.reshape(side, -1, weights.shape[2])
+    return np.pad(rows, [(0, 0), (0, -rows.shape[1] % (QUAD * _RUN)), (0, 0)])
+
+
+def _round_with_sums(weights: np.ndarray) -> np.ndarray:
+    """Keep each sum over the taps as well, since neighbours tend to have like inputs."""
+    floors = np.floor(weights)
+    ranks = (floors - weights).argsort(0).argsort(0)  # the largest remainder has rank 0
+    return (floors + (ranks < np.rint((weights - floors).sum(0)))).astype(np.int8)
 
 
 class Layer(Struct):
-    source: Annotated[np.ndarray, np.float32, 2]  # [row, channel]
-    target: Annotated[np.ndarray, np.float32, 2]
-    weights: Annotated[np.ndarray, np.float32, 2]  # [tap and channel, then the bias; channel]
+    source: Annotated[np.ndarray, np.float32, 1]  # a table [row, channel], as are the next three
+    levels: Annotated[np.ndarray, np.uint8, 1]  # the same, rounded
+    inputs: Annotated[np.ndarray, np.int32, 1]  # those, four at a time
+    target: Annotated[np.ndarray, np.float32, 1]
+    quads: Annotated[np.ndarray, np.int32, 3]
+    steps: Annotated[np.ndarray, np.float32, 1]
+    biases: Annotated[np.ndarray, np.float32, 1]
+    passed_on: Annotated[np.ndarray, np.float32, 1]
     cells: Annotated[np.ndarray, np.int64, 1]
-    taps: Annotated[np.ndarray, np.int64, 1]
+    runs: Annotated[np.ndarray, np.int64, 1]  # where each begins in `inputs`, from a cell's own
+    row_quads: int
+    zero: float  # the level of an input of 0
     floor: float  # of its results: 0 makes it a ReLU
 
-    def __init__(self, grid: Grid, source: np.ndarray, weights: np.ndarray, floor: float) -> None:
-        """The number of weights tells a 3x3 convolution from a 1x1."""
+    def __init__(self, grid: Grid, source: np.ndarray, weights: Rounded, zero: int) -> None:
+        self.outputs = grid.table(len(weights.steps))
+        levels, row_quads = aligned((source.size + QUAD * _RUN,), np.uint8), source.shape[1] // QUAD
+        lines = grid.taps[::3] if weights.side > 1 else np.zeros(1, np.int64)
+        within = np.arange(0, weights.side * row_quads, _RUN)
         super().__init__(
-            source=source,
-            target=grid.table(weights.shape[1]),
-            weights=aligned(weights.shape, np.float32),
-            cells=np.pad(grid.cells.ravel(), (0, -grid.cells.size % _AT_ONCE), "edge"),
-            taps=grid.taps if len(weights) > source.shape[1] + 1 else np.zeros(1, np.int64),
-            floor=floor,
+            source=source.ravel(),
+            levels=levels,
+            inputs=levels.view(np.int32),
+            target=self.outputs.ravel(),
+            cells=grid.in_groups(),
+            runs=(row_quads * lines[:, None] + within).ravel(),
+            row_quads=row_quads,
+            zero=zero,
+            floor=0.0 if weights.side > 1 else -np.inf,
+            **{name: getattr(weights, name) for name in Rounded._fields[:-1]},
         )
-        self.weights[:] = weights
 
 
 class Stack(Struct):
     addresses: Annotated[np.ndarray, np.int64, 1]  # of the layers
-    inputs: Annotated[np.ndarray, np.float32, 2]  # [row, plane]
+    inputs: Annotated[np.ndarray, np.float32, 2]  # [row, plane], from -1 to 1, in whole quads
     outputs: Annotated[np.ndarray, np.float32, 2]  # [row, channel]
 
-    def __init__(self, grid: Grid, weights: Sequence[np.ndarray]) -> None:
-        inputs = source = grid.table(len(weights[0]) // len(grid.taps))
+    def __init__(self, grid: Grid, planes: int, weights: Sequence[Rounded]) -> None:
+        inputs = source = grid.table(planes + -planes % QUAD)
         self.layers: list[Layer] = []
         for each in weights:
-            self.layers.append(Layer(grid, source, each, -np.inf if each is weights[-1] else 0.0))
-            source = self.layers[-1].target
+            self.layers.append(Layer(grid, source, each, 0 if self.layers else _MIDDLE))
+            source = self.layers[-1].outputs
         addresses = np.array([address_of(layer) for layer in self.layers])
         super().__init__(addresses=addresses, inputs=inputs, outputs=source)
 
@@ -78,32 +141,52 @@ _LAYER = Layer._numba_type_
 
 @entry
 def forward(stack: Stack) -> None:
+    largest = np.float32(1)
     for address in stack.addresses:
-        convolve(struct_at(address, _LAYER))
-
-
-@entry
-def convolve(layer: Layer) -> None:
-    for first in range(0, layer.target.shape[1], LANES):
-        for place in range(0, len(layer.cells), _AT_ONCE):
-            _convolve_some(layer, layer.cells[place : place + _AT_ONCE], first)
+        largest = _convolve(struct_at(address, _LAYER), largest)
 
 
 @kernel
-def _convolve_some(layer: Layer, cells: np.ndarray, first: int) -> None:
+def _convolve(layer: Layer, largest: np.float32) -> np.float32:
+    """Given the largest of its inputs, it returns the largest of its results."""
+    step = np.float32((largest + 1e-12) / (_TOP - layer.zero))
+    per_step, rounding = np.float32(1) / step, repeat(np.float32(layer.zero + 0.5))
+    for first in range(0, len(layer.source), LANES):
+        level = multiply_add(per_step, load(layer.source, first), rounding)
+        store(layer.levels, first, as_bytes(level))
+    found = np.float32(0)
+    for block in range(len(layer.quads)):
+        for place in range(0, len(layer.cells), AT_ONCE):
+            cells = layer.cells[place : place + AT_ONCE]
+            found = max(found, _convolve_some(layer, cells, block, step))
+    return found
+
+
+@kernel
+def _convolve_some(layer: Layer, cells: np.ndarray, block: int, step: np.float32) -> np.float32:
     """`LANES` channels of six cells. Each sum has a name of its own, to stay in registers."""
-    source, weights, row = layer.source, layer.weights, 0
-    a = b = c = d = e = f = load(weights, (len(weights) - 1, first))
-    for tap in layer.taps:
-        for channel in range(source.shape[1]):
-            weight = load(weights, (row + channel, first))
-            a = multiply_add(source[cells[0] + tap, channel], weight, a)
-            b = multiply_add(source[cells[1] + tap, channel], weight, b)
-            c = multiply_add(source[cells[2] + tap, channel], weight, c)
-            d = multiply_add(source[cells[3] + tap, channel], weight, d)
-            e = multiply_add(source[cells[4] + tap, channel], weight, e)
-            f = multiply_add(source[cells[5] + tap, channel], weight, f)
-        row += source.shape[1]
-    floor = np.float32(layer.floor)
+    inputs, size, first = layer.inputs, layer.row_quads, LANES * block
+    a = b = c = d = e = f = none = repeat(np.int32(0))
+    for run, start in enumerate(layer.runs):
+        p = q = r = s = t = u = none
+        quads = layer.quads[block, run]
+        for quad in range(_RUN):
+            weights, at = load(quads, LANES * quad), start + quad
+            p = add_products(p, inputs, size * cells[0] + at, weights)
+            q = add_products(q, inputs, size * cells[1] + at, weights)
+            r = add_products(r, inputs, size * cells[2] + at, weights)
+            s = add_products(s, inputs, size * cells[3] + at, weights)
+            t = add_products(t, inputs, size * cells[4] + at, weights)
+            u = add_products(u, inputs, size * cells[5] + at, weights)
+        a, b, c = a + settled(p), b + settled(q), c + settled(r)
+        d, e, f = d + settled(s), e + settled(t), f + settled(u)
+    scales, floor = step * load(layer.steps, first), np.float32(layer.floor)
+    width, largest = len(layer.steps), repeat(np.float32(0))
     for place, total in enumerate((a, b, c, d, e, f)):
-        store(layer.target, (cells[place], first), where(total > floor, total, floor))
+        item = width * cells[place] + first
+        result = multiply_add(scales, convert(total, np.float32), load(layer.biases, first))
+        if layer.zero == 0 and floor == 0:  # a hidden layer, whose source has the same channels
+            result = multiply_add(load(layer.passed_on, first), load(layer.source, item), result)
+        store(layer.target, item, where(result > floor, result, floor))
+        largest = where(result > largest, result, largest)
+    return highest(largest)

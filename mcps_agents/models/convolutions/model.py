@@ -1,5 +1,6 @@
 """The weights of the network and of its patterns, and their arrays in a file."""
 
+import functools
 import itertools
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
@@ -10,6 +11,7 @@ from mcps_adapters.compiled.game import CompiledGame
 from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.game import Game
 from mcps_adapters.root import Root
+from mcps_agents.models.convolutions.layers import Rounded, round_layers
 from mcps_agents.models.convolutions.layout import (
     MAX_EXTRAS,
     MAX_KINDS,
@@ -49,6 +51,10 @@ class Convolutions(Model):
     """What a value of 1 stands for."""
     layers: tuple[np.ndarray, ...]
     patterns: Patterns
+
+    @functools.cached_property
+    def rounded(self) -> tuple[Rounded, ...]:
+        return round_layers(self.layers)
 
     @property
     def typical_error(self) -> float:

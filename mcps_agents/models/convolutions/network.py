@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 
 from mcps_adapters.compiled.game import CompiledGame
-from mcps_agents.models.convolutions.layers import Grid, Stack, forward
+from mcps_agents.models.convolutions.grid import Grid
+from mcps_agents.models.convolutions.layers import Stack, forward
 from mcps_agents.models.convolutions.layout import VALUE
 from mcps_agents.models.evaluator import OVERFLOW, Evaluator, softmax
 from mcps_agents.models.planes import Planes
@@ -50,7 +51,7 @@ class Network(Evaluator):
             states=np.zeros((rows, position.state.itemsize), np.uint8),
             movers=np.zeros(rows, np.int64),
             planes=Planes(board.observer, position),
-            stack=Stack(grid, model.layers),
+            stack=Stack(grid, board.planes, model.rounded),
             places=np.ascontiguousarray(board.places),
             scales=1 / model.ranges,
             cells=grid.cells[0],
@@ -68,7 +69,7 @@ class Network(Evaluator):
         """`[cell, plane]`: what it sees of a position, from -1 to 1."""
         self.planes.record[0] = position.state
         self.encode(int(position.state["player"]))
-        return self.stack.inputs[self.cells]
+        return self.stack.inputs[self.cells, : len(self.scales)]
 
 
 @entry

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import numpy as np
 
-from mcps_agents.models.convolutions.layers import Grid
+from mcps_agents.models.convolutions.grid import Grid
 from mcps_agents.models.convolutions.layout import Geometry
 from mcps_agents.models.convolutions.model import Convolutions, Patterns
 from mcps_agents.models.planes import Planes
