@@ -1,4 +1,4 @@
-"""Playouts a second on each route, and what the planner adds to the cost of a Python env.
+"""Playouts a second on each route.
 
 python benchmarks/routes.py [--rounds 5] [--agent mcps]
 
@@ -6,11 +6,8 @@ One thread, in CPU time, from the start of each game. The cases take turns withi
 """
 
 import statistics
-import time
-import timeit
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import gymnasium
 import typer
@@ -20,8 +17,6 @@ from pettingzoo.classic.go import go
 from pettingzoo.classic.tictactoe import tictactoe
 
 import mcps_envs
-from mcps_adapters.copying.chance import Dice
-from mcps_adapters.copying.snapshot import Snapshot
 from mcps_agents import make_agent
 
 CASES = [  # the game, its env, the route, playouts in a search, searches in a round
@@ -53,44 +48,6 @@ def runner(
     return rate
 
 
-def overheads(spec: str, stock: Any, playouts: int, rounds: int, wrapped: bool) -> list[float]:
-    """What a move costs beyond the same copies, steps and observations in a bare loop.
-
-    The planner drops PettingZoo's three inert wrappers. The loop keeps them if `wrapped`.
-    """
-    env, agent = stock.env(), make_agent(spec, playouts=playouts, route="snapshot", seed=0)
-    env.reset()
-    agent.prepare(env)
-    games: dict[Any, list[int]] = {}  # the actions played in each copy
-    step = stock.raw_env.step
-
-    def recording_step(copy: Any, action: int) -> None:
-        games.setdefault(copy, []).append(action)
-        step(copy, action)
-
-    with mock.patch.object(stock.raw_env, "step", recording_step):
-        agent.act(env)
-
-    def plan() -> None:
-        agent.reseed(0)
-        agent.act(env)
-
-    def replay() -> None:
-        snapshot = Snapshot(env if wrapped else env.unwrapped, Dice())
-        for *actions, last in games.values():
-            copy = snapshot.thaw()
-            for action in actions:
-                copy.step(action)
-                copy.observe(copy.agent_selection)
-            copy.step(last)
-
-    return [seconds(plan) / seconds(replay) - 1 for _ in range(rounds)]
-
-
-def seconds(work: Callable[[], None]) -> float:
-    return timeit.timeit(work, timer=time.thread_time, number=1)
-
-
 def spread(values: list[float], form: str) -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
@@ -106,13 +63,6 @@ def main(rounds: int = 5, agent: str = "mcps") -> None:
         if route == "twin":
             ratios = [a / b for a, b in zip(found, rates[game, "snapshot"], strict=True)]
             print(f"{game}, twin over snapshot: {spread(ratios, ',.0f')}")
-    for game, stock in ("Connect Four", connect_four), ("Tic-tac-toe", tictactoe):
-        for wrapped, label in (True, "the env as PettingZoo makes it"), (False, "the raw env"):
-            found = overheads(agent, stock, 100, 8 * rounds, wrapped)
-            low, median, high = statistics.quantiles(found)
-            print(
-                f"{game}, overhead over {label}: {median:+.0%} (quartiles {low:+.0%}, {high:+.0%})"
-            )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from mcps_adapters.hidden.trials import verdicts
+from mcps_agents.learning.ntuples import survey
 
 # A shell's background job ignores Ctrl-C, and the tests that press it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -53,7 +54,7 @@ def press_ctrl_c():
 _OF_OPEN_ENVS = re.compile(
     r"tests/(arena/|rl/|search/(?!test_information_sets|test_processes)|adapters/test_(actions"
     r"|caches|copying|cut_off|games|mistakes|native_state|own_compiled_game|ports|replaying"
-    r"|shared_env|strong|twins)\.py)"
+    r"|shared_env|strong|twins)\.py|adapters/test_routes.py::test_changed_rewards)"
 )
 
 
@@ -62,6 +63,12 @@ def no_needless_experiment(request, monkeypatch):
     """Looking for secrets takes a second for each kind of env. These tests are of other things."""
     if _OF_OPEN_ENVS.match(request.node.nodeid):
         monkeypatch.setattr(verdicts, "of_copies", lambda env, cover: verdicts.Verdict())
+
+
+@pytest.fixture(autouse=True)
+def short_surveys(monkeypatch):
+    """The tests' games are small, so a few random games show all that a first model needs."""
+    monkeypatch.setattr(survey, "_SECONDS", 0.4)
 
 
 @pytest.fixture(autouse=True)
