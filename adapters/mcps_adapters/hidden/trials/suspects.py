@@ -3,7 +3,7 @@
 A suspect is drawn by `reset`, can be changed without a player noticing, and later changes what
 they see or gain. So is the state of an env that shows it only through noise. No real game need have
 the changed value: the solution of a puzzle is a suspect whether or not the clues fix it. A search
-could still read it without working it out, and so it is refused.
+could still read it without working it out, and so it is refused, unless `repeats.py` clears it.
 """
 
 import contextlib
@@ -24,6 +24,7 @@ from mcps_adapters.hidden.trials.views import Turn
 SECONDS = 0.5  # of CPU time
 _ENTRIES = 16  # of one attribute, that are changed
 _GAMES, _MOVES = 3, 40  # in which the changes may come to matter
+_ORDER_GAMES = 10
 Index = tuple[Any, ...]  # into nested lists and arrays
 
 
@@ -57,14 +58,7 @@ def _is_suspect(deal: Saved, path: Path, own: object, other: object) -> bool:
     """Entries of the `other` deal are taken over one by one, as long as nobody notices at once."""
 
     def follow(entries: list[Index], script: int, moves: int) -> list[Turn]:
-        game, rng = deal.resume(script), np.random.default_rng(script)
-        assert isinstance(game, CopiedGame)
-        attributes.put(game.env, {path: _mixed(own, other, entries)})
-        seen = [game.begin().turn] if game.observes else []  # or else the first view is unknown
-        while len(seen) < moves and game.turn.views:
-            game.step(chosen(game.turn, rng.random()))
-            seen.append(game.turn)
-        return seen
+        return _follow(deal, {path: _mixed(own, other, entries)}, script, moves)
 
     entries = [*_differences(own, other)]
     players = len(deal.turn.rewards)
@@ -78,6 +72,28 @@ def _is_suspect(deal: Saved, path: Path, own: object, other: object) -> bool:
         if compare(real, follow(unnoticed, script, _MOVES), None)[0]:
             return compare(real, follow([], script, _MOVES), None)[0] is None  # it repeats itself
     return False
+
+
+def order_matters(deal: Saved, path: Path, items: Any) -> bool:
+    """Whether a game goes otherwise once this attribute's items are reversed."""
+    if not isinstance(items, list | tuple | np.ndarray):
+        return not isinstance(items, set | frozenset)
+    for script in range(_ORDER_GAMES):
+        other = _follow(deal, {path: copy.deepcopy(items[::-1])}, script, _MOVES)
+        if compare(_follow(deal, {}, script, _MOVES), other, None)[0]:
+            return True
+    return False
+
+
+def _follow(deal: Saved, changes: dict[Path, Any], script: int, moves: int) -> list[Turn]:
+    game, rng = deal.resume(script), np.random.default_rng(script)
+    assert isinstance(game, CopiedGame)
+    attributes.put(game.env, changes)
+    seen = [game.begin().turn] if game.observes else []  # or else the first view is unknown
+    while len(seen) < moves and game.turn.views:
+        game.step(chosen(game.turn, rng.random()))
+        seen.append(game.turn)
+    return seen
 
 
 def _differences(own: Any, other: Any) -> Iterator[Index]:

@@ -22,7 +22,7 @@ from mcps_adapters.hidden import attributes
 from mcps_adapters.hidden.attributes import Path
 from mcps_adapters.hidden.redraws import collects_moves
 from mcps_adapters.hidden.secrets import BY_THE_RULES, DEAL, Cover
-from mcps_adapters.hidden.trials import games, resets, suspects
+from mcps_adapters.hidden.trials import games, repeats, resets, suspects
 from mcps_adapters.hidden.trials.experiment import Experiment, Finding
 from mcps_adapters.hidden.trials.pairs import chosen
 from mcps_adapters.reading.layers import is_for_one, through_conversions
@@ -192,7 +192,11 @@ def _try_copies(env: Any, cover: Cover) -> Verdict:
     if finding or cover.redraws or cover.reads or experiment.knows_the_deals:
         return verdict
     isolation.settle_for(verdict)  # as a state that was edited may crash or hang the env
-    return verdict._replace(suspects=suspects.find(dealer, cover.names))
+    if names := suspects.find(dealer, cover.names):
+        isolation.settle_for(verdict._replace(suspects=names))
+        with contextlib.suppress(Exception):  # what cannot be examined stays a suspect
+            names = repeats.remaining(dealer, names)
+    return verdict._replace(suspects=names)
 
 
 def _steady(dealer: games.Dealer, cover: Cover) -> dict[Path, Hashable]:
