@@ -70,12 +70,12 @@ def test_a_python_env_of_two_players(learned):
 
 
 class DearMasks(SeenNim):
-    allow_side_effects, masks = True, 0
+    allow_side_effects, masks, seconds = True, 0, 0.002
 
     def observe(self, agent):
         if agent == self.agent_selection:
             DearMasks.masks += 1
-            until = time.thread_time() + 0.002
+            until = time.thread_time() + DearMasks.seconds
             while time.thread_time() < until:
                 pass
         return super().observe(agent)
@@ -88,8 +88,10 @@ class Blinkered(DearMasks):
         )
 
 
-def test_a_dear_mask_is_made_only_where_a_move_is_to_be_chosen(learned):
-    out = learned(DearMasks, 3)
+def test_a_dear_mask_is_made_only_where_a_move_is_to_be_chosen(learned, monkeypatch):
+    learned(DearMasks, 0.1)
+    monkeypatch.setattr(DearMasks, "seconds", 0)  # the model is chosen, and now needs many games
+    out = learned(DearMasks, 4)
     assert files.load(out).model.glances
     for player in "policy:temperature=0", "strong:playouts=3", "alphabeta:depth=1":
         agent = make_agent(player, weights=out)

@@ -23,6 +23,10 @@ _GAIN = 2  # how many times as dear as all the rest the mover's observation must
 class GlancingGame(SteppedGame):
     """Below the root, `frame.legal` stays empty until the position is observed."""
 
+    def glance_suffices(self) -> bool:
+        """After chance it may not, as only the mover need be shown a roll that limits the moves."""
+        return self._is_certain()
+
     def observe(self) -> Any:
         super()._describe(self.frame.player)
         return super().observe()
@@ -34,13 +38,16 @@ class GlancingGame(SteppedGame):
             super()._describe(player)
 
     def _outcome(self) -> int:
-        return digest(glance(self))
+        return digest(glance(self)) if self.glance_suffices() else super()._outcome()
 
 
 def glance(game: SteppedGame) -> Any:
-    """What the player in the seat after the mover's observes."""
+    """What the player in the seat after the mover's observes, of those who are still playing."""
     simulator: Any = game.at_hand()
-    return without_mask(simulator.view((simulator.player + 1) % simulator.num_players))
+    env, players = simulator.env, simulator.num_players
+    seats = ((simulator.player + 1 + later) % players for later in range(players))
+    seat = next(each for each in seats if env.possible_agents[each] in env.agents)
+    return without_mask(simulator.view(seat))
 
 
 def can_glance(root: Root) -> bool:
@@ -60,11 +67,13 @@ def should_glance(game: Any, rng: np.random.Generator) -> bool:
             began, simulator = time.thread_time(), game.at_hand()
             simulator.step(int(rng.choice(simulator.legal_actions())))
             if simulator.player == GAME_OVER:
-                simulator.restart(rng)
+                game.restart()
                 continue
             glanced, middle = digest(glance(game)), time.thread_time()
             seen.add((simulator.player, glanced, digest(simulator.observe())))
-            cheap, dear = cheap + middle - began + _COPY_SECONDS, dear + time.thread_time() - middle
+            observing = time.thread_time() - middle
+            saved = observing if game.glance_suffices() else 0.0
+            cheap, dear = cheap + middle - began + _COPY_SECONDS + observing - saved, dear + saved
             if cheap + dear > _SECONDS:
                 break
     return dear > _GAIN * cheap and len({each[:2] for each in seen}) == len(seen)
