@@ -11,6 +11,7 @@ import signal
 import sqlite3
 import sys
 import threading
+import time
 import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +23,7 @@ from mcps_adapters import CopyError
 from mcps_adapters.copying.containment import patching
 from mcps_adapters.copying.containment.footprint import footprint_of
 from mcps_adapters.copying.containment.reach import Reach
+from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents import make_agent, play_match
 from tests.adapters.test_side_effects import (
     Noting,
@@ -130,6 +132,25 @@ def test_a_thread_that_waits_for_the_search_does_not_hinder_it():
     with ThreadPoolExecutor(1) as pool:
         env.step(pool.submit(plan, env).result())
     assert env.stones == 4
+
+
+def test_a_search_waits_for_one_that_is_stepping_a_copy_in_another_thread():
+    def search(simulator):
+        with simulator.searching():
+            simulator.restart(np.random.default_rng(0))
+            simulator.step(0)
+            return STEPS
+
+    router, before = Router(RouteOptions(allow_peeking=True)), STEPS
+    first, second = (router.open(begun(Counted(6))).simulator for _ in range(2))
+    with ThreadPoolExecutor(1) as pool:
+        with first.searching():
+            first.restart(np.random.default_rng(0))
+            first.step(0)
+            waiting = pool.submit(search, second)
+            time.sleep(0.3)
+        assert waiting.result() == before + 1
+    assert before == STEPS
 
 
 def test_an_evaluator_keeps_what_it_stores_in_a_variable_that_steps_change():
@@ -300,7 +321,7 @@ def test_a_library_is_not_the_users_code_wherever_it_is_installed(is_installed, 
 
 
 LIBRARY = """
-CALLS, LOG, CACHE = 0, [], {}
+CALLS, LOG, CACHE, TALLY = 0, [], {}, {}
 
 class Meter:
     total = 0
@@ -310,6 +331,8 @@ class Meter:
         global CALLS
         CALLS, cls.total, CACHE[len(CACHE)] = CALLS + 1, cls.total + env.stones, 0
         LOG.append(env.stones)
+        for key in "all", len(TALLY):
+            TALLY[key] = TALLY.get(key, 0) + 1
 """
 
 
@@ -322,3 +345,4 @@ def test_only_real_moves_change_the_variables_of_an_installed_package(monkeypatc
     env = begun(Noting(lambda env: meters.Meter.note(env)))
     env.step(plan(env, allow_peeking=False))
     assert (meters.CALLS, meters.LOG, meters.Meter.total) == (1, [4], 4)
+    assert meters.TALLY == {"all": 1, 0: 1}

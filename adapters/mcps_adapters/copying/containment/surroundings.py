@@ -129,8 +129,8 @@ class Surroundings:
     def _hold(self, footprint: Footprint, dice: Dice, stack: contextlib.ExitStack) -> None:
         reach, self.effects.entropy = footprint.reach, dice.default
         if footprint.state or footprint.growing:  # so as not to save another search's values
-            check_threads(footprint)
             stack.enter_context(Surroundings._lock)
+            check_threads(footprint)  # only now, when no other thread is stepping a copy
         variables = [each for each in reach.variables if each not in footprint.growing]
         backups = [Backup(each, reach, saves_all=not footprint.is_measured) for each in variables]
         generators = [generator for backup in backups for generator in backup.generators]
