@@ -275,14 +275,14 @@ def _update_node(search: Search, index: int) -> None:
 
 @kernel
 def _mix_in_mean(graph: Graph, index: int, best: int) -> None:
-    """Each open move counts for its returns to it, so one that was only tried does not count."""
+    """An unproven move counts once for each visit after its first, and the best once more."""
     node, values = graph.nodes[index], graph.edge_values
     for player in range(values.shape[1]):
         total, count = values[best, player], 1
         for edge in range(node.first_edge, node.first_edge + node.tried):
             if graph.edges[edge].proof == UNPROVEN:
-                returns = graph.edges[edge].visits - 1
-                total, count = total + returns * values[edge, player], count + returns
+                weight = graph.edges[edge].visits - 1
+                total, count = total + weight * values[edge, player], count + weight
         graph.node_values[index, player] += _MEANS_SHARE * (total / count - values[best, player])
 
 
