@@ -2,31 +2,43 @@
 
     python benchmarks/versus_release.py PYTHON [GAME ...] [--seconds 0.02] [--games 200]
 
-PYTHON is an interpreter that has the earlier release. It plays in a process of its own.
+PYTHON is an interpreter that has the earlier release. It plays in a process of its own. A GAME is
+one of ours, with any `--board-size`, or a class in new_games.py. For learned players, give each
+side its `--weights`. Each opening of `--openings` random moves is played from both seats.
 """
 
 import argparse
+import inspect
 import json
 import subprocess
 import time
+from pathlib import Path
 
+import new_games
 import numpy as np
 
 import mcps_envs
+from mcps_adapters import legal_actions
 from mcps_agents import make_agent
 from mcps_agents.arena.statistics import score_interval
 
-# It reads a game's moves so far, and answers with an action and the time that it took.
-SERVER = """
-import json, sys, time
-import mcps_envs
-from mcps_agents import make_agent
 
+def make(game, options):
+    return mcps_envs.make(game, **options) if game in mcps_envs.GAMES else vars(new_games)[game]()
+
+
+# It reads a game's moves so far, and answers with an action and the time that it took.
+SERVER = f"""
+import json, sys, time
+sys.path.append({str(Path(__file__).parent)!r})
+import mcps_envs, new_games
+from mcps_agents import make_agent
+{inspect.getsource(make)}
 playing = None
 for line in sys.stdin:
-    game, spec, seed, moves = json.loads(line)
+    game, options, spec, seed, moves = json.loads(line)
     if playing != (game, seed):
-        playing, env, agent = (game, seed), mcps_envs.make(game), make_agent(spec, seed=seed)
+        playing, env, agent = (game, seed), make(game, options), make_agent(spec, seed=seed)
         env.reset()
         agent.prepare(env)
     for move in moves[len(env.moves):]:
@@ -36,18 +48,24 @@ for line in sys.stdin:
 """
 
 
-def play(game, spec, seed, seat, release, times):
+def play(game, args, seed, release, times):
     """Today's score. Each move's seconds go into `times`: today's, then the release's."""
-    env, agent = mcps_envs.make(game), make_agent(spec, seed=seed)
+    options, seat = {"board_size": args.board_size} if args.board_size else {}, seed % 2
+    both = f"strong:seconds={args.seconds},clock=cpu"
+    ours, spec = [f"{both},weights={file}" for file in args.weights] or [both] * 2
+    env, agent = make(game, options), make_agent(ours, seed=seed)
     env.reset()
     agent.prepare(env)
+    rng = np.random.default_rng(seed // 2)
+    for _ in range(args.openings):
+        env.step(rng.choice(legal_actions(env)))
     while not (env.terminations[env.agent_selection] or env.truncations[env.agent_selection]):
         if env.agent_selection == env.possible_agents[seat]:
             began = time.process_time()
             action = agent.act(env)
             times[0].append(time.process_time() - began)
         else:
-            request = [game, spec, seed, [int(move) for move in env.moves]]
+            request = [game, options, spec, seed, [int(move) for move in env.moves]]
             print(json.dumps(request), file=release.stdin, flush=True)
             action, seconds = json.loads(release.stdout.readline())
             times[1].append(seconds)
@@ -62,13 +80,15 @@ def main():
     parser.add_argument("--seconds", type=float, default=0.02)
     parser.add_argument("--games", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--board-size", type=int)
+    parser.add_argument("--openings", type=int, default=0)
+    parser.add_argument("--weights", nargs=2, default=[], metavar=("TODAYS", "EARLIER"))
     args = parser.parse_args()
-    spec, pipe = f"strong:seconds={args.seconds},clock=cpu", subprocess.PIPE
-    command = [args.python, "-I", "-c", SERVER]
+    command, pipe = [args.python, "-I", "-c", SERVER], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as release:
         for game in args.names:
             times, first = ([], []), 10_000 * args.seed
-            scores = [play(game, spec, first + n, n % 2, release, times) for n in range(args.games)]
+            scores = [play(game, args, first + n, release, times) for n in range(args.games)]
             pairs = [one + other for one, other in zip(scores[::2], scores[1::2], strict=True)]
             low, high = score_interval([pairs.count(points / 2) for points in range(5)])
             today, earlier = (1e3 * np.mean(each) for each in times)

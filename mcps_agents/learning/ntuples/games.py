@@ -20,7 +20,7 @@ from mcps_agents.play.entrants import fresh_env
 from mcps_agents.play.games import Env
 
 _MOST_MOVES = 10_000  # of a game
-_CANDIDATES, _CANDIDATES_IF_SLOW = 16, 4  # the moves that are tried, where there are more
+_CANDIDATES, _CANDIDATES_IN_PYTHON = 16, 8  # the moves that are tried, where there are more
 _OPENING = 0.4  # the share of a game that its first, random moves may take
 _RANDOM_MOVES = 3.0  # in the rest of a game for several players
 _LONG_GAME = 100  # moves, beyond which a game for one has less than one random move
@@ -101,19 +101,17 @@ class _Job:
                     return
 
     def _pace(self, seconds: float) -> None:
-        """Fit the next batch of moves to a slice. If one move is too slow, try fewer candidates."""
+        """Fit the next batch of moves to a slice."""
         if seconds < _SLICE:
             self._batch = min(2 * self._batch, self._room)
         elif self._batch > 1:
             self._batch //= 2
-        elif (width := self._player.width) > _CANDIDATES_IF_SLOW:
-            self._player.width = max(width // 2, _CANDIDATES_IF_SLOW)
 
 
 def _new_player(dealer: Dealer, model: NTuples, length: float) -> Player:
     frame, evaluator = dealer.game.frame, model.evaluator(dealer.root, dealer.game, 1)
     players, words = frame.num_players, evaluator.inputs.shape[1]
-    width = min(frame.num_actions, _CANDIDATES)
+    width = min(frame.num_actions, _CANDIDATES if dealer.game.compiled else _CANDIDATES_IN_PYTHON)
     rows = max(_JOB_BYTES // (8 * words + 4 * players + 6 * width + 4), _MOST_MOVES)
     evaluator.needs_priors = False
     record = Record(

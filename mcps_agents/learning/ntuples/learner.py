@@ -26,19 +26,18 @@ _FIRST_ROUND, _ROUND = 0.05, 1.5  # seconds of self-play in each worker
 _TUPLE_RATE, _HIDDEN_RATE, _OUTPUT_RATE, _POLICY_RATE = 0.3, 6.0, 0.01, 2.0  # at the start
 _LAST_RATES = 0.05  # the share of all rates that is left at the end
 _SHARPNESS = 0.25  # the policy's temperature, in units of the values' error
-_REUSE, _REPLAY_SHARE = 6, 0.2  # old games are replayed so often, within that share of the time
+_REPLAY_SHARE = 0.2  # of the time, at most
 _MEMORY, _KEPT = 2**27, 0.3  # the bytes of old games, and the share of all games that they may be
 
 
 class _Pace(NamedTuple):
-    """Fields of `Trainer`."""
-
-    trace: float
+    trace: float  # as in `Trainer`, and so is the next
     most_step: float
+    reuse: int  # how often an old game is replayed. At large steps, more would learn it by heart.
 
 
 # A tanh damps large steps. Without one they must be small, and long sums of rewards are noisy.
-_BOUNDED, _UNBOUNDED = _Pace(0.7, 3.0), _Pace(0.3, 0.03)
+_BOUNDED, _UNBOUNDED = _Pace(0.7, 3.0, 2), _Pace(0.3, 0.03, 6)
 
 
 class NTupleLearner(Learner[Moves]):
@@ -106,7 +105,7 @@ class NTupleLearner(Learner[Moves]):
                 break
         self._take_stock()
         self._remember()
-        wanted = trainer.count * (1 + _REUSE)
+        wanted = trainer.count * (1 + self._pace.reuse)
         while trainer.count < wanted and time.thread_time() - began < _REPLAY_SHARE * seconds:
             self._train_on(self._old[self._rng.integers(len(self._old))])
 
