@@ -136,9 +136,10 @@ class SteppedGame:
             self._discount = self.frame.discount = pace.discount
 
     def restart(self) -> None:
-        if self._settings.proves:
+        if self._settings.proves and not self._settings.only_marks:
             self._drew = self._root.restart_and_watch(self._rng)
         else:
+            self._drew = has_drawn
             self.simulator.restart(self._rng)
         self._begin()
 

@@ -108,7 +108,9 @@ class CopiedRoot(PythonRoot):
     def new_game(self, settings: Settings) -> SteppedGame:
         if settings.glances:
             return GlancingGame(self, settings)
-        return (SteppedGame if self.traits.secrets else KeptGame)(self, settings)
+        return (SteppedGame if self.traits.secrets or settings.only_marks else KeptGame)(
+            self, settings
+        )
 
     def parcel(self) -> Parcel:
         """It holds a copy, which unlike the env has no window, no open file and no real dice."""

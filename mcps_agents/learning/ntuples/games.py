@@ -1,5 +1,6 @@
 """A job of quick self-play: it deals games, watches the clock, and returns their moves."""
 
+import dataclasses
 import math
 import time
 from typing import Any
@@ -48,8 +49,8 @@ class Dealer:
         self.game = self.new_game(glances)
 
     def new_game(self, glances: bool) -> Game[Any]:
-        settings = Settings(horizon=_MOST_MOVES, proves=True, observes=True, glances=glances)
-        return self.root.new_game(settings)
+        settings = Settings(horizon=_MOST_MOVES, proves=True, only_marks=True, observes=True)
+        return self.root.new_game(dataclasses.replace(settings, glances=glances))
 
     def deal(self, rng: np.random.Generator) -> object | None:
         """It returns the first observation of a Gymnasium env, which its copy lacks."""
