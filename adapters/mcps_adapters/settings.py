@@ -15,7 +15,7 @@ class Settings:
     discount: float = 1.0
     max_return: float | None = None  # in place of the game's own
     proves: bool = False  # whether `Frame.certain`, `mark` and `rewind` are needed
-    only_marks: bool = False  # whether `certain` may stay false, so that no dice need be watched
+    only_marks: bool = False  # whether the frame's `certain` and `outcome` go unread
     observes: bool = False  # whether `observe` is needed
     glances: bool = False  # whether moves need be listed only where `observe` is called
     keys: str | None = None  # what `find_key` goes by, if it is needed: "state" or "observation"

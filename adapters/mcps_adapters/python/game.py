@@ -156,7 +156,7 @@ class SteppedGame:
         self._line.append(action)
         self._describe(player)
         if player != GAME_OVER:
-            frame.outcome = self._outcome()
+            frame.outcome = 0 if self._settings.only_marks else self._outcome()
             self._paid_early |= any(self._returns)
         elif self._settings.proves:
             frame.certain = self.simulator.player == GAME_OVER and self._is_certain()

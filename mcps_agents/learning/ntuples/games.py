@@ -1,14 +1,11 @@
 """A job of quick self-play: it deals games, watches the clock, and returns their moves."""
 
-import dataclasses
 import math
 import time
-from typing import Any
 
 import numpy as np
 
 from mcps_adapters.errors import CopyError
-from mcps_adapters.game import Game
 from mcps_adapters.hidden.gate import has_secrets
 from mcps_adapters.reading import stock
 from mcps_adapters.reading.moves import without_mask
@@ -46,11 +43,11 @@ class Dealer:
             raise
         if self.root.traits.secrets:
             raise Unsuited("it hides information, or its players move at the same time")
-        self.game = self.new_game(glances)
-
-    def new_game(self, glances: bool) -> Game[Any]:
-        settings = Settings(horizon=_MOST_MOVES, proves=True, only_marks=True, observes=True)
-        return self.root.new_game(dataclasses.replace(settings, glances=glances))
+        self.game = self.root.new_game(
+            Settings(
+                horizon=_MOST_MOVES, proves=True, only_marks=True, observes=True, glances=glances
+            )
+        )
 
     def deal(self, rng: np.random.Generator) -> object | None:
         """It returns the first observation of a Gymnasium env, which its copy lacks."""

@@ -12,6 +12,7 @@ from pettingzoo import AECEnv
 from mcps_adapters.game import Game
 from mcps_adapters.python.glancing import can_glance, should_glance
 from mcps_adapters.reading.moves import MASKED_KEYS
+from mcps_adapters.settings import Settings
 from mcps_agents.learning.learner import Unsuited
 from mcps_agents.learning.ntuples import grids, inputs
 from mcps_agents.learning.ntuples.games import Dealer
@@ -89,7 +90,7 @@ def first_model(dealer: Dealer, rng: np.random.Generator) -> NTuples:
 def _glances(dealer: Dealer, rng: np.random.Generator) -> bool:
     if not can_glance(dealer.root):
         return False
-    game = dealer.new_game(glances=True)
+    game = dealer.root.new_game(Settings(proves=True, observes=True, glances=True))
     game.load(dealer.root)
     with contextlib.suppress(Exception):  # an env need not observe for one who is not to move
         return should_glance(game, rng)
