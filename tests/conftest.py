@@ -66,9 +66,10 @@ def no_needless_experiment(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def short_surveys(monkeypatch):
-    """The tests' games are small, so a few random games show all that a first model needs."""
-    monkeypatch.setattr(survey, "_SECONDS", 0.4)
+def short_surveys(request, monkeypatch):
+    """These tests' games are small, so a few random games show all that a first model needs."""
+    if request.path.name in ("test_any_env.py", "test_best_first.py"):
+        monkeypatch.setattr(survey, "_SECONDS", 0.4)
 
 
 @pytest.fixture(autouse=True)

@@ -91,6 +91,7 @@ def test_nothing_is_proven_where_idle_moves_were_ruled_out():
 def test_an_idle_move_is_not_played_twice():
     weights = untrained(Stairs)
     weights.model.value.output[:], weights.model.tables.entries[:] = 0, 0
+    weights.model.policy.output[:] = 0  # so that chance breaks the ties
     agent, env, actions = make_agent("strong:playouts=3", weights=weights), Stairs(), []
     for seed in range(10):
         agent.reseed(seed)
