@@ -63,7 +63,9 @@ def test_a_move_that_the_priors_rule_out_is_still_tried_before_a_proof(tictactoe
 
 
 def test_an_early_proof_is_not_taken_for_a_slow_env():
-    agent = make_agent("strong:seconds=10,max_return=1,seed=0", weights=untrained(SeenNim))
+    weights = untrained(SeenNim)
+    weights.model.policy.output[:] = 0  # so that chance decides which move is tried first
+    agent = make_agent("strong:seconds=10,max_return=1,seed=0", weights=weights)
     with warnings.catch_warnings(action="error"):
         results = [agent.search(begun(SeenNim(3))) for _ in range(10)]
     assert min(result.playouts for result in results) < 3
