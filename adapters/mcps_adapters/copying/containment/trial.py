@@ -9,7 +9,6 @@ import functools
 import os
 import tempfile
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -142,31 +141,17 @@ class _Changes:
         self._before = {
             each: (frozen_or_none(each.get()), size_of(each.get())) for each in variables
         }
-        self._entries: dict[Variable, bytes | None] = {}  # that a library's dict had at first
 
     def watch(self, calls: libraries.Calls) -> None:
         """From now on, compare the variables of these libraries' functions too."""
         for each in set(libraries.variables_in(calls, self._footprint.reach)) - self._before.keys():
             if (frozen := frozen_or_none(each.get())) and len(frozen) <= _LARGEST_IN_LIBRARY:
                 self._before[each] = frozen, size_of(each.get())
-                self._entries[each] = _first_entries(each.get(), size_of(each.get()))
 
     def record(self) -> None:
         for variable, (frozen, size) in self._before.items():
             if not self._footprint.knows(variable) and frozen_or_none(variable.get()) != frozen:
-                has_grown = size_of(value := variable.get()) > size
-                # A library keeps its caches, which gain entries and leave the old ones as they are.
-                is_cache = has_grown and not isinstance(value, list | deque)
-                if not (
-                    is_cache and self._entries.get(variable, ...) == _first_entries(value, size)
-                ):
-                    self._footprint.add(variable, has_grown)
-
-
-def _first_entries(value: object, size: int) -> bytes | None:
-    """Those that a dict had when its `size_of` was this."""
-    entries = [*value.items()] if isinstance(value, dict) else []
-    return frozen_or_none(entries[: max(size - 1, 0)])
+                self._footprint.add(variable, has_grown=size_of(variable.get()) > size)
 
 
 def _play_further(simulator: EnvSimulator, changes: _Changes) -> None:
