@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 import types
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +125,22 @@ def test_a_search_is_refused_if_it_could_lose_what_a_running_thread_stores(write
         done.set()
         thread.join()
     assert before + writes == STEPS
+
+
+def test_a_thread_that_waits_for_something_else_could_wake_during_the_search():
+    def play(env):
+        other.result()
+        env.step(1)
+
+    other = Future()
+    thread = threading.Thread(target=play, args=[begun(Counted(6))])
+    thread.start()
+    try:
+        with pytest.raises(CopyError, match="STEPS, and so may another thread"):
+            plan(begun(Counted(6)))
+    finally:
+        other.set_result(None)
+        thread.join()
 
 
 def test_a_thread_that_waits_for_the_search_does_not_hinder_it():
@@ -345,4 +361,5 @@ def test_only_real_moves_change_the_variables_of_an_installed_package(monkeypatc
     env = begun(Noting(lambda env: meters.Meter.note(env)))
     env.step(plan(env, allow_peeking=False))
     assert (meters.CALLS, meters.LOG, meters.Meter.total) == (1, [4], 4)
+    assert meters.CACHE == {0: 0}
     assert meters.TALLY == {"all": 1, 0: 1}

@@ -415,7 +415,8 @@ def test_searches_in_several_threads_leave_a_variable_as_it_was():
     sys.setswitchinterval(1e-4)
     try:
         with ThreadPoolExecutor(3) as threads:
-            assert len(list(threads.map(search, envs))) == 3
+            results = threads.map(search, envs)  # read after all have ended, or it is refused
+        assert len(list(results)) == 3
     finally:
         sys.setswitchinterval(interval)
     assert before == STEPS

@@ -17,8 +17,9 @@ from mcps_adapters.copying.containment.footprint import Footprint
 from mcps_adapters.copying.containment.reach import Reach
 from mcps_adapters.errors import CopyError
 
-_WAITS = "threading.join", "concurrent.futures._base", "multiprocessing.pool.get"  # for others
-_HARMLESS = *_WAITS, "mcps_agents.arena"  # on a thread's stack. A match's games take turns.
+_WAITS = "threading.join", "concurrent.futures._base.result"  # for a thread, and for a job
+# A thread in these waits for a whole pool, or plays a match, whose games take turns.
+_HARMLESS = "concurrent.futures.thread.shutdown", "mcps_agents.arena"
 _PAUSE = 0.1  # seconds, in which a thread that has just started this one can begin to wait for it
 _MOST_THREADS = 256  # that a footprint remembers
 
@@ -54,8 +55,22 @@ def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
+def _name(frame: FrameType) -> str:
+    return f"{_module(frame)}.{frame.f_code.co_name}"
+
+
 def _is_harmless(frame: FrameType) -> bool:
-    return f"{_module(frame)}.{frame.f_code.co_name}".startswith(_HARMLESS)
+    """A thread that waits for anything but this one could wake in the middle of the search."""
+    if _name(frame) in _WAITS and frame.f_locals["timeout"] is None:
+        return any(frame.f_locals["self"] is each for each in _this_thread_and_its_job())
+    return _name(frame).startswith(_HARMLESS)
+
+
+def _this_thread_and_its_job() -> Iterator[object]:
+    yield threading.current_thread()
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if _name(frame) == "concurrent.futures.thread.run":
+            yield getattr(frame.f_locals["self"], "future", None)
 
 
 def _reach_of(frames: list[FrameType], of_env: Reach) -> Reach:
