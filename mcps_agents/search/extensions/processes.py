@@ -70,6 +70,7 @@ class Job(NamedTuple):
     token: str  # the same for all jobs with these options
     options: bytes
     globals: Globals
+    borrows_variables: bool
     parcel: Parcel
     seed: int
     playouts: int
@@ -115,6 +116,7 @@ class Processes(Extension[Options]):
             self._token,
             self._values,
             Globals.of(root.env),
+            _borrows_variables(root),
             root.parcel(),
             0,
             0,
@@ -129,13 +131,8 @@ class Processes(Extension[Options]):
         except Exception as error:
             error.add_note("This came from a helper process. With processes=1 there is none.")
             raise
-        if any(is_here for is_here, _ in samples) and _borrows_variables(root):
-            raise ValueError(
-                "This env uses globals or class attributes, which threads cannot share in one "
-                "search. Give the agent an executor that has processes, or none."
-            )
         own = _sample(root)
-        if any(sample != own for _, sample in samples):
+        if any(sample != own for sample in samples):
             raise CopyError(
                 "In another process, a copy of this env does not play as it does here. It may keep "
                 "its game in globals or native objects. Search it with processes=1."
@@ -250,13 +247,17 @@ def _put_back(job: Job, searcher: "Searcher") -> None:
         _searchers.pop(token, None)
 
 
-def _sample_game(job: Job) -> tuple[bool, list[object]]:
-    """Also tell whether this helper is only a thread of the searching process."""
+def _sample_game(job: Job) -> list[object]:
+    if job.borrows_variables and job.globals.is_at_home():
+        raise ValueError(
+            "This env uses globals or class attributes, which threads cannot share in one "
+            "search. Give the agent an executor that has processes, or none."
+        )
     searcher = _take_searcher(job)
     root = _in_python(searcher.router.open_parcel(job.parcel))
     searcher.prepare(root)
     _put_back(job, searcher)
-    return job.globals.is_at_home(), _sample(root)
+    return _sample(root)
 
 
 def _sample(root: PythonRoot) -> list[object]:
