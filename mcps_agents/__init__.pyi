@@ -28,8 +28,10 @@ from .arena.tournament import play_tournament
 from .learning.run import learn
 from .learning.self_play.run import SelfPlayData, iter_self_play, self_play
 from .players.agent_policy import AgentPolicy
+from .players.checkpoint import Checkpoint
 from .players.policies import BatchPolicy, PolicyAgent
 from .rl.env import OpponentEnv
+from .rl.league import League
 from .rl.vector.env import OpponentVectorEnv
 from .rl.wrapper import OpponentWrapper, ParallelOpponentWrapper
 from .search.result import Estimate, SearchResult
@@ -41,11 +43,13 @@ __all__ = [
     "AlphaBetaAgent",
     "AlphaBetaResult",
     "BatchPolicy",
+    "Checkpoint",
     "Estimate",
     "FlatAgent",
     "GRAVEAgent",
     "GreedyAgent",
     "GumbelAgent",
+    "League",
     "MCPSAgent",
     "MatchResult",
     "OpponentEnv",

@@ -1,4 +1,4 @@
-"""The names by which `gymnasium.make` knows the games."""
+"""The names by which `gymnasium.make` and `make_vec` know the games."""
 
 import gymnasium
 
@@ -14,6 +14,7 @@ def register_envs() -> None:
         gymnasium.register(
             name,
             "mcps_agents.rl.env:make_env",
+            vector_entry_point="mcps_agents.rl.vector.env:make_vector_env",
             kwargs={"game": game},
             # The env checks for itself, and these two wrappers would hide its methods.
             order_enforce=False,

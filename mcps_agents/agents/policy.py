@@ -13,58 +13,59 @@ from mcps_adapters.reading.moves import open_actions, without_mask
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.agents.base import new_generator
 from mcps_agents.models import weights as files
-from mcps_agents.models.convolutions.model import Convolutions
-from mcps_agents.models.convolutions.patterns import Chooser, choose
+from mcps_agents.models.model import Model
 from mcps_agents.models.ntuples.evaluator import NTupleEvaluator
 from mcps_agents.models.ntuples.model import NTuples
+from mcps_agents.models.sampler import Sampler, compiled_sampler, draw, draw_in
 from mcps_envs import checks
+from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random
-from mcps_envs.rules import Position, new_flags
+from mcps_envs.rules import copy_state
 
+PICKLE_VERSION = 2  # version 1 had no skill
 _NO_WEIGHTS = (
     "This game comes with no weights. Make them with `mcps learn GAME --out FILE.npz`, "
     "and play policy:weights=FILE.npz."
 )
 
 
-class PatternAgent:
-    """The agent `policy`. Some games come with their `weights`. See docs/learning.md."""
+class LearnedPolicy:
+    """The agent `policy`. Some games come with their `weights`. See docs/rl.md."""
 
     def __init__(
         self,
         *,
         weights: str | os.PathLike[str] | None = None,
-        temperature: float = 0.25,
+        temperature: float = 0.6,
+        skill: float = 1.0,
         seed: int | None = None,
     ) -> None:
         self._path, self._temperature = weights, checks.number("temperature", temperature, 0, 1e6)
+        self._skill = checks.number("skill", skill, 0, 1)
         self._weights = None if weights is None else files.load(weights)
         self._router = Router(RouteOptions(observes=True, redraws=True))
-        # For convolutions: the kind of game last played, its chooser, and a mask
-        self._built: tuple[object, Chooser, np.ndarray] | None = None
-        self._reader: tuple[NTuples, NTupleEvaluator] | None = None
+        self._compiled: tuple[object, Sampler] | None = None  # for the kind of game last played
+        self._reader: tuple[NTuples, NTupleEvaluator, Sampler] | None = None
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
         self._generator = new_generator(seed)
-        if self._reader:
-            self._reader[1].forget()
 
     def prepare(self, env: object) -> None:
         """Compile for `env` now, and not during the first move."""
         if isinstance(model := self.model_for(env), NTuples):
-            self._evaluator(model)
+            compile_for(draw, self._reading(model)[1], Random())
         else:
-            self._by_patterns(env, Random())
+            self._in_compiled_game(model, env, Random())
 
     def act(self, env: Any) -> int:
         model = self.model_for(env)
-        if isinstance(model, Convolutions):
-            seed = np.uint64(self._generator.bit_generator.random_raw())
-            return self._by_patterns(env, Random(state=seed))
+        if not isinstance(model, NTuples):
+            return self._in_compiled_game(model, env, self._new_rng())
+        evaluator = self._reading(model)[0]
         if states.is_spiel(env, "State"):
             player, legal = states.checked_mover(env, None), env.legal_actions()
-            self._evaluator(model).check_sizes(env.num_players(), env.num_distinct_actions())
+            evaluator.check_sizes(env.num_players(), env.num_distinct_actions())
             return self._by_observation(model, states.observation(env, player), legal, player)
         if not isinstance(env, AECEnv):
             raise TypeError(
@@ -72,7 +73,7 @@ class PatternAgent:
                 "Call agent.choose(observation, mask) instead."
             )
         (actions, legal), mover = open_actions(env), env.agent_selection
-        self._evaluator(model).check_sizes(len(env.possible_agents), _most_actions(env))
+        evaluator.check_sizes(len(env.possible_agents), _most_actions(env))
         player = env.possible_agents.index(mover)
         index = self._by_observation(model, env.observe(mover), legal, player)
         return actions.action(index)
@@ -88,59 +89,72 @@ class PatternAgent:
         legal = np.arange(actions) if mask is None else np.flatnonzero(mask)
         return self._by_observation(model, observation, legal, player)
 
-    def model_for(self, env: object) -> Convolutions | NTuples:
+    def model_for(self, env: object) -> Model:
         """Internal: that of its weights, unless they are another game's, or else the game's own."""
         if self._weights:
             self._weights.check_game(env)
-            return self._weights.model  # type: ignore[return-value]
+            return self._weights.model.for_policy
         if not (own := (self._router.open(env).tuning or {}).get("weights")):
             raise ValueError(_NO_WEIGHTS)
-        return files.load(own).model  # type: ignore[arg-type, return-value]
+        return files.load(own).model.for_policy  # type: ignore[arg-type]
 
-    def chooser(self, position: Position) -> Chooser:
-        """Internal: a new one for this game, whose model is known to be convolutions."""
-        if position.rules.resample_hidden:
-            raise ValueError("policy plays only games with nothing hidden.")
-        weights = self._weights or files.load((position.rules.knowledge.tuning or {})["weights"])
-        return Chooser(weights.model, position, self._temperature)  # type: ignore[arg-type]
+    def sampler_for(self, env: object) -> Sampler | None:
+        """Internal: a new one for this game, if its moves can be made in machine code."""
+        model = self.model_for(env)
+        if isinstance(model, NTuples) and model.glances:
+            return None
+        root = self._router.open(env)
+        if isinstance(root, CompiledRoot) and not root.traits.secrets:
+            return compiled_sampler(model, root, self._temperature, self._skill)
+        return None
 
     def __repr__(self) -> str:
-        return f"PatternAgent(weights={self._path!r}, temperature={self._temperature})"
+        options = ", ".join(f"{name}={value!r}" for name, value in self._options().items())
+        return f"LearnedPolicy({options})"
 
     def __getstate__(self) -> dict[str, Any]:
-        options = {"weights": self._path, "temperature": self._temperature}
-        return {"version": 1, "options": options, "generator": self._generator}
+        return {"version": PICKLE_VERSION, "options": self._options(), "generator": self._generator}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        if stored["version"] > 1:
+        if stored["version"] > PICKLE_VERSION:
             raise ValueError(f"This agent has format {stored['version']}: update mcps-agents.")
-        PatternAgent.__init__(self, **stored["options"])
+        LearnedPolicy.__init__(self, **stored["options"])
         self._generator = stored["generator"]
 
-    def _evaluator(self, model: NTuples) -> NTupleEvaluator:
+    def _options(self) -> dict[str, object]:
+        return {"weights": self._path, "temperature": self._temperature, "skill": self._skill}
+
+    def _new_rng(self) -> Random:
+        return Random(state=np.uint64(self._generator.bit_generator.random_raw()))
+
+    def _reading(self, model: NTuples) -> tuple[NTupleEvaluator, Sampler]:
         if not self._reader or self._reader[0] is not model:
-            self._reader = model, NTupleEvaluator(model, 1)
-        return self._reader[1]
+            evaluator = NTupleEvaluator(model, 1)
+            self._reader = model, evaluator, Sampler(evaluator, self._temperature, self._skill)
+        return self._reader[1:]
 
     def _by_observation(self, model: NTuples, observation: object, legal: Any, player: int) -> int:
-        evaluator, legal = self._evaluator(model), np.asarray(legal)
+        evaluator, sampler = self._reading(model)
         evaluator.take_in(without_mask(observation), player, 0)
         evaluator.masks[0] = 0
-        evaluator.masks[0, legal] = 1
+        evaluator.masks[0, np.asarray(legal)] = 1
         evaluator.evaluate(1)
-        noise = self._temperature * self._generator.gumbel(size=len(legal))
-        return int(legal[np.argmax(np.log(evaluator.priors[0, legal]) + noise)])
+        draw(sampler, self._new_rng())
+        return sampler.action
 
-    def _by_patterns(self, env: object, rng: Random) -> int:
+    def _in_compiled_game(self, model: Model, env: object, rng: Random) -> int:
         if not isinstance(root := self._router.open(env), CompiledRoot):
-            raise ValueError("These weights hold patterns that need a compiled game or a twin.")
-        position, kind = root.position, root.kind
-        if not self._built or self._built[0] != kind:
-            self._built = kind, self.chooser(position), new_flags(len(position.mask))
-        _, chooser, legal = self._built
-        chooser.planes.record[0], legal[: len(position.mask)] = position.state, position.mask
-        choose(chooser, int(position.state["player"]), legal, rng)
-        return chooser.action
+            raise ValueError("These weights hold a network that needs a compiled game or a twin.")
+        if not self._compiled or self._compiled[0] != root.kind:
+            sampler = compiled_sampler(model, root, self._temperature, self._skill)
+            self._compiled = root.kind, sampler
+        sampler = self._compiled[1]
+        state = copy_state(root.position.state).base.view(np.uint8)
+        draw_in(sampler, state, np.array(root.position.mask, np.int8), rng)
+        return sampler.action
+
+
+PatternAgent = LearnedPolicy  # the name in the pickles of version 0.2
 
 
 def _most_actions(env: AECEnv) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.levels import LEVELS
-from mcps_agents.agents.policy import PatternAgent
+from mcps_agents.agents.policy import LearnedPolicy
 from mcps_agents.agents.presets import SEARCHES
 from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.strong import StrongAgent
@@ -16,7 +16,7 @@ AGENTS: dict[str, Callable[..., Any]] = {
     "strong": StrongAgent,
     **SEARCHES,
     "alphabeta": AlphaBetaAgent,
-    "policy": PatternAgent,
+    "policy": LearnedPolicy,
     "random": RandomAgent,
     **LEVELS,
 }

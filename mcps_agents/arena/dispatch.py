@@ -1,13 +1,15 @@
 """Handing games to a pool, and finding who is at fault when a process hangs or dies."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby, islice
+from operator import attrgetter
 
 import msgspec
 
 from mcps_agents.arena import blame
+from mcps_agents.arena.lockstep import play_in_lockstep
 from mcps_agents.arena.overlap import schedule
 from mcps_agents.arena.records import MatchSettings, Record
 from mcps_agents.arena.referee import Fixture, Note, cannot_start, play_game, set_up
@@ -30,18 +32,30 @@ def set_up_games(fixtures: Iterable[Fixture], watchdog: Watchdog) -> None:
                 _set_up_watched(fixture, watchdog)
 
 
+def in_groups(fixtures: Iterable[Fixture], widths: Mapping[int, int]) -> Iterator[list[Fixture]]:
+    """Games of one match that follow each other, up to that match's width at a time."""
+    for number, games in groupby(fixtures, attrgetter("match")):
+        while group := list(islice(games, widths.get(number, 1))):
+            yield group
+
+
 def play_games(
-    fixtures: Iterable[Fixture], pool: Pool, watchdog: Watchdog | None = None
+    fixtures: Iterable[Fixture],
+    pool: Pool,
+    watchdog: Watchdog | None = None,
+    widths: Mapping[int, int] = {},
 ) -> Generator[Record, None, None]:
     """Yield each game as it finishes. `fixtures` is read only as workers need more.
 
-    Games with a move timeout need the `watchdog`.
+    Games with a move timeout need the `watchdog`. `widths` says, by the number of a match, how many
+    of its games a worker plays side by side.
     """
     if watchdog is None or pool.executor is not None:
-        play = play_game if watchdog is None else _play_alone
+        play = _play_group if watchdog is None else _play_each_alone
+        if_lost = partial(_play_each_alone, deaths=1)
         try:
             with schedule.standing_aside():
-                yield from pool.map(play, fixtures, if_lost=partial(_play_alone, deaths=1))
+                yield from pool.flat_map(play, in_groups(fixtures, widths), if_lost)
         except JobsLost as error:
             raise JobsLost(f"{error} Run again with the same log to go on.") from None
         return
@@ -88,9 +102,13 @@ def _set_up_watched(fixture: Fixture, watchdog: Watchdog) -> None:
         raise ValueError(f"{name!r} cannot close: {_reason(note, stop)}") from None
 
 
-def _play_alone(fixture: Fixture, deaths: int = 0) -> Record:
+def _play_group(group: list[Fixture]) -> list[Record]:
+    return play_in_lockstep(group, {}) if len(group) > 1 else [play_game(group[0])]
+
+
+def _play_each_alone(group: list[Fixture], deaths: int = 0) -> list[Record]:
     with Watchdog() as watchdog:
-        return _play_watched(fixture, watchdog, deaths)
+        return [_play_watched(fixture, watchdog, deaths) for fixture in group]
 
 
 def _play_watched(fixture: Fixture, watchdog: Watchdog, deaths: int = 0) -> Record:

@@ -18,6 +18,7 @@ from llvmlite import binding
 import mcps_adapters
 import mcps_envs
 from mcps_adapters.reading.layers import steps_left
+from mcps_agents.models.checkpoints.network import SavedNetwork
 from mcps_agents.play.entrants import fresh_env
 from mcps_agents.play.games import full_name
 from mcps_agents.play.session import Session
@@ -77,6 +78,8 @@ def of_weights(player: object) -> str:
             """Anything but None keeps the pickler out of the value."""
             if isinstance(value, str | os.PathLike):
                 found.update(_file_digests(os.fsdecode(value)))
+            elif isinstance(value, SavedNetwork):
+                found.add(value.source.digest)
             elif type(value).__module__ == "torch.nn.parameter":
                 numbers = value.detach().float().cpu().numpy()  # type: ignore[attr-defined]
                 found.add(hashlib.sha256(numbers.tobytes()).hexdigest())
@@ -92,7 +95,9 @@ def of_weights(player: object) -> str:
 def _file_digests(text: str) -> Iterator[str]:
     """A path may hold spaces, and a player's text may hold several paths."""
     names = _WEIGHTS_FILE.findall(text) if len(text) < 10_000 else []
-    for name in filter(os.path.isfile, map(os.path.expanduser, names and [text, *names])):
+    names = names and [text, *names]
+    names += [f"{name}.data" for name in names if name.endswith(".onnx")]  # may hold its weights
+    for name in filter(os.path.isfile, map(os.path.expanduser, names)):
         with open(name, "rb") as file:
             yield hashlib.file_digest(file, "sha256").hexdigest()
 

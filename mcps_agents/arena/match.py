@@ -1,13 +1,15 @@
 """Running matches, and resuming them from a log."""
 
+import itertools
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
 
-from mcps_agents.arena.dispatch import play_games, set_up_games, stop_for_broken_players
+from mcps_agents.arena.dispatch import in_groups, play_games, set_up_games, stop_for_broken_players
 from mcps_agents.arena.identity import differences, identity
+from mcps_agents.arena.lockstep import play_in_lockstep
 from mcps_agents.arena.log import LogWriter, PathLike, open_log
 from mcps_agents.arena.plan import Entrant, Match, MatchOptions
 from mcps_agents.arena.records import Record
@@ -44,8 +46,8 @@ def play_match(
         game: Text such as `"hex:board_size=7"` or `"connect_four_v3"`, an import path, an env, or
             a function that makes one.
         first, second: Text such as `"mcps:playouts=1000"` or `"gtp:ENGINE COMMAND"`, an import
-            path, an agent, a function that makes one, a `policy(observation, mask)`, or a list of
-            moves. Every game gets its own copy.
+            path, a checkpoint's file, an agent, a function that makes one, a `policy(observation,
+            mask)`, or a list of moves. Every game gets its own copy, except of a `BatchPolicy`.
         games: How many games to play, or the most if `sprt` is given.
         seed: Fixes the openings, the env's chance, agents that have `reseed`, and the global
             generators of `random`, NumPy and PyTorch, which are put back afterwards.
@@ -63,7 +65,8 @@ def play_match(
         progress: Show a progress bar if standard error is a terminal.
     """
     options = MatchOptions(games, seed, openings, sprt, max_moves, engine_timeout, move_timeout)
-    match = Match(game, options).between(Entrant(first), Entrant(second), names)
+    plan, may_stay = Match(game, options), executor is None and move_timeout is None
+    match = plan.between(Entrant(first, may_stay), Entrant(second, may_stay), names)
     return run([match], out=out, workers=workers, executor=executor, progress=progress)[0]
 
 
@@ -80,16 +83,18 @@ def run(
     boards = [Scoreboard(m.settings, GameStore(out, MOST_STORED // len(matches))) for m in matches]
     with Pool(workers, executor) as pool, Watchdog() as watchdog, ExitStack() as stack:
         is_timed = any(match.move_timeout for match in matches)
-        play = partial(play_games, pool=pool, watchdog=watchdog if is_timed else None)
         # Faults show before the log is touched, and the search compiles once, not in every worker.
         set_up_games((match.fixture(number, 0) for number, match in enumerate(matches)), watchdog)
+        widths = {number: match.games_at_once(pool.workers) for number, match in enumerate(matches)}
+        play = partial(play_games, pool=pool, watchdog=watchdog if is_timed else None)
         log = None if out is None else stack.enter_context(open_log(out))
         if log:
-            _resume(log, matches, boards, play, may_grow)
+            _resume(log, matches, boards, _replayer(matches, play), may_grow)
             if progress and (found := sum(board.games for board in boards)):
                 print(f"Resuming: {out} holds {found:,} of the games.", file=sys.stderr)
         show_progress = stack.enter_context(progress_bar(boards, progress))
-        games: Iterator[Record] = stack.enter_context(closing(play(_unplayed(matches, boards))))
+        unplayed = _play_unplayed(matches, boards, widths, partial(play, widths=widths))
+        games: Iterator[Record] = stack.enter_context(closing(unplayed))
         if len(matches) == 1:  # in a tournament the others play on, and the report names the fault
             games = stop_for_broken_players(games, matches[0].settings)
         undecided = {number for number, board in enumerate(boards) if not board.verdict}
@@ -147,12 +152,46 @@ def _resume(
     log.begin(planned)
 
 
-def _unplayed(matches: list[Match], boards: list[Scoreboard]) -> Iterator[Fixture]:
+def _replayer(matches: list[Match], play: Play) -> Play:
+    """A shared policy that draws its moves would repeat them only in the very same batches.
+
+    So it gets other random numbers at each attempt, which shows the check that it does not repeat.
+    """
+    attempts = itertools.count(1)
+
+    def play_again(fixtures: list[Fixture]) -> Iterator[Record]:
+        salt = next(attempts)
+        for fixture in fixtures:
+            if shared := matches[fixture.match].shared:
+                yield from play_in_lockstep([fixture], shared, salt)
+        yield from play([fixture for fixture in fixtures if not matches[fixture.match].shared])
+
+    return play_again
+
+
+def _play_unplayed(
+    matches: list[Match],
+    boards: list[Scoreboard],
+    widths: dict[int, int],
+    play: Callable[[Iterable[Fixture]], Iterator[Record]],
+) -> Generator[Record, None, None]:
+    """First the matches that must be played in this process, and then the others."""
+    here = {number: width for number, width in widths.items() if matches[number].shared}
+    for group in in_groups(_unplayed(matches, boards, here), here):
+        yield from play_in_lockstep(group, matches[group[0].match].shared)
+    yield from play(_unplayed(matches, boards, {n: widths[n] for n in widths if n not in here}))
+
+
+def _unplayed(
+    matches: list[Match], boards: list[Scoreboard], widths: dict[int, int]
+) -> Iterator[Fixture]:
     """The matches advance together, so that a run cut short has something to say on each."""
-    running, index = list(range(len(matches))), 0
+    running, first = list(widths), 0
     while running:
         for number in running:
-            if boards[number].needs(index):
-                yield matches[number].fixture(number, index)
-        index += 1
-        running = [n for n in running if index < boards[n].settings.games and not boards[n].verdict]
+            if first % widths[number] == 0:
+                last = min(first + widths[number], boards[number].settings.games)
+                for index in filter(boards[number].needs, range(first, last)):
+                    yield matches[number].fixture(number, index)
+        first += 1
+        running = [n for n in running if first < boards[n].settings.games and not boards[n].verdict]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from mcps_adapters.hidden.trials import verdicts
 from mcps_adapters.openspiel.states import is_spiel
-from mcps_agents.arena import fingerprints
+from mcps_agents.arena import fingerprints, lockstep
 from mcps_agents.arena.log import PathLike
 from mcps_agents.arena.openings import read_openings
 from mcps_agents.arena.records import MOST_GAMES, Fingerprints, MatchSettings
@@ -21,6 +21,7 @@ from mcps_agents.arena.statistics import SPRT
 from mcps_agents.play import naming
 from mcps_agents.play.entrants import freeze, fresh_env
 from mcps_agents.play.games import Env, full_name
+from mcps_agents.players.checkpoint import Checkpoint, load_checkpoint
 from mcps_agents.players.named import ENGINE_TIMEOUT, is_users_code
 from mcps_envs import GAMES, checks
 
@@ -41,17 +42,29 @@ class MatchOptions:
 
 
 class Entrant:
-    """A player as all its matches know it. A `stand_in` takes its seat, if it cannot be copied."""
+    """A player as all its matches know it.
 
-    def __init__(self, player: object, stand_in: object = None) -> None:
-        self._player, self.frozen = player, freeze(player if stand_in is None else stand_in)
+    Here is the rule for copies. A `BatchPolicy` is `shared`: it stays in this process, and answers
+    all games. Every other player is frozen, and each game gets a copy. Where the user asks for
+    other processes, nothing `may_stay`.
+    """
+
+    def __init__(self, player: object, may_stay: bool = True) -> None:
         self.name, self.description = naming.short_name(player), naming.describe(player)
-        self.has_own_code = not isinstance(player, str) or is_users_code(player)
+        self.player = player = load_checkpoint(player) or player
+        batched = lockstep.as_batch_policy(player) if may_stay else None
+        self.is_checkpoint = isinstance(batched or player, Checkpoint)
+        """Its copies share one network, so any process can batch their calls."""
+        self.shared = None if self.is_checkpoint else batched
+        self.frozen = freeze(lockstep.Relay if self.shared else batched or player)
+        self.has_own_code = not isinstance(player, str | Checkpoint) or (
+            isinstance(player, str) and is_users_code(player)
+        )
         """Whether it may have changed though its description and its weights have not."""
 
     @functools.cached_property
     def weights(self) -> str:
-        return fingerprints.of_weights(self._player)
+        return fingerprints.of_weights(self.player)
 
 
 class Match:
@@ -95,6 +108,18 @@ class Match:
             names=_two_names((first.name, second.name) if names is None else names),
         )
         return match
+
+    @property
+    def shared(self) -> lockstep.Shared:
+        return {number: each.shared for number, each in enumerate(self.entrants) if each.shared}
+
+    def games_at_once(self, workers: int) -> int:
+        """How many a process plays side by side. Checkpoints leave some for every worker."""
+        others = [each for each in self.entrants if not (each.shared or each.is_checkpoint)]
+        if len(others) == 2 or self.move_timeout or not lockstep.can_overlap(self.game):
+            return 1
+        most = lockstep.games_at_once(others[0].player) if others else lockstep.MOST_AT_ONCE
+        return most if self.shared else min(most, -(-self.settings.games // max(workers, 1)))
 
     def take_fingerprints(self) -> None:
         """Only a log needs them."""

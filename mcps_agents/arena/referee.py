@@ -17,7 +17,7 @@ from mcps_adapters.hidden import gate
 from mcps_adapters.hidden.trials import verdicts
 from mcps_adapters.reading.shared import TurnWatch
 from mcps_agents.agents.base import Agent
-from mcps_agents.agents.policy import PatternAgent
+from mcps_agents.agents.policy import LearnedPolicy
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import blame, fingerprints
 from mcps_agents.arena.openings import open_game
@@ -311,7 +311,7 @@ def _think(agent: Agent, session: Session, effort: Effort) -> object:
 def ask(agent: Agent, session: Session) -> object:
     """The agent's move, unchecked."""
     # A Gymnasium env keeps no observation, so there a policy cannot `act`.
-    if isinstance(agent, PatternAgent) and not session.aec:
+    if isinstance(agent, LearnedPolicy) and not session.aec:
         return agent.choose(*session.view()) + session.numbering().start
     if not isinstance(agent, PolicyAgent) or (
         session.aec and type(agent).act is not PolicyAgent.act

@@ -38,14 +38,16 @@ def play_tournament(
 
     The options are those of `play_match`. Matches that the log `out` lacks are added to it.
     """
-    matches, anchor = read_plan(path)
+    matches, anchor = read_plan(path, has_executor=executor is not None)
     results = run(
         matches, out=out, workers=workers, executor=executor, progress=progress, may_grow=True
     )
     return TournamentResult(results, anchor)
 
 
-def read_plan(source: PathLike | Mapping[str, object]) -> tuple[list[Match], str | None]:
+def read_plan(
+    source: PathLike | Mapping[str, object], has_executor: bool = False
+) -> tuple[list[Match], str | None]:
     """The matches and the anchor."""
     path = Path() if isinstance(source, Mapping) else Path(source)
     name = place = "The tournament" if isinstance(source, Mapping) else str(path)
@@ -56,7 +58,7 @@ def read_plan(source: PathLike | Mapping[str, object]) -> tuple[list[Match], str
         anchor, cells = defaults.pop("anchor", None), _listed(defaults.pop("cells", {}), "cells")
         for number, cell in enumerate(cells, 1):
             place = f"{name}, [[cells]] number {number}" if cell else name
-            for match in _matches(defaults | _table(cell, CELL_KEYS), path.parent):
+            for match in _matches(defaults | _table(cell, CELL_KEYS), path.parent, has_executor):
                 # The same games would count twice in the ratings.
                 decisive = repr([getattr(match.settings, key) for key in _DECISIVE_KEYS])
                 if matches.setdefault(decisive, match) is not match:
@@ -83,7 +85,7 @@ def _parse(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path}: Its lists or tables are nested too deeply.") from None
 
 
-def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
+def _matches(cell: dict[str, Any], folder: Path, has_executor: bool) -> Iterator[Match]:
     """One match for each game, size, budget and pairing."""
     for key in ("game", "players"):
         if key not in cell:
@@ -111,7 +113,8 @@ def _matches(cell: dict[str, Any], folder: Path) -> Iterator[Match]:
         if budget.strip() and budgeted == players:
             raise ValueError(f"No player takes the budget {budget!r}: each has its own, or none.")
         plan = Match(game, MatchOptions(**options), budget)
-        entrants = {name: Entrant(player) for name, player in budgeted.items()}
+        may_stay = not has_executor and plan.move_timeout is None
+        entrants = {name: Entrant(player, may_stay) for name, player in budgeted.items()}
         for first, second in pairings:
             yield plan.between(entrants[first], entrants[second], (first, second))
 
@@ -123,7 +126,7 @@ def _players(players: object) -> dict[str, object]:
         if len(players) < len(listed):
             raise ValueError("Two players have the same name. Give a dict of name: player.")
     for name, text in players.items():
-        is_player = isinstance(text, str) or callable(text) or hasattr(text, "act")
+        is_player = isinstance(text, str | Path) or callable(text) or hasattr(text, "act")
         if not is_player or name in CELL_KEYS:
             raise TypeError(
                 f"Expected a player such as MCPS = 'mcps:rho=30', not {name} = {text!r}. "

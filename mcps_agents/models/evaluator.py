@@ -42,6 +42,8 @@ class Evaluator(Struct):
     values: Annotated[np.ndarray, np.float64, 2]  # [row, player]: the return still to come
     value_columns: int  # 1 if only the mover's value is given, and 0 if none is
     needs_priors: bool  # a search that reads none clears this, and may get its values sooner
+    even_share: float  # of the priors that `softmax` gives
+    is_repeatable: bool  # if set, not even the rounding of an answer depends on earlier calls
 
     def __init__(self, rows: int, actions: int, players: int, **fields: object) -> None:
         super().__init__(
@@ -49,6 +51,7 @@ class Evaluator(Struct):
             priors=aligned((rows, padded(actions)), np.float64),
             values=np.zeros((rows, players)),
             needs_priors=True,
+            even_share=EVEN_SHARE,
             **fields,
         )
 
@@ -88,9 +91,10 @@ def softmax(evaluator: Evaluator, row: int) -> None:
         total, moves = total + priors[action], moves + (legal[action] != 0)
     if not total >= 1:
         raise ValueError(OVERFLOW)
+    even_share = evaluator.even_share
     for action, odds in enumerate(priors):
         if legal[action]:
-            priors[action] = (1 - EVEN_SHARE) * odds / total + EVEN_SHARE / moves
+            priors[action] = (1 - even_share) * odds / total + even_share / moves
 
 
 @kernel

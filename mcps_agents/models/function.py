@@ -12,6 +12,7 @@ from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.game import Game
 from mcps_adapters.root import Root
 from mcps_adapters.views import arrays_of, new_views, pick
+from mcps_agents.models.checkpoints.network import SavedNetwork
 from mcps_agents.models.evaluator import Evaluator
 
 Function = Callable[[Any, np.ndarray], tuple[Any, Any]]
@@ -23,6 +24,8 @@ class FunctionEvaluator(Evaluator):
     def __init__(self, function: Function, root: Root, game: Game, rows: int) -> None:
         self._function, self._actions = function, game.frame.num_actions
         super().__init__(rows, self._actions, game.frame.num_players)
+        if isinstance(function, SavedNetwork) and hasattr(root.env, "action_space"):
+            function.check(root.env)
         self._seen = new_views(
             rows, root.position if isinstance(root, CompiledRoot) else None, game
         )

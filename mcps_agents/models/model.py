@@ -31,6 +31,11 @@ class Model(ABC):
     def typical_error(self) -> float:
         """How far off its values tend to be, in units of the return."""
 
+    @property
+    def for_policy(self) -> "Model":
+        """What the agent `policy` plays by: itself, or a smaller model that imitates it."""
+        return self
+
     @abstractmethod
     def evaluator(self, root: Root, game: Game, rows: int) -> Evaluator:
         """One for this game, or else an error that says why the model does not fit it."""

@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, MethodType
 import numpy as np
 
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.models.checkpoints.network import SavedNetwork
 from mcps_envs.moved import MOVED
 
 _DEEPEST, _LONGEST = 4, 200  # of a description: objects within objects, and a part's characters
@@ -22,17 +23,19 @@ _FIRST_MODULES = {new: old for old, modules in reversed(MOVED.items()) for new i
 def short_name(thing: object) -> str:
     if isinstance(thing, str):
         return thing.strip()
+    if isinstance(thing, os.PathLike):
+        return os.fsdecode(thing)
     if isinstance(thing, list | tuple):
         return "script"
-    if isinstance(thing, SearchAgent):
+    if isinstance(thing, SearchAgent | SavedNetwork):
         return describe(thing)
     return getattr(thing, "__name__", type(thing).__name__)
 
 
 def describe(thing: object) -> str:
     """Text that tells players apart as far as can be seen, and is the same in every process."""
-    if isinstance(thing, str):
-        return thing.strip()
+    if isinstance(thing, str | os.PathLike):
+        return short_name(thing)
     ours: list[object] = []
     return _describe(thing, _DEEPEST, ours) + (_USES_OURS if ours else "")
 

@@ -3,13 +3,14 @@
 import copy
 import functools
 import inspect
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from mcps_adapters.openspiel.states import is_spiel
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.base import Agent
-from mcps_agents.agents.policy import PatternAgent
+from mcps_agents.agents.policy import LearnedPolicy
 from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.registry import AGENTS, make_agent
 from mcps_agents.agents.search_agent import SearchAgent
@@ -17,6 +18,7 @@ from mcps_agents.gtp.client import GTPAgent
 from mcps_agents.play.games import Env
 from mcps_agents.play.session import read_move
 from mcps_agents.players.bots import BOTS, BotAgent, makes_bots
+from mcps_agents.players.checkpoint import Checkpoint, load_checkpoint, named_checkpoint
 from mcps_agents.players.policies import PolicyAgent
 from mcps_agents.specs import (
     is_import_path,
@@ -29,8 +31,8 @@ from mcps_agents.specs import (
 from mcps_envs import checks
 
 ENGINE_TIMEOUT: float = 60
-BUILT_IN = (SearchAgent, AlphaBetaAgent, PatternAgent, RandomAgent)
-Player = Agent | str | Callable[..., Any]
+BUILT_IN = (SearchAgent, AlphaBetaAgent, LearnedPolicy, RandomAgent)
+Player = Agent | str | os.PathLike[str] | Callable[..., Any]
 
 
 class ScriptedAgent:
@@ -52,7 +54,9 @@ class ScriptedAgent:
 
 
 def make_player(player: object, engine_timeout: float = ENGINE_TIMEOUT) -> Agent:
-    """An agent from its text, a list of moves, a factory, a policy, a bot, or the agent itself."""
+    """An agent from its text or file, a list of moves, a factory, a policy, a bot, or itself."""
+    if checkpoint := load_checkpoint(player):
+        return checkpoint
     if isinstance(player, str):
         kind, _, rest = player.strip().partition(":")
         if kind.lower() == "gtp":
@@ -66,23 +70,24 @@ def make_player(player: object, engine_timeout: float = ENGINE_TIMEOUT) -> Agent
 
 
 def own_agent(player: object) -> Any:
-    """As `make_player`, but a built-in agent is a private copy.
+    """As `make_player`, but a built-in agent or a checkpoint is a private copy.
 
     Envs that shared a search would draw on one generator, and so change each other's games. A
     user's agent is not copied, as it may hold a network that is still learning.
     """
     agent = make_player(player)
-    return copy.deepcopy(agent) if isinstance(agent, BUILT_IN) else agent
+    return copy.deepcopy(agent) if isinstance(agent, (*BUILT_IN, Checkpoint)) else agent
 
 
 def is_users_code(text: str) -> bool:
     """Whether a player's text is an import path."""
     kind = text.partition(":")[0].strip().lower()
-    return kind not in ("gtp", "script", *AGENTS) and is_import_path(text.strip())
+    is_ours = kind in ("gtp", "script", *AGENTS) or named_checkpoint(text)
+    return not is_ours and is_import_path(text.strip())
 
 
 def named_object(text: str) -> tuple[object, dict[str, Any]]:
-    """What a player's text names, and its options. An engine, a script or a typo names None."""
+    """What a player's text names, and its options. An engine, a file or a typo names None."""
     if is_users_code(text):
         return load(text.strip())
     if (bot := openspiel_part(text)) is not None:

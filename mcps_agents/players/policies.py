@@ -54,7 +54,7 @@ class PolicyAgent:
 class BatchPolicy(PolicyAgent):
     """An agent that plays `function(observations, masks)`, which gives an action for each row.
 
-    `OpponentVectorEnv` calls it once for all its positions. Elsewhere it gets batches of one.
+    The vector env, a match and a rating call it once for all their games, and never copy it.
     """
 
     def __init__(self, function: Policy) -> None:

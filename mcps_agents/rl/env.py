@@ -1,5 +1,6 @@
 """The Gymnasium env in which one learner faces an opponent."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -8,7 +9,8 @@ from pettingzoo import AECEnv, ParallelEnv
 
 import mcps_envs
 from mcps_agents.play.observations import View, shared_spaces, view
-from mcps_agents.rl.opposition import Opponent, Opposed, seats_to_draw
+from mcps_agents.rl.opposition import Opposed, seats_to_draw
+from mcps_agents.rl.roster import Opponent
 from mcps_envs import checks
 
 DEFAULT_OPPONENT = "level3"
@@ -19,7 +21,7 @@ class OpponentEnv(Opposed, gymnasium.Env):
 
     Args:
         env: Any PettingZoo AEC env with discrete actions. It stays reachable as `game`.
-        opponent: Any player that a match takes, or a list from which each episode draws one.
+        opponent: Any player that a match takes, or a list or a `League` to draw one from.
         seat: The learner's: `"first"`, `"second"`, `"random"`, a number from 0 or an agent's name.
         opening_moves: How many uniformly random moves, by all seats, begin each episode.
     """
@@ -41,7 +43,7 @@ class OpponentEnv(Opposed, gymnasium.Env):
     @property
     def opponent(self) -> Opponent:
         """The opponent as it was given. Assigning to it is `set_opponent`."""
-        return self._opposition.chosen
+        return self._opposition.roster.opponent
 
     @opponent.setter
     def opponent(self, opponent: Opponent) -> None:
@@ -76,10 +78,14 @@ class OpponentEnv(Opposed, gymnasium.Env):
         if self._opposition.idle:
             seen = seen._replace(mask=np.ones_like(seen.mask), terminated=False, truncated=False)
         self._mask, self._playing = seen.mask, not (seen.terminated or seen.truncated)
-        seen.info.update(
-            action_mask=seen.mask.astype(np.int8), seat=self._seat, opponent=self._opposition.drawn
-        )
+        seen.info.update(action_mask=seen.mask.astype(np.int8), seat=self._seat)
+        seen.info.update(opponent=self._opposition.drawn, opponent_name=self._opposition.name)
         return seen
+
+
+def check_options(game: str, options: Iterable[str], own: list[str]) -> None:
+    for name in options:
+        checks.one_of("option", name, [*own, *checks.option_names(mcps_envs.GAMES[game])])
 
 
 def make_env(
@@ -91,9 +97,7 @@ def make_env(
     **options: Any,
 ) -> OpponentEnv:
     """What `gymnasium.make` calls. The other options are the game's."""
-    known = [*checks.option_names(make_env), *checks.option_names(mcps_envs.GAMES[game])]
-    for name in options:
-        checks.one_of("option", name, known)
+    check_options(game, options, checks.option_names(make_env))
     env = mcps_envs.make(game, **options)
     return OpponentEnv(env, opponent, seat=seat, opening_moves=opening_moves)
 

@@ -13,10 +13,10 @@ from mcps_adapters.reading.moves import legal_actions
 from mcps_agents.agents.base import Agent
 from mcps_agents.gtp.client import GTPAgent, Resignation
 from mcps_agents.play.observations import check_game, discrete
-from mcps_agents.players.named import BUILT_IN, Player, ScriptedAgent, own_agent
+from mcps_agents.players.named import BUILT_IN, ScriptedAgent
+from mcps_agents.rl.members import Member, score_of
+from mcps_agents.rl.roster import Opponent, Roster, named_members
 from mcps_envs import checks
-
-Opponent = Player | Sequence[Player]
 
 MOST_OPENING_MOVES = 10_000
 MOST_STARTS = 1_000
@@ -33,6 +33,7 @@ class Opposition:
 
     idle: Sequence[Hashable] = ()
     _agent: Any = None
+    _scored: Member | None = None  # a league's member, until this game is counted for it
 
     def __init__(self, game: AECEnv | ParallelEnv, opponent: Opponent, opening_moves: int) -> None:
         self.game = check_game(game)
@@ -42,7 +43,7 @@ class Opposition:
 
     def choose(self, opponent: Opponent) -> None:
         """Set the pool that later games draw from."""
-        self._pool, self.chosen = make_pool(opponent), opponent
+        self.roster = Roster(opponent, self.game)
 
     def start(
         self,
@@ -51,14 +52,20 @@ class Opposition:
         options: dict[str, Any] | None,
     ) -> None:
         """Begin a game. `rng` decides all of it. As in a match, an opening may not end it."""
-        self.drawn = int(rng.integers(len(self._pool)))
-        member = self._pool[self.drawn]
+        roster = self.roster
+        roster.update()
+        count = len(roster.agents)
+        self.drawn = int(rng.choice(count, p=roster.chances)) if count > 1 else 0
+        member, self.name = roster.agents[self.drawn], roster.members[self.drawn].name
+        self._scored = roster.members[self.drawn] if roster.keeps_score else None
         if hasattr(member, "reseed"):
             member.reseed(int(rng.integers(SEEDS)))
         game, self.idle = self.game, ()
         for _ in range(MOST_STARTS):
             stock.reset(game, int(rng.integers(SEEDS)), options=options)
             self._learners, self._gains = set(learners), defaultdict[Hashable, float](float)
+            self._returns = defaultdict[Hashable, float](float)
+            self._sides = set(learners)
             self._seat(member)
             if self._open(rng):
                 self._reply()
@@ -81,6 +88,8 @@ class Opposition:
             if action is None:
                 self._learners.discard(mover)
             self._reply()
+        if self._scored:
+            self._count(self._scored)
         gains, self._gains = self._gains, defaultdict(float)
         return gains
 
@@ -89,6 +98,23 @@ class Opposition:
         if isinstance(self._agent, GTPAgent):
             engine, self._agent = self._agent, None
             engine.close()
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        vars(self).update(stored)
+        if agents := vars(self).pop("_pool", None):  # version 0.2 kept no roster
+            chosen, self.roster = vars(self).pop("chosen"), Roster("random", self.game)
+            members = named_members(chosen if isinstance(chosen, list | tuple) else [chosen])
+            self.roster.opponent, self.roster.members, self.roster.agents = chosen, members, agents
+            self.roster.chances = np.full(len(agents), 1 / len(agents))
+            self.name = members[min(stored.get("drawn", 0), len(members) - 1)].name
+
+    def _count(self, member: Member) -> None:
+        """Tell the league the result, once the game is over for all learners."""
+        game, returns, ours = self.game, self._returns, self._sides
+        if all(game.terminations[s] or game.truncations[s] for s in game.agents if s in ours):
+            others = [returns[seat] for seat in game.possible_agents if seat not in ours]
+            member.record(score_of([returns[seat] for seat in ours], others))
+            self._scored = None
 
     def _seat(self, member: Agent) -> None:
         self.close()
@@ -117,6 +143,8 @@ class Opposition:
     def _play(self, action: int | None) -> None:
         for seat, reward in turns.play(self.game, action, wait_for=self._learners).items():
             self._gains[seat] += float(reward)
+            if self._scored:
+                self._returns[seat] += float(reward)
 
 
 class Opposed:
@@ -147,14 +175,6 @@ class Opposed:
             # played for the opponent.
             self._playing = self.game.agent_selection == learner
             raise
-
-
-def make_pool(opponent: Opponent) -> list[Agent]:
-    """The agents from which each episode draws one."""
-    pool = opponent if isinstance(opponent, list | tuple) else [opponent]
-    if not pool:
-        raise ValueError("The pool of opponents is empty.")
-    return [own_agent(member) for member in pool]
 
 
 def no_first_move(opening_moves: int) -> ValueError:

@@ -8,7 +8,8 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import aec_to_parallel_wrapper
 
-from mcps_agents.rl.opposition import Opponent, Opposed, find_seat
+from mcps_agents.rl.opposition import Opposed, find_seat
+from mcps_agents.rl.roster import Opponent
 from mcps_envs import checks
 
 

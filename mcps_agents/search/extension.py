@@ -11,7 +11,7 @@ from mcps_adapters.settings import Settings
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.core.choice import most_visited
 from mcps_agents.search.options import Need, OptionSet, Set, Values
-from mcps_agents.search.planner import Assessment
+from mcps_agents.search.planner import Assessment, Memory
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import Vector
@@ -117,6 +117,9 @@ class Extension(Generic[Set]):
 
     def forget(self) -> None:
         """Drop what was learnt in earlier searches."""
+
+    def recall(self, memory: Memory) -> None:
+        """Keep what is learnt about the game in `memory`, and go on from what is there."""
 
     # Each of these wraps the `TreePlanner`'s step of the same name, and `inner` does that step.
 

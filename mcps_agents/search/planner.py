@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from mcps_agents.search import variety
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.result import Estimate
 from mcps_envs.native.random import Random
+
+Memory = dict[type, Any]
+"""What the searches of one game have found out about it, under the class that keeps each part."""
 
 
 class RootStatistics(NamedTuple):
@@ -100,6 +103,9 @@ class Planner(ABC):
     @abstractmethod
     def forget(self) -> None:
         """Have the next search start as a new planner's would."""
+
+    def recall(self, memory: Memory) -> None:  # noqa: B027
+        """Go on from what is in `memory`, and add to it. So one planner can serve many games."""
 
     @property
     def playouts(self) -> int:

@@ -12,7 +12,7 @@ from mcps_adapters.root import Root
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.search import variety
 from mcps_agents.search.best_first.planner import BestFirst
-from mcps_agents.search.budget import CLOCKS, Budget, most_playouts
+from mcps_agents.search.budget import CLOCKS, Budget, Clock, most_playouts
 from mcps_agents.search.compiled_move import CompiledMove, CompiledMoves
 from mcps_agents.search.dynamic.planner import DynamicProgramming
 from mcps_agents.search.extension import Setup
@@ -21,7 +21,7 @@ from mcps_agents.search.extensions.evaluation.options import check_weights
 from mcps_agents.search.forest import Forest
 from mcps_agents.search.move import Decision, Move
 from mcps_agents.search.options import Given, Values, warn, warn_unused
-from mcps_agents.search.planner import Planner, new_generator
+from mcps_agents.search.planner import Memory, Planner, new_generator
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_envs import checks
 from mcps_envs.native.random import Random
@@ -73,12 +73,14 @@ class Searcher:
         if rebuilds:
             self._built: dict[bool, _Built] = {}  # by whether it is for many games
 
-    def reseed(self, seed: int) -> None:
-        """From here on, search as a new one with this seed would."""
+    def reseed(self, seed: int, memory: Memory | None = None) -> None:
+        """From here on, search as a new one with this seed would, or else with this `memory`."""
         self.rng.state = np.uint64(seed)
         for built in self._built.values():
             for planner in built.planners:
                 planner.forget()
+                if memory is not None:
+                    planner.recall(memory)
 
     def open(self, env: object, player: object = None) -> Root:
         """The position of whoever is to move, or in a parallel env of `player`."""
@@ -96,13 +98,15 @@ class Searcher:
         options: Values | None = None,
         many: bool = False,
         spent: float = 0.0,
+        clock: Clock | None = None,
     ) -> Move:
         """A move with these options' budget: from one root, or from `many` if it `batches`.
 
         `spent` is the part of its seconds that has gone already.
         """
         options = options or self.options
-        (playouts, seconds), clock, count = _limits(options), CLOCKS[options.clock], len(roots)
+        (playouts, seconds), count = _limits(options), len(roots)
+        clock = clock or CLOCKS[options.clock]
         planners, forest, _ = self._built_for(roots[0], count * many, playouts, seconds)
         if many:
             if any(root.kind != roots[0].kind for root in roots):

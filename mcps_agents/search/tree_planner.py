@@ -12,7 +12,7 @@ from mcps_adapters.root import Root
 from mcps_agents.search import reading
 from mcps_agents.search.budget import MAX_PLAYOUTS, Budget
 from mcps_agents.search.extension import Extension, Setup
-from mcps_agents.search.planner import Assessment, Details, Planner, RootStatistics
+from mcps_agents.search.planner import Assessment, Details, Memory, Planner, RootStatistics
 from mcps_agents.search.storage.tree import ROOT, Tree
 from mcps_agents.search.worker import State, Worker
 from mcps_envs.native.random import Random
@@ -149,6 +149,10 @@ class TreePlanner(Planner):
         self.played = None
         for extension in self.setup.extensions:
             extension.forget()
+
+    def recall(self, memory: Memory) -> None:
+        for extension in self.setup.extensions:
+            extension.recall(memory)
 
     @property
     def playouts(self) -> int:

@@ -153,27 +153,6 @@ def test_a_swap_that_was_never_learned_is_taken_when_it_pays():
         assert (make_agent("strong:playouts=3000,seed=0").act(env) == 49) == swaps
 
 
-@pytest.mark.kernels
-@pytest.mark.parametrize("game", ["hex", "wargame"])
-def test_the_policy_plays_the_best_logit_of_a_plain_lookup(game):
-    env, weights = midgame(game), files.load(HEX.with_stem(game)).model
-    patterns, player = weights.patterns, int(env.agent_selection[-1])
-    seen = env.observe(env.agent_selection)["observation"][..., patterns.planes] * patterns.signs
-    states = np.pad((seen > 0) @ [1, 2], 1, constant_values=3)
-
-    def logit(action):
-        cell, kind = divmod(action, weights.layout.kinds)
-        row, column = divmod(cell, len(seen))
-        ring = np.delete(states[row : row + 3, column : column + 3], 4)
-        pattern = int("".join(map(str, ring)), 4)
-        return (
-            patterns.by_pattern[player, kind, pattern]
-            + patterns.by_place[player, kind, row, column]
-        )
-
-    assert make_agent("policy:temperature=0").act(env) == max(legal(env), key=logit)
-
-
 @pytest.mark.parametrize("game", GAMES)
 def test_the_policy_beats_random_in_the_vector_env(game):
     envs, rng, rewards = (

@@ -58,7 +58,9 @@ def test_named_agents_play_on_with_their_options(release, monkeypatch, subtests)
     monkeypatch.chdir(release)
     for spec, opened in read(release / "agents.pickle").items():
         with subtests.test(spec):
-            assert_plays_as(opened, make_agent(spec))
+            # A stored agent keeps its release's defaults, and that of `policy` has changed.
+            old = {"temperature": 0.25} if spec == "policy:weights=hex.npz" else {}
+            assert_plays_as(opened, make_agent(spec, **old))
 
 
 def stored_objects(names):

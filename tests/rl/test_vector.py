@@ -244,7 +244,8 @@ def test_gymnasium_s_wrappers_work_on_it():
     theirs = wrap(plain(GAMES["hex"], 4, **options))
     assert_same(*([step[:-1] for step in run(envs, 30)] for envs in (ours, theirs)))
     assert ours.env.env.length_queue == theirs.env.env.length_queue
-    assert wrappers.DictInfoToList(ours).reset()[1][3].keys() == {"action_mask", "seat", "opponent"}
+    keys = wrappers.DictInfoToList(ours).reset()[1][3].keys()
+    assert keys == {"action_mask", "seat", "opponent", "opponent_name"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Playing the games of a rating, round by round."""
 
 import itertools
+import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -8,9 +9,9 @@ from dataclasses import replace
 
 import msgspec
 
-from mcps_agents.arena.dispatch import play_games
+from mcps_agents.arena.dispatch import in_groups, play_games
 from mcps_agents.arena.identity import differences
-from mcps_agents.arena.lockstep import Relay, as_batch_policy, play_in_lockstep
+from mcps_agents.arena.lockstep import MOST_AT_ONCE, can_overlap, play_in_lockstep
 from mcps_agents.arena.log import LogWriter, PathLike, open_log
 from mcps_agents.arena.plan import Entrant, Match, MatchOptions
 from mcps_agents.arena.rating.estimate import SHORTEST_ROUND, Tally, games_for, next_round
@@ -18,7 +19,7 @@ from mcps_agents.arena.rating.ladder import RUNGS, Ladder, standard_form
 from mcps_agents.arena.rating.opponents import SharedLevel
 from mcps_agents.arena.rating.result import Rating, ratings_in
 from mcps_agents.arena.records import MatchSettings, Record, Round, Rung
-from mcps_agents.arena.referee import Fixture, Script, play_game, set_up
+from mcps_agents.arena.referee import Fixture, Script, set_up
 from mcps_agents.arena.replay_check import ReplayCheck
 from mcps_agents.arena.scoreboard import Scoreboard
 from mcps_agents.arena.store import GameStore
@@ -80,11 +81,11 @@ class _Rater:
     ) -> None:
         self.pool, self._ladder = Pool(workers), Ladder(plan, workers, progress)
         self._plan, self._max_games, self._shows_progress = plan, plan.settings.games, progress
-        self._batched = as_batch_policy(policy)
-        self._player = Entrant(policy, stand_in=self._batched and Relay)
+        self._player = Entrant(policy)
+        self._batched = self._player.shared
         self._name = self._player.name if name is None else name
         # A training loop passes the same object again, so only a name or text can be resumed.
-        self._is_always_new = name is None and not isinstance(policy, str)
+        self._is_always_new = name is None and not isinstance(policy, str | os.PathLike)
         self._log: LogWriter | None = None
         self._out: PathLike | None = None
         self._logged_rungs: dict[str, Rung | None] = {}
@@ -231,11 +232,15 @@ class _Rater:
             )
 
     def _play(self, fixtures: list[Fixture]) -> Iterable[Record]:
+        is_alone = self._batched or time.monotonic() < self._alone_until
+        pool, width = Pool(0) if is_alone else self.pool, 1
+        if (self._batched or self._player.is_checkpoint) and can_overlap(self._plan.game):
+            width = min(MOST_AT_ONCE, -(-len(fixtures) // max(pool.workers, 1)))
+        widths = {fixture.match: width for fixture in fixtures}
         if self._batched:
-            return play_in_lockstep(fixtures, self._batched)
-        if time.monotonic() < self._alone_until:
-            return map(play_game, fixtures)
-        return play_games(fixtures, self.pool)
+            groups, shared = in_groups(fixtures, widths), {0: self._batched}
+            return itertools.chain.from_iterable(play_in_lockstep(g, shared) for g in groups)
+        return play_games(fixtures, pool, widths=widths)
 
     def _games(self) -> int:
         return sum(board.games for board in self.boards.values())

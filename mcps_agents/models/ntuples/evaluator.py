@@ -160,7 +160,7 @@ def _evaluate(evaluator: NTupleEvaluator, rows: int) -> None:
 @kernel
 def _refresh(evaluator: NTupleEvaluator) -> None:
     evaluator.evaluations += 1
-    if evaluator.evaluations > _REFRESH:
+    if evaluator.evaluations > _REFRESH or evaluator.is_repeatable:
         evaluator.evaluations = 0
         for player in range(evaluator.values.shape[1]):
             perceptron.forget(evaluator.value, player)

@@ -1,6 +1,7 @@
 """The Gymnasium vector env in which many learners face an opponent."""
 
 import copy
+import functools
 import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -20,13 +21,15 @@ from mcps_adapters.views import arrays_of
 from mcps_agents.jobs.threads import one_at_a_time
 from mcps_agents.play.games import make_game
 from mcps_agents.play.observations import discrete
-from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv
-from mcps_agents.rl.opposition import Opponent, make_pool, seats_to_draw
+from mcps_agents.rl.env import DEFAULT_OPPONENT, OpponentEnv, check_options
+from mcps_agents.rl.opposition import seats_to_draw
+from mcps_agents.rl.roster import Opponent, Roster
+from mcps_agents.rl.vector.all_seats import ALL, AllSeatsEnv
 from mcps_agents.rl.vector.compiled import CompiledEpisodes
-from mcps_agents.rl.vector.looped import LoopedEpisodes
+from mcps_agents.rl.vector.looped import Env, LoopedEpisodes
 from mcps_agents.rl.vector.opponents import needs_env
 from mcps_agents.rl.vector.results import REST, START, STEP, Options, Results
-from mcps_envs import GameEnv, checks
+from mcps_envs import GAMES, GameEnv, checks
 
 if TYPE_CHECKING:
     from mcps_agents.rl.vector.sb3 import SB3Env
@@ -48,6 +51,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
     Args:
         game: A game's text, such as `"hex:board_size=7"`, an AEC env, or a function that makes one.
         opponent: As for `OpponentEnv`, like the next two. Give a network as a `BatchPolicy`.
+        seat: It can also be `"all"`, for self-play with no opponent.
         threads: How many share the games. The episodes are the same for any number.
         autoreset_mode: A `gymnasium.vector.AutoresetMode`, or its value.
     """
@@ -70,6 +74,9 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         self.autoreset_mode = getattr(gymnasium.vector, "AutoresetMode", str)(mode)  # from 1.1
         self.metadata = {"render_modes": [], "autoreset_mode": self.autoreset_mode}
 
+        self._has_all_seats = isinstance(seat, str) and seat == ALL
+        if opponent is not DEFAULT_OPPONENT:
+            self._require_opponent("An opponent")
         make = _env_maker(game, seat, opening_moves)
         one = make("random")
         self._sample = one.game
@@ -81,10 +88,13 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         self.observation_space = batch_space(observations, count)
         self.action_space = batch_space(actions, count)
 
-        self._results = results = Results(count, observations, self._num_actions)
+        names = list(one.game.possible_agents)
+        self._results = results = Results(count, observations, self._num_actions, len(names))
         self._looped, self._compiled = LoopedEpisodes(make, results, observations), None
         if form:
-            seats = [one.game.possible_agents.index(name) for name in seats_to_draw(one.game, seat)]
+            seats = (
+                None if self._has_all_seats else [*map(names.index, seats_to_draw(one.game, seat))]
+            )
             boards = Boards(*form, count)
             self._compiled = CompiledEpisodes(
                 one.game, boards, results, seats, opening_moves, threads
@@ -92,12 +102,12 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         self._is_looped = np.zeros(count, bool)  # [slot], for the episode under way
         self._everyone, self._no_actions = np.ones(count, bool), np.zeros(count, np.int64)
         self._playing = self._is_seeded = self._has_looped = False
-        self._choose(opponent)
+        self._choose(Roster("random" if self._has_all_seats else opponent, one.game))
 
     @property
     def opponent(self) -> Opponent:
         """The opponent as it was given. Assigning to it is `set_opponent`."""
-        return self._opponent
+        return self._roster.opponent
 
     @opponent.setter
     def opponent(self, opponent: Opponent) -> None:
@@ -106,7 +116,8 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
     @one_at_a_time(_BUSY)
     def set_opponent(self, opponent: Opponent) -> None:
         """Face `opponent` in each env from its next episode on."""
-        self._choose(opponent)
+        self._require_opponent("An opponent")
+        self._choose(Roster(opponent, self._sample))
 
     def action_masks(self) -> np.ndarray:
         """A bool for each env and action: whether the learner may take it now."""
@@ -117,6 +128,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         """This env as a `VecEnv` of Stable-Baselines3, which must be installed."""
         from mcps_agents.rl.vector.sb3 import SB3Env
 
+        self._require_opponent("Stable-Baselines3, which learns as one player,")
         return SB3Env(self)
 
     def reset(self, *, seed: Seeds = None, options: Options = None) -> tuple[Any, dict[str, Any]]:
@@ -135,7 +147,8 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
             options = {}  # a `GameEnv` has none
         elif options:
             self._start_looping("only the env itself knows the options of its reset.")
-            self._looped.choose(self._opponent)
+            self._looped.choose(self._roster.opponent)
+        self._follow_league()
         self._seed(seed, starting)
         self._play(np.where(starting, START, REST), self._no_actions, options)
         return self._observations(), self._info(starting)
@@ -149,6 +162,7 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         over = results.terminated | results.truncated
         if self._mode == DISABLED and over.any():
             raise ResetNeeded(f"The episode of env {over.argmax()} is over: reset it first.")
+        self._follow_league()
         self._play(np.where(over, START, STEP), self._checked_actions(actions, over), {})
         outcome = results.rewards.copy(), results.terminated.copy(), results.truncated.copy()
         final = self._autoreset() if self._mode == SAME_STEP else {}
@@ -166,19 +180,33 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         seen = sum(array.nbytes for array in arrays) + self._num_actions
         checks.fits_in_memory("num_envs", self.num_envs, game_bytes + _COPIES * seen + _SLOT_BYTES)
 
-    def _choose(self, opponent: Opponent) -> None:
-        pool, compiled = make_pool(opponent), self._compiled
-        slow = [agent for agent in pool if not compiled or needs_env(agent, self._sample)]
+    def _choose(self, roster: Roster) -> None:
+        compiled = self._compiled
+        slow = [agent for agent in roster.agents if not compiled or needs_env(agent, self._sample)]
         if slow:
             self._start_looping(
                 f"{type(slow[0]).__name__} needs a Python env. A network can be a BatchPolicy."
                 if compiled
                 else "the game is not compiled, or a wrapper or subclass changes it."
             )
-            self._looped.choose(opponent)
+            self._looped.choose(roster.opponent)
         elif compiled:
-            compiled.choose(pool)
-        self._opponent, self._starts_looped = opponent, bool(slow)
+            compiled.choose(roster)
+        self._roster, self._members, self._starts_looped = roster, roster.members, bool(slow)
+
+    def _follow_league(self) -> None:
+        if (roster := self._roster).keeps_score:
+            roster.update()
+            if roster.members is not self._members:
+                self._choose(roster)
+            elif self._compiled and not self._starts_looped:
+                self._compiled.weigh(roster.chances)
+
+    def _require_opponent(self, subject: str) -> None:
+        if self._has_all_seats:
+            raise ValueError(
+                f'{subject} does not go with seat="all": the learner makes every move.'
+            )
 
     def _start_looping(self, cause: str) -> None:
         if self._has_looped:
@@ -276,10 +304,24 @@ class OpponentVectorEnv(gymnasium.vector.VectorEnv):
         for slot, more in results.more_info.items():
             if present[slot]:
                 self._add_info(info, more, slot)
-        columns = results.masks, results.seats, results.opponents
-        for key, column in zip(("action_mask", "seat", "opponent"), columns, strict=True):
+        columns = {"action_mask": results.masks, "seat": results.seats}
+        if self._has_all_seats:
+            columns |= {"rewards": results.all_rewards}
+        else:
+            columns |= {"opponent": results.opponents, "opponent_name": results.names}
+        for key, column in columns.items():
             info[key], info[f"_{key}"] = column.copy(), present.copy()
         return info
+
+
+def make_vector_env(game: str, num_envs: int, **options: Any) -> OpponentVectorEnv:
+    """What `gymnasium.make_vec` calls. The options are the vector env's and the game's."""
+    names = checks.option_names(OpponentVectorEnv)
+    check_options(game, options, names)
+    if options.get("render_mode") is not None:
+        raise ValueError('To render the games, pass vectorization_mode="sync".')
+    own = {name: options.pop(name) for name in names if name in options}
+    return OpponentVectorEnv(functools.partial(GAMES[game], **options), num_envs, **own)
 
 
 def _copy(observation: object) -> Any:
@@ -290,17 +332,19 @@ def _checked_seed(seed: object) -> int:
     return checks.integer("seed", seed, 0, 2**64 - 1)
 
 
-def _env_maker(
-    game: Game, seat: str | int, opening_moves: int
-) -> Callable[[Opponent], OpponentEnv]:
+def _env_maker(game: Game, seat: str | int, opening_moves: int) -> Callable[[Opponent], Env]:
     """A function that makes one env of the vector, given its opponent."""
     made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
-    def make(opponent: Opponent) -> OpponentEnv:
+    def make(opponent: Opponent) -> Env:
         env = make_game(game)
         if id(getattr(env, "unwrapped", env)) in made:  # it was given, and not made anew
             env = copy.deepcopy(env)
-        opposed = OpponentEnv(env, opponent, seat=seat, opening_moves=opening_moves)
+        opposed: Env
+        if isinstance(seat, str) and seat == ALL:
+            opposed = AllSeatsEnv(env, opening_moves)
+        else:
+            opposed = OpponentEnv(env, opponent, seat=seat, opening_moves=opening_moves)
         made[id(env.unwrapped)] = env.unwrapped
         return opposed
 

@@ -9,18 +9,21 @@ from gymnasium.vector.utils import concatenate
 
 from mcps_agents.play.observations import discrete
 from mcps_agents.rl.env import OpponentEnv
-from mcps_agents.rl.opposition import Opponent
+from mcps_agents.rl.roster import Opponent
+from mcps_agents.rl.vector.all_seats import AllSeatsEnv
 from mcps_agents.rl.vector.results import START, Options, Results
+
+Env = OpponentEnv | AllSeatsEnv
 
 
 class LoopedEpisodes:
     """A slot's env is made when it is first needed."""
 
     def __init__(
-        self, make: Callable[[Opponent], OpponentEnv], results: Results, space: spaces.Space
+        self, make: Callable[[Opponent], Env], results: Results, space: spaces.Space
     ) -> None:
         self._make, self._results, self._space = make, results, space
-        self._envs: dict[int, OpponentEnv] = {}
+        self._envs: dict[int, Env] = {}
         self._seen: dict[int, Any] = {}
         count = len(results.rewards)
         self._seeds, self._is_seed_due = np.zeros(count, np.uint64), np.zeros(count, bool)
@@ -46,7 +49,12 @@ class LoopedEpisodes:
                 )
             results.rewards[slot], results.terminated[slot], results.truncated[slot] = outcome
             results.masks[slot] = info.pop("action_mask")
-            results.seats[slot], results.opponents[slot] = info.pop("seat"), info.pop("opponent")
+            results.seats[slot] = info.pop("seat")
+            if isinstance(self._envs[slot], AllSeatsEnv):
+                results.all_rewards[slot] = info.pop("rewards")
+            else:
+                results.opponents[slot] = info.pop("opponent")
+                results.names[slot] = info.pop("opponent_name")
             results.more_info[slot], self._seen[slot] = info, seen
             if isinstance(results.observations, np.ndarray):
                 results.observations[slot] = seen

@@ -10,21 +10,22 @@ from pettingzoo import AECEnv
 from mcps_adapters.compiled.boards import NO_MOVE, Boards, generator_of
 from mcps_adapters.reading import stock
 from mcps_agents.agents.base import Agent
-from mcps_agents.agents.policy import PatternAgent
+from mcps_agents.agents.policy import LearnedPolicy
 from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.search_agent import SearchAgent
-from mcps_agents.models.convolutions.model import Convolutions
-from mcps_agents.models.convolutions.patterns import Chooser, choose
+from mcps_agents.models.sampler import Sampler, draw_in
 from mcps_agents.players.policies import BatchPolicy
+from mcps_agents.rl.vector.searches import Searches
 from mcps_agents.rl.vector.steps import IN_PYTHON, RANDOM, Replier, Thread
 from mcps_agents.search import compiled_move
 from mcps_agents.search.compiled_move import CompiledMove
 from mcps_agents.search.core import loop
-from mcps_envs.native.compiler import copy_bytes, entry
+from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import next_word
 from mcps_envs.native.structs import bind
 
 PLAYOUT_FUEL = 64  # a playout is about as much work as so many moves
+_MODEL_FUEL = 512  # and so is an answer of a learned model
 
 
 class Seated(NamedTuple):
@@ -32,7 +33,8 @@ class Seated(NamedTuple):
 
     agent: Any
     repliers: list[Any]  # for each thread: RANDOM, IN_PYTHON or a `Replier`
-    answer: Callable[[np.ndarray], Any] | None = None  # slots -> their actions, if IN_PYTHON
+    answer: Callable[[np.ndarray, np.ndarray], Any] | None = None
+    """If IN_PYTHON: from some slots, and a seed for each, to their actions."""
 
 
 def needs_env(agent: Agent, sample: AECEnv) -> bool:
@@ -44,53 +46,56 @@ def needs_env(agent: Agent, sample: AECEnv) -> bool:
     if isinstance(agent, SearchAgent) and act is SearchAgent.act:
         stock.reset(sample, 0)
         return not agent.searcher.open(sample).traits.compiled
-    if isinstance(agent, PatternAgent) and act is PatternAgent.act:
+    if isinstance(agent, LearnedPolicy) and act is LearnedPolicy.act:
         stock.reset(sample, 0)
-        return not isinstance(agent.model_for(sample), Convolutions)
+        return agent.sampler_for(sample) is None
     return not (
         act is RandomAgent.act or (isinstance(agent, BatchPolicy) and act is BatchPolicy.act)
     )
 
 
-def seat(agent: Agent, boards: Boards, threads: int) -> Seated:
+def seat(agent: Agent, sample: AECEnv, boards: Boards, threads: int) -> Seated:
     """Compile and allocate for an agent that needs no env."""
+    in_python = [IN_PYTHON] * threads
     if isinstance(agent, BatchPolicy):
-        return Seated(agent, [IN_PYTHON] * threads, functools.partial(_ask_policy, agent, boards))
-    if isinstance(agent, PatternAgent):
-        return Seated(agent, [PatternReplier(agent, boards) for _ in range(threads)])
+        return Seated(agent, in_python, functools.partial(_ask_policy, agent, boards))
+    if isinstance(agent, LearnedPolicy):
+        samplers = (agent.sampler_for(sample) for _ in range(threads))
+        return Seated(agent, [ModelReplier(sampler, boards) for sampler in samplers if sampler])
     if not isinstance(agent, SearchAgent):
         return Seated(agent, [RANDOM] * threads)
-    moves = [agent.searcher.compiled_move(boards) for _ in range(threads)]
-    if all(moves):
-        return Seated(agent, [SearchReplier(move) for move in moves if move])
-    return Seated(agent, [IN_PYTHON] * threads, functools.partial(_ask_search, agent, boards))
+    if agent.searcher.batches:
+        return Seated(agent, in_python, functools.partial(_ask_search, agent, boards))
+    if not (first := agent.searcher.compiled_move(boards)):
+        return Seated(agent, in_python, Searches(agent, boards, threads))
+    moves = [first, *(agent.searcher.compiled_move(boards) for _ in range(threads - 1))]
+    return Seated(agent, [SearchReplier(move) for move in moves if move])
 
 
-def _ask_policy(policy: BatchPolicy, boards: Boards, slots: np.ndarray) -> np.ndarray:
+def _ask_policy(policy: BatchPolicy, boards: Boards, slots: np.ndarray, _: object) -> np.ndarray:
     return policy.choose_legal(
         boards.observe(slots), boards.masks[slots, : boards.num_actions] != 0
     )
 
 
-def _ask_search(agent: SearchAgent, boards: Boards, slots: np.ndarray) -> list[int]:
+def _ask_search(agent: SearchAgent, boards: Boards, slots: np.ndarray, _: object) -> list[int]:
     return agent.act_many([boards.position(slot) for slot in slots.tolist()])
 
 
-class PatternReplier(Replier):
+class ModelReplier(Replier):
     boards: Boards
-    chooser: Chooser
+    sampler: Sampler
 
-    def __init__(self, agent: PatternAgent, boards: Boards) -> None:
-        super().__init__(boards=boards, chooser=agent.chooser(boards.first))
-        self.reply = bind(_reply_by_pattern, self, Thread())
+    def __init__(self, sampler: Sampler, boards: Boards) -> None:
+        super().__init__(boards=boards, sampler=sampler)
+        self.reply = bind(_reply_by_model, self, Thread())
 
 
 @entry
-def _reply_by_pattern(replier: PatternReplier, thread: Thread) -> None:
-    boards, chooser, slot = replier.boards, replier.chooser, thread.slot
-    copy_bytes(chooser.planes.state, boards.states[slot])
-    choose(chooser, boards.players[slot], boards.masks[slot], generator_of(boards, slot))
-    thread.action = chooser.action
+def _reply_by_model(replier: ModelReplier, thread: Thread) -> None:
+    boards, sampler, slot = replier.boards, replier.sampler, thread.slot
+    draw_in(sampler, boards.states[slot], boards.masks[slot], generator_of(boards, slot))
+    thread.action, thread.fuel = sampler.action, thread.fuel - _MODEL_FUEL
 
 
 class SearchReplier(Replier):

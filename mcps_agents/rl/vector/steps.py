@@ -13,7 +13,7 @@ from mcps_agents.rl.opposition import MOST_STARTS
 from mcps_agents.rl.vector.results import REST, START, STEP, Results
 from mcps_envs.native.atomics import atomic_add
 from mcps_envs.native.compiler import copy_bytes, fixed_entry, kernel
-from mcps_envs.native.random import below, next_word, random_flag
+from mcps_envs.native.random import below, next_word, random_flag, uniform
 from mcps_envs.native.structs import Method, Struct, struct_at
 from mcps_envs.native.vectors import zero_bytes
 from mcps_envs.rules import GAME_OVER
@@ -41,17 +41,20 @@ class Episodes(Struct):
     results: Results
     seats: Annotated[np.ndarray, np.int64, 1]  # that the learner may draw
     pool: Annotated[np.ndarray, np.int64, 1]  # the opponents that it may draw
+    thresholds: Annotated[np.ndarray, np.float64, 1]  # the running sums of their chances
+    has_all_seats: bool  # whether the learner makes every move
     opening_moves: int
     forfeit_reward: float
+    forfeit_gift: float  # to each of the others
     forfeit_truncates: bool
     deals: bool
     planes: int  # the address of the observations, or 0 if Python draws them
     plane_bytes: int  # of each
 
     phases: Annotated[np.ndarray, np.int8, 1]  # [slot]
-    actions: Annotated[np.ndarray, np.int64, 1]  # [slot] -> to play next, or the seed of a deal
+    actions: Annotated[np.ndarray, np.int64, 1]  # [slot] -> to play next, or a seed for Python
     opponents: Annotated[np.ndarray, np.int64, 1]  # [slot] -> its place in `Thread.repliers`
-    gains: Annotated[np.ndarray, np.float64, 1]  # [slot] -> the learner's, not yet reported
+    gains: Annotated[np.ndarray, np.float64, 2]  # [slot, seat] -> rewards not yet reported
     starts: Annotated[np.ndarray, np.int32, 1]  # [slot] -> games begun; 0 once the learner moves
     counters: Annotated[np.ndarray, np.int64, 1]
     share: int  # of the slots, that a thread claims at a time
@@ -110,8 +113,11 @@ def _serve(episodes: Episodes, thread: Thread, slot: int) -> int:
 def _draw_players(episodes: Episodes, slot: int) -> int:
     rng, results = generator_of(episodes.boards, slot), episodes.results
     results.seats[slot] = episodes.seats[below(rng, len(episodes.seats))]
-    results.opponents[slot] = below(rng, len(episodes.pool))
-    episodes.opponents[slot], episodes.starts[slot] = episodes.pool[results.opponents[slot]], 0
+    drawn, number = 0, uniform(rng)
+    while drawn + 1 < len(episodes.pool) and number >= episodes.thresholds[drawn]:
+        drawn += 1
+    results.opponents[slot], episodes.opponents[slot] = drawn, episodes.pool[drawn]
+    episodes.starts[slot] = 0
     return NEW_GAME
 
 
@@ -120,12 +126,18 @@ def _set_up(episodes: Episodes, slot: int) -> int:
     if episodes.starts[slot] == MOST_STARTS:
         return GAVE_UP
     episodes.starts[slot] += 1
-    episodes.gains[slot] = 0.0
+    for seat in range(episodes.gains.shape[1]):
+        episodes.gains[slot, seat] = episodes.results.returns[slot, seat] = 0.0
     if episodes.deals:
-        episodes.actions[slot] = next_word(generator_of(episodes.boards, slot)) >> np.uint64(1)
-        return AWAITS_DEAL
+        return _leave_to_python(episodes, slot, AWAITS_DEAL)
     restart(episodes.boards, slot)
     return DEALT
+
+
+@kernel
+def _leave_to_python(episodes: Episodes, slot: int, phase: int) -> int:
+    episodes.actions[slot] = next_word(generator_of(episodes.boards, slot)) >> np.uint64(1)
+    return phase
 
 
 @kernel
@@ -137,10 +149,10 @@ def _play_others(episodes: Episodes, thread: Thread, slot: int) -> int:
         replier = RANDOM if is_opening else thread.repliers[episodes.opponents[slot]]
         if player == GAME_OVER and boards.turns[slot] <= episodes.opening_moves:
             return NEW_GAME
-        if player == GAME_OVER or (player == seat and not is_opening):
+        if player == GAME_OVER or ((player == seat or episodes.has_all_seats) and not is_opening):
             return _report(episodes, slot)
         if replier == IN_PYTHON:
-            return AWAITS_ANSWER
+            return _leave_to_python(episodes, slot, AWAITS_ANSWER)
         if replier == RANDOM:
             rng = generator_of(boards, slot)
             thread.action = random_flag(boards.masks[slot], boards.num_actions, rng)
@@ -155,12 +167,15 @@ def _play_others(episodes: Episodes, thread: Thread, slot: int) -> int:
 @kernel
 def _play(episodes: Episodes, slot: int, action: int) -> None:
     episodes.boards.move(slot, action)
-    episodes.gains[slot] += episodes.boards.rewards[slot, episodes.results.seats[slot]]
+    for seat in range(episodes.gains.shape[1]):
+        episodes.gains[slot, seat] += episodes.boards.rewards[slot, seat]
 
 
 @kernel
 def _forfeit(episodes: Episodes, slot: int) -> int:
-    episodes.gains[slot] += episodes.forfeit_reward
+    for seat in range(episodes.gains.shape[1]):
+        is_loser = seat == episodes.results.seats[slot]
+        episodes.gains[slot, seat] += episodes.forfeit_reward if is_loser else episodes.forfeit_gift
     zero_bytes(np.int64(episodes.boards.masks[slot].ctypes.data), episodes.boards.num_actions)
     episodes.boards.players[slot] = GAME_OVER
     _report(episodes, slot)
@@ -173,11 +188,17 @@ def _report(episodes: Episodes, slot: int) -> int:
     """Show the learner its turn. Gains before its first move come with its first step."""
     boards, results = episodes.boards, episodes.results
     is_over = boards.players[slot] == GAME_OVER
-    is_idle = is_over and episodes.starts[slot] != 0
+    has_moved = episodes.starts[slot] == 0
+    is_idle = is_over and not has_moved
     results.terminated[slot] = is_over and not is_idle
-    results.truncated[slot], results.rewards[slot] = False, 0.0
-    if episodes.starts[slot] == 0:
-        results.rewards[slot], episodes.gains[slot] = episodes.gains[slot], 0.0
+    for seat in range(episodes.gains.shape[1]):
+        paid = results.all_rewards[slot, seat] = episodes.gains[slot, seat] if has_moved else 0.0
+        results.returns[slot, seat] += paid
+        episodes.gains[slot, seat] -= paid
+    results.rewards[slot] = results.all_rewards[slot, results.seats[slot]]
+    results.truncated[slot] = False
+    if episodes.has_all_seats and not is_over:
+        results.seats[slot] = boards.players[slot]
     copy_bytes(results.masks[slot], boards.masks[slot][: boards.num_actions])
     for action in range(boards.num_actions if is_idle else 0):
         results.masks[slot, action] = 1

@@ -17,6 +17,7 @@ from mcps_agents.search.core.moves import Moves
 from mcps_agents.search.extension import Extension, Setup, Term
 from mcps_agents.search.extensions import exploration
 from mcps_agents.search.options import OptionSet, option
+from mcps_agents.search.planner import Memory
 from mcps_agents.search.reading import estimates
 from mcps_agents.search.result import Estimate
 from mcps_agents.search.rules import grave, mcps
@@ -68,6 +69,9 @@ class Trust(Extension[Options]):
 
     def forget(self) -> None:
         self._evidence = Evidence()
+
+    def recall(self, memory: Memory) -> None:
+        self._evidence = memory.setdefault(Evidence, self._evidence)
 
     def start(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
         trust = self.options.trust

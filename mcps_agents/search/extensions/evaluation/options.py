@@ -5,6 +5,7 @@ import os
 from mcps_adapters.game import Game
 from mcps_adapters.root import Root
 from mcps_agents.models import weights as files
+from mcps_agents.models.checkpoints import network
 from mcps_agents.models.evaluator import Evaluator, Uniform
 from mcps_agents.models.function import Function, FunctionEvaluator
 from mcps_agents.search.extension import Setup
@@ -18,6 +19,12 @@ def checked_weights(name: str, value: object) -> files.Weights | bool:
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be the path of a file from `mcps learn`, not {value!r}.")
     return files.load(value)
+
+
+def checked_evaluator(name: str, value: object) -> Function:
+    if isinstance(value, str | os.PathLike):
+        return network.load(value)
+    return checks.function(name, value)
 
 
 def model_of(setup: Setup) -> Function | files.Weights | None:
@@ -53,7 +60,7 @@ _LAZY = Need(
 
 
 class Options(OptionSet):
-    evaluator: Function | None = option(None, checks.function)
+    evaluator: Function | str | os.PathLike[str] | None = option(None, checked_evaluator)
     weights: str | os.PathLike[str] | bool | None = option(
         None,
         checked_weights,
