@@ -62,6 +62,8 @@ class Features(NamedTuple):
     planes: int
     symmetries: tuple[tuple[int, int, int], ...]
     """Each tells whether to flip the rows, to flip the columns, and to transpose."""
+    ownership: Callable[[State, np.random.Generator], np.ndarray] | None = None
+    """In plain Python: whose each point will be in the end, from 1 for the first player to -1."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -24,6 +24,10 @@ def learn(
     model: Annotated[
         str | None, Option(help="n-tuples or convolutions. By default it keeps the stronger.")
     ] = None,
+    also: Annotated[
+        list[str] | None,
+        Option(help="The game with other settings, such as go:board_size=13. It can be repeated."),
+    ] = None,
     plot: Annotated[Path | None, Option(help="Draw strength against minutes in this file.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -32,7 +36,14 @@ def learn(
     """Learn a game by self-play, for strong:weights=FILE."""
     with running(out, workers, scheduler) as how:
         result = run.learn(
-            game, minutes=minutes, games=games, seed=seed, model=model, plot=plot, **how
+            game,
+            minutes=minutes,
+            games=games,
+            seed=seed,
+            model=model,
+            also=also or (),
+            plot=plot,
+            **how,
         )
     weights = files.load(out)
     chosen = {"model": weights.model.name, "search": weights.search}

@@ -34,6 +34,10 @@ class Learner(ABC, Generic[Played]):
     ) -> None:
         """Go on from a model that has had so many positions, or begin. It may raise `Unsuited`."""
 
+    def add_form(self, env: Env, game: bytes) -> None:
+        """Also learn from the same game with other settings. `game` is from `freeze`."""
+        raise Unsuited(f"{self.learns.name} learn only one form of a game")
+
     @abstractmethod
     def model(self) -> Model:
         """A copy, as it stands."""

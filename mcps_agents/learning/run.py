@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -26,12 +27,14 @@ from mcps_agents.models import weights as files
 from mcps_agents.models.weights import Weights
 from mcps_agents.play.entrants import freeze, fresh_env
 from mcps_agents.play.games import Env
+from mcps_agents.play.naming import short_name
 from mcps_agents.report.outputs import check_output
 from mcps_envs import checks
 
 MINUTES = 10.0
 MATCH_SECONDS = 0.02  # a move, for each side
 _GAMES, _MATCH_LENGTH = 100, 150.0  # by default, the most games and CPU seconds of the final match
+_MOST_FORMS = 32
 LEARNERS: dict[str, type[Learner[Any]]] = {  # a run too short for a race takes the first
     each.learns.name: each for each in (NTupleLearner, ConvolutionLearner)
 }
@@ -45,6 +48,7 @@ def learn(
     games: int | None = None,
     seed: int = 0,
     model: str | None = None,
+    also: Sequence[object] = (),
     plot: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -61,6 +65,8 @@ def learn(
         games: How many games the match has: by default 100, or fewer if they are long.
             With 0 there is none.
         model: `"n-tuples"` or `"convolutions"`. By default it tries both, and keeps the stronger.
+        also: The same game with other settings, such as `["go:board_size=13"]`. Together these get
+            half of the time. Only convolutions can learn them.
         plot: A picture to draw, of strength against minutes.
         workers: How many processes play: by default one a core, and with 0 only this one.
         executor: Plays the games instead of our pool. `workers` then says how large it is.
@@ -70,6 +76,10 @@ def learn(
     checks.integer("seed", seed, 0, 2**64 - 1)
     if games is not None and checks.integer("games", games, 0, MOST_GAMES) % 2:
         raise ValueError(f"games must be even, so that both play both seats, not {games}.")
+    if isinstance(also, str) or not isinstance(also, Sequence):
+        raise TypeError(f"also must be a list of games, not {also!r}.")
+    checks.integer("The number of games in also", len(also), 0, _MOST_FORMS)
+    model = model or (ConvolutionLearner.learns.name if also else None)
     if model is not None:
         checks.one_of("model", model, LEARNERS)
     pool = Pool(workers, executor)
@@ -81,6 +91,8 @@ def learn(
         stored = _resumed(out, env, model) if out.exists() else None
         rng = np.random.default_rng([seed, stored.positions if stored else 0])  # for new games
         learners = _learners(env, stored, model, seconds, rng)
+        for form in also:
+            _add_form(learners[0], env, form)
         weights = stored or _untrained(env, learners[0])
         trials = Trials(frozen, env, pool, jobs, rng)
         if plot is not None:  # now too, so that a picture that cannot be drawn costs no time
@@ -159,6 +171,17 @@ def _learners(
             with contextlib.suppress(Unsuited):
                 learners.append(LEARNERS[other](env, None, 0, rng))
     return learners
+
+
+def _add_form(learner: Learner[Any], env: Env, game: object) -> None:
+    with fresh_env(frozen := freeze(game), 0) as form:
+        stock.reset(form, 0)
+        if files.name_of(form) != (name := files.name_of(env)):
+            raise ValueError(f"also must name forms of {name}, not {files.name_of(form)}.")
+        try:
+            learner.add_form(form, frozen)
+        except Unsuited as reason:
+            raise ValueError(f"{short_name(game)} cannot be learned too, as {reason}.") from None
 
 
 def _untrained(env: Env, learner: Learner[Any]) -> Weights:

@@ -1,1 +1,1 @@
-"""What knows a game without searching it: evaluators, patterns, and the file of their weights."""
+"""What knows a game without searching it: evaluators, models, and the file of their weights."""

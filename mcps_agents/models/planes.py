@@ -1,6 +1,7 @@
 """Drawing a state's planes from compiled code, even where the env draws them in Python."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Annotated
@@ -40,6 +41,12 @@ def observer_of(position: Position) -> Observer:
         return position.observer
     shape = np.shape(position.planes(position.state, 0))  # type: ignore[misc]
     return Observer(None, shape, np.dtype(np.float32))  # type: ignore[arg-type]
+
+
+def turn(array: np.ndarray, axes: tuple[int, int], up: int, across: int, swap: int) -> np.ndarray:
+    """Flip the rows, flip the columns and transpose, each if it is asked for."""
+    array = np.flip(array, tuple(itertools.compress(axes, (up, across))))
+    return array.swapaxes(*axes) if swap else array
 
 
 @functools.cache

@@ -14,7 +14,7 @@ import numpy as np
 from mcps_adapters.game import Game
 from mcps_adapters.openspiel.route import seat_in
 from mcps_adapters.root import Root
-from mcps_agents.models.convolutions.model import Convolutions
+from mcps_agents.models.convolutions.model import Convolutions, from_version_1
 from mcps_agents.models.evaluator import Evaluator
 from mcps_agents.models.model import Arrays, Model
 from mcps_agents.models.ntuples.model import NTuples
@@ -145,6 +145,7 @@ def _check_size(sizes: Iterable[int]) -> None:
 def _migrated(arrays: dict[str, np.ndarray]) -> Arrays:
     """Version 1 had only one model and one search."""
     if arrays["version"] == 1:
+        arrays |= from_version_1(arrays)
         arrays |= {"model": np.array(Convolutions.name), "search": np.array(MCPS)}
         arrays |= {"raced_for": arrays["seconds"], "curve": np.zeros((0, 3))}
     return arrays

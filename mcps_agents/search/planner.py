@@ -1,6 +1,5 @@
 """What a move asks of any way of planning."""
 
-import math
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -16,6 +15,9 @@ from mcps_envs.native.random import Random
 
 Memory = dict[type, Any]
 """What the searches of one game have found out about it, under the class that keeps each part."""
+
+# A planner that cannot heed these options ignores them, as they are not worth a weaker search.
+PARALLEL = {"threads", "parallel", "processes", "executor"}
 
 
 class RootStatistics(NamedTuple):
@@ -37,7 +39,6 @@ class Assessment:
     policy: np.ndarray
     proven_values: np.ndarray
     proven: bool = False
-    model_value: float = math.nan  # a model's own estimate of `value`, where that is kept apart
 
 
 class Details(NamedTuple):

@@ -1,6 +1,7 @@
 """The command, and the convolutional network's learning."""
 
 import json
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +11,10 @@ import pytest
 import mcps_envs
 from benchmarks.new_games import Breakthrough, Gomoku
 from mcps_agents import learn, make_agent, play_match
-from mcps_agents.learning.convolutions import examples
+from mcps_agents.learning.convolutions import examples, growth
 from mcps_agents.learning.convolutions.examples import ILLEGAL, examples_of
-from mcps_agents.learning.convolutions.learner import untrained
+from mcps_agents.learning.convolutions.growth import untrained
+from mcps_agents.learning.convolutions.learner import ConvolutionLearner
 from mcps_agents.learning.convolutions.survey import survey
 from mcps_agents.models import weights as files
 from mcps_agents.models.convolutions.network import Network
@@ -77,15 +79,14 @@ def test_the_command_resumes_keeps_other_files_and_reports(mcps, tmp_path):  # n
 
 
 def test_what_it_learns_is_true(tmp_path, monkeypatch):
-    """The network and the patterns must come to agree with a brute-force solver of Hex 4."""
+    """The network must come to agree with a brute-force solver of Hex 4."""
     out, options = tmp_path / "hex.npz", {"games": 0, "workers": 0, "model": "convolutions"}
     learn("hex:board_size=4", out=tmp_path / "first.npz", minutes=0.001, **options)  # compiles
     make_agent("strong:playouts=160").prepare(begun(mcps_envs.make("hex", board_size=4)))
     monkeypatch.setattr(time, "monotonic", time.thread_time)  # a busy machine learns as much
-    learn("hex:board_size=4", out=out, minutes=0.3, **options)
+    learn("hex:board_size=4", out=out, minutes=0.15, **options)
     monkeypatch.undo()
-    policy = make_agent(f"policy:weights={out}", seed=0)
-    judged, by_network, by_patterns, by_chance = [], [], [], []
+    judged, by_network, by_chance = [], [], []
     for env, referee in random_positions("hex", 4, 120, 7, 9):
         position, values = env.compiled_position(), move_values(referee)
         network = Network(files.load(out).model, position, 1)
@@ -95,35 +96,65 @@ def test_what_it_learns_is_true(tmp_path, monkeypatch):
         judged.append(np.sign(network.values[0, 0]) == max(values.values()))
         if len(set(values.values())) > 1:
             by_network.append(values[network.priors[0].argmax()] > 0)
-            by_patterns.append(np.mean([values[policy.act(env)] > 0 for _ in range(40)]))
             by_chance.append(np.mean([value > 0 for value in values.values()]))
     assert np.mean(judged) > 0.7 and np.mean(by_network) > np.mean(by_chance) + 0.3
-    # Patterns see too little to solve Hex. They gain about 0.11 on chance, give or take 0.02.
-    assert np.mean(by_patterns) > np.mean(by_chance) + 0.04
 
 
-@pytest.mark.parametrize("is_cut", [False, True])
-def test_a_value_is_the_lambda_return_from_the_movers_side(is_cut):
+@pytest.mark.parametrize(("is_cut", "first_move"), [(False, 1), (True, 1), (False, 0)])
+def test_a_value_is_the_lambda_return_up_to_a_move_that_only_explores(is_cut, first_move):
     game = {
         "observations": np.zeros((2, 1, 1)),
         "masks": np.array([[True, True], [False, True]]),
-        "policies": np.array([[0.25, 0.75], [0, 1]]),
-        "values": np.array([1.0, 1.0]),
-        "model_values": np.array([0.0, np.nan]),
+        "policies": np.array([[0.125, 0.875], [0, 1]]),
+        "actions": np.array([first_move, 1]),
+        "values": np.array([0.5, 1.0]),
         "players": np.array([0, 1]),
         "rewards": np.array([[0, 0], [0, 0] if is_cut else [-2, 2]]),
         "truncated": np.full(2, is_cut),
     }
-    found, last = examples_of(game, max_return=2), 0.5 if is_cut else 0.1 * 0.5 + 0.9
-    assert found.values == pytest.approx([0.1 * 0.25 - 0.9 * last, last])
-    assert found.policies.tolist() == [[0.25, 0.75], [ILLEGAL, 1]]
+    found = examples_of(game, np.ones((2, 1)), max_return=2)
+    last = 0.5 if is_cut else 0.1 * 0.5 + 0.9
+    assert found.values == pytest.approx([0.1 * 0.25 - 0.9 * last if first_move else 0.25, last])
+    assert found.policies.tolist() == [[0.125, 0.875], [ILLEGAL, 1]]
+    assert found.owners.tolist() == [[127], [-127]]
+
+
+def test_it_learns_on_several_sizes_and_deepens_as_its_examples_grow(monkeypatch):
+    monkeypatch.setattr(growth, "_DEPTHS", {50: 7})
+    first, *others = (f"hex:board_size={size}" for size in (4, 3, 5))
+    learner, cells = ConvolutionLearner(make_game(first), None, 0, np.random.default_rng(0)), []
+    for game in others:
+        learner.add_form(make_game(game), freeze(game))
+    for seed in range(40):
+        learner.add(played := learner.job(freeze(first), 0)(seed))
+        learner.train(1, 0, math.inf)
+        cells += [game.owners.shape[1] for game in played[1] for _ in game.values]
+    model = learner.model()
+    assert set(cells) == {9, 16, 25} and 0.35 < 16 * cells.count(16) / sum(cells) < 0.65
+    assert (len(model.layers), len(model.for_policy.layers)) == (8, 6)
+    assert not np.array_equal(model.layers[-1], model.quick_head)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"also": "hex:board_size=5"}, "must be a list"),
+        ({"also": ["nogo"]}, "forms of hex, not nogo"),
+        ({"also": ["hex:swap=true"]}, "its planes or actions are not those of the weights"),
+        ({"also": ["hex"], "model": "n-tuples"}, "n-tuples learn only one form"),
+    ],
+)
+def test_other_forms_that_do_not_fit_are_refused_before_a_file_is_written(tmp_path, options, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        learn("hex:board_size=4", out=tmp_path / "hex.npz", workers=0, **options)
+    assert not (tmp_path / "hex.npz").exists()
 
 
 def test_a_game_is_cut_short_once_the_searches_agree_on_its_winner(monkeypatch):
     env, games = begun(mcps_envs.make("hex", board_size=5)), []
     model = untrained(survey(env), np.random.default_rng(0))
     weights = files.Weights(game="hex", settings="", model=model)
-    monkeypatch.setattr(examples, "examples_of", lambda game, max_return: games.append(game))
+    monkeypatch.setattr(examples, "examples_of", lambda game, *_: games.append(game))
     while len(games) < 20:
         examples.play(freeze("hex:board_size=5"), weights, 0.2, len(games))
     cut = [game for game in games if game["truncated"][0]]

@@ -88,7 +88,9 @@ def against(opponent, **options):
 
 ENVS = {
     "Gymnasium id": lambda: gymnasium.make("mcps_agents:mcps/Go-v0", board_size=5),
-    "pool": lambda: against(["level2", "policy", "random", users_code.policy], opening_moves=2),
+    "pool": lambda: against(
+        ["level2", "policy:temperature=0.25", "random", users_code.policy], opening_moves=2
+    ),
     "script": lambda: against("script:e5 d5 c5 b5 a5", seat="second"),
     "OpponentWrapper": lambda: OpponentWrapper(begun("go", board_size=5), "level2", seats=0),
     "parallel": lambda: ParallelOpponentWrapper(users_code.Pennies(), "level1", seats="odd"),

@@ -106,11 +106,23 @@ def test_a_result_says_what_it_said(file, name):
     assert str(opened)
 
 
+# Version 1 also held a table that was fitted to the network. `policy` plays the network itself.
+PATTERNS = "depth", "planes", "signs", "by_pattern", "by_place", "by_extra"
+
+
 @pytest.mark.parametrize("file", stored("*.npz"), ids=named)
 def test_weights_open_whole_and_play(file, tmp_path):
     weights.load(file).save(tmp_path / "again.npz")
     with np.load(file) as before, np.load(tmp_path / "again.npz") as after:
-        assert all(np.array_equal(before[n], after[n]) for n in before if n != "version")
+        for name in before.keys() - {"version", *PATTERNS}:
+            array = after[name]
+            if name.startswith("layer") and before["version"] == 1:  # it gains rows of zeros
+                array, added = (
+                    np.delete(array, rows := slice(len(before[name]) - 1, -1), 0),
+                    array[rows],
+                )
+                assert not added.any()
+            assert np.array_equal(before[name], array)
     env = objects.begun(file.stem, 4)
     assert env.last()[0]["action_mask"][make_agent("policy", weights=file).act(env)]
 

@@ -101,7 +101,7 @@ def test_a_network_guides_any_rule_alike_as_weights_and_as_a_function(spec, rand
 
 @pytest.fixture(scope="module")
 def random_weights(tmp_path_factory):
-    from mcps_agents.learning.convolutions.learner import untrained
+    from mcps_agents.learning.convolutions.growth import untrained
     from mcps_agents.learning.convolutions.survey import survey
 
     env, path = stock("connect_four"), tmp_path_factory.mktemp("weights") / "four.npz"

@@ -15,7 +15,13 @@ HEX = {
     "transpositions": True,
     "must_play_after": 8,
 }
-GO = {**_STONES, "weights": _FOLDER / "go.npz"}
+GO = {
+    **_STONES,
+    "weights": _FOLDER / "go.npz",
+    "policy_weight": 0.6,
+    "log_weight": 0.04,
+    "value_weight": 2.0,
+}
 ATARI_GO = {**_STONES, "weights": _FOLDER / "atari_go.npz"}
 NOGO = {**_STONES, "weights": _FOLDER / "nogo.npz", "evaluate_after": 4}
 WARGAME = {"trust": 20.0, "playout_policy": "mast", "weights": _FOLDER / "wargame.npz"}

@@ -16,21 +16,23 @@ from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.learning.convolutions.survey import MOST_MOVES
 from mcps_agents.learning.self_play.games import Columns, Encoding
 from mcps_agents.learning.self_play.recording import Schedule, record
-from mcps_agents.models.convolutions.layout import VALUE
+from mcps_agents.models.convolutions.layout import OWNERSHIP, VALUE, Geometry
 from mcps_agents.models.convolutions.model import Convolutions
 from mcps_agents.models.convolutions.network import Network
 from mcps_agents.models.weights import Weights
 from mcps_agents.play.entrants import thaw
 from mcps_agents.play.games import make_game
-from mcps_envs.rules import Position
+from mcps_envs.rules import Position, copy_state
 
 QUANTUM = 127  # an input of 1, as it is stored
 ILLEGAL = -1.0
 _PLAYOUTS = 160  # a move
-_OPENINGS = range(7)  # the numbers of random moves that a game may begin with
+_OPENINGS = range(7)  # the numbers of random moves that most games begin with
 _TEMPERATURE, _BLUNDERS = 0.5, 0.02
 _FLATTER = 1.3  # divides the teacher's logits, or each round would only sharpen the last one's
 _LAMBDA = 0.9  # of TD(λ): how far a value looks past the next search
+_STRAY = 0.3  # A move with under this share of the best one's visits says little of its position.
+_FADING = 0.9  # for each move until a cell is played on
 _DECIDED, _AGREED = 0.9, 4  # a game stops once so many searches in a row give such a value,
 _PLAYED_OUT = 10  # except for one game in so many
 
@@ -39,6 +41,7 @@ class Examples(NamedTuple):
     inputs: np.ndarray  # [example, cell, plane]
     policies: np.ndarray  # [example, action], or ILLEGAL
     values: np.ndarray  # [example], the mover's, from -1 to 1
+    owners: np.ndarray  # [example, cell], from QUANTUM if it is to be the mover's to -QUANTUM
 
 
 def play(game: bytes, weights: Weights, seconds: float, seed: int) -> list[Examples]:
@@ -49,37 +52,67 @@ def play(game: bytes, weights: Weights, seconds: float, seed: int) -> list[Examp
         assert isinstance(model, Convolutions)
         teacher, first, found = _teacher(weights, model), seed % _PLAYED_OUT, []
         teacher.prepare(env)
+        watcher = _Watcher(env, model)
         schedule = Schedule(
-            encoding=_as_inputs(env, model),
+            encoding=Encoding(watcher.space, watcher.encode),
             max_moves=MOST_MOVES,
-            openings=_OPENINGS,
+            openings=_openings(watcher.space.shape[0]),
             resigns=functools.partial(_is_decided, model.max_return),
         )
-        deadline = time.thread_time() + seconds
+        deadline, rng = time.thread_time() + seconds, np.random.default_rng(seed)
         for played in record(env, teacher, schedule, range(first, 2**62), seed):
-            found.append(examples_of(played, model.max_return))
+            owners = _owners(played, model.board(last := watcher.position), last, rng)
+            found.append(examples_of(played, owners, model.max_return))
             if time.thread_time() >= deadline:
                 break
     return found
 
 
-def examples_of(game: Columns, max_return: float) -> Examples:
-    """Each value is the TD(λ) mean of its own search's value, the later ones' and the outcome."""
+def examples_of(game: Columns, owners: np.ndarray, max_return: float) -> Examples:
+    """Each value is the TD(λ) mean of its own search's value, the later ones' and the outcome.
+
+    The mean stops at a move that was only played to explore. `owners` is the first player's view.
+    """
     searched, rewards = _searched(game) / max_return, game["rewards"][:, 0] / max_return
+    policies, sides = game["policies"], 1 - 2 * game["players"]
+    shares = policies[np.arange(len(policies)), game["actions"]] / policies.max(1)
     ahead, values = searched[-1] - rewards[-1] if game["truncated"][0] else 0.0, []
-    for value, reward in zip(searched[::-1], rewards[::-1], strict=True):
-        values.append(ahead := (1 - _LAMBDA) * value + _LAMBDA * (reward + ahead))
+    for value, reward, share in zip(searched[::-1], rewards[::-1], shares[::-1], strict=True):
+        ahead = value + _LAMBDA * (share >= _STRAY) * (reward + ahead - value)
+        values.append(ahead)
     return Examples(
         game["observations"],
-        np.where(game["masks"], game["policies"], ILLEGAL).astype(np.float16),
-        np.clip((1 - 2 * game["players"]) * values[::-1], -1, 1).astype(np.float32),
+        np.where(game["masks"], policies, ILLEGAL).astype(np.float16),
+        np.clip(sides * values[::-1], -1, 1).astype(np.float32),
+        np.rint(QUANTUM * sides[:, None] * owners).astype(np.int8),
     )
 
 
+def _openings(cells: int) -> list[int]:
+    """One game in four begins with more, or the network would never see weak players' boards."""
+    return [*_OPENINGS] * 3 + [max(moves, moves * cells // 24) for moves in _OPENINGS]
+
+
+def _owners(game: Columns, board: Geometry, last: Position, rng: np.random.Generator) -> np.ndarray:
+    """`[move, cell]`: whose it will be, or unless the game says that, who plays there soon.
+
+    One game gives the value a single outcome to learn from, and this gives it one for each cell.
+    """
+    features, owners = last.rules.knowledge.features, np.zeros((len(game["actions"]), board.cells))
+    if features and features.ownership:
+        return owners + features.ownership(last.state, rng)
+    readout, later = board.readout(), np.zeros(board.cells)
+    for move, action in reversed([*enumerate(game["actions"])]):
+        later *= _FADING
+        if action < board.on_grid:
+            later[readout.cells[readout.actions == action]] = 1 - 2 * game["players"][move]
+        owners[move] = later
+    return owners
+
+
 def _searched(game: Columns) -> np.ndarray:
-    """Each search's value for the first player. The network may see what playouts never do."""
-    values, by_model = game["values"], game["model_values"]
-    return (1 - 2 * game["players"]) * np.where(np.isnan(by_model), values, (values + by_model) / 2)
+    """Each search's value for the first player."""
+    return (1 - 2 * game["players"]) * game["values"]
 
 
 def _is_decided(max_return: float, number: int, game: Columns) -> bool:
@@ -89,7 +122,7 @@ def _is_decided(max_return: float, number: int, game: Columns) -> bool:
 
 def _teacher(weights: Weights, model: Convolutions) -> StrongAgent:
     head = model.layers[-1].copy()
-    head[:, VALUE + 1 :] /= _FLATTER
+    head[:, VALUE + 1 : OWNERSHIP] /= _FLATTER
     model = dataclasses.replace(model, layers=(*model.layers[:-1], head))
     flatter: Any = dataclasses.replace(weights, model=model)
     return StrongAgent(
@@ -100,18 +133,21 @@ def _teacher(weights: Weights, model: Convolutions) -> StrongAgent:
     )
 
 
-def _as_inputs(env: AECEnv, model: Convolutions) -> Encoding:
-    """Record what the network sees, which may be more than the env's observation."""
-    router = Router(RouteOptions(observes=True))
+class _Watcher:
+    """Records what the network sees, which may be more than the env's observation."""
 
-    def position_of(env: AECEnv) -> Position:
-        root = router.open(env)
+    def __init__(self, env: AECEnv, model: Convolutions) -> None:
+        self._router = Router(RouteOptions(observes=True))
+        self._look_at(env)
+        self._network = Network(model, self.position, 1)
+        self.space = Box(-QUANTUM, QUANTUM, self._network.places.shape, np.int8)
+
+    def encode(self, env: AECEnv) -> tuple[np.ndarray, np.ndarray]:
+        self._look_at(env)
+        inputs = np.rint(QUANTUM * self._network.inputs(self.position)).astype(np.int8)
+        return inputs, self.position.mask != 0
+
+    def _look_at(self, env: AECEnv) -> None:
+        root = self._router.open(env)
         assert isinstance(root, CompiledRoot), "the survey has seen to that"
-        return root.position
-
-    def encode(env: AECEnv) -> tuple[np.ndarray, np.ndarray]:
-        position = position_of(env)
-        return np.rint(QUANTUM * network.inputs(position)).astype(np.int8), position.mask != 0
-
-    network = Network(model, position_of(env), 1)
-    return Encoding(Box(-QUANTUM, QUANTUM, network.places.shape, np.int8), encode)
+        self.position = root.position._replace(state=copy_state(root.position.state))

@@ -10,10 +10,9 @@ from pettingzoo import AECEnv
 
 from mcps_adapters.compiled.boards import Boards
 from mcps_agents.learning.learner import Unsuited
-from mcps_agents.learning.self_play.symmetries import find_symmetries, turned
+from mcps_agents.learning.self_play.symmetries import find_symmetries
 from mcps_agents.models.convolutions import layout as layouts
-from mcps_agents.models.convolutions.layout import Geometry, Layout
-from mcps_agents.models.convolutions.model import PATTERNS, Patterns
+from mcps_agents.models.convolutions.layout import CellSymmetry, Geometry, Layout
 from mcps_agents.play.games import Env
 from mcps_envs.rules import GAME_OVER, Position
 
@@ -21,20 +20,11 @@ _GAMES, MOST_MOVES = 16, 2_000
 _TELLING = 0.2  # how much more often than any cell an action's own must change
 
 
-class CellSymmetry(NamedTuple):
-    """A symmetry, as the originals that become each cell and each action."""
-
-    cells: np.ndarray
-    actions: np.ndarray
-
-
 class Survey(NamedTuple):
     board: Geometry
     ranges: np.ndarray
     max_return: float
     symmetries: list[CellSymmetry]  # with the identity
-    patterns: Patterns  # with all logits zero
-    boards: Boards  # some games, to go on with
 
 
 def survey(env: Env) -> Survey:
@@ -52,36 +42,14 @@ def survey(env: Env) -> Survey:
     if not np.allclose(returns.sum(1), 0):
         raise Unsuited("one player's gain is not the other's loss")
     most = position.rules.max_return or float(abs(returns).max()) or 1.0
-    if features := position.rules.knowledge.features:
+    if position.rules.knowledge.features:
         board = Geometry(Layout(False, "by cell", 1, 0), position)
         board = Geometry(board.layout._replace(extras=board.num_actions - board.cells), position)
-        grid = board.rows, board.columns
-        found = [turned(grid, (0, 1), steps, board.num_actions) for steps in features.symmetries]
-        symmetries = [CellSymmetry(each.cells.ravel(), each.actions) for each in found]
-        ranges = np.ones(board.planes, np.float32)
-    else:
-        board = _best_board(position, before != after, actions)
-        ranges, symmetries = (
-            abs(before[:, board.places].astype(np.float32)).max((0, 1)),
-            _symmetries(env, board),
-        )
-        ranges[ranges == 0] = 1
-    symmetries.append(CellSymmetry(np.arange(board.cells), np.arange(board.num_actions)))
-    patterns = _blank_patterns(Geometry(board.layout, position, is_plain=True), before)
-    return Survey(board, ranges, most, symmetries, patterns, boards)
-
-
-def _blank_patterns(board: Geometry, seen: np.ndarray) -> Patterns:
-    """Patterns are made of the two planes that differ most between cells and between positions."""
-    seen = seen[:, board.places].astype(np.float32)
-    is_set = np.concatenate([seen > 0, seen < 0], axis=2)
-    variance = (is_set - is_set.mean(1, keepdims=True)).var(0).mean(0)
-    is_negative, planes = np.divmod(np.argsort(-variance, kind="stable")[:2], board.planes)
-    _, _, kinds, extras = board.layout
-    shapes = (2, kinds, PATTERNS), (2, kinds, board.rows, board.columns), (2, extras)
-    return Patterns(
-        board.planes, planes, 1 - 2 * is_negative, *(np.zeros(s, np.float32) for s in shapes)
-    )
+        return Survey(board, np.ones(board.planes, np.float32), most, board.symmetries())
+    board = _best_board(position, before != after, actions)
+    ranges = abs(before[:, board.places].astype(np.float32)).max((0, 1))
+    ranges[ranges == 0] = 1
+    return Survey(board, ranges, most, board.symmetries() + _symmetries(env, board))
 
 
 def _random_games(boards: Boards) -> tuple[np.ndarray, ...]:

@@ -1,73 +1,85 @@
-"""Fitting the network to examples, by backpropagation."""
+"""The gradients of the network's loss on boards of one size, by backpropagation."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from mcps_agents.learning.convolutions.examples import ILLEGAL, QUANTUM, Examples
-from mcps_agents.learning.convolutions.layers import Layer, Stack, convolve, find_gradient, forward
+from mcps_agents.learning.convolutions.layers import Layer
 from mcps_agents.models.convolutions.grid import Grid
-from mcps_agents.models.convolutions.layout import VALUE, Geometry
+from mcps_agents.models.convolutions.layout import OWNERSHIP, VALUE, Geometry
+from mcps_agents.models.convolutions.shapes import QUICK_DEPTH
 
-BATCH = 64
-_VALUE_WEIGHT = 1.5  # in the loss, beside the policy's cross-entropy
-_MOMENTUM, _DECAY = 0.9, 0.02
-
-
-def first_layers(shapes: Sequence[tuple[int, int]], rng: np.random.Generator) -> list[np.ndarray]:
-    """Each hidden layer starts near the identity, which trains as a residual network does."""
-    layers = [rng.normal(0, rows**-0.5, (rows, width)).astype(np.float32) for rows, width in shapes]
-    for layer in layers[1:-1]:
-        layer *= 0.3
-        layer[:-1].reshape(9, -1, layer.shape[1])[4] += np.eye(layer.shape[1])
-    layers[-1] *= 0.01
-    return layers
+_BOARDS, _CELLS = 64, 6_000  # the most in a batch
+_VALUE_WEIGHT, _OWNERSHIP_WEIGHT = 1.5, 3.0  # in the loss, beside the policy's cross-entropy
+_QUICK_WEIGHT = 0.25  # of the quick head's loss, beside the last one's
 
 
-class Trainer:
-    def __init__(self, board: Geometry, layers: Sequence[np.ndarray]) -> None:
+class Losses(NamedTuple):
+    policy: float
+    value: float
+    ownership: float
+
+    def total(self) -> float:
+        return self.policy + _VALUE_WEIGHT * self.value + _OWNERSHIP_WEIGHT * self.ownership
+
+
+def batch_size(board: Geometry) -> int:
+    return min(_BOARDS, _CELLS // board.cells)
+
+
+class Backpropagation:
+    def __init__(
+        self, board: Geometry, hidden: Sequence[np.ndarray], heads: Sequence[np.ndarray]
+    ) -> None:
+        """A second head is the quick one. The matrices may change between batches."""
         self._board, self._readout = board, board.readout()
-        self._grid = grid = Grid(BATCH, board.rows, board.columns)
-        self._stack = Stack(grid, layers)
-        self.layers = [layer.weights for layer in self._stack.layers]
-        self._momenta = [np.zeros_like(each) for each in self.layers]
-        # The errors flow back through a convolution too, with its weights turned round.
-        self._errors = source = grid.table(layers[-1].shape[1])
-        self._backward: list[Layer] = []
-        for layer in self._stack.layers[:0:-1]:
-            self._backward.append(Layer(grid, source, _turned_round(layer), -np.inf))
-            source = self._backward[-1].target
+        self._grid = grid = Grid(batch_size(board), board.rows, board.columns)
+        tables, self._hidden = [grid.table(board.planes)], list[Layer]()
+        for weights in hidden:
+            self._hidden.append(Layer(grid, tables[-1], weights, 0.0))
+            tables.append(self._hidden[-1].target)
+        places = zip((len(hidden), QUICK_DEPTH), heads, strict=False)
+        self._heads = {depth: Layer(grid, tables[depth], head, -np.inf) for depth, head in places}
+        # [layer] -> the convolution that takes its errors to those of its inputs
+        self._back: dict[Layer, Layer] = {}
+        for layer in (*self._heads.values(), *self._hidden[:0:-1]):
+            errors = grid.table(layer.weights.shape[1])
+            self._back[layer] = Layer(grid, errors, layer.turned_round(), -np.inf)
+        self._first_errors = grid.table(hidden[0].shape[1])
 
-    def step(self, batch: Examples, rate: float) -> tuple[float, float]:
-        """Muon (Jordan et al., 2024): move as far along every direction of the momentum."""
-        losses, gradients = self.gradients(batch)
-        for layer, momentum, gradient in zip(self.layers, self._momenta, gradients, strict=True):
-            momentum += (1 - _MOMENTUM) * (gradient - momentum)
-            ahead = momentum + (1 - _MOMENTUM) * (gradient - momentum)
-            squares, directions = np.linalg.eigh(ahead.T @ ahead)
-            lengths = np.sqrt(squares.clip(0) + 1e-5 * squares[-1] + 1e-30)
-            layer -= rate * (ahead @ (directions / lengths) @ directions.T + _DECAY * layer)
-        return losses
+    def losses(self, batch: Examples) -> list[Losses]:
+        """Each head's. It leaves the derivatives of their weighted sum where `gradients` begins."""
+        self._hidden[0].source[self._grid.cells] = batch.inputs * np.float32(1 / QUANTUM)
+        for layer in self._hidden:
+            layer.forward()
+        return [
+            self._compare(head.forward(), batch, self._back[head].source, weight)
+            for head, weight in zip(self._heads.values(), (1, _QUICK_WEIGHT), strict=False)
+        ]
 
-    def gradients(self, batch: Examples) -> tuple[tuple[float, float], list[np.ndarray]]:
-        """The mean losses of the policy and the value, and the gradient of their weighted sum."""
-        losses, errors, gradients = self.losses(batch), self._errors, []
-        for layer, back in zip(self._stack.layers[::-1], [*self._backward, None], strict=True):
-            find_gradient(layer, errors)
-            gradients.append(layer.gradient[: len(layer.weights)].copy())
-            gradients[-1][-1] = np.ones(len(errors), np.float32) @ errors
-            if back:
-                back.weights[:] = _turned_round(layer)
-                convolve(back)
-                errors = back.target
-                errors *= layer.source > 0
-        return losses, gradients[::-1]
+    def gradients(self, batch: Examples) -> list[np.ndarray]:
+        """Of the hidden layers, and then of the heads."""
+        self.losses(batch)
+        gradients, readers = [], list[Layer]()
+        for depth, layer in reversed([*enumerate(self._hidden, 1)]):
+            readers += [self._heads[depth]] if depth in self._heads else []
+            first, *others = map(self._pass_back, readers)
+            errors = self._back[layer].source if depth > 1 else self._first_errors
+            np.multiply(sum(others, first), layer.target > 0, out=errors)
+            gradients.append(layer.gradient(errors))
+            readers = [layer]
+        return gradients[::-1] + [h.gradient(self._back[h].source) for h in self._heads.values()]
 
-    def losses(self, batch: Examples) -> tuple[float, float]:
-        """It leaves their derivatives by the outputs in `_errors`."""
-        cells, readout, outputs = self._grid.cells, self._readout, self._stack.outputs
-        self._stack.inputs[cells] = batch.inputs * np.float32(1 / QUANTUM)
-        forward(self._stack)
+    def _pass_back(self, layer: Layer) -> np.ndarray:
+        self._back[layer].weights[:] = layer.turned_round()
+        return self._back[layer].forward()
+
+    def _compare(
+        self, outputs: np.ndarray, batch: Examples, errors: np.ndarray, weight: float
+    ) -> Losses:
+        cells, readout, share = self._grid.cells, self._readout, weight / len(batch.values)
         terms = cells[:, readout.cells], readout.channels
         starts = np.flatnonzero(np.diff(readout.actions, prepend=-1))
         logits = np.add.reduceat(outputs[terms] * readout.shares, starts, axis=1)
@@ -76,17 +88,18 @@ class Trainer:
         logits -= np.log(np.exp(logits).sum(1, keepdims=True))
         wanted = batch.policies.astype(np.float64).clip(0)
         wanted /= wanted.sum(1, keepdims=True)
-        self._errors[terms] = (np.exp(logits) - wanted)[:, readout.actions] * readout.shares / BATCH
+        errors[terms] = share * (np.exp(logits) - wanted)[:, readout.actions] * readout.shares
 
-        # The value's loss is the cross-entropy of (1 + tanh) / 2 as a chance of winning.
         pooled = outputs[cells, VALUE].sum(1, dtype=np.float64) * self._board.pooled
-        miss = _VALUE_WEIGHT * (np.tanh(pooled) - batch.values)
-        self._errors[cells, VALUE] = miss[:, None] * self._board.pooled / BATCH
-        value_loss = np.logaddexp(pooled, -pooled) - batch.values * pooled
-        return float(-(wanted * logits).sum() / BATCH), float(value_loss.mean())
+        value_loss, misses = _cross_entropy(pooled, batch.values)
+        errors[cells, VALUE] = share * _VALUE_WEIGHT * self._board.pooled * misses[:, None]
+
+        ownership_loss, misses = _cross_entropy(outputs[cells, OWNERSHIP], batch.owners / QUANTUM)
+        errors[cells, OWNERSHIP] = share * _OWNERSHIP_WEIGHT / self._board.cells * misses
+        return Losses(float(-(wanted * logits).sum(1).mean()), value_loss, ownership_loss)
 
 
-def _turned_round(layer: Layer) -> np.ndarray:
-    taps, width = len(layer.taps), layer.source.shape[1]
-    weights = layer.weights[:-1].reshape(taps, width, -1)[::-1].transpose(0, 2, 1)
-    return np.vstack([weights.reshape(-1, width), np.zeros(width, np.float32)])
+def _cross_entropy(outputs: np.ndarray, wanted: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean loss of (1 + tanh) / 2 as a chance of winning, and each output's derivative."""
+    losses = abs(outputs) + np.log1p(np.exp(-2 * abs(outputs))) - wanted * outputs
+    return float(losses.mean()), np.tanh(outputs) - wanted

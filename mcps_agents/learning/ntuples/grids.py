@@ -10,9 +10,10 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from mcps_agents.learning.ntuples.inputs import Grid, switched_on
-from mcps_agents.learning.self_play.symmetries import find_symmetries, turn
+from mcps_agents.learning.self_play.symmetries import find_symmetries
 from mcps_agents.models.ntuples.features import Features
 from mcps_agents.models.ntuples.model import MAX_TABLE
+from mcps_agents.models.planes import turn
 from mcps_agents.play.games import Env
 
 if TYPE_CHECKING:

@@ -76,7 +76,6 @@ class EnvGames:
             "masks": np.array([each[1] for each in seen]),
             "policies": np.array([each.policy for each in found], np.float32),
             "values": np.array([each.value for each in found], np.float32),
-            "model_values": np.array([each.model_value for each in found], np.float32),
             "actions": actions,
             "players": np.array(players, np.int64),
             "rewards": np.array([[each.get(s, 0) for s in self._seats] for each in gains], float),
@@ -123,7 +122,6 @@ class CompiledGames:
             "masks": self._masks(slots),
             "policies": found.policies.astype(np.float32),
             "values": found.values.astype(np.float32),
-            "model_values": np.full(len(slots), np.nan, np.float32),
             "actions": np.where(varies, found.actions, found.best),
             "players": boards.players[slots],
         }

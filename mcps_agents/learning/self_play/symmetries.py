@@ -13,6 +13,7 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from mcps_adapters.reading import turns
+from mcps_agents.models.planes import turn
 from mcps_agents.play.observations import view
 
 _GAMES, _MOST_MOVES = 20, 2_000  # that a candidate must get through
@@ -21,7 +22,7 @@ _GAMES, _MOST_MOVES = 20, 2_000  # that a candidate must get through
 class Symmetry(NamedTuple):
     cells: np.ndarray  # an observation whose items are their flat places in the original
     actions: np.ndarray  # [action] -> the original that becomes this one
-    steps: tuple[int, ...]  # as `turned` takes them
+    steps: tuple[int, ...]  # as `turn` takes them
 
     def observations(self, batch: np.ndarray) -> np.ndarray:
         return batch.reshape(len(batch), -1)[:, self.cells]
@@ -52,13 +53,12 @@ def _candidates(shape: tuple[int, ...], actions: int) -> Iterator[Symmetry]:
         if min(rows, columns) == 1 or (steps[2] and rows != columns):
             continue
         if actions >= rows * columns or (actions == columns and steps == (0, 1, 0)):
-            yield turned(shape, axes, steps, actions)
+            yield _turned(shape, axes, steps, actions)
 
 
-def turned(
+def _turned(
     shape: tuple[int, ...], axes: tuple[int, int], steps: tuple[int, ...], actions: int
 ) -> Symmetry:
-    """`steps` tells whether to flip the rows, to flip the columns, and to transpose."""
     cells = turn(np.arange(np.prod(shape)).reshape(shape), axes, *steps)
     rows, columns = (shape[axis] for axis in axes)
     if actions == columns:
@@ -66,11 +66,6 @@ def turned(
     grid = turn(np.arange(rows * columns).reshape(rows, columns), (0, 1), *steps)
     extras = np.arange(grid.size, actions)  # a pass stays a pass
     return Symmetry(cells, np.append(grid, extras), steps)
-
-
-def turn(array: np.ndarray, axes: tuple[int, int], up: int, across: int, swap: int) -> np.ndarray:
-    array = np.flip(array, tuple(itertools.compress(axes, (up, across))))
-    return array.swapaxes(*axes) if swap else array
 
 
 def _holds(symmetry: Symmetry, env: AECEnv, image: AECEnv) -> bool:

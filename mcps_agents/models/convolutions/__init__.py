@@ -1,1 +1,1 @@
-"""The convolutional network, and the table of patterns that is fitted to it."""
+"""The convolutional network, as it plays."""

@@ -2,7 +2,8 @@
 
 Each layer rounds its inputs to 128 levels, which span the largest that this position has. Weights
 are rounded with a step for each output channel. The weight by which a channel of a cell passes
-itself on is far the largest, so that one is applied without rounding.
+itself on is far the largest, so that one is applied without rounding. So are the weights of the
+inputs' means over the board, by which every cell knows of the whole.
 """
 
 from collections.abc import Sequence
@@ -22,11 +23,13 @@ from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.structs import Struct, address_of, struct_at
 from mcps_envs.native.vectors import (
     LANES,
+    Vector,
     aligned,
     convert,
     highest,
     load,
     multiply_add,
+    padded,
     repeat,
     store,
     where,
@@ -43,20 +46,22 @@ class Rounded(NamedTuple):
     quads: np.ndarray  # [block of output channels, run, quad and lane] -> four weights
     steps: np.ndarray  # [output channel]: what a weight of 1 stands for
     biases: np.ndarray
+    of_means: np.ndarray  # [input channel, output channel]
     passed_on: np.ndarray  # [channel]: its own weight in its own cell, which `quads` lacks
     side: int  # of its square: 3, or 1 in the last layer
 
 
 def round_layers(layers: Sequence[np.ndarray]) -> tuple[Rounded, ...]:
-    """Each has a row for each tap and input channel, and then its biases."""
+    """Each is a matrix as `shapes.py` describes it."""
     sides = [*[3] * (len(layers) - 1), 1]
     return tuple(_round(each, sides[n], n == 0) for n, each in enumerate(layers))
 
 
 def _round(layer: np.ndarray, side: int, is_first: bool) -> Rounded:
     outputs = layer.shape[1]
-    weights = layer[:-1].reshape(side * side, -1, outputs)
-    weights = np.pad(weights, [(0, 0), (0, -weights.shape[1] % QUAD), (0, 0)])
+    weights = layer[:-1].reshape(side * side + 1, -1, outputs)
+    weights = np.pad(weights, [(0, 0), (0, -weights.shape[1] % LANES), (0, 0)])
+    weights, of_means = weights[:-1], weights[-1]
     passed_on = np.zeros(outputs, np.float32)
     if side > 1 and not is_first:
         passed_on[:] = weights[4].diagonal()
@@ -71,7 +76,8 @@ def _round(layer: np.ndarray, side: int, is_first: bool) -> Rounded:
     lanes = _in_runs(whole, side).reshape(-1, _RUN, QUAD, outputs // LANES, LANES)
     quads = aligned((outputs // LANES, len(lanes), _RUN * LANES), np.int32)
     quads.view(np.int8).ravel()[:] = lanes.transpose(3, 0, 1, 4, 2).ravel()
-    return Rounded(quads, steps.astype(np.float32), biases.astype(np.float32), passed_on, side)
+    steps, biases, of_means = (each.astype(np.float32) for each in (steps, biases, of_means))
+    return Rounded(quads, steps, biases, of_means, passed_on, side)
 
 
 def _in_runs(weights: np.ndarray, side: int) -> np.ndarray:
@@ -95,7 +101,10 @@ class Layer(Struct):
     quads: Annotated[np.ndarray, np.int32, 3]
     steps: Annotated[np.ndarray, np.float32, 1]
     biases: Annotated[np.ndarray, np.float32, 1]
+    of_means: Annotated[np.ndarray, np.float32, 2]
     passed_on: Annotated[np.ndarray, np.float32, 1]
+    means: Annotated[np.ndarray, np.float32, 1]  # [input channel]
+    share: float  # of one cell in those
     cells: Annotated[np.ndarray, np.int64, 1]
     runs: Annotated[np.ndarray, np.int64, 1]  # where each begins in `inputs`, from a cell's own
     row_quads: int
@@ -112,6 +121,8 @@ class Layer(Struct):
             levels=levels,
             inputs=levels.view(np.int32),
             target=self.outputs.ravel(),
+            means=aligned(source.shape[1:], np.float32),
+            share=1 / grid.cells.size,
             cells=grid.in_groups(),
             runs=(row_quads * lines[:, None] + within).ravel(),
             row_quads=row_quads,
@@ -123,11 +134,11 @@ class Layer(Struct):
 
 class Stack(Struct):
     addresses: Annotated[np.ndarray, np.int64, 1]  # of the layers
-    inputs: Annotated[np.ndarray, np.float32, 2]  # [row, plane], from -1 to 1, in whole quads
+    inputs: Annotated[np.ndarray, np.float32, 2]  # [row, plane], from -1 to 1
     outputs: Annotated[np.ndarray, np.float32, 2]  # [row, channel]
 
     def __init__(self, grid: Grid, planes: int, weights: Sequence[Rounded]) -> None:
-        inputs = source = grid.table(planes + -planes % QUAD)
+        inputs = source = grid.table(padded(planes))
         self.layers: list[Layer] = []
         for each in weights:
             self.layers.append(Layer(grid, source, each, 0 if self.layers else _MIDDLE))
@@ -150,20 +161,35 @@ def forward(stack: Stack) -> None:
 def _convolve(layer: Layer, largest: np.float32) -> np.float32:
     """Given the largest of its inputs, it returns the largest of its results."""
     step = np.float32((largest + 1e-12) / (_TOP - layer.zero))
-    per_step, rounding = np.float32(1) / step, repeat(np.float32(layer.zero + 0.5))
-    for first in range(0, len(layer.source), LANES):
-        level = multiply_add(per_step, load(layer.source, first), rounding)
-        store(layer.levels, first, as_bytes(level))
+    _round_inputs(layer, step)
     found = np.float32(0)
     for block in range(len(layer.quads)):
+        biases = load(layer.biases, LANES * block)
+        for channel, mean in enumerate(layer.means):
+            biases = multiply_add(mean, load(layer.of_means, (channel, LANES * block)), biases)
         for place in range(0, len(layer.cells), AT_ONCE):
             cells = layer.cells[place : place + AT_ONCE]
-            found = max(found, _convolve_some(layer, cells, block, step))
+            found = max(found, _convolve_some(layer, cells, block, step, biases))
     return found
 
 
 @kernel
-def _convolve_some(layer: Layer, cells: np.ndarray, block: int, step: np.float32) -> np.float32:
+def _round_inputs(layer: Layer, step: np.float32) -> None:
+    """Fill `levels`, and in the same pass `means`."""
+    per_step, rounding = np.float32(1) / step, repeat(np.float32(layer.zero + 0.5))
+    for first in range(0, len(layer.means), LANES):
+        total = repeat(np.float32(0))
+        for item in range(first, len(layer.source), len(layer.means)):
+            inputs = load(layer.source, item)
+            total = total + inputs
+            store(layer.levels, item, as_bytes(multiply_add(per_step, inputs, rounding)))
+        store(layer.means, first, total * np.float32(layer.share))
+
+
+@kernel
+def _convolve_some(
+    layer: Layer, cells: np.ndarray, block: int, step: np.float32, biases: Vector
+) -> np.float32:
     """`LANES` channels of six cells. Each sum has a name of its own, to stay in registers."""
     inputs, size, first = layer.inputs, layer.row_quads, LANES * block
     a = b = c = d = e = f = none = repeat(np.int32(0))
@@ -184,7 +210,7 @@ def _convolve_some(layer: Layer, cells: np.ndarray, block: int, step: np.float32
     width, largest = len(layer.steps), repeat(np.float32(0))
     for place, total in enumerate((a, b, c, d, e, f)):
         item = width * cells[place] + first
-        result = multiply_add(scales, convert(total, np.float32), load(layer.biases, first))
+        result = multiply_add(scales, convert(total, np.float32), biases)
         if layer.zero == 0 and floor == 0:  # a hidden layer, whose source has the same channels
             result = multiply_add(load(layer.passed_on, first), load(layer.source, item), result)
         store(layer.target, item, where(result > floor, result, floor))

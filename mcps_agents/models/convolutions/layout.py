@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_agents.models.planes import observer_of
+from mcps_agents.models.planes import observer_of, turn
 from mcps_envs.rules import Observer, Position, new_flags
 
 ORDERS = ("by cell", "by kind", "by column")
 MAX_KINDS, MAX_EXTRAS, MAX_PLANES, MAX_CELLS = 110, 16, 128, 1_024
-VALUE = 0  # the network's first output channel. Those of the kinds and the extras follow.
+# The network's first and last output channels. Those of the kinds and the extras follow the first.
+VALUE, OWNERSHIP = 0, -1
 _POOLED = 4.0  # what multiplies a mean over many cells, so that it learns as fast as one cell does
 
 
@@ -33,17 +34,33 @@ class Readout(NamedTuple):
     shares: np.ndarray
 
 
+class CellSymmetry(NamedTuple):
+    """A symmetry, as the originals that become each cell and each action."""
+
+    cells: np.ndarray
+    actions: np.ndarray
+
+
 class Geometry:
     """A layout, for one game at one size."""
 
-    def __init__(self, layout: Layout, position: Position, is_plain: bool = False) -> None:
-        """A plain one sees the observation, even of a game that has features for a network."""
+    def __init__(self, layout: Layout, position: Position) -> None:
         self.layout, self.num_actions = layout, len(position.mask)
-        self.observer, places = _planes(position, layout.planes_first, is_plain)
+        self.observer, places = _planes(position, layout.planes_first)
         self.rows, self.columns, self.planes = places.shape
         self.cells = self.rows * self.columns
         self.places = places.reshape(self.cells, -1)  # [cell, plane] -> its item in an observation
         self.on_grid = self.columns if layout.order == "by column" else layout.kinds * self.cells
+        self._features = position.rules.knowledge.features
+
+    def symmetries(self) -> list[CellSymmetry]:
+        """The identity, and those that the game declares with its features."""
+        grid = np.arange(self.cells).reshape(self.rows, self.columns)
+        found = [CellSymmetry(grid.ravel(), np.arange(self.num_actions))]
+        for steps in self._features.symmetries if self._features else ():
+            cells = turn(grid, (0, 1), *steps).ravel()
+            found.append(CellSymmetry(cells, np.append(cells, found[0].actions[self.cells :])))
+        return found
 
     def readout(self) -> Readout:
         """An extra action that the layout lacks has no terms."""
@@ -67,12 +84,12 @@ class Geometry:
         return _POOLED / self.cells
 
 
-def _planes(position: Position, planes_first: bool, is_plain: bool) -> tuple[Observer, np.ndarray]:
+def _planes(position: Position, planes_first: bool) -> tuple[Observer, np.ndarray]:
     """What draws the planes, and the place there of each row, column and plane.
 
     Its `draw` is `None` if only Python can draw them.
     """
-    if (features := position.rules.knowledge.features) and not is_plain:
+    if features := position.rules.knowledge.features:
         size, shape = int(position.state["board_size"]), new_flags(features.planes, 1).shape
         places = np.arange(math.prod(shape)).reshape(shape)[:, : size * size]
         observer = Observer(features.draw, shape, np.dtype(np.float32))

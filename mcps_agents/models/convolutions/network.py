@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 
 from mcps_adapters.compiled.game import CompiledGame
+from mcps_agents.models.convolutions.cache import Cache, lowest_image
 from mcps_agents.models.convolutions.grid import Grid
 from mcps_agents.models.convolutions.layers import Stack, forward
 from mcps_agents.models.convolutions.layout import VALUE
@@ -15,6 +16,7 @@ from mcps_agents.models.evaluator import OVERFLOW, Evaluator, softmax
 from mcps_agents.models.planes import Planes
 from mcps_envs.native.compiler import copy_bytes, entry, kernel
 from mcps_envs.native.structs import Method, array_at, bind
+from mcps_envs.native.vectors import LANES, aligned, load, padded, store
 from mcps_envs.rules import Position
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ class Network(Evaluator):
     states: Annotated[np.ndarray, np.uint8, 2]  # [row] -> the bytes of a state
     movers: Annotated[np.ndarray, np.int64, 1]  # [row]
     planes: Planes
+    seen: Annotated[np.ndarray, np.float32, 2]  # [cell, plane], from -1 to 1
+    cache: Cache
     stack: Stack
     places: Annotated[np.ndarray, np.int64, 2]  # [cell, plane] -> an item of the drawn planes
     scales: Annotated[np.ndarray, np.float32, 1]  # [plane]
@@ -35,7 +39,7 @@ class Network(Evaluator):
     shares: Annotated[np.ndarray, np.float32, 1]  # [term]
     pooled: float
     max_return: float
-    encode: Method  # (player): fill the stack's inputs from the state of `planes`
+    encode: Method  # (player): fill `seen` from the state of `planes`
 
     def __init__(
         self, model: "Convolutions", position: Position, rows: int, game: CompiledGame | None = None
@@ -51,6 +55,8 @@ class Network(Evaluator):
             states=np.zeros((rows, position.state.itemsize), np.uint8),
             movers=np.zeros(rows, np.int64),
             planes=Planes(board.observer, position),
+            seen=aligned((board.cells, padded(board.planes)), np.float32),
+            cache=Cache(board.symmetries(), board.planes),
             stack=Stack(grid, board.planes, model.rounded),
             places=np.ascontiguousarray(board.places),
             scales=1 / model.ranges,
@@ -69,7 +75,7 @@ class Network(Evaluator):
         """`[cell, plane]`: what it sees of a position, from -1 to 1."""
         self.planes.record[0] = position.state
         self.encode(int(position.state["player"]))
-        return self.stack.inputs[self.cells, : len(self.scales)]
+        return self.seen[:, : len(self.scales)].copy()
 
 
 @entry
@@ -82,43 +88,61 @@ def _show(network: Network, game: CompiledGame, row: int) -> None:
 def _compile_encode(dtype: np.dtype) -> Callable[[Network, int], None]:
     @entry
     def encode(network: Network, player: int) -> None:
-        planes, places, inputs = network.planes, network.places, network.stack.inputs
+        planes, places, seen = network.planes, network.places, network.seen
         planes.draw(player)
         drawn = array_at(planes.drawn.ctypes.data, (planes.items,), dtype)
-        for cell, row in enumerate(network.cells):
+        for cell in range(len(seen)):
             for plane, scale in enumerate(network.scales):
                 number = np.float32(drawn[np.uint64(places[cell, plane])]) * scale
-                inputs[row, plane] = min(number, 1) if number > -1 else -1  # NaN too
+                seen[cell, plane] = min(number, 1) if number > -1 else -1  # NaN too
 
     return encode
 
 
 @entry
 def _evaluate(network: Network, rows: int) -> None:
+    cache = network.cache
     for row in range(rows):
         copy_bytes(network.planes.state, network.states[row])
         network.encode(network.movers[row])
-        forward(network.stack)
-        _read_out(network, row)
+        key, symmetry = lowest_image(cache, network.seen)
+        slot = int(np.int64(key % np.uint64(len(cache.keys))))
+        if cache.keys[slot] != key:
+            _run(network, cache.originals[symmetry], slot)
+            cache.keys[slot] = key
+        _answer(network, cache.original_actions[symmetry], slot, row)
 
 
 @kernel
-def _read_out(network: Network, row: int) -> None:
-    """The priors are the softmax of the legal moves' logits, and the value is a tanh."""
-    outputs, terms, legal = network.stack.outputs, network.terms, network.masks[row]
-    logits, value, best = network.priors[row], 0.0, -np.inf
+def _run(network: Network, originals: np.ndarray, slot: int) -> None:
+    """Put the logits and the value of an image of `seen` in a slot of the cache."""
+    stack, terms, logits, value = network.stack, network.terms, network.cache.logits[slot], 0.0
+    for cell, place in enumerate(network.cells):
+        for first in range(0, network.seen.shape[1], LANES):
+            store(stack.inputs, (place, first), load(network.seen, (originals[cell], first)))
+    forward(stack)
     for action in range(len(logits)):
         logits[action] = 0.0
     for term, share in enumerate(network.shares):
-        logits[terms[term, 0]] += share * outputs[terms[term, 1], terms[term, 2]]
-    for cell in network.cells:
-        value += outputs[cell, VALUE]
-    known = terms[len(terms) - 1, 0] + 1
-    for action in range(len(logits)):
+        logits[terms[term, 0]] += share * stack.outputs[terms[term, 1], terms[term, 2]]
+    for place in network.cells:
+        value += stack.outputs[place, VALUE]
+    network.cache.values[slot] = value * network.pooled
+
+
+@kernel
+def _answer(network: Network, originals: np.ndarray, slot: int, row: int) -> None:
+    """The priors are the softmax of the legal moves' logits, and the value is a tanh."""
+    priors, legal, best = network.priors[row], network.masks[row], -np.inf
+    known = network.terms[len(network.terms) - 1, 0] + 1
+    for action, logit in enumerate(network.cache.logits[slot]):
         if action >= known:  # such as a swap, where it was learned without: as good as any
-            logits[action] = best if best > -np.inf else 0.0
-        best = max(best, logits[action]) if legal[action] else best
+            priors[action] = best if best > -np.inf else 0.0
+        else:
+            priors[originals[action]] = logit
+            best = max(best, logit) if legal[originals[action]] else best
     softmax(network, row)
+    value = network.cache.values[slot]
     if not math.isfinite(value):
         raise ValueError(OVERFLOW)
-    network.values[row, 0] = network.max_return * math.tanh(value * network.pooled)
+    network.values[row, 0] = network.max_return * math.tanh(value)

@@ -44,6 +44,12 @@ def wind_down(state: State, mask: np.ndarray, rng: np.random.Generator) -> None:
     state["komi"] += side * (max(goal - 0.5, 0) if is_winning else goal - 0.5)
 
 
+def final_owners(state: State, rng: np.random.Generator) -> np.ndarray:
+    """By point, from 1 if it is surely Black's to -1 if it is surely White's."""
+    black, white = _ownership(state, rng, _PLAYOUTS // 2)[0]
+    return black - white
+
+
 def judge_chains(states: Sequence[State], rng: np.random.Generator) -> dict[str, list[list[int]]]:
     """The chains that are alive, dead and in seki. `states` is one board with each side to move."""
     for state in states:  # the move cap must not cut the playouts short

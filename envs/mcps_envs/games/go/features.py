@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from mcps_envs.games.go.chains import reach_at
+from mcps_envs.games.go.endgame import final_owners
 from mcps_envs.games.go.ladders import is_caught
 from mcps_envs.games.go.rules import black_lead
 from mcps_envs.games.go.tactics import last_stone, self_ataris
@@ -58,5 +59,5 @@ def draw_go(state: State, player: int, planes: np.ndarray) -> None:
 
 
 _ALL_TURNS = tuple(itertools.product((0, 1), (0, 1), (0, 1)))[1:]
-FEATURES = Features(draw_go, PASSED + 1, _ALL_TURNS)
+FEATURES = Features(draw_go, PASSED + 1, _ALL_TURNS, final_owners)
 PLACEMENT_FEATURES = Features(draw_chains, KOMI, _ALL_TURNS)

@@ -1,8 +1,8 @@
 """Asking an evaluator only about the nodes that have had some visits.
 
 That suits a network that costs as much as many playouts. Its values are averaged up the path apart
-from the playouts' returns, as in AlphaGo (Silver et al., 2016). So the shared statistics, proofs
-and a result's `value` are all of playouts alone.
+from the playouts' returns, as in AlphaGo (Silver et al., 2016). So the shared statistics and
+proofs are of playouts alone, and a result's `value` weighs the two means as selection does.
 """
 
 import functools
@@ -222,6 +222,8 @@ class LazyEvaluation(Extension[Options]):
         self, planner: TreePlanner, inner: Callable[[int], Assessment], best: int
     ) -> Assessment:
         found, known = inner(best), planner.tree.tables(Evaluations)
-        if count := at_root(known.value_counts, planner.frame)[best]:
-            found.model_value = float(at_root(known.value_sums, planner.frame)[best] / count)
+        count, weight = at_root(known.value_counts, planner.frame)[best], self.options.value_weight
+        if count and planner.find(State)[0].evaluator.value_columns:
+            mean = float(at_root(known.value_sums, planner.frame)[best] / count)
+            found.value += weight / (1 + weight) * (mean - found.value)
         return found

@@ -137,7 +137,7 @@ class Solver(Extension[Options]):
             found.proven = planner.game.omits_nothing_above(most := float(np.nanmax(values)))
             value = most if np.isnan(value) else value
         if not np.isnan(value):
-            found.value = found.model_value = float(value)
+            found.value = float(value)
         return found
 
     def _is_worthy(self, frame: Frame) -> np.ndarray:
