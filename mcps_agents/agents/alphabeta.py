@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcps_adapters.frame import MAX_MARKS, Frame
+from mcps_adapters.frame import MAX_MARKS
 from mcps_adapters.game import Game
 from mcps_adapters.root import Root
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_adapters.settings import Settings
 from mcps_agents.agents.base import BUSY, PlanningAgent
 from mcps_agents.jobs.threads import one_at_a_time
-from mcps_agents.search import alphabeta
-from mcps_agents.search.alphabeta import WIN
+from mcps_agents.search.alphabeta import loop as alphabeta
+from mcps_agents.search.alphabeta.deepening import Deepening
 from mcps_agents.search.budget import CLOCKS, Budget
 from mcps_agents.search.extensions.evaluation.options import checked_weights
 from mcps_agents.search.options import Values, defaults, option
-from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs import checks
 from mcps_envs.native.compiler import compile_for
 
@@ -80,15 +79,20 @@ class AlphaBetaAgent(PlanningAgent):
         budget = Budget(nodes, clock, start + (options.seconds or math.inf))
         game.frame.rng.state = np.uint64(self._generator.bit_generator.random_raw())
         game.load(root)
-        found: dict[str, Any] = {"action": NO_MOVE, "value": math.nan, "proven": False}
-        found |= {"depth": 0, "nodes": 0, "compiled": game.compiled, "route": root.route}
-        with game.searching(), game.until(clock, budget.deadline):
-            self._deepen(game, minimax, budget, found)
-        found["proven"] = found["proven"] and game.omits_nothing_above(found["value"])
-        if found["action"] == NO_MOVE:  # not even the first round was completed
-            found["action"] = max(minimax.action, int(np.flatnonzero(game.frame.legal)[0]))
-        found["action"] = root.env_action(game.frame.player, found["action"])
-        return AlphaBetaResult(**found, seconds=clock() - start)
+        with game.searching():
+            found = Deepening(game, minimax, self._generator)
+            with game.until(clock, budget.deadline):
+                found.search(budget)
+        return AlphaBetaResult(
+            action=root.env_action(minimax.player, found.action),  # type: ignore[arg-type]
+            value=found.value,
+            proven=found.is_proven and game.omits_nothing_above(found.value),
+            depth=found.depth,
+            nodes=found.nodes,
+            seconds=clock() - start,
+            compiled=game.compiled,
+            route=root.route,
+        )
 
     def __repr__(self) -> str:
         values = defaults(type(self)) | self._values.passed
@@ -131,45 +135,6 @@ class AlphaBetaAgent(PlanningAgent):
             minimax.advance = lambda game: alphabeta.advance.py_func(minimax, game)  # type: ignore[attr-defined]
         self._built = _Built(game, minimax, root.kind)
         return self._built
-
-    def _deepen(
-        self, game: Game, minimax: alphabeta.Minimax, budget: Budget, found: dict[str, Any]
-    ) -> None:
-        game.restart()
-        game.mark(0)
-        alphabeta.set_root(minimax, game.frame, 0)
-        minimax.history[:] = self._generator.random(minimax.history.shape)  # breaks ties
-        alphabeta.start(minimax, 1)
-        for batch in budget.batches(1):
-            minimax.moves_left = batch
-            while minimax.moves_left:
-                before = minimax.moves_left
-                try:
-                    minimax.advance(game)
-                finally:
-                    found["nodes"] += before - minimax.moves_left
-                if minimax.met_chance:
-                    raise ValueError("Alpha-beta needs a game without chance, and this one draws.")
-                if minimax.ply < 0 and _close_round(game.frame, minimax, found):
-                    return
-
-
-def _close_round(frame: Frame, minimax: alphabeta.Minimax, found: dict[str, Any]) -> bool:
-    """Take in a completed round, and start the next unless it was the last."""
-    is_decided = abs(minimax.value) == WIN
-    # When all is lost, the last round's move is the one that holds out longest.
-    if minimax.value > -WIN or minimax.depth == 1:
-        found["action"] = minimax.action
-    found["value"] = minimax.value / WIN * frame.max_return if is_decided else minimax.value
-    players, is_complete = frame.num_players, is_decided or not minimax.met_horizon
-    is_opposed = players == 1 or (players == 2 and not minimax.is_not_constant_sum)
-    found["proven"] = minimax.value == WIN or (is_complete and is_opposed)
-    found["depth"] = minimax.depth
-    if is_complete or minimax.depth == len(minimax.plies):
-        return True
-    minimax.history[minimax.player, minimax.action] = minimax.history.max() + 1
-    alphabeta.start(minimax, minimax.depth + 1)
-    return False
 
 
 def _ask(heuristic: Callable[..., float], game: Game, minimax: alphabeta.Minimax) -> None:

@@ -5,6 +5,7 @@ from typing import ClassVar
 from mcps_adapters.hidden.cards import CARD_TUNING
 from mcps_adapters.root import Root
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.search.alphabeta import planner as alpha_beta
 from mcps_agents.search.extensions import decided, exploration, pacing, trust
 from mcps_agents.search.options import Given, Values
 from mcps_agents.search.rules import mcps
@@ -13,7 +14,13 @@ _WITH_WEIGHTS = {"exploration": 0.0, "first_play_margin": 0.0}  # the priors see
 
 
 class StrongAgent(
-    mcps.MCPS, trust.Options, exploration.Options, decided.Options, pacing.Options, SearchAgent
+    mcps.MCPS,
+    alpha_beta.Options,
+    trust.Options,
+    exploration.Options,
+    decided.Options,
+    pacing.Options,
+    SearchAgent,
 ):
     """MCPS with the options that measure best across games, or those that a game asks for.
 

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena.referee import ask
+from mcps_agents.arena.review.analyst import Analyst
 from mcps_agents.arena.review.outlook import try_move
 from mcps_agents.play import seeding
 from mcps_agents.play.session import Session
@@ -37,8 +38,8 @@ def policy_choice(
         except Exception as error:
             cause = display.one_line(f"{type(error).__name__}: {error}")
             raise ValueError(f"{display.short(policy)} made no move. {cause}") from error
-    best = result.principal_variation[0]
-    values = {move: try_move(planner, position, move, seed).value for move in {action, best}}
+    best, analyst = result.principal_variation[0], Analyst(planner)
+    values = {move: try_move(analyst, position, move, seed).value for move in {action, best}}
     move = session.to_text(action)
     return {"move": move, "action": action, "value": values[action], "best_value": values[best]}
 

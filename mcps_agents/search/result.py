@@ -46,7 +46,7 @@ class SearchResult:
     policy: np.ndarray
     """What the search makes of each action, as probabilities. `self_play` teaches these."""
     planner: str = "tree search"
-    """Or "best-first search" or "dynamic programming", whose `direct` means are a model's."""
+    """Or "best-first search", "alpha-beta" or "dynamic programming", which make no playouts."""
 
     @property
     def visits(self) -> np.ndarray:

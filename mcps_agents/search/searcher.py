@@ -11,6 +11,7 @@ from mcps_adapters.reading.moves import seated
 from mcps_adapters.root import Root
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.search import variety
+from mcps_agents.search.alphabeta.planner import SelectiveAlphaBeta
 from mcps_agents.search.best_first.planner import BestFirst
 from mcps_agents.search.budget import CLOCKS, Budget, Clock, most_playouts
 from mcps_agents.search.compiled_move import CompiledMove, CompiledMoves
@@ -196,6 +197,8 @@ class Searcher:
             return _Built(forest.planners, forest, root.kind)
         if BestFirst.suits(setup):
             return _Built([BestFirst(setup, root, playouts, self.rng)], None, root.kind)
+        if SelectiveAlphaBeta.suits(setup, root):
+            return _Built([SelectiveAlphaBeta(setup, root, playouts, self.rng)], None, root.kind)
         if DynamicProgramming.suits(setup, root):
             return _Built([DynamicProgramming(setup, root, playouts, self.rng)], None, root.kind)
         planner = TreePlanner(setup, root, playouts, self.rng)

@@ -1,13 +1,22 @@
 """The chess twin, against the published counts and against PettingZoo."""
 
+import math
+import time
+
 import chess
 import numpy as np
 import pytest
 
+from mcps_adapters.settings import Settings
 from mcps_adapters.twins import chess as twin
+from mcps_adapters.twins.chess.knowledge import evaluate
 from mcps_agents import StrongAgent, make_agent
+from mcps_agents.search.alphabeta import loop
+from mcps_agents.search.alphabeta.deepening import Deepening
+from mcps_agents.search.budget import Budget
 from tests.adapters.chess_tools import PERFT, action_of, compare_a_game, perft, set_up
 from tests.adapters.toys import is_over, twin_position
+from tests.envs.playing import start
 
 
 @pytest.mark.parametrize("fen", PERFT)
@@ -98,3 +107,74 @@ def test_strong_proves_a_mate_in_two():
     for action in result.principal_variation:
         env.step(action)
     assert board.is_checkmate() and len(board.move_stack) == 3
+
+
+def can_mate(board, moves):
+    """Whether the mover can force mate with so many of their own moves."""
+
+    def wins():
+        if board.is_checkmate() or moves == 1 or board.is_stalemate():
+            return board.is_checkmate()
+        return all(
+            after(reply, lambda: can_mate(board, moves - 1)) for reply in [*board.legal_moves]
+        )
+
+    def after(move, test):
+        board.push(move)
+        found = test()
+        board.pop()
+        return found
+
+    return any(after(move, wins) for move in [*board.legal_moves])
+
+
+def test_strong_proves_the_mates_in_two_that_brute_force_finds_and_no_shorter_ones():
+    rng, agent, mates = np.random.default_rng(0), StrongAgent(playouts=20_000, seed=0), 0
+    while mates < 5:
+        board = chess.Board(None)
+        for square, piece in zip([0, *rng.choice(range(1, 64), 4, False)], "kKRRn", strict=True):
+            board.set_piece_at(int(square), chess.Piece.from_symbol(piece))
+        if board.is_valid():
+            result, is_mate = agent.search(set_up(board.fen())), can_mate(board, 2)
+            assert is_mate == (result.proven and 0 < len(result.principal_variation) <= 3)
+            assert result.planner == "alpha-beta" and result.visits.sum() == result.playouts
+            mates += is_mate
+
+
+def test_the_table_of_transpositions_changes_no_value():
+    env = set_up("4k3/pp3ppp/2n5/3p4/3P4/2N5/PP3PPP/4K3 w - - 0 1")
+    game = (
+        StrongAgent()
+        .searcher.open(env)
+        .new_game(Settings(proves=True, keys="state", informed=True))
+    )
+    found = []
+    for slots in 0, 500, 100_000:
+        minimax = loop.new_minimax(game, 5, slots)
+        minimax.estimates, minimax.playouts = True, 1
+        minimax.estimate = game.method(loop.estimate_by_playouts, minimax)
+        found.append(rounds := Deepening(game, minimax, np.random.default_rng(0)))
+        rounds.search(Budget(10**7, time.thread_time, math.inf))
+    assert len({each.value for each in found}) == 1 and found[2].nodes < found[0].nodes
+
+
+@pytest.mark.parametrize(
+    ("fen", "least", "most"),
+    [
+        (chess.STARTING_FEN, 0, 0.05),
+        ("4k3/pp6/8/3q4/4P3/8/P7/4K3 w - - 0 1", -0.1, 0.15),  # the queen hangs
+        ("4r1k1/pp6/8/3q4/4P3/8/P7/4K3 w - - 0 1", -1, -0.6),  # and the pawn is pinned
+        ("4k3/8/8/8/8/8/8/3BK2n w - - 0 1", -0.05, 0.05),
+    ],
+)
+def test_a_position_is_valued_after_its_captures_and_alike_for_both_colours(fen, least, most):
+    values, mirrored = np.zeros((2, 2))
+    evaluate(twin.state_of(chess.Board(fen)), values)
+    evaluate(twin.state_of(chess.Board(fen).mirror()), mirrored)
+    assert least < values[0] < most and mirrored[::-1] == pytest.approx(values)
+
+
+def test_an_option_of_the_tree_brings_the_tree_and_other_games_refuse_alpha_beta():
+    assert StrongAgent(playouts=50, temperature=1).search(set_up()).planner == "tree search"
+    with pytest.raises(ValueError, match="alpha_beta needs a compiled game"):
+        StrongAgent(alpha_beta=True).act(start("hex"))

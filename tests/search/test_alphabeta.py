@@ -3,6 +3,7 @@ import pickle
 import pytest
 
 from mcps_agents import AlphaBetaAgent, make_agent
+from mcps_agents.search.alphabeta.exhaustive import Exhaustive
 from tests.adapters.toys import Guess, Nim, begun, stock, tictactoe_values, wander
 from tests.envs.playing import legal, start
 from tests.search.brute_force import move_values, random_positions
@@ -16,6 +17,17 @@ def test_it_is_exact_on_small_games(game):
         result, truth = agent.search(env), move_values(referee)
         assert result.proven and result.compiled
         assert result.value == truth[result.action] == max(truth.values())
+
+
+@pytest.mark.kernels
+def test_the_exhaustive_search_is_exact_and_leaves_what_it_cannot_win_or_reach():
+    open_root, solver = make_agent("strong").searcher.open, None
+    for env, referee in random_positions("nogo", 4, 25, 6, 9):
+        solver, truth = solver or Exhaustive(open_root(env)), move_values(referee)
+        value, action = solver.solve(open_root(env), min(truth))
+        assert value == truth[action] == max(truth.values())
+    for env in start("nogo"), stock("tictactoe"):
+        assert Exhaustive(open_root(env)).solve(open_root(env), 0) is None
 
 
 def test_it_is_exact_where_games_are_drawn():

@@ -9,7 +9,8 @@ import numpy as np
 
 from mcps_agents.agents.alphabeta import AlphaBetaAgent
 from mcps_agents.agents.search_agent import SearchAgent
-from mcps_agents.arena.review.outlook import Outlook, has_ended, search, try_move
+from mcps_agents.arena.review.analyst import Analyst
+from mcps_agents.arena.review.outlook import Outlook, has_ended, try_move
 from mcps_agents.play import seeding
 from mcps_agents.play.games import Env
 from mcps_agents.play.session import Session
@@ -40,11 +41,11 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
     with ExitStack() as stack:
         stack.enter_context(seeding.seeded(seed))
         env, spare = (stack.enter_context(closing(transcript.make_env())) for _ in range(2))
-        wins, root = _WinsInOne(transcript, spare), None
+        analyst, wins, root = Analyst(agent), _WinsInOne(transcript, spare), None
 
         def attempt(played: int, action: int) -> Outlook:
             position = partial(transcript.position, spare, played)
-            return try_move(agent, position, action, seed + played + 1)
+            return try_move(analyst, position, action, seed + played + 1)
 
         for played, session in zip(moves, transcript.positions(env, moves.start), strict=False):
             if (
@@ -57,7 +58,7 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
                     "player could not know."
                 )
             if root is None or played in transcript.jumps:
-                root = search(agent, session, seed + played)
+                root = analyst.search(session, seed + played)
             action, win = transcript.actions[played], wins.find(session, played)
             rival = root.principal_variation[0] if win is None else win
             # The search of the root looks one move less far, and may never have tried the move

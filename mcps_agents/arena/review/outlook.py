@@ -1,6 +1,5 @@
 """What one move is worth, by a search of the position after it."""
 
-import math
 import pickle
 from collections import Counter
 from collections.abc import Callable
@@ -10,10 +9,9 @@ import numpy as np
 
 from mcps_adapters.copying.chance import Dice
 from mcps_adapters.hidden.redraws import own_redraw
-from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.arena.review.analyst import Analyst
 from mcps_agents.play.session import Session
 from mcps_agents.search.result import SearchResult
-from mcps_agents.search.searcher import DEFAULT_PLAYOUTS
 from mcps_envs import GameEnv
 
 DRAWS = 64  # of chance, for one move
@@ -31,9 +29,7 @@ class Outlook(NamedTuple):
     """The search of the position after the move, if the game goes on and chance had no part."""
 
 
-def try_move(
-    agent: SearchAgent, position: Callable[[], Session], action: int, seed: int
-) -> Outlook:
+def try_move(analyst: Analyst, position: Callable[[], Session], action: int, seed: int) -> Outlook:
     """Value a move in the position that each call of `position` sets up afresh.
 
     Where chance has a part, this is the mean over its outcomes, so luck is neither praised nor
@@ -44,7 +40,7 @@ def try_move(
     is_dealt = _redraw(session, dice, [seed, 0])
     undrawn, reward = dice.fingerprint(), _play(session, action)
     if dice.fingerprint() == undrawn and not is_dealt:
-        return _look_ahead(agent, session, reward, seed, 1)
+        return _look_ahead(analyst, session, reward, seed, 1)
 
     def drawn(draw: int) -> tuple[Session, float]:
         _redraw(session := position(), dice, [seed, draw])
@@ -54,18 +50,9 @@ def try_move(
     value, outlooks = 0.0, []
     for draw, count in Counter(map(outcomes.index, outcomes)).most_common():
         share = min(1, SEARCHES * count / DRAWS)
-        outlooks.append(outlook := _look_ahead(agent, *drawn(draw), seed + draw, share))
+        outlooks.append(outlook := _look_ahead(analyst, *drawn(draw), seed + draw, share))
         value += outlook.value * count / DRAWS
     return Outlook(value, outlooks[0].line, all(each.ends for each in outlooks), None)
-
-
-def search(agent: SearchAgent, session: Session, seed: int, share: float = 1) -> SearchResult:
-    """Search with a share of the agent's budget."""
-    playouts = agent.playouts or (None if agent.seconds else DEFAULT_PLAYOUTS)
-    playouts = playouts and math.ceil(share * playouts)
-    seconds = agent.seconds and share * agent.seconds
-    agent.reseed(seed)
-    return session.numbered(agent.search(session.env, playouts=playouts, seconds=seconds))
 
 
 def has_ended(session: Session) -> bool:
@@ -102,12 +89,12 @@ def _outcome(session: Session, reward: float) -> bytes:
 
 
 def _look_ahead(
-    agent: SearchAgent, session: Session, reward: float, seed: int, share: float
+    analyst: Analyst, session: Session, reward: float, seed: int, share: float
 ) -> Outlook:
     """The outlook of the move that was just played."""
     action = session.actions[-1]
     if has_ended(session):
         return Outlook(reward, (action,), True, None)
-    found = search(agent, session, seed, share)
+    found = analyst.search(session, seed, share)
     ahead = found.value if session.mover == session.movers[-1] else -found.value
     return Outlook(reward + ahead, (action, *found.principal_variation), False, found)

@@ -15,7 +15,7 @@ from mcps_agents.search.best_first.graph import IDLE, NONE, ROOT, UNPROVEN, Grap
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import warn_unused
-from mcps_agents.search.planner import Assessment, Details, Planner, RootStatistics
+from mcps_agents.search.planner import PARALLEL, Assessment, Details, Planner, RootStatistics
 from mcps_agents.search.result import Estimate
 from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random
@@ -27,7 +27,6 @@ _HEEDED = {
     *("weights", "playouts", "seconds", "clock", "seed", "temperature", "random_moves"),
     *("max_memory", "horizon", "discount", "max_return", "route", "allow_peeking", "knowledge"),
 }
-_PARALLEL = {"threads", "parallel", "processes", "executor"}  # which are not worth a weaker search
 
 
 class BestFirst(Planner):
@@ -37,7 +36,7 @@ class BestFirst(Planner):
     def suits(setup: Setup) -> bool:
         """Whoever sets an option of the tree search gets that, guided by the same model."""
         options = setup.options
-        has_weights = options.knowledge and options.weights and options.given <= _HEEDED | _PARALLEL
+        has_weights = options.knowledge and options.weights and options.given <= _HEEDED | PARALLEL
         return bool(has_weights) and options.weights.search == BEST_FIRST
 
     def __init__(self, setup: Setup, root: Root, capacity: int, rng: Random) -> None:
@@ -45,7 +44,7 @@ class BestFirst(Planner):
         options, has_keys = setup.options, root.traits.compiled
         weights: Weights = options.weights
         reason = "a tree search, and these weights ask for a best-first one"
-        warn_unused(dict.fromkeys(options.given & _PARALLEL, reason))
+        warn_unused(dict.fromkeys(options.given & PARALLEL, reason))
         self._game = game = root.new_game(
             Settings(
                 horizon=options.horizon,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from mcps_adapters.frame import is_duel
 from mcps_adapters.game import Game
-from mcps_agents.search import alphabeta
+from mcps_agents.search.alphabeta import loop as alphabeta
 from mcps_agents.search.budget import MAX_PLAYOUTS
 from mcps_agents.search.core.loop import arrive
 from mcps_agents.search.core.state import LEAVE_TREE, Hook

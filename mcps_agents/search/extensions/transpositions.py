@@ -14,6 +14,7 @@ from mcps_adapters.game import Game
 from mcps_agents.search.core.state import Hook
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.extensions.solver import proofs
+from mcps_agents.search.keys import position_key
 from mcps_agents.search.options import Need, OptionSet, option
 from mcps_agents.search.storage.memory import NONE, copy_row, new_row
 from mcps_agents.search.storage.tree import ROOT, Tree
@@ -22,8 +23,7 @@ from mcps_agents.search.worker import Worker
 from mcps_envs import checks
 from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import entry, kernel
-from mcps_envs.native.random import mix
-from mcps_envs.native.structs import Method, Struct, array_at, bind
+from mcps_envs.native.structs import Method, Struct, bind
 from mcps_envs.rules import GAME_OVER
 
 BRANCHES = 4
@@ -80,11 +80,8 @@ def walk(state: State, game: Game) -> None:
 
 @entry
 def note_key(state: State) -> None:
-    frame, ply = state.search.frame, state.index.root_ply + state.search.path.depth
-    key = mix(mix(frame.key + np.uint64(ply)) + np.uint64(frame.player))
-    for earned in array_at(frame.returns.ctypes.data, (frame.num_players,), np.uint64):
-        key = mix(key + earned)
-    state.leaf_key = key if frame.key else np.uint64(0)
+    ply = state.index.root_ply + state.search.path.depth
+    state.leaf_key = position_key(state.search.frame, ply)
 
 
 @entry

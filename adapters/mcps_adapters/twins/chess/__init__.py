@@ -29,6 +29,7 @@ RULES = Rules(
     legal_moves=rules.legal_moves,
     play=rules.play,
     random_move=rules.random_move,
+    key=rules.key,
     max_return=1,
     knowledge=KNOWLEDGE,
 )

@@ -66,6 +66,15 @@ def random_move(state: State, rng: Random) -> int:
     return int64(state.moves[below(rng, state.num_moves)])
 
 
+@kernel
+def key(state: State) -> int:
+    """Draws depend on the clock, and on how often each position has stood since it began."""
+    total = state.clock + 3 * state.history[state.num_positions - 1]
+    for place in range(state.num_positions):
+        total += int64(mix(np.uint64(state.history[place])))
+    return total
+
+
 @entry
 def piece_and_target(state: State, action: int) -> int:
     """A move's code, in `range(6 * 64)`."""

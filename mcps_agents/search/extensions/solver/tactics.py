@@ -8,7 +8,7 @@ import numpy as np
 from mcps_adapters.frame import is_duel
 from mcps_adapters.game import Game
 from mcps_adapters.python.kept import KeptGame
-from mcps_agents.search import alphabeta
+from mcps_agents.search.alphabeta import loop as alphabeta
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extensions.solver import proofs
 from mcps_agents.search.storage.tree import NO_MOVE, ROOT, at_root

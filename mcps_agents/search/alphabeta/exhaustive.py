@@ -1,0 +1,64 @@
+"""Solving a small position of a compiled game outright, by alpha-beta to the end of the game.
+
+That makes no playouts and keeps no tree, so it proves far more in the same time than a tree search.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mcps_adapters.frame import MAX_MARKS, is_duel
+from mcps_adapters.root import Root
+from mcps_adapters.settings import Settings
+from mcps_agents.search.alphabeta import loop as alphabeta
+from mcps_envs.rules import GAME_OVER
+
+_MOST_MOVES = 1_000_000  # that one attempt makes, in about a tenth of a second
+_PROBES = 5  # random games, which tell whether an attempt is worth making
+_MERGED = 20  # how many times smaller transpositions can be expected to make a proof
+
+
+class Solution(NamedTuple):
+    value: float
+    action: int  # as an index into the action space
+
+
+class Exhaustive:
+    """It serves roots of the same kind as the first."""
+
+    def __init__(self, root: Root) -> None:
+        self._game = root.new_game(Settings(proves=True, keys="state"))
+        self._minimax = alphabeta.new_minimax(self._game, MAX_MARKS - 1, slots=_MOST_MOVES // 4)
+
+    def solve(self, root: Root, likeliest: int) -> Solution | None:
+        """A win or a loss that can be forced, if there is one and it is within reach."""
+        game, frame, minimax = self._game, self._game.frame, self._minimax
+        game.load(root)
+        with game.searching():
+            if not is_duel(frame) or self._proof_size() > _MERGED * _MOST_MOVES:
+                return None
+            game.restart()
+            game.mark(0)
+            minimax.history[:] = 0
+            minimax.history[frame.player, likeliest] = 1
+            alphabeta.set_root(minimax, frame, _MOST_MOVES)
+            alphabeta.start(minimax, len(minimax.plies))
+            minimax.advance(game)
+        if minimax.ply >= 0 or abs(minimax.value) != alphabeta.WIN:
+            return None
+        value = math.copysign(frame.max_return, minimax.value)
+        return Solution(value, minimax.action) if game.omits_nothing_above(value) else None
+
+    def _proof_size(self) -> float:
+        """By Knuth's estimate (1975). A proof needs all moves of one side, and one of the other."""
+        game, frame, rng, sizes = self._game, self._game.frame, np.random.default_rng(0), []
+        for _ in range(_PROBES):
+            game.restart()
+            size = 1.0
+            while frame.player != GAME_OVER and frame.certain and size <= _MERGED * _MOST_MOVES:
+                legal = np.flatnonzero(frame.legal)
+                size *= math.sqrt(len(legal))
+                game.play(int(legal[rng.integers(len(legal))]))
+            sizes.append(size if frame.certain else math.inf)
+        return float(np.median(sizes))
