@@ -25,6 +25,7 @@ from .arena.results import MatchResult, TournamentResult
 from .arena.review.result import Review
 from .arena.review.run import review
 from .arena.tournament import play_tournament
+from .learning.exploiting import Exploitation, exploit
 from .learning.run import learn
 from .learning.self_play.run import SelfPlayData, iter_self_play, self_play
 from .players.agent_policy import AgentPolicy
@@ -45,6 +46,7 @@ __all__ = [
     "BatchPolicy",
     "Checkpoint",
     "Estimate",
+    "Exploitation",
     "FlatAgent",
     "GRAVEAgent",
     "GreedyAgent",
@@ -68,6 +70,7 @@ __all__ = [
     "StrongAgent",
     "TournamentResult",
     "UCTAgent",
+    "exploit",
     "iter_self_play",
     "learn",
     "make_agent",

@@ -18,6 +18,7 @@ COMMANDS = {
     "play": "Play against an agent.",
     "gtp": "Serve an agent to a Go or Hex GUI.",
     "learn": "Learn a game by self-play.",
+    "exploit": "Find what a best response gains against a player.",
     "check": "Check a game's rules, or compare a port with its env.",
     "compile": "Fill the cache of machine code.",
 }

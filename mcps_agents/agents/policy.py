@@ -7,6 +7,7 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from mcps_adapters.compiled.root import CompiledRoot
+from mcps_adapters.information.state import InformationState
 from mcps_adapters.openspiel import states
 from mcps_adapters.reading.actions import numbering
 from mcps_adapters.reading.moves import open_actions, without_mask
@@ -17,12 +18,15 @@ from mcps_agents.models.model import Model
 from mcps_agents.models.ntuples.evaluator import NTupleEvaluator
 from mcps_agents.models.ntuples.model import NTuples
 from mcps_agents.models.sampler import Sampler, compiled_sampler, draw, draw_in
+from mcps_agents.models.strategies.following import Follower, numbering_in
+from mcps_agents.models.strategies.strategy import Strategy, place_of, sharpened
 from mcps_envs import checks
 from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random
 from mcps_envs.rules import copy_state
 
 PICKLE_VERSION = 2  # version 1 had no skill
+_TEMPERATURE = 0.6
 _NO_WEIGHTS = (
     "This game comes with no weights. Make them with `mcps learn GAME --out FILE.npz`, "
     "and play policy:weights=FILE.npz."
@@ -36,7 +40,7 @@ class LearnedPolicy:
         self,
         *,
         weights: str | os.PathLike[str] | None = None,
-        temperature: float = 0.6,
+        temperature: float = _TEMPERATURE,
         skill: float = 1.0,
         seed: int | None = None,
     ) -> None:
@@ -49,17 +53,21 @@ class LearnedPolicy:
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
-        self._generator = new_generator(seed)
+        self._generator, self._follower = new_generator(seed), Follower()
 
     def prepare(self, env: object) -> None:
         """Compile for `env` now, and not during the first move."""
-        if isinstance(model := self.model_for(env), NTuples):
+        if isinstance(model := self.model_for(env), Strategy):
+            model.prepare()
+        elif isinstance(model, NTuples):
             compile_for(draw, self._reading(model)[1], Random())
         else:
             self._in_compiled_game(model, env, Random())
 
     def act(self, env: Any) -> int:
-        model = self.model_for(env)
+        if isinstance(model := self.model_for(env), Strategy):
+            index = self._by_strategy(model, self._follower.read(env, model))
+            return numbering_in(env).action(index)
         if not isinstance(model, NTuples):
             return self._in_compiled_game(model, env, self._new_rng())
         evaluator = self._reading(model)[0]
@@ -78,8 +86,18 @@ class LearnedPolicy:
         index = self._by_observation(model, env.observe(mover), legal, player)
         return actions.action(index)
 
-    def choose(self, observation: object, mask: np.ndarray | None = None, player: int = 0) -> int:
+    def choose(
+        self,
+        observation: object,
+        mask: np.ndarray | None = None,
+        player: int = 0,
+        *,
+        episode_start: bool | None = None,
+    ) -> int:
         """The index of an action, for this seat. Without a mask, all actions are legal."""
+        if self._weights and (strategy := self._weights.strategy):
+            state = self._follower.take(observation, mask, player, episode_start, strategy)
+            return self._by_strategy(strategy, state)
         if not (self._weights and isinstance(model := self._weights.model, NTuples)):
             raise ValueError("To choose from an observation alone, policy needs n-tuple weights.")
         checks.integer("player", player, 0, len(model.value.hidden) - 1)
@@ -101,12 +119,20 @@ class LearnedPolicy:
     def sampler_for(self, env: object) -> Sampler | None:
         """Internal: a new one for this game, if its moves can be made in machine code."""
         model = self.model_for(env)
-        if isinstance(model, NTuples) and model.glances:
+        if isinstance(model, Strategy) or (isinstance(model, NTuples) and model.glances):
             return None
         root = self._router.open(env)
         if isinstance(root, CompiledRoot) and not root.traits.secrets:
             return compiled_sampler(model, root, self._temperature, self._skill)
         return None
+
+    def odds(self, strategy: Strategy, state: InformationState) -> np.ndarray:
+        """Internal: those of the legal moves. The default options play them as they were learned.
+
+        An equilibrium seldom tells how bad a move is, so a lower skill mixes in random ones.
+        """
+        odds = sharpened(strategy.mixture(state).odds, self._temperature / _TEMPERATURE)
+        return self._skill * odds + (1 - self._skill) / len(odds)
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self._options().items())
@@ -126,6 +152,11 @@ class LearnedPolicy:
 
     def _new_rng(self) -> Random:
         return Random(state=np.uint64(self._generator.bit_generator.random_raw()))
+
+    def _by_strategy(self, strategy: Strategy, state: InformationState) -> int:
+        index = state.legal[place_of(self._generator.random(), self.odds(strategy, state))]
+        self._follower.note(index)
+        return index
 
     def _reading(self, model: NTuples) -> tuple[NTupleEvaluator, Sampler]:
         if not self._reader or self._reader[0] is not model:

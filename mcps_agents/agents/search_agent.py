@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
+import gymnasium
 import numpy as np
 
 from mcps_adapters.frame import DEFAULT_HORIZON
@@ -50,12 +51,28 @@ class SearchAgent(PlanningAgent, EveryAgentsOptions):
     @one_at_a_time(BUSY)
     def prepare(self, env: object, *, player: object = None) -> None:
         """Compile and allocate for `env` now, and not during the first move."""
-        self._searcher.prepare(self._searcher.open(env, player))
+        if (strategy := self._searcher.strategy) and isinstance(env, gymnasium.Env):
+            self._values.weights.check_game(env)  # it keeps no observation, and so has no root
+            strategy.prepare()
+        else:
+            self._searcher.prepare(self._searcher.open(env, player))
 
     @one_at_a_time(BUSY)
     def act(self, env: object, *, player: object = None) -> int:
         """The action of `search(env)`, without the cost of a full result."""
         return self._decide(env, player, self._values).action  # type: ignore[return-value]
+
+    @one_at_a_time(BUSY)
+    def choose(
+        self,
+        observation: object,
+        mask: np.ndarray | None = None,
+        player: int = 0,
+        *,
+        episode_start: bool | None = None,
+    ) -> int:
+        """The index of an action, by the weights of a game with secrets. See docs/secrets.md."""
+        return self._searcher.choose(observation, mask, player, episode_start)
 
     @one_at_a_time(BUSY)
     def decide(self, env: object) -> Decision:

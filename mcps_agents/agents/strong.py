@@ -5,7 +5,9 @@ from typing import ClassVar
 from mcps_adapters.hidden.cards import CARD_TUNING
 from mcps_adapters.root import Root
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.search import blueprint
 from mcps_agents.search.alphabeta import planner as alpha_beta
+from mcps_agents.search.equilibrium.planners import HEEDED
 from mcps_agents.search.extensions import decided, exploration, pacing, trust
 from mcps_agents.search.options import Given, Values
 from mcps_agents.search.rules import mcps
@@ -20,6 +22,7 @@ class StrongAgent(
     exploration.Options,
     decided.Options,
     pacing.Options,
+    blueprint.Options,
     SearchAgent,
 ):
     """MCPS with the options that measure best across games, or those that a game asks for.
@@ -42,6 +45,8 @@ class StrongAgent(
         traits = root.traits
         if options.weights:
             return {**_WITH_WEIGHTS, **(root.tuning or {})}
+        if traits.secrets and not options.given <= HEEDED and "weights" in (root.tuning or {}):
+            return CARD_TUNING  # the game's own mixture would leave those options unused
         if traits.fully_observed:
             return {"transpositions": True}
         # Dice blur a move's value as cards do, so a search must keep trying the others for longer.

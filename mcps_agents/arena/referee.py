@@ -296,6 +296,8 @@ def _think(agent: Agent, session: Session, effort: Effort) -> object:
     # A subclass that overrides `act` must be asked through it.
     if not (isinstance(agent, SearchAgent) and type(agent).act is SearchAgent.act):
         return ask(agent, session)
+    if agent.searcher.strategy:  # which makes no playouts
+        return ask(agent, session)
     work: Planner | SearchResult
     if blame.is_our_agent(agent):  # a whole result takes longer to read than a level takes to move
         decision = agent.decide(session.env)
@@ -311,8 +313,11 @@ def _think(agent: Agent, session: Session, effort: Effort) -> object:
 def ask(agent: Agent, session: Session) -> object:
     """The agent's move, unchecked."""
     # A Gymnasium env keeps no observation, so there a policy cannot `act`.
-    if isinstance(agent, LearnedPolicy) and not session.aec:
-        return agent.choose(*session.view()) + session.numbering().start
+    has_strategy = isinstance(agent, SearchAgent) and agent.searcher.strategy
+    if (isinstance(agent, LearnedPolicy) or has_strategy) and not session.aec:
+        is_first = not session.movers or session.movers[-1] != session.mover
+        index = agent.choose(*session.view(), episode_start=is_first)  # type: ignore[attr-defined]
+        return index + session.numbering().start
     if not isinstance(agent, PolicyAgent) or (
         session.aec and type(agent).act is not PolicyAgent.act
     ):

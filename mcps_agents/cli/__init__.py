@@ -18,8 +18,8 @@ USER_ERRORS = (
 
 _COMMANDS = (
     *(matches.match, matches.tournament, matches.report, evaluation.rate, evaluation.review),
-    *(boards.replay, boards.analyze, boards.play, boards.gtp, learning.learn, checking.check),
-    compiling.compile,
+    *(boards.replay, boards.analyze, boards.play, boards.gtp, learning.learn, learning.exploit),
+    *(checking.check, compiling.compile),
 )
 
 app = new_app({command.__name__: command for command in _COMMANDS}.__getitem__)

@@ -1,15 +1,16 @@
-"""The command that learns a game."""
+"""The commands that learn a game, and that find a player's weaknesses."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from mcps_agents.arena.results import MatchResult, match_report
 from mcps_agents.cli.common import AsJson, Game, show, show_json
 from mcps_agents.cli.matches import Scheduler, Workers, running
-from mcps_agents.learning import run
+from mcps_agents.learning import exploiting, run
 from mcps_agents.models import weights as files
+from mcps_agents.models.strategies.table import Table
 
 
 def learn(
@@ -22,7 +23,10 @@ def learn(
     ] = None,
     seed: Annotated[int, Option(help="Varies the games and the first weights.")] = 0,
     model: Annotated[
-        str | None, Option(help="n-tuples or convolutions. By default it keeps the stronger.")
+        str | None,
+        Option(
+            help="n-tuples or convolutions; with secrets, table or network. By default the best."
+        ),
     ] = None,
     also: Annotated[
         list[str] | None,
@@ -52,8 +56,54 @@ def learn(
         return
     if result:
         show(match_report(result))
+    if weights.strategy:
+        print(f"{_strategy_verdict(weights)} Play strong:weights={out} or policy:weights={out}")
+        return
     print("The model is {model}, and its search {search}.".format(**chosen))
     print(_verdict(result, out))
+
+
+def exploit(
+    game: Game,
+    player: Annotated[str, Argument(help="A player, as for a match.")],
+    samples: Annotated[
+        int, Option(help="How often to ask a player in each state, if it cannot tell its mixture.")
+    ] = exploiting.SAMPLES,
+    games: Annotated[
+        int, Option(help="How many to play, if the game does not tell the odds of its chance.")
+    ] = exploiting.GAMES,
+    seed: Annotated[int, Option(help="Varies those samples and games.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Work out what a best response gains against a player, in a small game."""
+    found = exploiting.exploit(game, player, samples=samples, games=games, seed=seed)
+    if as_json:
+        show_json(found.to_dict())
+        return
+    for seat, (best, own) in enumerate(zip(found.responses, found.returns, strict=True)):
+        print(
+            f"In seat {seat}, a best response gets {best:+.4f} a game, and the player {own:+.4f}."
+        )
+    print(f"Exploitability: {found.exploitability:.4g}, over {found.states:,} information states.")
+    if found.samples:
+        print(f"The player's mixtures are from {found.samples:,} of its moves in each state.")
+    if found.games:
+        print(f"The odds of chance are from {found.games:,} games.")
+    print("Sampling tends to overstate it." if found.samples or found.games else "It is exact.")
+
+
+def _strategy_verdict(weights: files.Weights) -> str:
+    if isinstance(table := weights.model, Table):
+        return (
+            f"The model is a table of {len(table.keys):,} information states. In the game as it "
+            f"was learned, a best response gains {table.exploitability:.2g}."
+        )
+    gain = (
+        f" In self-play the first player gets {weights.curve[-1].mean:.4g}."
+        if weights.curve
+        else ""
+    )
+    return f"The model is a network that has learned from {weights.positions:,} moves.{gain}"
 
 
 def _verdict(result: MatchResult | None, out: Path) -> str:

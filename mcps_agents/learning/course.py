@@ -95,7 +95,7 @@ class Course:
         began, length, jobs = self._now(), 0.0, self._jobs
         while jobs:
             before, now = length, self._now()
-            jobs = self._jobs if now < until or not before else 0
+            jobs = self._jobs if (now < until and not learner.is_done) or not before else 0
             length = learner.round_seconds(now if checks else now - began, self._total)
             seeds = self._rng.integers(2**63, size=jobs).tolist()
             results = self._pool.map(learner.job(self._game, length), seeds)
@@ -141,7 +141,7 @@ class Course:
         if curve := self._weights.curve:
             mean = curve[-1].mean
             gain = (
-                f", return {mean:,.4g}"
+                f", {self._holder.measure} {mean:,.4g}"
                 if self._trials.is_solo
                 else f", {mean:.0%} against unlearned"
             )

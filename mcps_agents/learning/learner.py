@@ -22,7 +22,11 @@ class Learner(ABC, Generic[Played]):
     learns: ClassVar[type[Model]]
     searches: ClassVar[tuple[str, ...]]
     """Those that are worth a trial with this model, the likeliest first."""
+    measure: ClassVar[str] = "return"
+    """What `take_returns` gives the mean of."""
 
+    is_done = False
+    """Whether more time could gain nothing."""
     positions: int
     """How many it has trained on, in this run and before."""
     game_length = 0.0

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -9,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from mcps_adapters.hidden.gate import has_secrets
 from mcps_adapters.reading import stock
+from mcps_agents.agents.base import Agent
+from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
 from mcps_agents.arena.records import MOST_GAMES
@@ -22,7 +26,9 @@ from mcps_agents.learning.convolutions.learner import ConvolutionLearner
 from mcps_agents.learning.course import Course, is_race_due
 from mcps_agents.learning.learner import Learner, Unsuited
 from mcps_agents.learning.ntuples.learner import NTupleLearner
-from mcps_agents.learning.trials import Trials
+from mcps_agents.learning.secrets.mirror_descent import MirrorDescentLearner
+from mcps_agents.learning.secrets.regrets import RegretLearner
+from mcps_agents.learning.trials import NoTrials, Trials
 from mcps_agents.models import weights as files
 from mcps_agents.models.weights import Weights
 from mcps_agents.play.entrants import freeze, fresh_env
@@ -38,6 +44,11 @@ _MOST_FORMS = 32
 LEARNERS: dict[str, type[Learner[Any]]] = {  # a run too short for a race takes the first
     each.learns.name: each for each in (NTupleLearner, ConvolutionLearner)
 }
+# For games with secrets. The first that suits is taken.
+STRATEGY_LEARNERS: dict[str, type[Learner[Any]]] = {
+    each.learns.name: each for each in (RegretLearner, MirrorDescentLearner)
+}
+_STRATEGY_GAMES = 400
 
 
 def learn(
@@ -57,6 +68,7 @@ def learn(
     """Learn a game by self-play, for `strong:weights=FILE`. See docs/learning.md.
 
     It returns a match of `strong` with these weights against `strong` with none, at equal time.
+    In a game with secrets the opponent is `random`.
 
     Args:
         game: As for `play_match`.
@@ -65,6 +77,7 @@ def learn(
         games: How many games the match has: by default 100, or fewer if they are long.
             With 0 there is none.
         model: `"n-tuples"` or `"convolutions"`. By default it tries both, and keeps the stronger.
+            For a game with secrets: `"table"` if that fits, or else `"network"`.
         also: The same game with other settings, such as `["go:board_size=13"]`. Together these get
             half of the time. Only convolutions can learn them.
         plot: A picture to draw, of strength against minutes.
@@ -81,7 +94,7 @@ def learn(
     checks.integer("The number of games in also", len(also), 0, _MOST_FORMS)
     model = model or (ConvolutionLearner.learns.name if also else None)
     if model is not None:
-        checks.one_of("model", model, LEARNERS)
+        checks.one_of("model", model, LEARNERS | STRATEGY_LEARNERS)
     pool = Pool(workers, executor)
     jobs = Pool().workers if workers is None else max(workers, 1)
     _check_files(out, plot)
@@ -90,21 +103,29 @@ def learn(
         stock.reset(env, 0)  # only a game in progress tells its name
         stored = _resumed(out, env, model) if out.exists() else None
         rng = np.random.default_rng([seed, stored.positions if stored else 0])  # for new games
-        learners = _learners(env, stored, model, seconds, rng)
+        name = stored.model.name if stored else model
+        if name in STRATEGY_LEARNERS or (name is None and has_secrets(env)):
+            learners = [_strategy_learner(env, stored, name, rng, progress)]
+            stock.reset(env, 0)
+        else:
+            learners = _learners(env, stored, model, seconds, rng)
         for form in also:
             _add_form(learners[0], env, form)
         weights = stored or _untrained(env, learners[0])
-        trials = Trials(frozen, env, pool, jobs, rng)
+        trials = NoTrials() if weights.strategy else Trials(frozen, env, pool, jobs, rng)
+        measure = learners[0].measure if trials.is_solo else None
         if plot is not None:  # now too, so that a picture that cannot be drawn costs no time
-            _plot(weights, trials.is_solo, plot)
+            _plot(weights, measure, plot)
         if weights.seconds < seconds:
             weights.save(out)
             with pool, bars.bar(progress, int(weights.seconds)) as show:
                 Course(frozen, weights, trials, pool, jobs, rng).run(learners, seconds, out, show)
     weights = files.load(out)
     if plot is not None:
-        _plot(weights, trials.is_solo, plot)
-    if games is None:
+        _plot(weights, measure, plot)
+    if games is None and weights.strategy:
+        games = _STRATEGY_GAMES
+    elif games is None:
         moves = max(trials.moves, learners[0].game_length * (1 + trials.is_solo))
         if trials.is_solo:  # skill can make such a game far longer
             moves = max(moves, trials.learned_moves(out))
@@ -112,25 +133,29 @@ def learn(
     if not games:
         return None
     sides: Any = weights, False
-    players = [StrongAgent(weights=each, seconds=MATCH_SECONDS, clock="cpu") for each in sides]
+    players: list[Agent] = [
+        StrongAgent(weights=each, seconds=MATCH_SECONDS, clock="cpu") for each in sides
+    ]
     where: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
     names, openings = ("learned", "unlearned"), 0 if trials.is_solo else 2
+    if weights.strategy:
+        players[1], names = RandomAgent(), ("learned", "random")
     return match.play_match(
         game, *players, games=games, seed=seed, openings=openings, names=names, **where
     )
 
 
-def _plot(weights: Weights, is_solo: bool, path: str | os.PathLike[str]) -> None:
+def _plot(weights: Weights, measure: str | None, path: str | os.PathLike[str]) -> None:
     from mcps_agents.report.plots import plot_learning
 
     def interval(games: float, score: float) -> tuple[float, ...]:
         """As if no pair of games had been split, which is the widest."""
         return (
-            () if is_solo else score_interval([(1 - score) * games / 2, 0, 0, 0, score * games / 2])
+            () if measure else score_interval([(1 - score) * games / 2, 0, 0, 0, score * games / 2])
         )
 
     curve = [(seconds, mean, *interval(games, mean)) for seconds, games, mean in weights.curve]
-    plot_learning(curve, weights.game, is_solo, path)
+    plot_learning(curve, weights.game, measure, path)
 
 
 def _check_files(out: Path, plot: str | os.PathLike[str] | None) -> None:
@@ -182,6 +207,21 @@ def _add_form(learner: Learner[Any], env: Env, game: object) -> None:
             learner.add_form(form, frozen)
         except Unsuited as reason:
             raise ValueError(f"{short_name(game)} cannot be learned too, as {reason}.") from None
+
+
+def _strategy_learner(
+    env: Env, stored: Weights | None, name: str | None, rng: np.random.Generator, tells: bool
+) -> Learner[Any]:
+    start, positions = (stored.model, stored.positions) if stored else (None, 0)
+    reasons: list[str] = []
+    for each in [name] if name else STRATEGY_LEARNERS:
+        if reasons and tells:
+            print(f"This game cannot be learned {reasons[-1]}. Trying a {each}.", file=sys.stderr)
+        try:
+            return STRATEGY_LEARNERS[each](env, start, positions, rng)
+        except Unsuited as reason:
+            reasons.append(f"with a {each}, as {reason}")
+    raise ValueError(f"{files.name_of(env)} cannot be learned {', nor '.join(reasons)}.")
 
 
 def _untrained(env: Env, learner: Learner[Any]) -> Weights:

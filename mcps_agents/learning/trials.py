@@ -72,6 +72,19 @@ class Trials:
         return score
 
 
+class NoTrials(Trials):
+    """For a game with secrets, in which unlearned `strong` may be unable to play.
+
+    As in a game for one, the learner then measures itself.
+    """
+
+    def __init__(self) -> None:
+        self.is_solo = True
+
+    def play(self, first: Side, second: Side, seconds: float, stops_early: bool = True) -> Score:
+        return Score(0, math.nan)
+
+
 def _play(
     game: bytes, sides: tuple[Side, Side], move_seconds: float, seconds: float, seed: int
 ) -> list[float]:

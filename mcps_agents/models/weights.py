@@ -13,17 +13,23 @@ import numpy as np
 
 from mcps_adapters.game import Game
 from mcps_adapters.openspiel.route import seat_in
+from mcps_adapters.reading.moves import Seat
 from mcps_adapters.root import Root
 from mcps_agents.models.convolutions.model import Convolutions, from_version_1
 from mcps_agents.models.evaluator import Evaluator
 from mcps_agents.models.model import Arrays, Model
 from mcps_agents.models.ntuples.model import NTuples
+from mcps_agents.models.strategies.network import Network
+from mcps_agents.models.strategies.strategy import Strategy
+from mcps_agents.models.strategies.table import Table
 from mcps_envs import checks
 
 VERSION = 2
 MAX_BYTES = 2**26  # of all the arrays, unpacked
-MODELS: dict[str, type[Model]] = {model.name: model for model in (Convolutions, NTuples)}
-MCPS, BEST_FIRST = SEARCHES = "mcps", "best-first"
+MODELS: dict[str, type[Model]] = {
+    model.name: model for model in (Convolutions, NTuples, Table, Network)
+}
+MCPS, BEST_FIRST, MIXTURE = SEARCHES = "mcps", "best-first", "mixture"
 
 
 class Checkpoint(NamedTuple):
@@ -32,7 +38,7 @@ class Checkpoint(NamedTuple):
     seconds: float
     games: float
     mean: float
-    """The score against unlearned `strong`, or in a game for one the return of self-play."""
+    """The score against unlearned `strong`, or else what the learner measures of itself."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,14 +57,24 @@ class Weights:
     """The length in seconds of the run in which this model beat the others, if it has."""
     curve: tuple[Checkpoint, ...] = ()
 
+    @property
+    def strategy(self) -> Strategy | None:
+        """The model, if it is one for a game with secrets."""
+        return self.model if isinstance(self.model, Strategy) else None
+
     def evaluator(self, root: Root, game: Game, rows: int) -> Evaluator:
-        if root.traits.secrets:
-            raise ValueError("weights need a game with nothing hidden.")
+        if root.traits.secrets and not self.strategy:
+            raise ValueError(f"Weights of {self.model.name} need a game with nothing hidden.")
         return self.model.evaluator(root, game, rows)
 
     def check_game(self, env: object) -> None:
         if name_of(env) != self.game:
             raise ValueError(f"These weights are for {self.game}, not for {name_of(env)}.")
+        if self.strategy and (settings := settings_of(env)) != self.settings:
+            raise ValueError(
+                f"These weights are for {self.game} with the settings {self.settings}, not "
+                f"{settings}."
+            )
 
     def save(self, path: Path) -> None:
         """Replace the file in one step, and only by one that can be loaded.
@@ -85,14 +101,14 @@ def name_of(env: Any) -> str:
     """That of an env, or of an OpenSpiel state or a `Seat` in one."""
     if spiel := _spiel_game(env):
         return f"openspiel:{spiel.get_type().short_name}"
-    game = getattr(env, "unwrapped", env)
+    game = _unwrapped(env)
     given = getattr(game, "name", None) or getattr(game, "metadata", {}).get("name")
     return str(given or type(game).__name__)
 
 
 def settings_of(env: Any) -> str:
     """The options that tell this form of its game from others, as JSON."""
-    game = env.unwrapped
+    game = _unwrapped(env)
     settings = getattr(game, "settings", {})
     if spiel := _spiel_game(env):
         usual = spiel.get_type().parameter_specification
@@ -104,6 +120,11 @@ def settings_of(env: Any) -> str:
         # An object's text may hold its address, which the next process would not share.
         return json.dumps(given, skipkeys=True, default=lambda value: type(value).__name__)
     return json.dumps(settings, sort_keys=True, default=repr)
+
+
+def _unwrapped(env: object) -> Any:
+    env = env.env if isinstance(env, Seat) else env
+    return getattr(env, "unwrapped", env)
 
 
 def _spiel_game(env: Any) -> Any:

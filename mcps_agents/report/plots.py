@@ -90,15 +90,18 @@ def plot_ratings(ratings: Rows, levels: Mapping[str, float], path: str | os.Path
 
 @matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3})
 def plot_learning(
-    curve: Sequence[Sequence[float]], game: str, is_solo: bool, path: str | os.PathLike[str]
+    curve: Sequence[Sequence[float]], game: str, measure: str | None, path: str | os.PathLike[str]
 ) -> None:
-    """Draw checkpoints, each given as its seconds, its result, and the ends of any interval."""
+    """Draw checkpoints, each given as its seconds, its result, and the ends of any interval.
+
+    The results are scores against unlearned `strong`, unless they are another `measure`.
+    """
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
     minutes = [point[0] / 60 for point in curve]
     axes.plot(minutes, [point[1] for point in curve], "o-")
-    if is_solo:
-        axes.set_ylabel("Mean return in self-play")
+    if measure:
+        axes.set_ylabel(f"Mean {measure} in self-play")
     else:
         axes.vlines(minutes, [point[2] for point in curve], [point[3] for point in curve])
         axes.axhline(0.5, color="grey")

@@ -46,7 +46,10 @@ class SearchResult:
     policy: np.ndarray
     """What the search makes of each action, as probabilities. `self_play` teaches these."""
     planner: str = "tree search"
-    """Or "best-first search", "alpha-beta" or "dynamic programming", which make no playouts."""
+    """Or "best-first search", "alpha-beta" or "dynamic programming", which make no playouts.
+
+    A "learned mixture" and "regret minimisation" draw the action from `policy`.
+    """
 
     @property
     def visits(self) -> np.ndarray:

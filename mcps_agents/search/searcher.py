@@ -7,15 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from mcps_adapters.compiled.boards import Boards
+from mcps_adapters.reading.actions import Numbering
 from mcps_adapters.reading.moves import seated
 from mcps_adapters.root import Root
 from mcps_adapters.routes import RouteOptions, Router
+from mcps_agents.models.strategies.following import Follower, numbering_in
 from mcps_agents.search import variety
 from mcps_agents.search.alphabeta.planner import SelectiveAlphaBeta
 from mcps_agents.search.best_first.planner import BestFirst
+from mcps_agents.search.blueprint import BlueprintSearch
 from mcps_agents.search.budget import CLOCKS, Budget, Clock, most_playouts
 from mcps_agents.search.compiled_move import CompiledMove, CompiledMoves
 from mcps_agents.search.dynamic.planner import DynamicProgramming
+from mcps_agents.search.equilibrium.planners import (
+    Equilibrium,
+    LearnedMixture,
+    ObservedRoot,
+    strategy_of,
+)
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.extensions import ORDER
 from mcps_agents.search.extensions.evaluation.options import check_weights
@@ -26,6 +35,7 @@ from mcps_agents.search.planner import Memory, Planner, new_generator
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_envs import checks
 from mcps_envs.native.random import Random
+from mcps_envs.rules import Position
 
 DEFAULT_PLAYOUTS = 1_000
 _FIRST_ROOM = 256  # playouts, for a tree whose search a clock may end
@@ -56,6 +66,7 @@ class Searcher:
 
     def __init__(self, options: Values, tuning: Callable[[Values, Root], Given | None]) -> None:
         self.rng, self.router, self._tuning = Random(), Router(RouteOptions()), tuning
+        self.follower = Follower()
         self.advises = True
         """Whether it is still to warn, once, of an env that is too slow for its seconds."""
         self.configure(options, rebuilds=True)
@@ -69,7 +80,9 @@ class Searcher:
         if routing != self.router.options:
             self.router = Router(routing)
         self.options, self.unused = options, options.unused(setup)
-        self.batches = setup.evaluates_leaves and setup.game.observes
+        self.strategy = strategy_of(setup)
+        """That of the user's weights, if they are of a game with secrets."""
+        self.batches = setup.evaluates_leaves and setup.game.observes and not self.strategy
         """Whether games that are searched together share the calls of an evaluator."""
         if rebuilds:
             self._built: dict[bool, _Built] = {}  # by whether it is for many games
@@ -77,6 +90,7 @@ class Searcher:
     def reseed(self, seed: int, memory: Memory | None = None) -> None:
         """From here on, search as a new one with this seed would, or else with this `memory`."""
         self.rng.state = np.uint64(seed)
+        self.follower.forget()
         for built in self._built.values():
             for planner in built.planners:
                 planner.forget()
@@ -85,6 +99,11 @@ class Searcher:
 
     def open(self, env: object, player: object = None) -> Root:
         """The position of whoever is to move, or in a parallel env of `player`."""
+        if self.strategy:
+            if not isinstance(env := seated(env, player), Position):
+                self.options.weights.check_game(env)
+            state = self.follower.read(env, self.strategy)
+            return ObservedRoot(env, state, numbering_in(env))
         root = self.router.open(seated(env, player))
         check_weights(self.options, root)
         return root
@@ -128,9 +147,24 @@ class Searcher:
         move = self.begin([root], options, spent=spent)
         [decision] = move.make(options.random_moves, options.temperature)
         self.router.note(decision.action)
+        self.follower.note(decision.planner.played)
         if seconds and self.advises and not root.traits.compiled:
             self._advise(decision, move.budget)
         return decision
+
+    def choose(
+        self, observation: object, mask: np.ndarray | None, player: int, episode_start: bool | None
+    ) -> int:
+        """The index of an action, for a player who is handed each observation."""
+        if not (strategy := self.strategy):
+            raise ValueError(
+                "To choose from observations alone takes weights of a game with secrets."
+            )
+        state = self.follower.take(observation, mask, player, episode_start, strategy)
+        move = self.begin([ObservedRoot(None, state, Numbering(state.legal[-1] + 1, 0))])
+        [decision] = move.make(self.options.random_moves, self.options.temperature)
+        self.follower.note(decision.planner.played)
+        return decision.action  # type: ignore[return-value]
 
     def decide_many(
         self, envs: Sequence[object], options: Values | None = None
@@ -172,6 +206,10 @@ class Searcher:
         sample = Boards(boards.first, boards.deal, 1)
         sample.reset(0, 0)
         root, playouts = self.open(sample.position(0)), _limits(self.options)[0]
+        if strategy_of(setup := self._set_up(root)) or BlueprintSearch.suits(setup):
+            return None
+        if Equilibrium.form_for(self.options, root, playouts):
+            return None
         planner = self._forest_member(root, playouts)
         return None if planner.has_hooks else planner
 
@@ -195,6 +233,12 @@ class Searcher:
         if games:
             forest = self._new_forest(root, games, playouts, seconds)
             return _Built(forest.planners, forest, root.kind)
+        if strategy := strategy_of(setup):
+            return _Built([LearnedMixture(strategy, root, playouts, self.rng)], None, root.kind)
+        if form := Equilibrium.form_for(self.options, root, playouts, seconds):
+            return _Built([Equilibrium(form, root, playouts, self.rng)], None, root.kind)
+        if BlueprintSearch.suits(setup):
+            return _Built([BlueprintSearch(setup, root, playouts, self.rng)], None, root.kind)
         if BestFirst.suits(setup):
             return _Built([BestFirst(setup, root, playouts, self.rng)], None, root.kind)
         if SelectiveAlphaBeta.suits(setup, root):

@@ -55,6 +55,7 @@ def secrets(env):
     [
         *((game, "strong") for game in TABLES),
         ("leduc", "mcps:route=snapshot"),
+        ("hanabi", "strong:route=snapshot"),
         ("blackjack", "strong:route=snapshot"),
     ],
 )
@@ -66,7 +67,7 @@ def test_deals_that_look_the_same_get_the_same_search(game, text):
         deal, found = secrets(env), make_agent(text, playouts=30, seed=0).search(env)
         assert secrets(env) == deal and not found.proven and np.isnan(found.proven_values).all()
         deals.add(deal)
-        searches.add((found.visits.tobytes(), found.direct.mean.tobytes()))
+        searches.add((found.visits.tobytes(), found.direct.mean.tobytes(), found.policy.tobytes()))
     assert len(searches) == 1 < len(deals)
 
 

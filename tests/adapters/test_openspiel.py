@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from mcps_adapters.openspiel import histories, route, worlds
+from mcps_adapters.openspiel.states import view_of
 from mcps_adapters.python.game import SteppedGame
 from mcps_agents import make_agent, play_match
 from mcps_agents.play.games import make_game
@@ -70,15 +71,18 @@ def test_states_that_look_the_same_get_the_same_search(name, moves):
     [
         *("hearts", "hearts(pass_cards=false,qs_breaks_hearts=false,can_lead_any_club=true)"),
         *("bargaining", "bridge(use_double_dummy_result=false)", "universal_poker"),
+        "universal_poker(numPlayers=3,blind=100 100 0,stack=900 900 900,numHoleCards=2)",
         *("kuhn_poker(players=3)", "leduc_poker(players=3)"),
     ],
 )
 def test_each_redraw_of_a_whole_game_has_a_legal_history(name):
     game, rng = pyspiel.load_game(name), np.random.default_rng(0)
+    seen = view_of(game)
     for seed in range(3):
         state = settle(game.new_initial_state(), dice := random.Random(seed))
         while not state.is_terminal():
-            world = worlds.worlds_of(state, state.current_player())(rng)  # which checks the view
+            world = worlds.worlds_of(state, state.current_player())(rng)
+            assert seen(world, state.current_player()) == seen(state, state.current_player())
             again = game.new_initial_state()
             for action in world.history():
                 assert action in (
@@ -89,6 +93,14 @@ def test_each_redraw_of_a_whole_game_has_a_legal_history(name):
                 again.apply_action(action)
             assert str(again) == str(world)
             play(state, lambda player: dice.choice(state.legal_actions()), dice)  # noqa: B023
+
+
+def test_universal_poker_deals_evenly_from_the_cards_that_the_mover_has_not_seen():
+    state = state_of("universal_poker", 3, 7, 1, 1, 20)  # two hands, two checks and the board
+    draw, rng = worlds.worlds_of(state, 0), np.random.default_rng(0)
+    drawn = Counter(draw(rng).history()[1] for _ in range(2_200))
+    assert drawn.keys() == {*range(24)} - {3, 20}
+    assert all(65 < count < 135 for count in drawn.values())
 
 
 def test_hearts_deals_evenly_among_the_hands_that_the_tricks_allow():

@@ -189,12 +189,12 @@ class Mistaken(Corridor):
 @pytest.mark.parametrize(
     ("game", "options", "reason"),
     [
-        ("leduc_holdem_v4", {}, "hides information"),
+        ("leduc_holdem_v4", {"model": "n-tuples"}, "hides information"),
         ("Pendulum-v1", {}, "ontinuous"),
         (Wordy, {}, "of the kind Text"),
         (Vast, {}, "100,800 numbers"),
         (Noisy, {}, "more than 16,384 levels"),
-        (Riddle, {}, "cannot be learned, as it hides information"),
+        (Riddle, {"model": "n-tuples"}, "with n-tuples, as it hides information"),
         (Corridor, {"plot": "curve.xyz"}, "xyz"),
         (Mistaken, {}, "2 numbers, where its space has 1"),
         (DiceEnv, {"model": "convolutions"}, "with convolutions, as it is no game of two players"),

@@ -65,6 +65,7 @@ def _refusal(secret: Secret, options: RouteOptions) -> Refusal:
     error = ValueError(
         f"{secret.holder} has hidden information: it holds {secret.what}, so a planner that copies "
         f"it would cheat. {secret.advice}{agent} {by_name}resample= with a function (env, rng) "
-        "that redraws what the mover cannot see, or allow_peeking=True."
+        "that redraws what the mover cannot see, or allow_peeking=True. Or let `mcps learn` "
+        "learn it from what each player sees, and play those weights."
     )
     return Refusal(f"it would show the search {secret.what}", error)

@@ -49,8 +49,12 @@ class SpielEnv(AECEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
+        self.take_up(self.game.new_initial_state())
+
+    def take_up(self, state: pyspiel.State) -> None:
+        """Begin a game in this state, which it changes."""
         self.agents = self.possible_agents[:]
-        self.game_state, self._paid = self.game.new_initial_state(), [0.0] * len(self.agents)
+        self.game_state, self._paid = state, [0.0] * len(self.agents)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, Any] = {agent: {} for agent in self.agents}

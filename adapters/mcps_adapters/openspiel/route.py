@@ -31,7 +31,7 @@ class SpielRoot(PythonRoot):
 
     @property
     def kind(self) -> Hashable:
-        return super().kind, type(self.simulator)
+        return super().kind, type(self.simulator), str(self.simulator.root.get_game())
 
     def new_game(self, settings: Settings) -> SteppedGame:
         has_plain_playouts = settings.discount == 1 and not (settings.chooser or settings.policy)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mcps_adapters.openspiel import histories
+from mcps_adapters.openspiel import histories, poker
 from mcps_adapters.openspiel.hearts import HeartsWorlds
 from mcps_adapters.openspiel.states import (
     NO_MOVE,
@@ -35,7 +35,8 @@ _MOST_MOVES_ON_TRIAL = 100_000  # far fewer, so that a game that passes seldom f
 _TRIAL_GAMES, _TRIAL_LENGTH = 4, 1_000
 _REMEDY = (
     "Give a search agent resample=, a function (state, rng) that returns a state which looks the "
-    "same to the mover, or allow_peeking=True."
+    "same to the mover, or allow_peeking=True. Or let `mcps learn` learn it from what each player "
+    "sees, and play those weights."
 )
 
 # The games whose `resample_from_infostate` forgets the real deal, and the settings at which it is
@@ -62,6 +63,8 @@ def worlds_of(state: pyspiel.State, player: int) -> Worlds:
     """By the game's own `resample_from_infostate` if that is sound, and else by histories."""
     game = state.get_game()
     is_users = inspect.isfunction(getattr(type(state), "resample_from_infostate", None))
+    if name_of(game) == "universal_poker" and poker.deals_evenly(game):
+        return poker.PokerWorlds(state, player)
     if is_users or resamples_soundly(game):
         return _Resampled(state, player)
     if name_of(game) == "hearts":

@@ -10,7 +10,7 @@ from types import ModuleType
 
 import pettingzoo
 
-from mcps_adapters.twins import blackjack, chess, connect_four, go, leduc, tictactoe
+from mcps_adapters.twins import blackjack, chess, connect_four, go, hanabi, leduc, tictactoe
 
 # The releases whose sources the twins were compared with. A later one gets a snapshot.
 RELEASES = ("1.24.3", "1.24.4", "1.25.", "1.26.", "1.27.", "1.28.")
@@ -20,9 +20,11 @@ TWINS = {  # by the env's module and name
     "pettingzoo.classic.tictactoe.tictactoe": {"tictactoe_v3": tictactoe},
     "pettingzoo.classic.go.go": {"go_v5": go, "go_v6": go},
     "pettingzoo.classic.chess.chess": {"chess_v6": chess},
+    "pettingzoo.classic.hanabi.hanabi": {"hanabi_v5": hanabi},
     "pettingzoo.classic.rlcard_envs.leduc_holdem": {"leduc_holdem_v4": leduc},
     "gymnasium.envs.toy_text.blackjack": {"BlackjackEnv": blackjack},
 }
+WITH_HISTORY = {leduc.RULES: leduc}  # by their rules; see `information/recall.py`
 
 
 def twin_of(env: object) -> ModuleType | None:

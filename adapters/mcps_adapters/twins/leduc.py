@@ -1,14 +1,21 @@
 """Leduc hold'em as RLCard plays it: six cards, one for each player and one on the table."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 from pettingzoo import AECEnv
 
-from mcps_envs import GAME_OVER, Coding, Rules, new_state
+from mcps_adapters.hidden.cards import CARD_TUNING
+from mcps_adapters.information.state import FIRST, InformationState, view_of
+from mcps_adapters.information.tree import CHANCE, GameTree, Node
+from mcps_envs import GAME_OVER, Coding, Knowledge, Rules, new_state
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.random import Random, below
-from mcps_envs.rules import Observer, Position, State, copy_state
+from mcps_envs.rules import Observer, Position, State, copy_state, new_flags
 
 CALL, RAISE, FOLD, CHECK = range(4)
+ACTIONS = "call", "raise", "fold", "check"
 RANKS, NO_CARD, TABLE = "JQK", -1, 2
 BIG_BLIND, MOST_RAISES = 2, 2
 
@@ -18,6 +25,8 @@ _EMPTY = new_state(
     chips=(np.int64, (2,)),  # that each has put in
     raises=np.int64,  # in this round
     settled=np.int64,  # the players who need not speak again in it
+    moves=(np.int8, (8,)),  # of this hand, in which the players alternate
+    num_moves=np.int64,
 )
 
 
@@ -30,6 +39,7 @@ def legal_moves(state: State, mask: np.ndarray) -> None:
 @kernel
 def play(state: State, action: int, rng: Random) -> None:
     mover, other, is_first_round = state.player, 1 - state.player, state.cards[TABLE] == NO_CARD
+    state.moves[state.num_moves], state.num_moves = action, state.num_moves + 1
     if action == FOLD:
         _pay(state, other, state.chips[mover])
         return
@@ -86,6 +96,7 @@ RULES = Rules(
     chance=True,
     observe=observe,
     resample_hidden=resample_hidden,
+    knowledge=Knowledge(tuning={**CARD_TUNING, "weights": Path(__file__).with_suffix(".npz")}),
 )
 _OBSERVER = Observer(observe, (36,), np.dtype(np.float32))
 
@@ -95,8 +106,13 @@ def start(env: AECEnv) -> Position | None:
 
 
 def deal(state: State, rng: np.random.Generator) -> None:
-    state.cards, state.player = [*rng.permutation(6)[:2] // 2, NO_CARD], rng.integers(2)
-    state.chips[state.player], state.chips[1 - state.player] = BIG_BLIND // 2, BIG_BLIND
+    _begin(state, rng.permutation(6)[:2] // 2, int(rng.integers(2)))
+
+
+def _begin(state: State, hands: Sequence[int] | np.ndarray, opener: int) -> State:
+    state.cards, state.player = [*hands, NO_CARD], opener
+    state.chips[opener], state.chips[1 - opener] = BIG_BLIND // 2, BIG_BLIND
+    return state
 
 
 def read(env: AECEnv, observes: bool) -> Position | None:
@@ -110,9 +126,69 @@ def read(env: AECEnv, observes: bool) -> Position | None:
         state.cards[TABLE] = RANKS.index(game.public_card.rank)
     state.chips = [player.in_chips for player in game.players]
     state.raises, state.settled = game.round.have_raised, game.round.not_raise_num
+    moves = [ACTIONS.index(move) for _, move in env.env.action_recorder]
+    state.moves[: len(moves)], state.num_moves = moves, len(moves)
     return _position(state, list(env.next_legal_moves))
 
 
 def _position(state: State, legal: list[int]) -> Position:
     mask = np.isin(np.arange(4), legal).astype(np.int8)
     return Position(RULES, Coding(None, 4), state, mask, _OBSERVER.planes, _OBSERVER)
+
+
+def recall(state: State) -> InformationState:
+    """Replay the hand. What the mover saw does not depend on the opponent's card."""
+    mover, moves = int(state.player), state.moves[: state.num_moves].tolist()
+    opener = (mover + len(moves)) % 2
+    then = _Node(_begin(copy_state(_EMPTY), [state.cards[mover]] * 2, opener))
+    last, action = None, FIRST
+    for move in moves:
+        if then.player == mover:
+            last, action = InformationState(mover, then.seen(), then.moves(), last, action), move
+        if (then := then.child(move)).player == CHANCE:
+            then = then.child(state.cards[TABLE])
+    return InformationState(mover, then.seen(), then.moves(), last, action)
+
+
+class _Node(Node):
+    """Chance names the table's card by its rank, and the deal by its place in `_DEALS`."""
+
+    def __init__(self, state: State | None = None, move: int = -1) -> None:
+        self._state, self.player = state, CHANCE
+        if state is not None:
+            table, self._mask = state.cards[TABLE], new_flags(len(ACTIONS))
+            mover, _ = RULES.advance(state.base, _UNUSED, self._mask, len(ACTIONS), move)
+            self.player = mover if state.cards[TABLE] == table else CHANCE
+
+    def moves(self) -> Sequence[int]:
+        if self.player == CHANCE:
+            return range(len(self.odds()))
+        return self._mask.nonzero()[0].tolist()
+
+    def odds(self) -> Sequence[float]:
+        if self._state is None:
+            return [(1 if first == second else 2) / 30 for first, second, _ in _DEALS]
+        return [(2 - self._state.cards[:2].tolist().count(rank)) / 4 for rank in range(len(RANKS))]
+
+    def child(self, move: int) -> "_Node":
+        if self._state is None:
+            return _Node(_begin(copy_state(_EMPTY), _DEALS[move][:2], _DEALS[move][2]))
+        state = copy_state(self._state)
+        if self.player != CHANCE:
+            return _Node(state, move)
+        state.cards[TABLE] = move
+        return _Node(state)
+
+    def seen(self) -> np.ndarray:
+        return _OBSERVER.planes(self._state, self.player)
+
+    def view(self) -> int:
+        return view_of(self.player, self.seen(), self.moves())
+
+    def returns(self) -> Sequence[float]:
+        return self._state.rewards.tolist()  # type: ignore[union-attr]
+
+
+_DEALS = [*np.ndindex(len(RANKS), len(RANKS), 2)]  # both hands, and who opens
+_UNUSED = Random()  # it draws a card for the table, which `_Node.child` replaces
+TREE = GameTree(RULES, 2, True, _Node)

@@ -1,0 +1,1 @@
+"""Models for games with secrets. Each reads only one player's own observations and moves."""

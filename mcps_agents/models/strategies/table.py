@@ -1,0 +1,61 @@
+"""A strategy that lists every information state."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mcps_adapters.information.state import InformationState
+from mcps_agents.models.model import Arrays, whole_numbers
+from mcps_agents.models.strategies.strategy import Mixture, Strategy
+from mcps_envs import checks
+from mcps_envs.rules import MAX_ACTIONS
+
+
+@dataclass(eq=False)
+class Table(Strategy):
+    name, reads_numbers = "table", False
+
+    keys: np.ndarray  # [state], in rising order
+    views: np.ndarray  # [state]: the hash of its last turn alone
+    firsts: np.ndarray  # [state]: where its legal actions begin in `odds`
+    odds: np.ndarray
+    values: np.ndarray  # [state]
+    actions: int
+    exploitability: float = math.nan
+    """In the game as it was learned, which may have been a sample of the real one."""
+
+    def mixture(self, state: InformationState) -> Mixture:
+        """After turns that it does not know, it plays as in any state that ends in the same one."""
+        row, count = self._row(state.key), len(state.legal)
+        if row is None and len(alike := np.flatnonzero(self.views == np.uint64(state.view))):
+            row = alike[0]
+        odds = np.zeros(0) if row is None else self.odds[self.firsts[row] :][:count].astype(float)
+        if len(odds) < count or not (total := odds.sum()):
+            return Mixture(np.full(count, 1 / count), math.nan)
+        return Mixture(odds / total, float(self.values[row]))
+
+    def knows(self, state: InformationState) -> bool:
+        return self._row(state.key) is not None
+
+    def _row(self, key: int) -> int | None:
+        row = int(self.keys.searchsorted(np.uint64(key)))
+        return row if row < len(self.keys) and int(self.keys[row]) == key else None
+
+    def to_arrays(self) -> dict[str, object]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        keys, views, odds, values = (arrays[name] for name in ("keys", "views", "odds", "values"))
+        firsts = whole_numbers(arrays, "firsts", odds.size)
+        if not (keys.ndim == odds.ndim == 1 and keys.dtype == views.dtype == np.uint64):
+            raise ValueError("keys, views and odds must be flat, and the first two of uint64")
+        if not keys.shape == views.shape == firsts.shape == values.shape:
+            raise ValueError("keys, views, firsts and values must have the same length")
+        if (keys[1:] <= keys[:-1]).any() or not ((odds >= 0) & (odds <= 1)).all():
+            raise ValueError("keys must rise, and odds must be probabilities")
+        actions = checks.integer("actions", arrays["actions"].item(), 1, MAX_ACTIONS)
+        exploitability = float(arrays["exploitability"].item())
+        return cls(keys, views, firsts, odds, values.astype(np.float32), actions, exploitability)

@@ -1,0 +1,269 @@
+"""Learning games with secrets that have no redraw, and playing by what was learned."""
+
+import itertools
+from unittest import mock
+
+import gymnasium
+import numpy as np
+import pyspiel
+import pytest
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from mcps_adapters.information.state import InformationState
+from mcps_agents import OpponentEnv, exploit, learn, make_agent, play_match
+from mcps_agents.learning.secrets import gradients, mirror_descent, sampling
+from mcps_agents.learning.secrets.episodes import Episodes
+from mcps_agents.learning.secrets.mirror_descent import MirrorDescentLearner
+from mcps_agents.learning.secrets.regrets import RegretLearner
+from mcps_agents.models import weights as files
+from mcps_agents.play.entrants import freeze
+from mcps_agents.play.games import make_game
+from tests.adapters.toys import begun
+
+QUICK = {"minutes": 0.005, "workers": 0, "games": 0}
+
+
+class Kuhn(AECEnv):
+    """A player sees their card and whether there is a bet, but not whether they have passed."""
+
+    metadata = {"name": "kuhn"}  # noqa: RUF012
+    possible_agents = ("first", "second")
+
+    def observation_space(self, agent):
+        return spaces.MultiDiscrete([3, 2])
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        if seed is not None:
+            self.rng = np.random.default_rng(seed)
+        self.cards = (options or {}).get("cards") or self.rng.permutation(3).tolist()
+        self.agents, self.bets, self.agent_selection = [*self.possible_agents], "", "first"
+        self.rewards, self._cumulative_rewards, self.terminations, self.truncations = (
+            dict.fromkeys(self.agents, value) for value in (0, 0, False, False)
+        )
+        self.infos = {agent: {} for agent in self.agents}
+
+    def observe(self, agent):
+        return np.array([self.cards[agent == "second"], "b" in self.bets])
+
+    def step(self, action):
+        if self.terminations[self.agent_selection]:
+            return self._was_dead_step(action)
+        self.bets += "pb"[action]
+        shown = 1 if self.cards[0] > self.cards[1] else -1
+        if won := {"pp": shown, "bb": 2 * shown, "pbb": 2 * shown, "bp": 1, "pbp": -1}.get(
+            self.bets
+        ):
+            self.rewards = {"first": won, "second": -won}
+            self.terminations = dict.fromkeys(self.agents, True)
+            self._accumulate_rewards()
+        self.agent_selection = self.possible_agents[len(self.bets) % 2]
+        return None
+
+
+class Doors(gymnasium.Env):
+    """A light names the door that pays, but it goes out two steps before the choice."""
+
+    observation_space, action_space = spaces.Discrete(4), spaces.Discrete(3)
+
+    def __init__(self, steps=3):
+        self.steps = steps
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.door, self.left = int(self.np_random.integers(3)), self.steps
+        return self.door + 1, {}
+
+    def step(self, action):
+        self.left -= 1
+        return 0, float(not self.left and action == self.door), not self.left, False, {}
+
+
+class DarkDoors(Doors):
+    """There is no light, and every step pays."""
+
+    def reset(self, *, seed=None, options=None):
+        return 0 * super().reset(seed=seed)[0], {}
+
+    def step(self, action):
+        return 0, float(action == self.door), *super().step(action)[2:]
+
+
+def trained(kind, game, rounds, path):
+    """By a fixed number of episodes, where `learn` would go by the clock."""
+    frozen, env = freeze(game), make_game(game)
+    learner = kind(env, None, 0, np.random.default_rng(0))
+    with mock.patch(f"{kind.__module__}.time", monotonic=itertools.count().__next__):
+        for done in range(rounds):
+            learner.add(learner.job(frozen, 300)(done))  # each episode takes a tick
+            learner.train(1 - (done + 1) / rounds, 0.0, np.inf)
+    env.reset(seed=0)
+    name, settings = files.name_of(env), files.settings_of(env)
+    files.Weights(game=name, settings=settings, model=learner.model(), search="mixture").save(path)
+    return path
+
+
+@pytest.fixture(scope="module", params=["table", "network"])
+def kuhn(request, tmp_path_factory):
+    kind = RegretLearner if request.param == "table" else MirrorDescentLearner
+    return trained(
+        kind,
+        Kuhn,
+        40 if request.param == "network" else 10,
+        tmp_path_factory.mktemp("kuhn") / "kuhn.npz",
+    )
+
+
+def test_a_users_card_game_is_learned_close_to_its_equilibrium(kuhn):
+    """The agent follows real games, and OpenSpiel judges the mixtures that it finds there."""
+    agent, env, policy = make_agent("strong", weights=kuhn), Kuhn(), {}
+    for card, bets in itertools.product(range(3), ["pb", "b", "p"]):
+        seat = len(bets) % 2
+        env.reset(options={"cards": np.roll([card, (card + 1) % 3], seat).tolist()})
+        for turn in range(len(bets) + 1):
+            if turn % 2 == seat:
+                policy[f"{card}{bets[:turn]}"] = [*enumerate(agent.search(env).policy)]
+            if turn < len(bets):
+                env.step("pb".index(bets[turn]))
+    most = 0.04 if files.load(kuhn).model.name == "table" else 0.15  # random play gives up 0.46
+    assert pyspiel.exploitability(pyspiel.load_game("kuhn_poker"), policy) < most
+
+
+@pytest.mark.parametrize("name", ["strong", "policy"])
+def test_two_deals_that_look_the_same_get_the_same_mixture(kuhn, name):
+    found = []
+    for cards in [1, 0], [1, 2]:
+        agent, env, moves = make_agent(name, weights=kuhn, seed=0), Kuhn(), []
+        for _ in range(20):
+            env.reset(options={"cards": cards})
+            moves += [agent.act(env), env.step(0), env.step(1), agent.act(env)]
+        found.append((moves, name == "strong" and agent.search(env).policy.tolist()))
+    assert found[0] == found[1]
+
+
+def test_an_agent_follows_many_games_and_notices_a_reset_or_a_second_question(kuhn):
+    agent, envs = make_agent("strong", weights=kuhn), [Kuhn(), Kuhn()]
+
+    def turns(env):
+        state = agent.searcher.decide(env).planner.root.state
+        return [each.seen.tolist() for each in (state.before, state) if each]
+
+    for card, env in enumerate(envs):
+        env.reset(options={"cards": [card, 2]})
+        assert turns(env) == turns(env) == [[card, 0]]
+    for card, env in enumerate(envs):
+        env.step(0), env.step(1)
+        assert turns(env) == turns(env) == [[card, 0], [card, 1]]
+        env.reset(options={"cards": [2, 0]})
+        assert turns(env) == [[2, 0]]
+
+
+def test_it_is_an_opponent_in_training_and_in_a_match(kuhn):
+    env, won = OpponentEnv(Kuhn(), f"policy:weights={kuhn}"), 0.0
+    for seed in range(300):
+        over = env.reset(seed=seed) is None
+        while not over:
+            _, reward, over, *_ = env.step(0)
+            won += reward / 300
+    assert won < -0.1
+    result = play_match(Kuhn, f"strong:weights={kuhn}", "random", games=10, workers=0)
+    assert not result.players[0].forfeits
+
+
+def test_exploit_estimates_the_odds_of_a_game_that_does_not_tell_them():
+    found = exploit(Kuhn, "random", games=3_000)
+    assert (found.states, found.games) == (12, 3_000)
+    assert found.exploitability == pytest.approx(11 / 24, abs=0.05)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kind", [RegretLearner, MirrorDescentLearner])
+def test_a_gymnasium_env_is_played_from_memory(kind, tmp_path):
+    path = trained(kind, Doors, 15, tmp_path / "doors.npz")
+    result = play_match(
+        Doors, f"strong:weights={path}", f"policy:weights={path}", games=20, workers=0
+    )
+    assert min(player.mean_return for player in result.players) >= 0.9
+    agent = make_agent("strong", weights=path, seed=0)
+    for door in range(3):
+        moves = [agent.choose(seen, episode_start=seen > 0) for seen in (door + 1, 0, 0)]
+        assert moves[-1] == door
+    with pytest.raises(TypeError, match="episode_start=True"):
+        agent.choose(0)
+    with pytest.raises(TypeError, match=r"agent\.choose"):
+        agent.act(begun(Doors()))
+
+
+def test_the_refusal_offers_learn_which_solves_a_small_game_and_stops(tmp_path):
+    with pytest.raises(ValueError, match="`mcps learn`"):
+        make_agent("strong").act(begun(Kuhn()))
+    out, game = tmp_path / "kuhn.npz", "openspiel:kuhn_poker"
+    result = learn(game, out=out, minutes=60, workers=0, games=2, plot=tmp_path / "kuhn.png")
+    assert [player.name for player in result.players] == ["learned", "random"]
+    found = exploit(game, f"policy:weights={out}")
+    assert found.exploitability == pytest.approx(files.load(out).model.exploitability, abs=1e-6)
+    assert found.exploitability < 1e-4 and found.returns[0] == pytest.approx(-1 / 18, abs=1e-3)
+    assert exploit(game, f"policy:weights={out},temperature=0").exploitability > 0.1
+    with pytest.raises(ValueError, match="with the settings"):
+        make_agent("strong", weights=out).act(begun(make_game(f"{game}:players=3")))
+
+
+def test_a_game_too_large_for_a_table_gets_a_network_and_says_so(tmp_path, capsys):
+    learn(lambda: DarkDoors(40), out=(out := tmp_path / "long.npz"), **QUICK)
+    assert "cannot be learned with a table" in capsys.readouterr().err
+    before = files.load(out)
+    learn(lambda: DarkDoors(40), out=out, **QUICK | {"minutes": 0.02})
+    assert before.model.name == "network" and files.load(out).positions > before.positions
+
+
+def test_a_sample_stops_growing_at_its_limit(monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_LEAVES", 50)
+    sample, episodes = sampling.Sample(1), Episodes(begun(Doors(8)), False)
+    for seed in range(200):
+        sample.add(sampling.play(episodes, None, np.random.default_rng(seed)))
+    assert 50 < len(sample.form().lasts) == sample.leaves < 70
+
+
+def test_the_gradient_is_that_of_the_stated_loss_and_the_compiled_network_agrees():
+    rng = np.random.default_rng(0)
+    network = MirrorDescentLearner(Doors(), None, 0, rng).model()
+    network.layers[-1] *= 100
+    state = InformationState(0, 0, [0, 2], InformationState(0, 2, [0, 1, 2]), 2)
+    mixture = network.mixture(state)
+    logs, values = gradients.forward(network, state.inputs[None] * network.gains)[1:]
+    assert np.exp(logs[0]) == pytest.approx(np.insert(mixture.odds, 1, 0), abs=1e-5)
+    assert values[0] * network.scale == pytest.approx(mixture.value, abs=1e-5)
+
+    turns = mirror_descent._play(freeze(Doors(12)), network, 0.0, 0)
+    network.layers = [layer.astype(float) for layer in network.layers]
+    old = gradients.forward(network, turns.inputs).logs + rng.normal(0, 0.2, (12, 3))
+    batch = gradients.Batch(turns.inputs, turns.actions, old, *rng.normal(size=(2, 12)))
+
+    def loss():
+        _, logs, values = gradients.forward(network, batch.inputs)
+        ratios = np.exp(logs - old)[range(12), batch.actions]
+        gain = np.minimum(ratios * batch.advantages, ratios.clip(0.8, 1.2) * batch.advantages)
+        costs = (np.exp(logs) * (0.3 * logs + 0.05 * (logs - old))).sum(1)
+        return np.mean(costs - gain + 0.25 * (values - batch.targets) ** 2)
+
+    for layer, slope in zip(
+        network.layers,
+        gradients.gradients(network, batch, gradients.Restraint(0.3, 0.05, 0.2)),
+        strict=True,
+    ):
+        before, step = loss(), rng.normal(0, 1e-8, layer.shape)
+        layer += step
+        assert loss() - before == pytest.approx((slope * step).sum(), rel=1e-3)
+
+
+def test_damaged_arrays_are_refused(kuhn, tmp_path):
+    with np.load(kuhn) as file:
+        arrays = dict(file)
+    names = ["keys", "firsts", "views", "levels", "lows", "gains", "layer0", "layer1", "layer2"]
+    for name in arrays.keys() & names:
+        np.savez(path := tmp_path / f"{name}.npz", **arrays | {name: arrays[name][1:]})
+        with pytest.raises(ValueError, match="damaged"):
+            files.load(path)
