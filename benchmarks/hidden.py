@@ -4,27 +4,16 @@ It needs the `dev` extra, and mpe2 for the part `tag`.
 """
 
 import argparse
-import dataclasses
 import functools
-import time
 
 import gymnasium
 import numpy as np
-import pyspiel
 import rlcard.models
-from open_spiel.python import policy as spiel_policy
-from open_spiel.python.algorithms.exploitability import exploitability
 from pettingzoo import ParallelEnv
 from scipy.optimize import linprog
 
-from mcps_adapters import Simulator
-from mcps_adapters.twins import leduc
 from mcps_agents import make_agent, play_match
 from mcps_agents.arena.statistics import mean_interval
-from mcps_envs import GAME_OVER
-from mcps_envs.native.compiler import kernel
-
-SMALL_HANABI = "hanabi_v5:colors=2,hand_size=2,max_information_tokens=3,max_life_tokens=1"
 
 
 def show(title, mean, interval):
@@ -54,20 +43,18 @@ class RuleAgent:
         )
 
 
-def poker():
+def leduc():
     match("leduc_holdem_v4", "strong", "random", 2_000)
     for name in "leduc-holdem-rule-v1", "leduc-holdem-rule-v2":
         match("leduc_holdem_v4", "strong", RuleAgent(name), 2_000, f"Leduc against {name}")
+
+
+def limit():
     match("texas_holdem_v4", "strong:playouts=100", "random", 400)
 
 
 def no_limit():
     match("texas_holdem_no_limit_v6", "strong:playouts=400", "random", 600)
-
-
-def hanabi():
-    match(SMALL_HANABI, "random", "random", 1_000)
-    match(SMALL_HANABI, "strong:playouts=50", "strong:playouts=50", 40)
 
 
 def tag():
@@ -76,149 +63,6 @@ def tag():
     game = functools.partial(parallel_env, num_adversaries=1, num_obstacles=0)
     match(game, "random", "random", 200, "simple_tag, random")
     match(game, "strong:playouts=50,horizon=12", "random", 20, "simple_tag, strong against random")
-
-
-# OpenSpiel's Leduc has antes, lets the first player open each round, and no fold without a bet.
-
-
-@kernel
-def spiel_moves(state, mask):
-    leduc.legal_moves(state, mask)
-    mask[leduc.FOLD] = mask[leduc.CALL]
-
-
-@kernel
-def spiel_play(state, action, rng):
-    table = state.cards[leduc.TABLE]
-    leduc.play(state, action, rng)
-    if state.player != GAME_OVER and state.cards[leduc.TABLE] != table:
-        state.player = 0
-
-
-SPIEL_RULES = dataclasses.replace(leduc.RULES, legal_moves=spiel_moves, play=spiel_play)
-
-
-def our_leduc_policy(agent, state):
-    position, mover = leduc.start(None)._replace(rules=SPIEL_RULES), state.current_player()
-    ours, moves = position.state, state.round2() if state.round() == 2 else state.round1()
-    ours.player, ours.cards, ours.chips = mover, leduc.NO_CARD, [100 - m for m in state.money()]
-    ours.cards[mover] = state.private_card(mover) // 2
-    ours.cards[leduc.TABLE] = state.public_card() // 2 if state.round() == 2 else leduc.NO_CARD
-    ours.raises, ours.settled = moves.count(2), min(len(moves), 1)
-    actions = [leduc.FOLD, leduc.CALL if 0 in state.legal_actions() else leduc.CHECK, leduc.RAISE]
-    position.mask[[actions[action] for action in state.legal_actions()]] = 1
-    return [(actions.index(agent.act(position)), 1.0)]
-
-
-def ismcts(simulations, seed, final):
-    rollouts = pyspiel.RandomRolloutEvaluator(1, seed)
-    return functools.partial(
-        pyspiel.ISMCTSBot,
-        seed,
-        rollouts,
-        max_simulations=simulations,
-        final_policy_type=getattr(pyspiel.ISMCTSFinalPolicyType, final),
-    )
-
-
-def chips_won(game, players):
-    """The first's exact mean over deals and seats, with one search in each information set."""
-    known, seconds, searches = {}, [0.0, 0.0], [0, 0]
-
-    def value(state, seat):
-        if state.is_terminal():
-            return state.returns()[seat]
-        if state.is_chance_node():
-            odds = state.chance_outcomes()
-        else:
-            side = int(state.current_player() != seat)
-            if (key := (side, state.information_state_string())) not in known:
-                began, known[key] = time.thread_time(), players[side](state)
-                seconds[side] += time.thread_time() - began
-                searches[side] += 1
-            odds = known[key]
-        return sum(p * value(state.child(action), seat) for action, p in odds if p)
-
-    mean = sum(value(game.new_initial_state(), seat) for seat in (0, 1)) / 2
-    return mean, *np.divide(seconds, searches)
-
-
-def versus_ismcts(rounds=12, simulations=1_000):
-    game = pyspiel.load_game("leduc_poker")
-
-    def series(text, uct_c, final, **budget):
-        results = []
-        for seed in range(rounds):
-            ours = functools.partial(our_leduc_policy, make_agent(text, seed=seed, **budget))
-            theirs = ismcts(simulations, seed, final)(uct_c=uct_c).get_policy
-            ours(functools.reduce(pyspiel.State.child, (0, 1), game.new_initial_state()))
-            results.append(chips_won(game, (ours, theirs)))
-        chips, mine, theirs = np.array(results).T
-        times = f"{1000 * mine.mean():.1f} ms against {1000 * theirs.mean():.1f}"
-        show(f"{text} {budget}, ISMCTSBot C={uct_c} {final}, {times}", *mean_interval(chips))
-        return theirs.mean()
-
-    for final in "MAX_VISIT_COUNT", "NORMALIZED_VISIT_COUNT":
-        for uct_c in 4.0, 13.0:
-            seconds = series("strong", uct_c, final, playouts=simulations)
-            series("strong", uct_c, final, seconds=round(0.7 * float(seconds), 4), clock="cpu")
-
-
-def shared_statistics(rounds=10):
-    game, sets = pyspiel.load_game("leduc_poker"), "information_sets=true"
-    rivals = f"uct:{sets}", f"mcps:{sets}", f"mcps:{sets},exploration=0.4"
-    for rival in (*rivals, "strong:information_sets=false"):
-        chips = []
-        for seed in range(rounds):
-            agents = make_agent("strong", seed=seed), make_agent(rival, seed=rounds + seed)
-            chips.append(
-                chips_won(game, [functools.partial(our_leduc_policy, a) for a in agents])[0]
-            )
-        show(f"Leduc, strong against {rival}", *mean_interval(chips))
-
-
-class Kuhn(Simulator):
-    num_players = num_actions = 2
-    hides_information = True
-
-    def __init__(self, state):
-        self._game, self._history, self._mover = (
-            state.get_game(),
-            state.history(),
-            state.current_player(),
-        )
-
-    def restart(self, rng):
-        history, self._state = self._history[:], self._game.new_initial_state()
-        history[1 - self._mover] = (history[self._mover] + int(rng.integers(1, 3))) % 3
-        for action in history:
-            self.step(action)
-
-    def legal_actions(self):
-        return [0, 1]
-
-    def step(self, action):
-        self._state.apply_action(action)
-        self.player = max(self._state.current_player(), GAME_OVER)
-        return self._state.returns()
-
-    def outcome(self):
-        return int.from_bytes(self._state.information_state_string().encode())
-
-
-def kuhn(searches=50):
-    game, agent = pyspiel.load_game("kuhn_poker"), make_agent("strong", seed=0)
-    players = {"strong": lambda state: [(agent.act(Kuhn(state)), 1.0)]}
-    for final in "MAX_VISIT_COUNT", "NORMALIZED_VISIT_COUNT":
-        players[f"ISMCTSBot {final}"] = ismcts(1_000, 0, final)(uct_c=4.0).get_policy
-    for name, player in players.items():
-        table = spiel_policy.TabularPolicy(game)
-        for state, row in zip(table.states, table.action_probability_array, strict=True):
-            row[:] = 0
-            for action, share in (pair for _ in range(searches) for pair in player(state)):
-                row[action] += share / searches
-        print(f"Kuhn poker, {name}: exploitable by {exploitability(game, table):.3f}")
-    print(f"Random: {exploitability(game, spiel_policy.TabularPolicy(game)):.3f}")
 
 
 @functools.cache
@@ -303,17 +147,7 @@ def matrices():
 
 
 if __name__ == "__main__":
-    every = (
-        poker,
-        no_limit,
-        versus_ismcts,
-        shared_statistics,
-        kuhn,
-        blackjack,
-        hanabi,
-        matrices,
-        tag,
-    )
+    every = (leduc, limit, no_limit, blackjack, matrices, tag)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

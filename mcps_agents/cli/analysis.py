@@ -17,7 +17,7 @@ from mcps_agents.play.session import Session
 from mcps_agents.players.seating import seated
 from mcps_agents.report import display
 from mcps_agents.search.notebook import ESTIMATES
-from mcps_agents.search.result import SearchResult
+from mcps_agents.search.result import MIXING, SearchResult
 from mcps_envs import GameEnv
 
 Choice = dict[str, Any]
@@ -51,6 +51,7 @@ def summary(
 
     def candidate(action: int) -> dict[str, Any]:
         row: dict[str, Any] = {"move": session.to_text(action), "action": action}
+        row["policy"] = float(result.policy[action - start])
         for name in ESTIMATES:
             estimate = getattr(result, name)
             mean, count = estimate.mean[action - start], int(estimate.count[action - start])
@@ -88,6 +89,9 @@ def report(session: Session, result: SearchResult, top: int, choice: Choice | No
         ),
         display.table(("Move", *(f"{title} (playouts)" for title in ESTIMATES.values())), rows),
     ]
+    if result.planner in MIXING:
+        odds = (f"{row['move']} {row['policy']:.0%}" for row in found["moves"])
+        parts[0] = Text(f"A mixture, {worth} to the mover: {', '.join(odds)}", "bold")
     if choice:
         verdict = "The policy plays {move}, worth {value:+.3f} by a search of its own".format(
             **choice

@@ -13,6 +13,7 @@ import numpy as np
 from mcps_adapters.hidden.gate import has_secrets
 from mcps_adapters.reading import stock
 from mcps_agents.agents.base import Agent
+from mcps_agents.agents.policy import LearnedPolicy
 from mcps_agents.agents.random import RandomAgent
 from mcps_agents.agents.strong import StrongAgent
 from mcps_agents.arena import match
@@ -68,7 +69,7 @@ def learn(
     """Learn a game by self-play, for `strong:weights=FILE`. See docs/learning.md.
 
     It returns a match of `strong` with these weights against `strong` with none, at equal time.
-    In a game with secrets the opponent is `random`.
+    In a game with secrets, it is one of `policy` against `random`.
 
     Args:
         game: As for `play_match`.
@@ -139,7 +140,7 @@ def learn(
     where: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
     names, openings = ("learned", "unlearned"), 0 if trials.is_solo else 2
     if weights.strategy:
-        players[1], names = RandomAgent(), ("learned", "random")
+        players, names = [LearnedPolicy(weights=out), RandomAgent()], ("learned", "random")
     return match.play_match(
         game, *players, games=games, seed=seed, openings=openings, names=names, **where
     )

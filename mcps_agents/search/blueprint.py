@@ -65,7 +65,7 @@ class BlueprintSearch(Planner):
     def suits(setup: Setup) -> bool:
         """Whoever sets an option of the tree search gets that, unless they ask for this too."""
         options = setup.options
-        is_chosen = "blueprint" in options.given or options.given <= HEEDED | {"route"}
+        is_chosen = "blueprint" in options.given or options.given <= HEEDED
         return getattr(options, "blueprint", False) and is_chosen and setup.traits.compiled
 
     def __init__(self, setup: Setup, root: Root, capacity: int, rng: Random) -> None:

@@ -5,6 +5,9 @@ from typing import Self
 
 import numpy as np
 
+MIXING = "learned mixture", "improved mixture", "regret minimisation"
+"""The planners that draw their action from the result's `policy`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -48,7 +51,7 @@ class SearchResult:
     planner: str = "tree search"
     """Or "best-first search", "alpha-beta" or "dynamic programming", which make no playouts.
 
-    A "learned mixture" and "regret minimisation" draw the action from `policy`.
+    With secrets it may also be "blueprint search", or one of `MIXING`.
     """
 
     @property

@@ -19,6 +19,7 @@ from mcps_agents.search.blueprint import BlueprintSearch
 from mcps_agents.search.budget import CLOCKS, Budget, Clock, most_playouts
 from mcps_agents.search.compiled_move import CompiledMove, CompiledMoves
 from mcps_agents.search.dynamic.planner import DynamicProgramming
+from mcps_agents.search.equilibrium.improving import ImprovedMixture
 from mcps_agents.search.equilibrium.planners import (
     Equilibrium,
     LearnedMixture,
@@ -31,7 +32,7 @@ from mcps_agents.search.extensions.evaluation.options import check_weights
 from mcps_agents.search.forest import Forest
 from mcps_agents.search.move import Decision, Move
 from mcps_agents.search.options import Given, Values, warn, warn_unused
-from mcps_agents.search.planner import Memory, Planner, new_generator
+from mcps_agents.search.planner import PARALLEL, Memory, Planner, new_generator
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_envs import checks
 from mcps_envs.native.random import Random
@@ -206,9 +207,7 @@ class Searcher:
         sample = Boards(boards.first, boards.deal, 1)
         sample.reset(0, 0)
         root, playouts = self.open(sample.position(0)), _limits(self.options)[0]
-        if strategy_of(setup := self._set_up(root)) or BlueprintSearch.suits(setup):
-            return None
-        if Equilibrium.form_for(self.options, root, playouts):
+        if self._planner_for_secrets(self._set_up(root), root, playouts, math.inf):
             return None
         planner = self._forest_member(root, playouts)
         return None if planner.has_hooks else planner
@@ -233,12 +232,10 @@ class Searcher:
         if games:
             forest = self._new_forest(root, games, playouts, seconds)
             return _Built(forest.planners, forest, root.kind)
-        if strategy := strategy_of(setup):
-            return _Built([LearnedMixture(strategy, root, playouts, self.rng)], None, root.kind)
-        if form := Equilibrium.form_for(self.options, root, playouts, seconds):
-            return _Built([Equilibrium(form, root, playouts, self.rng)], None, root.kind)
-        if BlueprintSearch.suits(setup):
-            return _Built([BlueprintSearch(setup, root, playouts, self.rng)], None, root.kind)
+        if for_secrets := self._planner_for_secrets(setup, root, playouts, seconds):
+            reason = f"a tree search, and this game is played by {for_secrets.name}"
+            warn_unused(dict.fromkeys(self.options.given & PARALLEL, reason))
+            return _Built([for_secrets], None, root.kind)
         if BestFirst.suits(setup):
             return _Built([BestFirst(setup, root, playouts, self.rng)], None, root.kind)
         if SelectiveAlphaBeta.suits(setup, root):
@@ -247,6 +244,19 @@ class Searcher:
             return _Built([DynamicProgramming(setup, root, playouts, self.rng)], None, root.kind)
         planner = TreePlanner(setup, root, playouts, self.rng)
         return _Built([planner], Forest([planner]) if setup.evaluates_leaves else None, root.kind)
+
+    def _planner_for_secrets(
+        self, setup: Setup, root: Root, playouts: int, seconds: float
+    ) -> Planner | None:
+        """One whose simulated players never learn the mover's hand, if any suits the game."""
+        if strategy := strategy_of(setup):
+            kind = ImprovedMixture if ImprovedMixture.suits(strategy, root.env) else LearnedMixture
+            return kind(strategy, root, playouts, self.rng)
+        if form := Equilibrium.form_for(self.options, root, playouts, seconds):
+            return Equilibrium(form, root, playouts, self.rng)
+        if BlueprintSearch.suits(setup):
+            return BlueprintSearch(setup, root, playouts, self.rng)
+        return None
 
     def _set_up(self, root: Root, **changes: object) -> Setup:
         tuning = self._tuning(self.options, root) if self.options.knowledge else None

@@ -10,13 +10,16 @@ import pytest
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from mcps_adapters.information.state import InformationState
+from mcps_adapters.information.recall import recall
+from mcps_adapters.information.state import InformationState, numbers_of
 from mcps_agents import OpponentEnv, exploit, learn, make_agent, play_match
 from mcps_agents.learning.secrets import gradients, mirror_descent, sampling
 from mcps_agents.learning.secrets.episodes import Episodes
 from mcps_agents.learning.secrets.mirror_descent import MirrorDescentLearner
 from mcps_agents.learning.secrets.regrets import RegretLearner
 from mcps_agents.models import weights as files
+from mcps_agents.models.strategies.network import Network
+from mcps_agents.models.strategies.strategy import Mixture
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
 from tests.adapters.toys import begun
@@ -267,3 +270,54 @@ def test_damaged_arrays_are_refused(kuhn, tmp_path):
         np.savez(path := tmp_path / f"{name}.npz", **arrays | {name: arrays[name][1:]})
         with pytest.raises(ValueError, match="damaged"):
             files.load(path)
+
+
+class Telling(Network):
+    """Its moves give its card away."""
+
+    def mixture(self, state):
+        odds = np.ones(len(state.legal))
+        odds[min(2 * np.argmax(state.seen[2:5]) if len(odds) > 1 else 0, len(odds) - 1)] = 10
+        return Mixture(odds / odds.sum(), 0.0)
+
+
+@pytest.mark.parametrize("name", ["kuhn_poker", "liars_dice(dice_sides=3)"])
+def test_search_weighs_deals_by_the_networks_moves_and_reads_no_secret(name):
+    """The first game has a redraw of its own, and the second the filter."""
+    env = make_game(f"openspiel:{name}")
+    first = MirrorDescentLearner(env, None, 0, np.random.default_rng(0)).model()
+    network = Telling(first.memory, first.gains, first.layers, first.scale, first.repeats)
+    env.reset(seed=0)
+    weights = files.Weights(game=files.name_of(env), settings=files.settings_of(env), model=network)
+
+    def odds(state):
+        return network.mixture(recall(state, True)).odds
+
+    def value(state):
+        if state.is_terminal():
+            return state.returns()[1]
+        return odds(state) @ [value(state.child(move)) for move in state.legal_actions()]
+
+    start, move = env.game.new_initial_state(), 1 if name == "kuhn_poker" else 4
+    deals = [start.child(card) for card in range(3) if 1 in start.child(card).legal_actions()]
+    deals = [deal.child(1) for deal in deals]
+    likely, states = [odds(deal)[move] for deal in deals], [deal.child(move) for deal in deals]
+    values = [[value(state.child(move)) for move in state.legal_actions()] for state in states]
+    found = [make_agent("strong", weights=weights, seed=0).search(state) for state in states[:2]]
+    legal, expected = states[0].legal_actions(), np.average(values, 0, likely)
+    assert abs(expected - np.mean(values, 0)).max() > 0.2
+    assert found[0].direct.mean[legal] == pytest.approx(expected, abs=0.12)
+    assert found[0].policy.tolist() == found[1].policy.tolist()
+    assert found[0].policy[legal] @ expected > odds(states[0]) @ expected
+
+
+def test_an_observation_may_have_parts_and_text():
+    seen = {"mission": "open the door", "image": np.ones((2, 2), np.uint8), "keys": (1, True)}
+    assert numbers_of(seen)[:6].tolist() == [1] * 6 and numbers_of(seen)[6:].sum() == 3
+    same = dict(reversed(seen.items())) | {"image": np.ones((2, 2))}
+    views = [InformationState(0, each, [0]).view for each in (seen, same, seen | {"keys": (0, 1)})]
+    assert views[0] == views[1] != views[2]
+    # Stored tables are looked up by these hashes.
+    assert (
+        InformationState(1, 2, [0, 1], InformationState(1, "a", [3]), 3).key == 0xF187E037B6BBE7B4
+    )

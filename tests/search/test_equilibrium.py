@@ -85,6 +85,12 @@ def test_other_games_and_options_get_a_tree(text, state):
     assert make_agent(text).search(dealt(*state)).planner == "tree search"
 
 
+def test_threads_are_not_worth_a_player_who_is_easy_to_exploit():
+    with pytest.warns(UserWarning, match="threads has no effect"):
+        found = make_agent("strong:threads=2").search(stock("leduc_holdem"))
+    assert found.planner == "learned mixture"
+
+
 def test_a_large_game_is_refused_at_once():
     with pytest.raises(TooLarge):
         listed(tree_of(begun(make_game("openspiel:hearts"))))

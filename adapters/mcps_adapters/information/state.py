@@ -5,6 +5,7 @@ Stored tables are looked up by the hashes here, so those are part of the weights
 
 import functools
 import hashlib
+import zlib
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 FIRST = 0  # stands for both the key and the action before a player's first turn
+_WORDS = 64  # places in a bag
 _64_BITS, _ODD = 2**64 - 1, 0x9E3779B97F4A7C15
 
 
@@ -50,14 +52,20 @@ def key_after(key: int, action: int, view: int) -> int:
 
 
 def numbers_of(seen: object) -> np.ndarray:
-    """An observation as one flat array. It raises `TypeError` for one that holds text."""
-    if isinstance(seen, np.ndarray | np.number | int | float):
+    """An observation as one flat array, in which text counts as a bag of words."""
+    if isinstance(seen, np.ndarray | np.number | np.bool_ | int | float):
         return np.asarray(seen, np.float32).ravel()
-    if (parts := _parts_of(seen)) is not None:
-        return np.concatenate([np.zeros(0, np.float32), *map(numbers_of, parts)])
-    if not isinstance(seen, np.bool_):
-        raise TypeError(f"An observation must consist of numbers, not of {type(seen).__name__}.")
-    return np.array([seen], np.float32)
+    if isinstance(seen, str):
+        return _bag_of(seen)
+    if (parts := _parts_of(seen)) is None:
+        raise TypeError(f"An observation must hold numbers or text, not a {type(seen).__name__}.")
+    return np.concatenate([np.zeros(0, np.float32), *map(numbers_of, parts)])
+
+
+@functools.lru_cache(maxsize=256)
+def _bag_of(text: str) -> np.ndarray:
+    places = np.array([zlib.crc32(word.encode()) % _WORDS for word in text.split()], int)
+    return np.bincount(places, minlength=_WORDS).astype(np.float32)
 
 
 def _bytes_of(seen: object) -> bytes:
@@ -65,7 +73,8 @@ def _bytes_of(seen: object) -> bytes:
         return seen.encode()
     if (parts := _parts_of(seen)) is not None:
         return b"|".join(map(_bytes_of, parts))
-    return (np.asarray(seen, np.float64) + 0.0).tobytes()  # the sum turns -0.0 into 0.0
+    numbers = seen if isinstance(seen, np.ndarray | np.number | int | float) else numbers_of(seen)
+    return (np.asarray(numbers, np.float64) + 0.0).tobytes()  # the sum turns -0.0 into 0.0
 
 
 def _parts_of(seen: object) -> Sequence[object] | None:

@@ -37,4 +37,6 @@ class GameTree(NamedTuple):
     players: int
     is_zero_sum: bool
     """Whether the players' returns always add up to the same."""
+    has_opponents: bool
+    """Whether they can differ."""
     start: Callable[[], Node]

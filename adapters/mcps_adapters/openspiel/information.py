@@ -28,11 +28,16 @@ def viewer(game: pyspiel.Game, as_numbers: bool) -> Viewer:
             declared.provides_information_state_string or declared.provides_observation_string
         )
         return view if has_text else states.observation
-    if tells_all(game):
-        return lambda state, player: np.frombuffer(
-            array("f", state.information_state_tensor(player)), np.float32
-        )
-    return states.observation
+    if not tells_all(game):
+        return states.observation
+    has_both = game.get_type().provides_observation_tensor
+
+    def numbers(state: pyspiel.State, player: int) -> np.ndarray:
+        """The observation adds no knowledge, but it sets the present apart from the past."""
+        present = state.observation_tensor(player) if has_both else []
+        return np.frombuffer(array("f", state.information_state_tensor(player) + present), "f")
+
+    return numbers
 
 
 def tells_all(game: pyspiel.Game) -> bool:
@@ -41,22 +46,34 @@ def tells_all(game: pyspiel.Game) -> bool:
 
 
 def recall(state: pyspiel.State, player: int, as_numbers: bool) -> InformationState:
-    game = state.get_game()
-    view, last, action = viewer(game, as_numbers), None, FIRST
-    for then, move, _ in () if as_numbers and tells_all(game) else states.replay(state):
-        if player in states.movers(then):
-            legal = then.legal_actions(player)
-            last = InformationState(player, view(then, player), legal, last, action)
-            action = move[player] if isinstance(move, list) else move
-    return InformationState(player, view(state, player), state.legal_actions(player), last, action)
+    view = viewer(game := state.get_game(), as_numbers)
+    past = [] if as_numbers and tells_all(game) else turns_of(state, view, player)
+    seen, legal = view(state, player), state.legal_actions(player)
+    return InformationState(player, seen, legal, *(past[-1] if past else (None, FIRST)))
+
+
+def turns_of(
+    state: pyspiel.State, view: Viewer, only: int | None = None
+) -> list[tuple[InformationState, int]]:
+    """The earlier turns of all players or `only` of one, each with the move that was made."""
+    turns, lasts = [], dict[int, tuple[InformationState, int]]()
+    for then, move, _ in states.replay(state):
+        for player in states.movers(then):
+            if only in (None, player):
+                seen, legal = view(then, player), then.legal_actions(player)
+                turn = InformationState(player, seen, legal, *lasts.get(player, (None, FIRST)))
+                lasts[player] = turn, move[player] if isinstance(move, list) else move
+                turns.append(lasts[player])
+    return turns
 
 
 def tree_of(game: pyspiel.Game) -> tree.GameTree:
-    is_zero_sum = game.get_type().utility.name in ("ZERO_SUM", "CONSTANT_SUM")
+    utility = game.get_type().utility.name
     return tree.GameTree(
         (id(type(game)), str(game)),
         game.num_players(),
-        is_zero_sum,
+        utility in ("ZERO_SUM", "CONSTANT_SUM"),
+        utility != "IDENTICAL" and game.num_players() > 1,
         lambda: SpielNode(game.new_initial_state(), viewer(game, False)),
     )
 
@@ -91,8 +108,11 @@ class SpielNode(tree.Node):
         joint = [chosen.get(each, states.NO_MOVE) for each in range(self.state.num_players())]
         return SpielNode(states.after(self.state, joint), self._view)
 
+    def seen(self) -> object:
+        return self._view(self.state, self.player)
+
     def view(self) -> int:
-        return view_of(self.player, self._view(self.state, self.player), self.moves())
+        return view_of(self.player, self.seen(), self.moves())
 
     def returns(self) -> Sequence[float]:
         return self.state.returns()

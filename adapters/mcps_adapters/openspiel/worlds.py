@@ -55,6 +55,10 @@ _BURN_IN = 200
 _verdicts: dict[str, str | None] = {}  # why the filter is too slow for each game that was tried
 
 
+class NoWorld(ValueError):
+    """No state that looks the same to the mover was found in time."""
+
+
 def resamples_soundly(game: pyspiel.Game) -> bool:
     return name_of(game) in _RESAMPLES and _RESAMPLES[name_of(game)](game)
 
@@ -74,7 +78,7 @@ def worlds_of(state: pyspiel.State, player: int) -> Worlds:
         _verdicts[str(game)] = _try_filter(game)
     if reason := _verdicts[str(game)]:
         raise _too_slow(game, reason)
-    return _Filtered(state, player)
+    return Filtered(state, player)
 
 
 def users_worlds(state: pyspiel.State, player: int, resample: Callable[[Any, Any], Any]) -> Worlds:
@@ -97,7 +101,9 @@ class _Resampled:
         return self._check(self._state.resample_from_infostate(self._player, rng.random))
 
 
-class _Filtered:
+class Filtered:
+    """It draws a history as often as it would come about if the others moved at random."""
+
     def __init__(self, state: pyspiel.State, player: int) -> None:
         self._game, self._player = state.get_game(), player
         self._changes = histories.recall(state, player)
@@ -163,8 +169,8 @@ def _last_decision(game: pyspiel.Game, uniform: Uniform) -> Any:
     return state
 
 
-def _too_slow(game: pyspiel.Game, reason: str) -> ValueError:
-    return ValueError(
+def _too_slow(game: pyspiel.Game, reason: str) -> NoWorld:
+    return NoWorld(
         f"{name_of(game)} has hidden information and no resample_from_infostate that is known to "
         f"forget it all, and {reason.rstrip('.')}. {_REMEDY}"
     )

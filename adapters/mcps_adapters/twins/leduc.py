@@ -153,17 +153,18 @@ def recall(state: State) -> InformationState:
 class _Node(Node):
     """Chance names the table's card by its rank, and the deal by its place in `_DEALS`."""
 
-    def __init__(self, state: State | None = None, move: int = -1) -> None:
+    def __init__(self, state: State = None, move: int = -1, mask: np.ndarray | None = None) -> None:
+        """The nodes of one tree share their `mask`, as scratch space."""
         self._state, self.player = state, CHANCE
+        self._mask = new_flags(len(ACTIONS)) if mask is None else mask
         if state is not None:
-            table, self._mask = state.cards[TABLE], new_flags(len(ACTIONS))
+            table = state["cards"][TABLE]
             mover, _ = RULES.advance(state.base, _UNUSED, self._mask, len(ACTIONS), move)
-            self.player = mover if state.cards[TABLE] == table else CHANCE
+            self.player = mover if state["cards"][TABLE] == table else CHANCE
+            self._legal = self._mask.nonzero()[0].tolist()
 
     def moves(self) -> Sequence[int]:
-        if self.player == CHANCE:
-            return range(len(self.odds()))
-        return self._mask.nonzero()[0].tolist()
+        return range(len(self.odds())) if self.player == CHANCE else self._legal
 
     def odds(self) -> Sequence[float]:
         if self._state is None:
@@ -173,11 +174,10 @@ class _Node(Node):
     def child(self, move: int) -> "_Node":
         if self._state is None:
             return _Node(_begin(copy_state(_EMPTY), _DEALS[move][:2], _DEALS[move][2]))
-        state = copy_state(self._state)
-        if self.player != CHANCE:
-            return _Node(state, move)
-        state.cards[TABLE] = move
-        return _Node(state)
+        state = np.frombuffer(bytearray(self._state.base), _EMPTY.base.dtype)[0]  # a quick copy
+        if self.player == CHANCE:
+            state["cards"][TABLE], move = move, -1
+        return _Node(state, move, self._mask)
 
     def seen(self) -> np.ndarray:
         return _OBSERVER.planes(self._state, self.player)
@@ -186,9 +186,9 @@ class _Node(Node):
         return view_of(self.player, self.seen(), self.moves())
 
     def returns(self) -> Sequence[float]:
-        return self._state.rewards.tolist()  # type: ignore[union-attr]
+        return self._state["rewards"].tolist()
 
 
 _DEALS = [*np.ndindex(len(RANKS), len(RANKS), 2)]  # both hands, and who opens
 _UNUSED = Random()  # it draws a card for the table, which `_Node.child` replaces
-TREE = GameTree(RULES, 2, True, _Node)
+TREE = GameTree(RULES, 2, True, True, _Node)

@@ -106,7 +106,7 @@ class Sample:
         return is_new
 
     def form(self) -> SequenceForm:
-        return SequenceForm(GameTree(None, self._players, False, lambda: self._root), 2**62)
+        return SequenceForm(GameTree(None, self._players, False, True, lambda: self._root), 2**62)
 
 
 def play(

@@ -15,7 +15,7 @@ from mcps_agents.models.strategies.network import Network
 
 MOST_INPUTS = 16_384
 _WIDTH = 128
-_TURNS, _SECONDS = 4_000, 3.0
+_TURNS, _SECONDS, _MOST_NUMBERS = 4_000, 3.0, 2**23
 
 
 def first_network(episodes: Episodes, rng: np.random.Generator) -> tuple[Network, bool]:
@@ -24,14 +24,18 @@ def first_network(episodes: Episodes, rng: np.random.Generator) -> tuple[Network
     remembers = not (seat and tells_all(seat.env.get_game()))
     actions = max(each.size for each in episodes.numberings)
     states, returns, deadline = list[InformationState](), [], time.thread_time() + _SECONDS
-    while not states or (len(states) < _TURNS and time.thread_time() < deadline):
+    numbers = 0
+    while not states or (
+        len(states) < _TURNS and numbers < _MOST_NUMBERS and time.thread_time() < deadline
+    ):
         for state, _ in episodes.play(lambda state: int(rng.choice(state.legal))):
-            _check_size(len(_numbers(state)) + actions)
+            _check_size((count := len(numbers_of(state.seen))) + actions)
+            numbers += count
             states.append(state)
         returns.append(episodes.returns)
     memory = Memory(episodes.players, actions, *_levels(states), remembers)
     _check_size(size := memory.layout.size)
-    inputs = np.array([memory.inputs(state) for state in states], float)
+    inputs = np.array([memory.inputs(state) for state in states[: _MOST_NUMBERS // size]], float)
     # An input's usual size, when it is not zero, becomes 1.
     sizes = np.sqrt(np.square(inputs).sum(0) / np.maximum(np.count_nonzero(inputs, 0), 1))
     gains = (1 / np.where(sizes > 1e-9, sizes, 1)).astype(np.float32)
@@ -51,20 +55,13 @@ def first_network(episodes: Episodes, rng: np.random.Generator) -> tuple[Network
 
 def _levels(states: list[InformationState]) -> tuple[np.ndarray, np.ndarray]:
     """A whole number with a few values also gets a flag for each, as it may name a card."""
-    rows = [_numbers(state) for state in states]
+    rows = [numbers_of(state.seen) for state in states]
     table = np.zeros((len(rows), max(map(len, rows))))
     for row, numbers in zip(table, rows, strict=True):
         row[: len(numbers)] = np.where(abs(numbers) < 1e9, numbers, 0.5)
     lows, counts = table.min(0), np.ptp(table, axis=0) + 1
     has_flags = (table == table.round()).all(0) & (counts > 2) & (counts <= MOST_LEVELS)
     return (lows * has_flags).astype(np.int32), (counts * has_flags).astype(np.int32)
-
-
-def _numbers(state: InformationState) -> np.ndarray:
-    try:
-        return numbers_of(state.seen)
-    except (TypeError, ValueError):
-        raise Unsuited("its observations are not all numbers") from None
 
 
 def _check_size(inputs: int) -> None:

@@ -22,15 +22,23 @@ from mcps_agents.search.equilibrium.cfr import Solver
 from mcps_agents.search.equilibrium.sequence_form import SequenceForm, TooLarge, listed
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import Values
-from mcps_agents.search.planner import Assessment, Details, Planner, RootStatistics, new_generator
+from mcps_agents.search.planner import (
+    PARALLEL,
+    Assessment,
+    Details,
+    Planner,
+    RootStatistics,
+    new_generator,
+)
 from mcps_agents.search.result import Estimate
 from mcps_envs.native.random import Random
 from mcps_envs.rules import new_flags
 
-HEEDED = frozenset(
-    {"playouts", "seconds", "clock", "seed", "temperature", "random_moves", "weights", "knowledge"}
-)
-"""The options that have a meaning without a tree. Whoever sets any other gets a tree search."""
+HEEDED = PARALLEL | {
+    *("playouts", "seconds", "clock", "seed", "temperature", "random_moves"),
+    *("weights", "knowledge", "route", "allow_peeking", "max_memory"),
+}
+"""Whoever sets any other option gets a tree search."""
 
 _LEAVES_A_PLAYOUT = 500  # the solver passes so many in about the time of one
 _PLAYOUTS_A_SECOND = 1e5
@@ -50,7 +58,7 @@ class ObservedRoot(Root):
 
     @property
     def kind(self) -> Hashable:
-        return self.route
+        return self.route, type(self.env).__name__
 
     def new_game(self, settings: Settings) -> NoReturn:
         raise ValueError("Weights for a game with secrets play a mixture, and simulate nothing.")
@@ -60,7 +68,7 @@ class ObservedRoot(Root):
 
 
 class LearnedMixture(Planner):
-    """Searching on from an equilibrium would only make it easier to exploit, so this does not."""
+    """It plays a strategy as it is."""
 
     name = "learned mixture"
     _mixture: Mixture
@@ -90,8 +98,11 @@ class LearnedMixture(Planner):
     def statistics(self) -> RootStatistics:
         return RootStatistics(np.zeros(self._size, np.int64), np.zeros(self._size))
 
+    def mixture(self) -> Mixture:
+        return self._strategy.mixture(self._state)
+
     def finish(self) -> int:
-        self._mixture = self._strategy.mixture(self._state)
+        self._mixture = self.mixture()
         return self._draw(self._mixture.odds)
 
     def draw(self, best: int, weights: np.ndarray, temperature: float) -> int:
@@ -132,9 +143,7 @@ class Equilibrium(LearnedMixture):
     name = "regret minimisation"
 
     @staticmethod
-    def form_for(
-        options: Values, root: Root, playouts: int, seconds: float = math.inf
-    ) -> SequenceForm | None:
+    def form_for(options: Values, root: Root, playouts: int, seconds: float) -> SequenceForm | None:
         """That of a zero-sum game for two, if the budget buys enough iterations in it."""
         is_wanted = options.knowledge and options.information_sets and options.given <= HEEDED
         if not (is_wanted and root.traits.secrets and (game := _game_of(root))):
@@ -164,10 +173,10 @@ class Equilibrium(LearnedMixture):
             for batch in budget._replace(playouts=left).batches(1):
                 self._solver.iterate(batch)
 
-    def finish(self) -> int:
+    def mixture(self) -> Mixture:
         if self._shown != self._solver.iterations:
             self._strategy, self._shown = self._solver.table(), self._solver.iterations
-        return super().finish()
+        return super().mixture()
 
     def forget(self) -> None:
         if self._is_timed:
