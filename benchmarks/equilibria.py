@@ -1,6 +1,6 @@
 """Games with secrets: python benchmarks/equilibria.py [PART ...] [--weights FOLDER]
 
-It needs the `dev` extra, and for the part `envs` also popgym 1.0.7 and mpe2. A game is learned on
+It needs the `dev` extra, and for the part `adversary` also mpe2. A game is learned on
 one core, unless the folder has its weights already.
 """
 
@@ -115,19 +115,12 @@ def versus(game, first, second, games, title):
     return result
 
 
-def envs():
-    for module, name, minutes in (
-        ("higher_lower", "HigherLowerEasy", 5),
-        ("battleship", "BattleshipEasy", 3),
-        ("minesweeper", "MineSweeperEasy", 3),
-    ):
-        player = f"strong:weights={learned(game := f'popgym.envs.{module}:{name}', name, minutes)}"
-        versus(game, player, "random", 400, (name, "random"))
+def adversary():
     game = "mpe2.simple_adversary.simple_adversary:env"
     env, out = make_game(game), learned(game, "simple_adversary", 4)
     for texts in ("random", "random"), ("strong", "random"), ("random", "strong"):
         agents = [make_agent(t, seed=0, **{"weights": out} if t == "strong" else {}) for t in texts]
-        returns = np.zeros((2, 200))
+        returns = np.zeros((2, 100))
         for seed in range(returns.shape[1]):
             env.reset(seed=seed)
             while not turns.is_over(env):
@@ -195,7 +188,9 @@ def redraw():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tables, speed, search, hanabi, envs, bots, redraw)}
+    parts = {
+        part.__name__: part for part in (tables, speed, search, hanabi, adversary, bots, redraw)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--weights", type=Path, default=FOLDER, metavar="FOLDER")

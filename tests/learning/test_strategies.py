@@ -9,6 +9,7 @@ import pyspiel
 import pytest
 from gymnasium import spaces
 from pettingzoo import AECEnv
+from pettingzoo.utils.conversions import parallel_to_aec
 
 from mcps_adapters.information.recall import recall
 from mcps_adapters.information.state import InformationState, numbers_of
@@ -18,11 +19,13 @@ from mcps_agents.learning.secrets.episodes import Episodes
 from mcps_agents.learning.secrets.mirror_descent import MirrorDescentLearner
 from mcps_agents.learning.secrets.regrets import RegretLearner
 from mcps_agents.models import weights as files
+from mcps_agents.models.strategies.following import Follower
 from mcps_agents.models.strategies.network import Network
 from mcps_agents.models.strategies.strategy import Mixture
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
-from tests.adapters.toys import begun
+from tests.adapters.toys import begun, stock
+from tests.search.test_information_sets import Matrix
 
 QUICK = {"minutes": 0.005, "workers": 0, "games": 0}
 
@@ -162,6 +165,34 @@ def test_an_agent_follows_many_games_and_notices_a_reset_or_a_second_question(ku
         assert turns(env) == turns(env) == [[card, 0], [card, 1]]
         env.reset(options={"cards": [2, 0]})
         assert turns(env) == [[2, 0]]
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: parallel_to_aec(Matrix(np.eye(2), 3)), lambda: stock("rps", max_cycles=3)]
+)
+def test_a_round_of_simultaneous_moves_is_not_taken_for_a_reset(make):
+    learner = MirrorDescentLearner(env := make(), None, 0, np.random.default_rng(0))
+    follower, depths = Follower(), []
+    for _ in range(2):
+        env.reset()
+        for _ in range(6):
+            state = follower.read(env, learner.model())
+            follower.note(0)
+            env.step(0)
+            depths.append(bool(state.before) + bool(state.before and state.before.before))
+    assert depths == [0, 0, 1, 1, 2, 2] * 2
+
+
+def test_an_env_whose_resets_cannot_be_told_is_learned_with_no_memory():
+    class Restless(Kuhn):
+        def step(self, action):
+            super().step(action)
+            self.agents, self._cumulative_rewards = [*self.agents], {**self._cumulative_rewards}
+
+    with pytest.raises(ValueError, match="cannot tell its resets"):
+        RegretLearner(Restless(), None, 0, rng := np.random.default_rng(0))
+    with pytest.warns(UserWarning, match="no memory"):
+        assert not MirrorDescentLearner(Restless(), None, 0, rng).model().memory.remembers
 
 
 def test_it_is_an_opponent_in_training_and_in_a_match(kuhn):

@@ -11,9 +11,15 @@ from mcps_adapters.information.state import FIRST, InformationState
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.actions import numbering, team_reward
 from mcps_adapters.reading.moves import find_mask, gymnasium_mask, without_mask
+from mcps_agents.models.strategies.following import made_by_reset, was_reset
 from mcps_agents.play.games import Env
 
 MOST_MOVES = 2_000  # after which an episode is cut short
+_TRIAL_EPISODES, _TRIAL_TURNS = 50, 200
+UNFOLLOWED = (
+    "an agent cannot tell its resets from its steps: make env.agents a new list in reset(), and "
+    "change that list in place in step()"
+)
 
 Choose = Callable[[InformationState], int]
 
@@ -73,6 +79,22 @@ class Episodes:
         while state := self.state:
             yield state, (index := choose(state))
             self.step(index)
+
+    def can_be_followed(self, rng: np.random.Generator) -> bool:
+        """Whether an agent who sees only its own turns could tell where each episode starts."""
+        if not self.is_aec or self._view:
+            return True
+        seen: dict[int, tuple[object, ...]] = {}
+        turns = 0
+        for episode in range(_TRIAL_EPISODES):
+            if episode > 1 and turns > _TRIAL_TURNS:
+                break
+            for state, _ in self.play(lambda state: int(rng.choice(state.legal))):
+                turns += 1
+                before, seen[state.player] = seen.get(state.player), made_by_reset(self.env)
+                if before and was_reset(before, seen[state.player]) != (state.before is None):
+                    return False
+        return True
 
     def _next_agent(self) -> None:
         env, self.state = self.env, None

@@ -11,7 +11,7 @@ from mcps_adapters.information.recall import tree_of
 from mcps_adapters.reading import stock
 from mcps_agents.learning.learner import Learner, Unsuited
 from mcps_agents.learning.secrets import sampling
-from mcps_agents.learning.secrets.episodes import Episodes
+from mcps_agents.learning.secrets.episodes import UNFOLLOWED, Episodes
 from mcps_agents.learning.secrets.sampling import Played
 from mcps_agents.models.model import Model
 from mcps_agents.models.strategies.table import Table
@@ -40,9 +40,11 @@ class RegretLearner(Learner[list[Played]]):
         self, env: Env, model: Model | None, positions: int, rng: np.random.Generator
     ) -> None:
         stock.reset(env, 0)
+        tree, episodes = tree_of(env), Episodes(env, False)
+        if not (tree or episodes.can_be_followed(rng)):
+            raise Unsuited(UNFOLLOWED)
         try:
-            tree = tree_of(env)
-            self._sample = None if tree else sampling.survey(Episodes(env, False), rng)
+            self._sample = None if tree else sampling.survey(episodes, rng)
             form = self._sample.form() if self._sample else listed(tree)  # type: ignore[arg-type]
         except TooLarge as reason:
             raise Unsuited(reason) from None

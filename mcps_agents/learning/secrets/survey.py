@@ -2,6 +2,7 @@
 
 import itertools
 import time
+import warnings
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from mcps_adapters.information.recall import spiel_seat
 from mcps_adapters.information.state import InformationState, numbers_of
 from mcps_adapters.openspiel.information import tells_all
 from mcps_agents.learning.learner import Unsuited
-from mcps_agents.learning.secrets.episodes import Episodes
+from mcps_agents.learning.secrets.episodes import UNFOLLOWED, Episodes
 from mcps_agents.models.strategies.memory import MOST_LEVELS, Memory
 from mcps_agents.models.strategies.network import Network
 
@@ -22,6 +23,11 @@ def first_network(episodes: Episodes, rng: np.random.Generator) -> tuple[Network
     """It also tells whether the players' interests differ."""
     seat = spiel_seat(episodes.env)
     remembers = not (seat and tells_all(seat.env.get_game()))
+    if not episodes.can_be_followed(rng):
+        warnings.warn(
+            f"The network will have no memory of this env, as {UNFOLLOWED}.", stacklevel=1
+        )
+        remembers = False
     actions = max(each.size for each in episodes.numberings)
     states, returns, deadline = list[InformationState](), [], time.thread_time() + _SECONDS
     numbers = 0

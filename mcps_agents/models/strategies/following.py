@@ -1,5 +1,6 @@
 """Keeping track of a player's turns, in an env that shows only the present one."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -47,12 +48,10 @@ class Follower:
                 "observation for these weights to play by. Call "
                 "agent.choose(observation, mask, episode_start=...) instead."
             )
-        mover, base = env.agent_selection, base_of(env)
-        slot = id(base), env.possible_agents.index(mover)
-        # A step may replace one of these two. Only `reset` replaces both.
-        made = base.agents, getattr(base, "_cumulative_rewards", None)
-        last = self._turns.get(slot)
-        is_new = not last or all(a is not b for a, b in zip(made, last.made_by_reset, strict=True))
+        mover = env.agent_selection
+        slot = id(base_of(env)), env.possible_agents.index(mover)
+        made, last = made_by_reset(env), self._turns.get(slot)
+        is_new = not last or was_reset(last.made_by_reset, made)
         seen, legal = without_mask(env.observe(mover)), open_actions(env)[1]
         return self._follow(slot, seen, legal, is_new, made, strategy)
 
@@ -100,6 +99,19 @@ class Follower:
         state = next(filter(strategy.knows, guesses), guesses[0])
         self._latest = slot, _Turn(state, FIRST, made)
         return state
+
+
+def made_by_reset(env: AECEnv) -> tuple[object, ...]:
+    """Containers that a step may replace some of, and that only `reset` replaces all of.
+
+    The last is that of PettingZoo's `parallel_to_aec`. What they hold is never read.
+    """
+    base, names = base_of(env), ("agents", "_cumulative_rewards", "_live_agents")
+    return tuple(getattr(base, name) for name in names if hasattr(base, name))
+
+
+def was_reset(before: tuple[object, ...], now: tuple[object, ...]) -> bool:
+    return not any(map(operator.is_, before, now))
 
 
 def numbering_in(env: Any) -> Numbering:
