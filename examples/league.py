@@ -7,6 +7,7 @@ python examples/league.py --folder run1
 import argparse
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -14,6 +15,7 @@ from torch import nn
 
 from mcps_agents import LEVELS, Checkpoint, League, OpponentVectorEnv, play_match, rate, review
 
+GAME = "hex:board_size=7"
 GAMES_AT_ONCE, STEPS, MINIBATCH = 512, 16, 1_024  # of one update
 LAMBDA, CLIP, ENTROPY = 0.8, 0.2, 0.01
 
@@ -84,47 +86,48 @@ class PPO:
         self.optimizer.step()
 
 
-def train(game, folder, rounds, updates, precision):
+def train(folder, rounds, seconds, precision):
     """Train in a league, rate the network after each round, and return its last checkpoint."""
-    league = League({"sparring": "policy:skill=0.5"}, ladder=LEVELS, prioritize=1)
-    envs = OpponentVectorEnv(game, GAMES_AT_ONCE, opponent=league, autoreset_mode="SameStep")
+    league = League({"sparring": "policy:skill=0.2"}, ladder=LEVELS, prioritize=1)
+    envs = OpponentVectorEnv(GAME, GAMES_AT_ONCE, opponent=league, autoreset_mode="SameStep")
     learner = PPO(envs, seed=0)
     for _ in range(rounds):
-        for _ in range(updates):
+        end = time.process_time() + seconds
+        while time.process_time() < end:
             learner.update()
-        name, frozen = f"{learner.steps:,} steps", Checkpoint.freeze(learner.network, game)
-        league.add(frozen, name, weight=0.5)
+        name, frozen = f"{learner.steps:,} steps", Checkpoint.freeze(learner.network, GAME)
+        league.add(frozen, name, weight=0.3)
         league.save(folder / "run.league")
         log = folder / "ratings.jsonl"
-        rating = rate(frozen, game, name=name, precision=precision, out=log, workers=0)
+        rating = rate(frozen, GAME, name=name, precision=precision, out=log, workers=0)
         print(f"{name:>15}: Elo {rating.elo:.0f}, near {rating.level}", flush=True)
     print(league)
     return frozen.save(folder / "network.pt2")
 
 
-def main(folder, board_size=7, rounds=6, updates=60, games=100, precision=50):
+def main(folder, rounds=6, seconds=35, games=100, precision=50):
     torch.set_num_threads(1)  # a network this small gains nothing from more
-    game, folder = f"hex:board_size={board_size}", Path(folder)
+    folder = Path(folder)
     folder.mkdir(parents=True)
-    network = train(game, folder, rounds, updates, precision)
+    network = train(folder, rounds, seconds, precision)
     report = "report", folder / "ratings.jsonl", "--plot", folder / "ratings.png"
     subprocess.run([sys.executable, "-m", "mcps_agents.cli", *report], check=True)
 
     # From here on the network is a file, which also works on the command line.
     options = {"games": games, "openings": 1, "workers": 0}
-    match = play_match(game, network, "level4", names=["network", "level4"], **options)
+    match = play_match(GAME, network, "level4", names=["network", "level4"], **options)
     print(f"The network scores {match.score:.0%} against level4.")
 
-    found = review(match, games=2, workers=0)
+    found = review(match, games=2, agent="strong:playouts=500", workers=0)
     found.write_html(folder / "review.html")
 
     search = f"strong:playouts=100,weights=false,evaluator={network}"
-    match = play_match(game, search, "level4", **options)
+    match = play_match(GAME, search, "level4", **options)
     print(f"Inside a search of as many playouts, it scores {match.score:.0%}.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--folder", required=True, help="a new one, for all that the run makes")
-    parser.add_argument("--rounds", type=int, default=6, help="each ends with a rating")
+    parser.add_argument("--rounds", type=int, default=6, help="of 35 s each, and then a rating")
     main(**vars(parser.parse_args()))

@@ -32,6 +32,7 @@ class StrongAgent(
 
     _preset: ClassVar[Given] = {
         "trust": "auto",
+        "evaluator_trust": "auto",
         "exploration": 0.4,
         "reuse": True,
         "solver": True,

@@ -118,6 +118,19 @@ def normalize_priors(evaluator: Evaluator, row: int) -> None:
         store(priors, first, where(load(masks, first) != 0, prior, 0.0))
 
 
+def checked_answer(evaluator: Evaluator) -> None:
+    """From Python, answer for the one position that was shown, and raise if the answer is bad."""
+    evaluator.evaluate(1)
+    _check_answer(evaluator)
+
+
+@entry
+def _check_answer(evaluator: Evaluator) -> None:
+    normalize_priors(evaluator, 0)
+    for player in range(evaluator.value_columns):
+        estimated_return(evaluator, 0, player, player, (0.0, 1.0, 0.0))
+
+
 @kernel
 def estimated_return(
     evaluator: Evaluator, row: int, mover: int, player: int, so_far: tuple[float, float, float]

@@ -24,7 +24,7 @@ class FunctionEvaluator(Evaluator):
     def __init__(self, function: Function, root: Root, game: Game, rows: int) -> None:
         self._function, self._actions = function, game.frame.num_actions
         super().__init__(rows, self._actions, game.frame.num_players)
-        if isinstance(function, SavedNetwork) and hasattr(root.env, "action_space"):
+        if isinstance(function, SavedNetwork):
             function.check(root.env)
         self._seen = new_views(
             rows, root.position if isinstance(root, CompiledRoot) else None, game

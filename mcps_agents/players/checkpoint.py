@@ -1,6 +1,5 @@
 """A network in a file as a player."""
 
-import inspect
 import io
 import os
 import re
@@ -17,7 +16,7 @@ from mcps_agents.models.checkpoints.network import SavedNetwork, Source
 from mcps_agents.play.games import make_game
 from mcps_agents.play.observations import discrete
 from mcps_agents.players.policies import BatchPolicy
-from mcps_agents.specs import parse_options
+from mcps_agents.specs import parse_options, required_arguments
 from mcps_envs import checks
 
 _SUFFIXES = "|".join(re.escape(suffix) for suffix in (*files.FORMATS, ".pth", ".pt"))
@@ -79,9 +78,11 @@ class Checkpoint(SavedNetwork, BatchPolicy):
         """Raise unless its shapes fit the game."""
         self.check(env)
         seats = getattr(env, "possible_agents", None)
-        self._first_action = int(
-            discrete(env.action_space(seats[0]) if seats else env.action_space).start
-        )
+        space = env.action_space(seats[0]) if seats else env.action_space
+        self._number_from(int(discrete(space).start))
+
+    def _number_from(self, first_action: int) -> None:
+        self._first_action = first_action
 
     def policy(self, observations: object, masks: np.ndarray) -> np.ndarray:
         return self.choose_for([self] * len(masks), observations, masks)
@@ -145,6 +146,6 @@ def _saved(learner: Any, env: object) -> Source:
         )
     observations, masks = files.examples_of(env)[0]
     examples = [part.astype(np.float32) for part in files.parts_of(observations)]
-    if len(inspect.signature(learner.forward).parameters) > len(examples):
+    if len(required_arguments(learner.forward) or ()) > len(examples):
         examples.append(masks)
     return Source(".pt2", files.format_module(".pt2").export(learner, examples))

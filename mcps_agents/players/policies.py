@@ -36,6 +36,7 @@ class PolicyAgent:
         if not isinstance(env, AECEnv):
             raise TypeError(f"A policy needs an AEC env to observe, not {type(env).__name__}.")
         space, seen = discrete(mover_space(env)), view(env)
+        self._number_from(int(space.start))
         choice = self.choose(seen.observation, seen.mask.copy())
         try:
             action = operator.index(choice)
@@ -49,6 +50,9 @@ class PolicyAgent:
 
     def choose(self, observation: object, mask: np.ndarray) -> Any:
         return self.policy(observation, mask)
+
+    def _number_from(self, first_action: int) -> None:
+        """A user's function knows where the actions start, but a network must be told."""
 
 
 class BatchPolicy(PolicyAgent):

@@ -20,7 +20,7 @@ _EVEN_SHARE = 0.1  # of the episodes, so that it shows when the learner forgets 
 
 
 class League:
-    """Give it to an env as the `opponent`. A change counts from the next episode. See docs/rl.md.
+    """An env's `opponent`. A change to it counts from the next episode. See docs/league.md.
 
     Args:
         members: Players, or a dict of them by name.

@@ -105,15 +105,10 @@ def read(path: Path, players: Mapping[str, Player], trusted: bool) -> Contents:
     for each, source in zip(stored, sources, strict=True):
         player = players[each.name] if each.name in players else _player(each, source, trusted)
         members.append(member := Member(each.name, player, each.weight, document.window))
-        member.games, member.points, member.recent_score = (
-            each.games,
-            each.points,
-            each.recent_score,
-        )
-    options, count = (
-        (document.prioritize, document.promote_at, document.window),
-        len(document.members),
-    )
+        member.games, member.points = each.games, each.points
+        member.recent_score = each.recent_score
+    options = document.prioritize, document.promote_at, document.window
+    count = len(document.members)
     return Contents(*options, document.rung, members[:count], members[count:])
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from mcps_adapters.root import Root
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.models.strategies.following import Follower, numbering_in
 from mcps_agents.search import variety
-from mcps_agents.search.alphabeta.planner import SelectiveAlphaBeta
+from mcps_agents.search.alphabeta.planner import SelectiveAlphaBeta, has_no_tree_option
 from mcps_agents.search.best_first.planner import BestFirst
 from mcps_agents.search.blueprint import BlueprintSearch
 from mcps_agents.search.budget import CLOCKS, Budget, Clock, most_playouts
@@ -80,6 +81,11 @@ class Searcher:
         )
         if routing != self.router.options:
             self.router = Router(routing)
+        self._unobserving = (
+            Router(replace(routing, observes=False))
+            if options.evaluator is not None and has_no_tree_option(setup)
+            else None
+        )
         self.options, self.unused = options, options.unused(setup)
         self.strategy = strategy_of(setup)
         """That of the user's weights, if they are of a game with secrets."""
@@ -105,6 +111,11 @@ class Searcher:
                 self.options.weights.check_game(env)
             state = self.follower.read(env, self.strategy)
             return ObservedRoot(env, state, numbering_in(env))
+        if self._unobserving:  # the twin of chess draws no planes, and an adviser needs none
+            root = self._unobserving.open(seated(env, player))
+            if (root.tuning or {}).get("alpha_beta"):
+                return root
+            self._unobserving = None
         root = self.router.open(seated(env, player))
         check_weights(self.options, root)
         return root

@@ -141,9 +141,10 @@ def test_the_look_for_a_win_in_one_move_needs_no_masks():
 
 @pytest.mark.filterwarnings("ignore:This env is so slow")
 @pytest.mark.parametrize("make", [Slots, lambda: Race(5_000)])
-@pytest.mark.parametrize("text", ["uct", "strong", "mcps with an evaluator"])
+@pytest.mark.parametrize("text", ["uct", "strong", "mcps with an evaluator", "strong with one"])
 def test_seconds_are_kept_to_within_a_few_steps(text, make):
-    env, options = make(), {"evaluator": even, "batch_size": 2} if " " in text else {}
+    env, options = make(), {"evaluator": even} if " " in text else {}
+    options |= {"batch_size": 2} if text.startswith("mcps") else {}
     agent = ready(text.split()[0], env, seconds=50, **options)
     for _ in range(3):
         Meter.steps = 0

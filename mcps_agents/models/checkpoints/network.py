@@ -61,9 +61,8 @@ class SavedNetwork:
 
     def __init__(self, source: Source, name: str, trusted: bool = False) -> None:
         self.source, self.name, self.trusted = source, name, trusted
-        self._fitting: set[object] = set()  # the shapes of the games that it is known to fit
         try:
-            self._runtime = _load(source, trusted)
+            self._runtime, self._fitting = _load(source, trusted)
         except NeedsTrust as error:
             raise ValueError(
                 f"To load {name} would run code from it, as {error}. If you trust whoever made "
@@ -82,8 +81,12 @@ class SavedNetwork:
 
     def check(self, env: Any) -> None:
         """Raise unless it can play one of the env's seats."""
+        try:
+            examples = examples_of(env)
+        except AttributeError:  # the env declares no spaces, so only its first move can tell
+            return
         errors = []
-        for observations, masks in examples_of(env):
+        for observations, masks in examples:
             shapes = *(part.shape for part in parts_of(observations)), masks.shape
             try:
                 if shapes not in self._fitting:
@@ -180,12 +183,13 @@ def _read(*files: tuple[Path, int, int]) -> Source:
 
 
 @functools.lru_cache(maxsize=_CACHED)
-def _load(source: Source, trusted: bool) -> Runtime:
+def _load(source: Source, trusted: bool) -> tuple[Runtime, set[object]]:
+    """The network, and a set for the shapes of the games that it is found to fit."""
     module = format_module(source.suffix)
     if source.suffix != ".onnx":
         with zipfile.ZipFile(io.BytesIO(source.content)) as archive:
             check_size(sum(member.file_size for member in archive.infolist()))
-    return module.load(source.content, source.beside, trusted)
+    return module.load(source.content, source.beside, trusted), set()
 
 
 def format_module(suffix: str) -> Any:

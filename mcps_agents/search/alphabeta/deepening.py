@@ -14,7 +14,10 @@ from mcps_agents.search.storage.tree import NO_MOVE
 class Deepening:
     """One search of the game's root. It has the findings of the last round that was completed."""
 
-    def __init__(self, game: Game, minimax: Minimax, generator: np.random.Generator) -> None:
+    def __init__(
+        self, game: Game, minimax: Minimax, generator: np.random.Generator, first: int = NO_MOVE
+    ) -> None:
+        """The `first` move is tried first, and so stands until another is found better."""
         self._game, self._minimax = game, minimax
         self.line, self.value, self.depth = list[int](), math.nan, 0
         self.is_proven = self.is_finished = False
@@ -24,6 +27,7 @@ class Deepening:
         self._first_move = int(np.flatnonzero(game.frame.legal)[0])
         loop.set_root(minimax, game.frame, 0)
         minimax.history[:] = generator.random(minimax.history.shape)  # breaks ties
+        minimax.action = first
         loop.start(minimax, 1)
 
     @property

@@ -8,6 +8,7 @@ from mcps_adapters.compiled.root import CompiledRoot
 from mcps_adapters.frame import MAX_MARKS
 from mcps_adapters.root import Root
 from mcps_adapters.settings import Settings
+from mcps_agents.search.adviser import Adviser, besides_advice
 from mcps_agents.search.alphabeta import loop, selective
 from mcps_agents.search.alphabeta.deepening import Deepening
 from mcps_agents.search.budget import Budget
@@ -22,6 +23,7 @@ from mcps_agents.search.planner import (
     new_generator,
 )
 from mcps_agents.search.result import Estimate
+from mcps_agents.search.storage.tree import NO_MOVE
 from mcps_envs import checks
 from mcps_envs.native.random import Random
 from mcps_envs.native.structs import bind
@@ -34,13 +36,13 @@ _HEEDED = {
 _MOST_SLOTS = 2**20
 
 
-def _has_no_tree_option(setup: Setup) -> bool:
-    return setup.options.knowledge and setup.options.given <= _HEEDED | PARALLEL
+def has_no_tree_option(setup: Setup) -> bool:
+    return setup.options.knowledge and besides_advice(setup.options) <= _HEEDED | PARALLEL
 
 
 class Options(OptionSet):
     alpha_beta: bool = option(
-        False, checks.flag, needs=Need("the tree's options at their defaults", _has_no_tree_option)
+        False, checks.flag, needs=Need("the tree's options at their defaults", has_no_tree_option)
     )
 
 
@@ -51,7 +53,7 @@ class SelectiveAlphaBeta(Planner):
 
     @staticmethod
     def suits(setup: Setup, root: Root) -> bool:
-        if not (getattr(setup.options, "alpha_beta", False) and _has_no_tree_option(setup)):
+        if not (getattr(setup.options, "alpha_beta", False) and has_no_tree_option(setup)):
             return False
         if isinstance(root, CompiledRoot) and not (root.traits.chance or root.traits.secrets):
             rules, players = root.position.rules, len(root.position.state["rewards"])
@@ -75,6 +77,8 @@ class SelectiveAlphaBeta(Planner):
         minimax.estimate = game.method(loop.estimate_by_playouts, minimax)
         self._selective = selective.Selective(minimax, game)  # a method holds only its address
         minimax.pick = bind(selective.pick, self._selective)
+        evaluator = setup.options.evaluator
+        self._adviser = None if evaluator is None else Adviser(evaluator, root, game)
 
     def take_up(self, root: Root, budget: Budget) -> None:
         self.root, self.budget = root, budget
@@ -85,7 +89,12 @@ class SelectiveAlphaBeta(Planner):
 
     def start(self) -> None:
         self._minimax.lines[:, 0] = self._minimax.efforts[:] = 0
-        self._rounds = Deepening(self._game, self._minimax, new_generator(self.rng))
+        first = NO_MOVE
+        if self._adviser:
+            self._game.restart()
+            self._adviser.ask(self.root)
+            first = self._adviser.favourite
+        self._rounds = Deepening(self._game, self._minimax, new_generator(self.rng), first)
         self.player = self._minimax.player
 
     def search(self, budget: Budget) -> None:

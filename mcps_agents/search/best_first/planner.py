@@ -9,13 +9,21 @@ from mcps_adapters.python.root import CopiedRoot
 from mcps_adapters.root import Root
 from mcps_adapters.settings import Settings
 from mcps_agents.models.weights import BEST_FIRST, Weights
+from mcps_agents.search.adviser import Adviser, besides_advice
 from mcps_agents.search.best_first import graph as graphs
 from mcps_agents.search.best_first import loop
 from mcps_agents.search.best_first.graph import IDLE, NONE, ROOT, UNPROVEN, Graph
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import warn_unused
-from mcps_agents.search.planner import PARALLEL, Assessment, Details, Planner, RootStatistics
+from mcps_agents.search.planner import (
+    PARALLEL,
+    Assessment,
+    Details,
+    Memory,
+    Planner,
+    RootStatistics,
+)
 from mcps_agents.search.result import Estimate
 from mcps_envs.native.compiler import compile_for
 from mcps_envs.native.random import Random
@@ -36,7 +44,8 @@ class BestFirst(Planner):
     def suits(setup: Setup) -> bool:
         """Whoever sets an option of the tree search gets that, guided by the same model."""
         options = setup.options
-        has_weights = options.knowledge and options.weights and options.given <= _HEEDED | PARALLEL
+        given = besides_advice(options)
+        has_weights = options.knowledge and options.weights and given <= _HEEDED | PARALLEL
         return bool(has_weights) and options.weights.search == BEST_FIRST
 
     def __init__(self, setup: Setup, root: Root, capacity: int, rng: Random) -> None:
@@ -73,6 +82,9 @@ class BestFirst(Planner):
             nodes=aligned((options.horizon + 1,), np.int32),
             edges=aligned((options.horizon + 1,), np.int32),
         )
+        self._adviser = (
+            Adviser(options.evaluator, root, game) if options.evaluator is not None else None
+        )
         search.nodes[0] = ROOT
         search.simulate = game.method(loop.simulate, search)
         compile_for(graphs.clear, self._graph, 0)
@@ -90,6 +102,8 @@ class BestFirst(Planner):
         search, state, self.played = self._search, self._state_after(self.played), None
         self._game.restart()
         self.player = self._frame.player
+        if self._adviser:
+            self._adviser.ask(self.root)
         graphs.clear(self._graph, self.player)
         if search.has_keys:
             self._game.find_key()
@@ -111,6 +125,9 @@ class BestFirst(Planner):
         return RootStatistics(visits, visits * np.nan_to_num(self._root_values()[0]))
 
     def finish(self) -> int:
+        if self._adviser:
+            _, edges, values = self._tried(ROOT)
+            self._adviser.judge(edges["action"], values)
         return int(self._graph.edges["action"][self._best_edge(ROOT)])
 
     def draw(self, best: int, weights: np.ndarray, temperature: float) -> int:
@@ -138,6 +155,11 @@ class BestFirst(Planner):
     def forget(self) -> None:
         self.played = None
         self._search.evaluator.forget()
+        self.recall({})
+
+    def recall(self, memory: Memory) -> None:
+        if self._adviser:
+            self._adviser.shortfalls = memory.setdefault(Adviser, [])
 
     @property
     def playouts(self) -> int:
@@ -179,7 +201,10 @@ class BestFirst(Planner):
         if not len(numbers):
             return NONE
         is_open = edges["proof"] == UNPROVEN
-        doubt = _CAUTION * self._error * is_open / np.sqrt(edges["visits"])
+        caution = _CAUTION
+        if self._adviser and node == ROOT:
+            caution += self._adviser.doubts[edges["action"]]
+        doubt = caution * self._error * is_open / np.sqrt(edges["visits"])
         worth = np.maximum(values - doubt, -self._frame.max_return)
         worth[edges["proof"] == IDLE] = -np.inf
         delay = np.where(is_open, self._frame.horizon, edges["proof"])

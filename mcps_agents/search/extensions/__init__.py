@@ -21,7 +21,7 @@ from mcps_agents.search.extensions import (
     trust,
     virtual_loss,
 )
-from mcps_agents.search.extensions.evaluation import lazy, leaves
+from mcps_agents.search.extensions.evaluation import credit, lazy, leaves
 from mcps_agents.search.extensions.evaluation import options as evaluation
 
 # Each wraps the steps of those above it, and is made before them.
@@ -29,6 +29,7 @@ ORDER: tuple[type[Extension], ...] = (
     exploration.Exploration,
     trust.Trust,  # which scales the exploration term
     lazy.LazyEvaluation,
+    credit.Credit,
     decided.Decided,
     regret_matching.RegretMatching,
     expansion.Expansion,

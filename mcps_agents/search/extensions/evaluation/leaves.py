@@ -16,7 +16,7 @@ from mcps_agents.models.function import Function
 from mcps_agents.models.weights import Weights
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.extension import Extension, Setup
-from mcps_agents.search.extensions.evaluation.options import Options, is_lazy, model_of
+from mcps_agents.search.extensions.evaluation.options import Blended, Options, is_lazy, model_of
 from mcps_agents.search.extensions.priors import Table
 from mcps_agents.search.storage.memory import NONE
 from mcps_agents.search.storage.tree import ROOT
@@ -206,7 +206,7 @@ def _store(leaf: Leaf, node: int, row: int) -> None:
     table.values[node].value = leaf.search.frame.returns[leaf.player]
 
 
-def model_at_leaves(setup: Setup) -> Function | Weights | None:
+def model_at_leaves(setup: Setup) -> Function | Weights | Blended | None:
     return None if is_lazy(setup) else model_of(setup)
 
 

@@ -15,6 +15,7 @@ from mcps_adapters.python.game import SteppedGame
 from mcps_adapters.python.pace import Pace
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Extension, Setup
+from mcps_agents.search.extensions.evaluation.options import is_blended
 from mcps_agents.search.extensions.pacing.choice import Turns, best_by_evidence, select
 from mcps_agents.search.extensions.pacing.material import Prospects
 from mcps_agents.search.extensions.pacing.probes import Probes
@@ -175,9 +176,10 @@ class Pacing(Extension[Options]):
 
 
 def _suits(game: SteppedGame, setup: Setup) -> bool:
-    """An evaluator has no need of a shorter playout, and a hand of cards must be played out."""
+    """A trusted evaluator needs no shorter playout, and a hand of cards must be played out."""
     is_open = setup.has_one_observer or game.frame.num_players == 1
-    return is_open and not (game.is_quick or setup.game.observes)
+    is_in_doubt = is_blended(setup) and not setup.options.weights
+    return is_open and not game.is_quick and (is_in_doubt or not setup.game.observes)
 
 
 def _whole_rounds(moves: float, players: int) -> int:
