@@ -5,6 +5,7 @@ one core, unless the folder has its weights already.
 """
 
 import argparse
+import functools
 import random
 import time
 from pathlib import Path
@@ -172,6 +173,14 @@ def bots():
         print("ms a move:", *(f"{1e3 * each.seconds / each.moves:.2f}" for each in result.players))
 
 
+def equal_time():
+    """Goofspiel, with about 20 ms a move for both."""
+    out = learned(game := "openspiel:goofspiel", "goofspiel", 4)
+    player = f"strong:weights={out},seconds=0.02,clock=cpu"
+    result = versus(game, player, functools.partial(ISMCTS, 50), 140, ("goofspiel", "ISMCTSBot"))
+    print("ms a move:", *(f"{1e3 * each.seconds / each.moves:.2f}" for each in result.players))
+
+
 def redraw():
     for name, text in ("default", "universal_poker"), ("hold'em", pyspiel.hunl_game_string("fcpa")):
         state, dice = pyspiel.load_game(text).new_initial_state(), random.Random(0)
@@ -189,7 +198,8 @@ def redraw():
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (tables, speed, search, hanabi, adversary, bots, redraw)
+        part.__name__: part
+        for part in (tables, speed, search, hanabi, adversary, bots, equal_time, redraw)
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

@@ -44,9 +44,9 @@ class RuleAgent:
 
 
 def leduc():
-    match("leduc_holdem_v4", "strong", "random", 2_000)
+    match("leduc_holdem_v4", "strong", "random", 1_000)
     for name in "leduc-holdem-rule-v1", "leduc-holdem-rule-v2":
-        match("leduc_holdem_v4", "strong", RuleAgent(name), 2_000, f"Leduc against {name}")
+        match("leduc_holdem_v4", "strong", RuleAgent(name), 1_000, f"Leduc against {name}")
 
 
 def limit():
