@@ -105,7 +105,7 @@ def train(folder, rounds, seconds, precision):
     return frozen.save(folder / "network.pt2")
 
 
-def main(folder, rounds=6, seconds=35, games=100, precision=50):
+def main(folder, rounds=5, seconds=35, games=100, precision=50):
     torch.set_num_threads(1)  # a network this small gains nothing from more
     folder = Path(folder)
     folder.mkdir(parents=True)
@@ -129,5 +129,5 @@ def main(folder, rounds=6, seconds=35, games=100, precision=50):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--folder", required=True, help="a new one, for all that the run makes")
-    parser.add_argument("--rounds", type=int, default=6, help="of 35 s each, and then a rating")
+    parser.add_argument("--rounds", type=int, default=5, help="of 35 s each, and then a rating")
     main(**vars(parser.parse_args()))

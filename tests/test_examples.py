@@ -16,13 +16,14 @@ def test_a_network_trained_on_self_play_helps_puct(capsys):
 
 def test_a_torch_network_goes_from_a_league_to_a_search(tmp_path, capfd):
     torch = pytest.importorskip("torch")
-    from examples import league
+    from examples import league as example
 
     threads, folder = torch.get_num_threads(), tmp_path / "run"
-    league.main(folder, rounds=2, seconds=0.01, games=2, precision=300)
+    example.main(folder, rounds=2, seconds=0.01, games=2, precision=300)
     torch.set_num_threads(threads)
     printed = capfd.readouterr().out
     ratings = re.findall(r"([\d,]+ steps): Elo", printed)
     assert ratings == ["8,192 steps", "16,384 steps"] and "Inside a search" in printed
-    assert League.load(folder / "run.league")["8,192 steps"].games > 0
+    league = League.load(folder / "run.league")
+    assert all(name in league for name in ratings) and league["sparring"].games > 0
     assert {path.suffix for path in folder.iterdir()} >= {".png", ".html", ".pt2"}
