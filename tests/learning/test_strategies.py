@@ -229,6 +229,28 @@ def test_a_gymnasium_env_is_played_from_memory(kind, tmp_path):
         agent.choose(0)
     with pytest.raises(TypeError, match=r"agent\.choose"):
         agent.act(begun(Doors()))
+    varied = exploit(Doors, f"strong:weights={path},temperature=0.01", games=100, samples=1)
+    assert varied.responses == pytest.approx((1,)) and varied.samples == 1
+
+
+@pytest.mark.filterwarnings("ignore:This table has never met")
+@pytest.mark.parametrize("kind", [RegretLearner, MirrorDescentLearner])
+def test_an_endless_episode_is_remembered_in_full_without_keeping_its_turns(kind):
+    strategy, follower = kind(Doors(), None, 0, np.random.default_rng(0)).model(), Follower()
+    whole = None
+    for turn in range(30):
+        state = follower.take(5 + turn % 3, None, 0, turn == 0, strategy)
+        whole = InformationState(0, 5 + turn % 3, [0, 1, 2], whole, 0)
+        if turn % 4:  # a random move does not ask the strategy
+            assert strategy.mixture(state).odds.tolist() == strategy.mixture(whole).odds.tolist()
+        follower.note(0)
+    assert state.key == whole.key and state.before.before.before is None
+
+
+def test_a_table_says_so_when_it_has_to_play_at_random():
+    table = RegretLearner(Doors(), None, 0, np.random.default_rng(0)).model()
+    with pytest.warns(UserWarning, match="never met what the player sees"):
+        assert table.mixture(InformationState(0, 7, [0, 1])).odds.tolist() == [0.5, 0.5]
 
 
 def test_the_refusal_offers_learn_which_solves_a_small_game_and_stops(tmp_path):

@@ -95,6 +95,8 @@ class Follower:
         strategy: Strategy,
     ) -> InformationState:
         last, first = self._turns.get(slot), InformationState(slot[1], seen, legal)
+        if last and last.state.before:
+            _drop_past(last.state.before, strategy)
         guesses = [first] if last is None else [*_guesses(first, last, is_new)]
         state = next(filter(strategy.knows, guesses), guesses[0])
         self._latest = slot, _Turn(state, FIRST, made)
@@ -119,6 +121,12 @@ def numbering_in(env: Any) -> Numbering:
     if isinstance(env, AECEnv | gymnasium.Env):
         return numbering(mover_space(env))
     return Numbering(len(env.mask), 0) if isinstance(env, Position) else open_actions(env)[0]
+
+
+def _drop_past(state: InformationState, strategy: Strategy) -> None:
+    """Its key and inputs sum up the earlier turns, which would fill memory in an endless game."""
+    if state.inputs is not None or not strategy.reads_numbers:
+        state.key, state.before = state.key, None
 
 
 def _guesses(first: InformationState, last: _Turn, is_new: bool) -> Iterator[InformationState]:

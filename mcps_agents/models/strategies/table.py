@@ -1,6 +1,7 @@
 """A strategy that lists every information state."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,11 @@ from mcps_agents.models.model import Arrays, whole_numbers
 from mcps_agents.models.strategies.strategy import Mixture, Strategy
 from mcps_envs import checks
 from mcps_envs.rules import MAX_ACTIONS
+
+_UNKNOWN = (
+    "This table has never met what the player sees now, so it plays at random there. Check that "
+    "the env has the settings and wrappers that it was learned with, or else learn for longer."
+)
 
 
 @dataclass(eq=False)
@@ -31,6 +37,8 @@ class Table(Strategy):
         row, count = self._row(state.key), len(state.legal)
         if row is None and len(alike := np.flatnonzero(self.views == np.uint64(state.view))):
             row = alike[0]
+        if row is None:
+            warnings.warn(_UNKNOWN, stacklevel=1)
         odds = np.zeros(0) if row is None else self.odds[self.firsts[row] :][:count].astype(float)
         if len(odds) < count or not (total := odds.sum()):
             return Mixture(np.full(count, 1 / count), math.nan)
