@@ -25,7 +25,7 @@ class FunctionEvaluator(Evaluator):
         self._function, self._actions = function, game.frame.num_actions
         super().__init__(rows, self._actions, game.frame.num_players)
         if isinstance(function, SavedNetwork):
-            function.check(root.env)
+            function.check(root.env, game.frame.num_players)
         self._seen = new_views(
             rows, root.position if isinstance(root, CompiledRoot) else None, game
         )

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from mcps_agents.agents.levels import LEVELS
 from mcps_agents.play.naming import short_name
 from mcps_agents.players.named import Player, make_player
 from mcps_agents.report.display import optional, table
@@ -26,7 +27,8 @@ class League:
         members: Players, or a dict of them by name.
         prioritize: A member is drawn in proportion to its weight times (1 - the learner's recent
             score against it) to this power. That is prioritised fictitious self-play.
-        ladder: Players that join one by one, each when the learner has mastered the one before.
+        ladder: Players, or a dict of them by name, that join one by one: each when the learner has
+            mastered the one before.
         promote_at: The recent score that masters a player of the ladder.
         window: How many games against a member are recent. Mastering one takes at least so many.
     """
@@ -36,7 +38,7 @@ class League:
         members: Players = (),
         *,
         prioritize: float = 0.0,
-        ladder: Iterable[Player] | str = (),
+        ladder: Players = (),
         promote_at: float = 0.6,
         window: int = 500,
     ) -> None:
@@ -44,13 +46,11 @@ class League:
         self._promote_at = checks.number("promote_at", promote_at, 0, 1)
         self._window = checks.integer("window", window, 1, 10**9)
         self._members: dict[str, Member] = {}
-        if isinstance(members, Mapping):
-            for name, player in members.items():
-                self.add(player, name)
-        else:
-            for player in _listed("members", members):
-                self.add(player)
-        self._waiting = [self._new_member(player) for player in _listed("ladder", ladder)]
+        self._waiting: list[Member] = []
+        for name, player in _named("members", members):
+            self.add(player, name)
+        for name, player in _named("ladder", ladder):
+            self._waiting.append(self._new_member(player, name))
         self._rung: str | None = None
         self._promote()
 
@@ -150,6 +150,12 @@ class League:
 
     def _new_member(self, player: Player, name: str | None = None, weight: float = 1.0) -> Member:
         member = Member(short_name(player) if name is None else name, player, weight, self._window)
+        for other in (*self._members.values(), *self._waiting):
+            if other.name == member.name and other.player != member.player:
+                raise ValueError(
+                    f"Two players have the name {member.name!r}. Give one of them another name: "
+                    "in add(), or in a dict of the members or of the ladder."
+                )
         make_player(member.player)  # so that a mistake shows now, and not hours into training
         return member
 
@@ -162,10 +168,16 @@ class League:
             self._rung = self._members.setdefault(member.name, member).name
 
 
-def _listed(name: str, players: Iterable[Player] | str) -> list[Player]:
+def _named(option: str, players: Players) -> list[tuple[str | None, Player]]:
+    if isinstance(players, Mapping):
+        # A level goes in as its text, which the league's file can hold.
+        return [
+            (name, name if name in LEVELS and player is LEVELS[name] else player)
+            for name, player in players.items()
+        ]
     if not isinstance(players, Iterable):
-        raise TypeError(f"{name} must be a list of players, not {players!r}.")
-    return [players] if isinstance(players, str) else list(players)
+        raise TypeError(f"{option} must be a list of players, not {players!r}.")
+    return [(None, player) for player in ([players] if isinstance(players, str) else players)]
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:

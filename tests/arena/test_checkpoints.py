@@ -3,7 +3,9 @@
 import base64
 import functools
 import json
+import os
 import pickle
+import weakref
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -26,6 +28,7 @@ from mcps_agents import (
     review,
 )
 from mcps_agents.cli import main
+from mcps_agents.models.checkpoints import cache
 from mcps_agents.models.checkpoints import network as files
 from tests.arena.tools import logged_games, play
 from tests.envs.playing import start
@@ -215,13 +218,48 @@ def test_a_file_is_loaded_once_and_its_calls_are_batched(tmp_path, monkeypatch):
     play(HEX, f"puct:playouts=4,evaluator={path}")
     assert len(loads) == 1
 
-    files._load.cache_clear(), files._read.cache_clear()
+    for name in "_SOURCES", "_LOADED", "_NAMED":
+        monkeypatch.setattr(files, name, cache.Cache())
     assert read_results(tmp_path / "log")[0].games == 64
     review(tmp_path / "log", games=1, agent="mcps:playouts=10", workers=0)
     assert len(loads) == 1
     write_onnx(path, -WEIGHTS)
     with pytest.raises(ValueError, match="other weights"):
         play(HEX, text, games=66, out=tmp_path / "log")
+
+
+def test_a_long_run_keeps_only_the_latest_files_and_those_in_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", WEIGHTS.nbytes)
+    held, parts = Checkpoint(write_onnx(tmp_path / "held.onnx")), []
+    for step in range(12):
+        network = files.load(write_onnx(tmp_path / f"{step}.onnx", WEIGHTS + step + 1))
+        parts.append([weakref.ref(part) for part in (network.source, network._loaded)])
+    assert [sum(part() is not None for part in each) for each in parts] == [0] * 8 + [2] * 4
+    assert pickle.loads(pickle.dumps(held))._loaded is held._loaded
+
+
+def test_another_file_of_the_same_size_and_time_is_read_anew(tmp_path):
+    path, other = write_onnx(tmp_path / "best.onnx", -WEIGHTS), write_onnx(tmp_path / "next.onnx")
+    for each in path, other:
+        os.utime(each, (1e9, 1e9))  # as when both come out of one archive
+    Checkpoint(path)
+    other.replace(path)
+    assert np.array_equal(Checkpoint(path).policy(*(seen := positions())), linear(*seen))
+
+
+def test_values_of_a_wrong_shape_stop_a_search_before_the_first_game(onnx_file):
+    model = (onnx := pytest.importorskip("onnx")).load(onnx_file)
+    model.graph.output.append(model.graph.input[0])
+    onnx.save(model, onnx_file)
+    assert games(play(HEX, onnx_file)) == games(play(HEX, BatchPolicy(linear)))
+    for agent in "strong", "puct":
+        with pytest.raises(ValueError, match=r"values of shape \(75,\).*needs the shape \(2,\)"):
+            play(HEX, f"{agent}:evaluator={onnx_file}")
+
+
+def test_freezing_a_network_for_another_game_names_this_game_s_shape():
+    with pytest.raises(ValueError, match=r"inputs, of shape \(7, 7, 3\) and \(49,\).*100x26"):
+        Checkpoint.freeze(torch_network()[0], "hex:board_size=7")
 
 
 @pytest.mark.parametrize(

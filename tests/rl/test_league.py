@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from mcps_agents import BatchPolicy, League, OpponentEnv, OpponentVectorEnv, OpponentWrapper
+from mcps_agents import LEVELS, BatchPolicy, League, OpponentEnv, OpponentVectorEnv, OpponentWrapper
 from tests.adapters.test_boards import GAMES
 from tests.rl.test_vector import HEX, assert_same, at_random, run
 from tests.rl.toys import Gifts, episode
@@ -104,6 +104,27 @@ def test_the_ladder_promotes_after_enough_games_at_the_score():
         assert league.rung == "level1"
         league["level1"].record(1)
     assert league.rung == "level2"
+
+
+def test_no_player_of_a_ladder_is_lost_to_another_of_its_name():
+    easy, hard = lowest(), lowest()
+    for mistake in (
+        lambda: League(ladder=[easy, hard]),
+        lambda: League([easy], ladder=[hard]),
+        lambda: League(ladder=["random", "level1"]).add(hard, "level1"),
+    ):
+        with pytest.raises(ValueError, match="another name"):
+            mistake()
+    league = League(ladder={"easy": easy, "hard": hard}, window=1)
+    league["easy"].record(1)
+    assert league[league.rung].player is hard
+    assert League("random", ladder=["random", "level1"]).rung == "random"
+
+
+@pytest.mark.parametrize("option", ["members", "ladder"])
+def test_a_league_of_the_levels_is_restored_from_its_file_alone(tmp_path, option):
+    (league := League(**{option: LEVELS})).save(path := tmp_path / "run.league")
+    assert League.load(path).rows() == league.rows() and league["level1"].player == "level1"
 
 
 def saved(path):

@@ -106,6 +106,14 @@ def export(network: Any, examples: Sequence[np.ndarray]) -> bytes:
     tensors, file = tuple(map(torch.from_numpy, examples)), io.BytesIO()
     shapes = tuple({0: torch.export.Dim.AUTO} for _ in tensors)
     frozen = copy.deepcopy(network).cpu().eval()
+    try:  # an export reports this mistake with pages of PyTorch's own workings
+        with torch.no_grad():
+            frozen(*(tensor.clone() for tensor in tensors))
+    except RuntimeError as error:
+        given = " and ".join(str(example.shape[1:]) for example in examples)
+        raise ValueError(
+            f"The network fails on this game's inputs, of shape {given}: {error}"
+        ) from error
     torch.export.save(torch.export.export(frozen, tensors, dynamic_shapes=shapes), file)
     return file.getvalue()
 

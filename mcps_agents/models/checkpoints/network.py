@@ -1,12 +1,12 @@
 """A network from a file: loaded once in a process, and checked against each game."""
 
-import functools
 import hashlib
 import importlib
 import io
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from gymnasium.vector.utils import create_empty_array
 
 from mcps_adapters.reading.actions import numbering
 from mcps_adapters.reading.moves import MASKED_KEYS
+from mcps_agents.models.checkpoints.cache import Cache
 from mcps_agents.models.checkpoints.runtime import NeedsTrust, Runtime
 
 # A file's suffix -> the module that reads it, and the extra that this needs
@@ -26,11 +27,10 @@ FORMATS = {
 }
 PICKLE_VERSION = 1
 MAX_BYTES = 2**32  # of a file, unpacked
-_CACHED = 64  # networks that a process keeps though no player holds them
 
 
 class Source:
-    """A file's bytes. Two with the same bytes are equal, and share one loaded network."""
+    """A file's bytes. Two with the same bytes share one loaded network."""
 
     def __init__(self, suffix: str, content: bytes, beside: Mapping[str, bytes] = {}) -> None:
         self.suffix, self.content, self.beside = suffix, content, dict(beside)
@@ -40,14 +40,9 @@ class Source:
             digest.update(part)
         self.digest = digest.hexdigest()
 
-    def __hash__(self) -> int:
-        return hash(self.digest)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Source) and (self.suffix, self.digest) == (
-            other.suffix,
-            other.digest,
-        )
+    @property
+    def size(self) -> int:
+        return sum(map(len, (self.content, *self.beside.values())))
 
 
 class Answer(NamedTuple):
@@ -56,13 +51,21 @@ class Answer(NamedTuple):
     values: np.ndarray | None
 
 
+@dataclass
+class _Loaded:
+    runtime: Runtime
+    fitting: dict[object, int] = field(default_factory=dict)
+    """The shapes of each game that it is found to fit, and how many values it gives there."""
+
+
 class SavedNetwork:
     """It is an evaluator function. A copy holds the file's bytes, so it never changes."""
 
     def __init__(self, source: Source, name: str, trusted: bool = False) -> None:
         self.source, self.name, self.trusted = source, name, trusted
         try:
-            self._runtime, self._fitting = _load(source, trusted)
+            key = source.suffix, source.digest, trusted
+            self._loaded = _LOADED.get(key, source.size, lambda: _load(source, trusted))
         except NeedsTrust as error:
             raise ValueError(
                 f"To load {name} would run code from it, as {error}. If you trust whoever made "
@@ -79,19 +82,21 @@ class SavedNetwork:
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True), values
 
-    def check(self, env: Any) -> None:
-        """Raise unless it can play one of the env's seats."""
+    def check(self, env: Any, players: int | None = None) -> None:
+        """Raise unless it can play one of the env's seats, and give values for any `players`."""
         try:
             examples = examples_of(env)
         except AttributeError:  # the env declares no spaces, so only its first move can tell
             return
-        errors = []
+        errors, fitting = [], self._loaded.fitting
         for observations, masks in examples:
             shapes = *(part.shape for part in parts_of(observations)), masks.shape
             try:
-                if shapes not in self._fitting:
-                    self._outputs(observations, masks)
-                    self._fitting.add(shapes)
+                if shapes not in fitting:
+                    values = self._outputs(observations, masks).values
+                    fitting[shapes] = 0 if values is None else values.shape[1]
+                if players and fitting[shapes]:
+                    self._check_values(fitting[shapes], players)
                 return
             except ValueError as error:
                 errors.append(error)
@@ -110,7 +115,7 @@ class SavedNetwork:
         return self.name
 
     def __getstate__(self) -> dict[str, Any]:
-        plain = {k: v for k, v in vars(self).items() if k not in ("_runtime", "_fitting")}
+        plain = {k: v for k, v in vars(self).items() if k != "_loaded"}
         return plain | {"version": PICKLE_VERSION}
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
@@ -119,10 +124,18 @@ class SavedNetwork:
         vars(self).update(stored)
         SavedNetwork.__init__(self, self.source, self.name, self.trusted)
 
+    def _check_values(self, count: int, players: int) -> None:
+        if count != players and (count, players) != (1, 2):
+            mover = ", or (1,) for the mover's" if players == 2 else ""
+            raise ValueError(
+                f"{self.name} gives values of shape ({count},) for a position, but a search of "
+                f"this game needs the shape ({players},) for each player's{mover}."
+            )
+
     def _outputs(self, observations: object, masks: np.ndarray) -> Answer:
         rows, arrays = len(masks), self._inputs(parts_of(observations), masks)
         try:
-            scores, *others = _run(self._runtime, arrays)
+            scores, *others = _run(self._loaded.runtime, arrays)
         except Exception as error:
             shapes = _in_words([array.shape[1:] for array in arrays])
             raise ValueError(f"{self.name} fails on inputs of shape {shapes}: {error}") from error
@@ -135,7 +148,7 @@ class SavedNetwork:
 
     def _inputs(self, parts: list[np.ndarray], masks: np.ndarray) -> list[np.ndarray]:
         """The parts of the observations, and then the masks if it has an input for them."""
-        inputs = self._runtime.inputs
+        inputs = self._loaded.runtime.inputs
         given = [*parts, masks] if len(inputs) == len(parts) + 1 else parts
         shapes = [each.fit(part.shape[1:]) for each, part in zip(inputs, given, strict=False)]
         if len(inputs) != len(given) or None in shapes:
@@ -149,12 +162,13 @@ class SavedNetwork:
         ]
 
 
+_SOURCES, _LOADED, _NAMED = Cache[Source](), Cache[_Loaded](), Cache[SavedNetwork]()
+
+
 def load(path: str | os.PathLike[str]) -> SavedNetwork:
-    """The same object for as long as the file stays the same."""
-    return _named(read(path), os.fspath(path))
-
-
-_named = functools.lru_cache(maxsize=_CACHED)(SavedNetwork)
+    """The same object for as long as it is in use and the file stays the same."""
+    source, name = read(path), os.fspath(path)
+    return _NAMED.get((source.digest, name), source.size, lambda: SavedNetwork(source, name))
 
 
 def read(path: str | os.PathLike[str]) -> Source:
@@ -168,28 +182,24 @@ def read(path: str | os.PathLike[str]) -> Source:
         raise FileNotFoundError(f"There is no checkpoint at {path}.")
     beside = path.with_name(f"{path.name}.data")
     paths = [path, beside] if path.suffix.lower() == ".onnx" and beside.is_file() else [path]
-    return _read(
-        *((each.absolute(), each.stat().st_mtime_ns, each.stat().st_size) for each in paths)
-    )
+    stats = [each.stat() for each in paths]
+    check_size(size := sum(stat.st_size for stat in stats))
+    # A run's checkpoints have one size, and copying or unpacking can give them one time of writing.
+    stamps = [(s.st_ino, s.st_ctime_ns, s.st_mtime_ns, s.st_size) for s in stats]
+    return _SOURCES.get((path.absolute(), *stamps), size, lambda: _read(*paths))
 
 
-@functools.lru_cache(maxsize=_CACHED)
-def _read(*files: tuple[Path, int, int]) -> Source:
-    """Each file's time and size are given so that the cache misses once it has changed."""
-    (path, *_), *beside = files
-    check_size(sum(size for *_, size in files))
-    others = {each.name: each.read_bytes() for each, *_ in beside}
+def _read(path: Path, *beside: Path) -> Source:
+    others = {each.name: each.read_bytes() for each in beside}
     return Source(path.suffix.lower(), path.read_bytes(), others)
 
 
-@functools.lru_cache(maxsize=_CACHED)
-def _load(source: Source, trusted: bool) -> tuple[Runtime, set[object]]:
-    """The network, and a set for the shapes of the games that it is found to fit."""
+def _load(source: Source, trusted: bool) -> _Loaded:
     module = format_module(source.suffix)
     if source.suffix != ".onnx":
         with zipfile.ZipFile(io.BytesIO(source.content)) as archive:
             check_size(sum(member.file_size for member in archive.infolist()))
-    return module.load(source.content, source.beside, trusted), set()
+    return _Loaded(module.load(source.content, source.beside, trusted))
 
 
 def format_module(suffix: str) -> Any:

@@ -1,6 +1,7 @@
 """The options that name an evaluator, and the choice of the way in which it guides the search."""
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from mcps_adapters.game import Game
@@ -26,9 +27,14 @@ def checked_weights(name: str, value: object) -> files.Weights | bool:
 
 
 def checked_evaluator(name: str, value: object) -> Function:
-    if isinstance(value, str | os.PathLike):
-        return network.load(value)
-    return checks.function(name, value)
+    if not isinstance(value, str | os.PathLike):
+        return checks.function(name, value)
+    if Path(value).suffix.lower() not in network.FORMATS:
+        raise ValueError(
+            f"{name} must be a function or a checkpoint's file ({', '.join(network.FORMATS)}), "
+            f"and {value} is no checkpoint."
+        )
+    return network.load(value)
 
 
 def checked_trust(name: str, value: object) -> str | float:
