@@ -14,9 +14,9 @@ from mcps_adapters.settings import Settings
 from mcps_agents.search.alphabeta import loop as alphabeta
 from mcps_envs.rules import GAME_OVER
 
-_MOST_MOVES = 1_000_000  # that one attempt makes, in about a tenth of a second
-_PROBES = 5  # random games, which tell whether an attempt is worth making
-_MERGED = 20  # how many times smaller transpositions can be expected to make a proof
+_MOST_MOVES = 2_000_000  # that one attempt makes, in under a second
+_SLOTS = 2**18
+_PROBES = 16  # random games, which tell whether an attempt is worth making
 
 
 class Solution(NamedTuple):
@@ -29,14 +29,14 @@ class Exhaustive:
 
     def __init__(self, root: Root) -> None:
         self._game = root.new_game(Settings(proves=True, keys="state"))
-        self._minimax = alphabeta.new_minimax(self._game, MAX_MARKS - 1, slots=_MOST_MOVES // 4)
+        self._minimax = alphabeta.new_minimax(self._game, MAX_MARKS - 1, _SLOTS)
 
     def solve(self, root: Root, likeliest: int) -> Solution | None:
         """A win or a loss that can be forced, if there is one and it is within reach."""
         game, frame, minimax = self._game, self._game.frame, self._minimax
         game.load(root)
         with game.searching():
-            if not is_duel(frame) or self._proof_size() > _MERGED * _MOST_MOVES:
+            if not is_duel(frame) or not self._seems_small():
                 return None
             game.restart()
             game.mark(0)
@@ -50,15 +50,18 @@ class Exhaustive:
         value = math.copysign(frame.max_return, minimax.value)
         return Solution(value, minimax.action) if game.omits_nothing_above(value) else None
 
-    def _proof_size(self) -> float:
-        """By Knuth's estimate (1975). A proof needs all moves of one side, and one of the other."""
-        game, frame, rng, sizes = self._game, self._game.frame, np.random.default_rng(0), []
+    def _seems_small(self) -> bool:
+        """By Knuth's estimate (1975). A proof needs all moves of one side, and one of the other.
+
+        Random games end sooner than well played ones, so the longest counts.
+        """
+        game, frame, rng = self._game, self._game.frame, np.random.default_rng(0)
         for _ in range(_PROBES):
             game.restart()
             size = 1.0
-            while frame.player != GAME_OVER and frame.certain and size <= _MERGED * _MOST_MOVES:
+            while frame.player != GAME_OVER:
                 legal = np.flatnonzero(frame.legal)
-                size *= math.sqrt(len(legal))
                 game.play(int(legal[rng.integers(len(legal))]))
-            sizes.append(size if frame.certain else math.inf)
-        return float(np.median(sizes))
+                if (size := size * math.sqrt(len(legal))) > _MOST_MOVES or not frame.certain:
+                    return False
+        return True

@@ -304,7 +304,7 @@ def _take_value(minimax: Minimax, below: int) -> None:
         else:
             here.beta = min(here.beta, value)
         if here.alpha >= here.beta:
-            minimax.history[here.player, here.action] += here.depth**2
+            minimax.history[here.player, here.action] += min(here.depth, here.width) ** 2
 
 
 @kernel
