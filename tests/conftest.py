@@ -15,6 +15,9 @@ from mcps_agents.learning.ntuples import survey
 # A shell's background job ignores Ctrl-C, and the tests that press it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Compiling leaves millions of live objects, which each full collection would walk through again.
+gc.set_threshold(50_000)
+
 
 def fail_if_skipped(report):
     """CI installs all that the tests need, so a skip there is a test that went unused."""
