@@ -5,6 +5,8 @@
 PYTHON is an interpreter that has the earlier release. It plays in a process of its own. A GAME is
 one of ours, with any `--board-size`, or a class in new_games.py. For learned players, give each
 side its `--weights`. Each opening of `--openings` random moves is played from both seats.
+The release has no `--scenario` of the wargame, so it is given that one's first position, which works
+if there are no more moves than in the classic game.
 """
 
 import argparse
@@ -36,10 +38,12 @@ from mcps_agents import make_agent
 {inspect.getsource(make)}
 playing = None
 for line in sys.stdin:
-    game, options, spec, seed, moves = json.loads(line)
+    game, options, first, spec, seed, moves = json.loads(line)
     if playing != (game, seed):
         playing, env, agent = (game, seed), make(game, options), make_agent(spec, seed=seed)
         env.reset()
+        if first:
+            env.load_observation(first)
         agent.prepare(env)
     for move in moves[len(env.moves):]:
         env.step(move)
@@ -53,8 +57,10 @@ def play(game, args, seed, release, times):
     options, seat = {"board_size": args.board_size} if args.board_size else {}, seed % 2
     both = f"strong:seconds={args.seconds},clock=cpu"
     ours, spec = [f"{both},weights={file}" for file in args.weights] or [both] * 2
-    env, agent = make(game, options), make_agent(ours, seed=seed)
+    scenario = {"scenario": args.scenario} if args.scenario else {}
+    env, agent = make(game, options | scenario), make_agent(ours, seed=seed)
     env.reset()
+    first = scenario and {name: array.tolist() for name, array in env.last()[0].items()}
     agent.prepare(env)
     rng = np.random.default_rng(seed // 2)
     for _ in range(args.openings):
@@ -65,7 +71,7 @@ def play(game, args, seed, release, times):
             action = agent.act(env)
             times[0].append(time.process_time() - began)
         else:
-            request = [game, options, spec, seed, [int(move) for move in env.moves]]
+            request = [game, options, first, spec, seed, [int(move) for move in env.moves]]
             print(json.dumps(request), file=release.stdin, flush=True)
             action, seconds = json.loads(release.stdout.readline())
             times[1].append(seconds)
@@ -81,6 +87,7 @@ def main():
     parser.add_argument("--games", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--board-size", type=int)
+    parser.add_argument("--scenario")
     parser.add_argument("--openings", type=int, default=0)
     parser.add_argument("--weights", nargs=2, default=[], metavar=("TODAYS", "EARLIER"))
     args = parser.parse_args()

@@ -62,6 +62,7 @@ def test_sizes(game):
         ("go", {"ko": "situational"}, "Unknown ko"),
         ("go", {"max_moves": 0}, "max_moves must be"),
         ("wargame", {"map_seed": -1}, "map_seed must be"),
+        ("wargame", {"scenario": "rade"}, "raid"),
         ("wargame", {"map_seed": 1.5}, "map_seed must be"),
     ],
 )
@@ -125,7 +126,12 @@ def test_a_state_from_another_game_or_size(game):
 
 @pytest.mark.parametrize(
     ("game", "options"),
-    [("hex", {"swap": True}), ("go", {"komi": 0}), ("wargame", {"map_seed": 1})],
+    [
+        ("hex", {"swap": True}),
+        ("go", {"komi": 0}),
+        ("wargame", {"map_seed": 1}),
+        ("wargame", {"scenario": "raid"}),
+    ],
 )
 def test_a_state_under_other_rules(game, options):
     env = midgame(game)

@@ -75,8 +75,10 @@ def test_superko_in_games_full_of_captures(size):
 
 @pytest.mark.parametrize("size", range(7, 20))
 def test_random_wargames(size):
-    for seed in range(4):
-        compare(start("wargame", board_size=size, map_seed=seed), at_random(seed))
+    for seed, scenario in enumerate(["classic", "classic", "raid", "siege"]):
+        compare(
+            start("wargame", board_size=size, map_seed=seed, scenario=scenario), at_random(seed)
+        )
 
 
 def test_hard_fought_wargames():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.wargame_balance import balance
-from mcps_envs.games.wargame.battlefield import new_battlefield
+from mcps_envs.games.wargame.battlefield import CLASSIC, SCENARIOS, new_battlefield
 from tests.envs.playing import contents, is_over, legal, start
 from tests.envs.referees import flood
 
@@ -33,7 +33,7 @@ def after(env, move):
 @pytest.mark.parametrize("size", range(7, 20))
 def test_every_map_is_playable(size):
     for seed in [*range(50), 2**64 - 1]:
-        field = new_battlefield(size, seed)
+        field = new_battlefield(size, seed, SCENARIOS[CLASSIC])
         passable = set(np.flatnonzero(~field.rock).tolist())
         assert flood(size, {field.objective[0] * size + field.objective[1]}, passable) == passable
         attackers, defenders = field.armies
@@ -44,7 +44,9 @@ def test_every_map_is_playable(size):
 
 def test_maps_depend_on_the_seed_and_never_change():
     """Stored games name only their map's size and seed."""
-    fields = [new_battlefield(size, seed) for size in (7, 9, 19) for seed in range(5)]
+    fields = [
+        new_battlefield(size, seed, SCENARIOS[CLASSIC]) for size in (7, 9, 19) for seed in range(5)
+    ]
     maps = [field.rock.tobytes() + field.cover.tobytes() for field in fields]
     assert len(set(maps)) == len(maps)
     assert hashlib.sha256(b"".join(maps)).hexdigest()[:16] == "2725e636c73eda6b"
@@ -119,3 +121,17 @@ def test_balance(size):
     assert 0.1 <= shares["self-play"] <= 0.9
     assert min(shares["attacks random"], shares["defends random"]) >= 0.8
     assert (shares["10x attacks"] + shares["10x defends"]) / 2 >= 0.6
+
+
+@pytest.mark.parametrize(
+    ("scenario", "attacker", "defender", "moves"),
+    [("classic", 5, 6, 64), ("raid", 5, 4, 56), ("siege", 6, 5, 88)],
+)
+def test_a_scenario_sets_the_armies_and_the_time_as_the_manual_says(
+    scenario, attacker, defender, moves
+):
+    env = start("wargame", scenario=scenario)
+    planes = env.observe("player_0")["observation"]
+    assert [planes[..., plane].max() for plane in (0, 1, 6)] == [attacker, defender, moves]
+    assert env.observation_space("player_0").contains(env.observe("player_0"))
+    assert env.settings.get("scenario", "classic") == scenario

@@ -13,7 +13,7 @@ from mcps_envs import checks
 from mcps_envs.env import GameEnv
 from mcps_envs.game_state import FinishedError
 from mcps_envs.games.stones import NO_POINT
-from mcps_envs.games.wargame.battlefield import HIT_POINTS, new_battlefield
+from mcps_envs.games.wargame.battlefield import CLASSIC, MOST_HIT_POINTS, SCENARIOS, new_battlefield
 from mcps_envs.games.wargame.rules import (
     ATTACKER,
     COVER,
@@ -40,12 +40,18 @@ if TYPE_CHECKING:
 class WargameEnv(GameEnv):
     name = "wargame"
 
-    def __init__(self, *, board_size: int = 9, map_seed: int = 0, **options: Any) -> None:
+    def __init__(
+        self, *, board_size: int = 9, map_seed: int = 0, scenario: str = CLASSIC, **options: Any
+    ) -> None:
         size = self.board_size = checks.integer("board_size", board_size, 7, MAX_SIZE)
         map_seed = checks.integer("map_seed", map_seed, 0, 2**64 - 1)
-        field = new_battlefield(size, map_seed)
+        field = new_battlefield(
+            size, map_seed, SCENARIOS[checks.one_of("scenario", scenario, SCENARIOS)]
+        )
+        # Stored games and ratings name the classic game by its size and its map alone.
+        named = {} if scenario == CLASSIC else {"scenario": scenario}
         high = np.ones((size, size, MOVES_LEFT + 1), np.int16)
-        high[..., [OWN, OPPONENT]], high[..., MOVES_LEFT] = max(HIT_POINTS), field.max_moves
+        high[..., [OWN, OPPONENT]], high[..., MOVES_LEFT] = MOST_HIT_POINTS, field.max_moves
         num_actions = size * size * DIRECTIONS
         codings = {
             "destination": Coding(destination_code, 2 * size * size),
@@ -56,7 +62,7 @@ class WargameEnv(GameEnv):
             new_game(field),
             num_actions,
             spaces.Box(np.zeros_like(high), high, dtype=np.int16),
-            {"board_size": size, "map_seed": map_seed},
+            {"board_size": size, "map_seed": map_seed, **named},
             codings,
             **options,
         )

@@ -11,10 +11,23 @@ Cell = tuple[int, int]  # row and column
 
 STEPS = ((0, 0), (-1, 0), (0, 1), (1, 0), (0, -1))  # hold, north, east, south, west
 ROCK_SHARE, COVER_SHARE = 0.10, 0.15
-HIT_POINTS = (5, 6)  # of an attacker and of a defender
+MOST_HIT_POINTS = 6
 
 # Where the defenders stand, relative to the objective. Smaller boards use the first few.
 _POSTS = ((0, 0), (1, -1), (1, 1), (0, -2), (0, 2))
+
+
+class Scenario(NamedTuple):
+    hit_points: tuple[int, int]  # of an attacker and of a defender
+    moves_a_row: int  # of both players together, for each row of the map but one
+
+
+CLASSIC = "classic"
+SCENARIOS = {
+    CLASSIC: Scenario((5, 6), 8),
+    "raid": Scenario((5, 4), 7),
+    "siege": Scenario((6, 5), 11),
+}
 
 
 class Battlefield(NamedTuple):
@@ -22,10 +35,11 @@ class Battlefield(NamedTuple):
     cover: np.ndarray
     objective: Cell
     armies: tuple[list[Cell], list[Cell]]
+    hit_points: tuple[int, int]
     max_moves: int
 
 
-def new_battlefield(size: int, seed: int) -> Battlefield:
+def new_battlefield(size: int, seed: int, scenario: Scenario) -> Battlefield:
     """No two rocks touch, even at a corner, so no cell is ever cut off from the objective."""
     num_attackers = 3 + size // 5
     objective = (size // 2 - 1, size // 2)
@@ -44,7 +58,8 @@ def new_battlefield(size: int, seed: int) -> Battlefield:
             rock[row, column] = chance < ROCK_SHARE and not near.any()
             cover[row, column] = chance > 1 - COVER_SHARE
     cover[objective] = True
-    return Battlefield(rock, cover, objective, (attackers, defenders), 8 * (size - 1))
+    armies, max_moves = (attackers, defenders), scenario.moves_a_row * (size - 1)
+    return Battlefield(rock, cover, objective, armies, scenario.hit_points, max_moves)
 
 
 def step_from(field: Battlefield, cell: Cell, direction: int) -> Cell | None:

@@ -5,7 +5,6 @@ import numpy as np
 from mcps_envs.games import tunings
 from mcps_envs.games.stones import NO_POINT, win
 from mcps_envs.games.wargame.battlefield import (
-    HIT_POINTS,
     STEPS,
     Battlefield,
     distances,
@@ -57,7 +56,7 @@ def new_game(field: Battlefield) -> State:
     state.board_size, state.moves_left, state.last_move = size, field.max_moves, NO_POINT
     for player, army in enumerate(field.armies):
         hit_points = np.zeros((size, size))
-        hit_points[tuple(np.transpose(army))] = HIT_POINTS[player]
+        hit_points[tuple(np.transpose(army))] = field.hit_points[player]
         deploy(state, player, hit_points)
     return state
 
