@@ -5,8 +5,8 @@
 PYTHON is an interpreter that has the earlier release. It plays in a process of its own. A GAME is
 one of ours, with any `--board-size`, or a class in new_games.py. For learned players, give each
 side its `--weights`. Each opening of `--openings` random moves is played from both seats.
-The release has no `--scenario` of the wargame, so it is given that one's first position, which works
-if there are no more moves than in the classic game.
+The release has no `--scenario` of the wargame, so it is given that one's first position. That
+works if there are no more moves than in the classic game.
 """
 
 import argparse

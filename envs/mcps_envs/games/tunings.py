@@ -7,6 +7,9 @@ _FOLDER = Path(__file__).with_name("weights")
 # A stone is worth much the same whenever it is played, so shared statistics deserve much trust.
 _STONES = {"trust": 300.0, "exploration": 0.0, "first_play_margin": 0.0}
 
+# Where a network judges far better than playouts do, it sees every new node and has the last word.
+_NETWORK = {"evaluate_after": 1, "policy_weight": 2.0, "log_weight": 0.08, "value_weight": 4.0}
+
 HEX = {
     **_STONES,
     "weights": _FOLDER / "hex.npz",
@@ -22,6 +25,6 @@ GO = {
     "log_weight": 0.04,
     "value_weight": 2.0,
 }
-ATARI_GO = {**_STONES, "weights": _FOLDER / "atari_go.npz"}
-NOGO = {**_STONES, "weights": _FOLDER / "nogo.npz", "evaluate_after": 4}
+ATARI_GO = {**_STONES, **_NETWORK, "weights": _FOLDER / "atari_go.npz"}
+NOGO = {**_STONES, **_NETWORK, "weights": _FOLDER / "nogo.npz"}
 WARGAME = {"trust": 20.0, "playout_policy": "mast", "weights": _FOLDER / "wargame.npz"}

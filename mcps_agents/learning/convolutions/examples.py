@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ from mcps_envs.rules import Position, copy_state
 
 QUANTUM = 127  # an input of 1, as it is stored
 ILLEGAL = -1.0
-_PLAYOUTS = 160  # a move
+_PLAYOUTS, _EAGER_PLAYOUTS = 160, 80  # a move, and where the network sees every new node
 _OPENINGS = range(7)  # the numbers of random moves that most games begin with
 _TEMPERATURE, _BLUNDERS = 0.5, 0.02
 _FLATTER = 1.3  # divides the teacher's logits, or each round would only sharpen the last one's
@@ -50,9 +51,9 @@ def play(game: bytes, weights: Weights, seconds: float, seed: int) -> list[Examp
         env.reset(seed=seed)
         model = weights.model
         assert isinstance(model, Convolutions)
-        teacher, first, found = _teacher(weights, model), seed % _PLAYED_OUT, []
+        watcher, first, found = _Watcher(env, model), seed % _PLAYED_OUT, []
+        teacher = _teacher(weights, model, watcher.position.rules.knowledge.tuning or {})
         teacher.prepare(env)
-        watcher = _Watcher(env, model)
         schedule = Schedule(
             encoding=Encoding(watcher.space, watcher.encode),
             max_moves=MOST_MOVES,
@@ -120,14 +121,14 @@ def _is_decided(max_return: float, number: int, game: Columns) -> bool:
     return number % _PLAYED_OUT > 0 and abs(standing) > _DECIDED
 
 
-def _teacher(weights: Weights, model: Convolutions) -> StrongAgent:
+def _teacher(weights: Weights, model: Convolutions, tuning: Mapping[str, object]) -> StrongAgent:
     head = model.layers[-1].copy()
     head[:, VALUE + 1 : OWNERSHIP] /= _FLATTER
     model = dataclasses.replace(model, layers=(*model.layers[:-1], head))
     flatter: Any = dataclasses.replace(weights, model=model)
     return StrongAgent(
         weights=flatter if weights.positions else False,
-        playouts=_PLAYOUTS,
+        playouts=_EAGER_PLAYOUTS if tuning.get("evaluate_after") == 1 else _PLAYOUTS,
         temperature=_TEMPERATURE,
         random_moves=_BLUNDERS,
     )
