@@ -27,4 +27,4 @@ GO = {
 }
 ATARI_GO = {**_STONES, **_NETWORK, "weights": _FOLDER / "atari_go.npz"}
 NOGO = {**_STONES, **_NETWORK, "weights": _FOLDER / "nogo.npz"}
-WARGAME = {"trust": 20.0, "playout_policy": "mast", "weights": _FOLDER / "wargame.npz"}
+WARGAME = {**_NETWORK, "trust": 20.0, "playout_policy": "mast", "weights": _FOLDER / "wargame.npz"}
