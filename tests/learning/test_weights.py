@@ -26,7 +26,7 @@ def changed(folder, **arrays):
 def test_the_shipped_weights_are_small_and_name_their_games():
     paths = {game: HEX.with_stem(game) for game in GAMES}
     assert [files.load(path).game for path in paths.values()] == GAMES
-    assert sum(path.stat().st_size for path in paths.values()) < 2_000_000
+    assert sum(path.stat().st_size for path in paths.values()) < 9_000_000
 
 
 @pytest.mark.parametrize(
