@@ -253,6 +253,16 @@ def test_a_table_says_so_when_it_has_to_play_at_random():
         assert table.mixture(InformationState(0, 7, [0, 1])).odds.tolist() == [0.5, 0.5]
 
 
+@pytest.mark.filterwarnings("ignore:This table has never met")
+def test_a_table_refuses_an_env_whose_games_all_begin_as_none_that_it_has_met():
+    table = RegretLearner(Doors(), None, 0, np.random.default_rng(0)).model()
+    for seen in [7] * 20 + [8, 9, 1] * 10:  # rare deals, among one that it knows
+        assert table.mixture(InformationState(0, seen, [0, 1, 2])).odds.sum() == pytest.approx(1)
+    with pytest.raises(ValueError, match="other settings or wrappers"):
+        for seen in [7, 8] * 5:
+            table.mixture(InformationState(0, seen, [0, 1, 2]))
+
+
 def test_the_refusal_offers_learn_which_solves_a_small_game_and_stops(tmp_path):
     with pytest.raises(ValueError, match="`mcps learn`"):
         make_agent("strong").act(begun(Kuhn()))

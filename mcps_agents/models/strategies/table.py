@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,11 @@ _UNKNOWN = (
     "This table has never met what the player sees now, so it plays at random there. Check that "
     "the env has the settings and wrappers that it was learned with, or else learn for longer."
 )
+_OTHER_ENV = (
+    "This table has met none of the observations that the last games began with, so it was learned "
+    "on an env with other settings or wrappers. Learn this one into another file."
+)
+_MOST_STRANGE = 10  # games in a row. A sampled table may lack a rare deal, but not so many.
 
 
 @dataclass(eq=False)
@@ -31,12 +36,15 @@ class Table(Strategy):
     actions: int
     exploitability: float = math.nan
     """In the game as it was learned, which may have been a sample of the real one."""
+    _strange: list[int] = field(default_factory=list, init=False)  # the latest first turns' views
 
     def mixture(self, state: InformationState) -> Mixture:
         """After turns that it does not know, it plays as in any state that ends in the same one."""
         row, count = self._row(state.key), len(state.legal)
         if row is None and len(alike := np.flatnonzero(self.views == np.uint64(state.view))):
             row = alike[0]
+        if state.before is None:
+            self._note_first_turn(state.view, is_known=row is not None)
         if row is None:
             warnings.warn(_UNKNOWN, stacklevel=1)
         odds = np.zeros(0) if row is None else self.odds[self.firsts[row] :][:count].astype(float)
@@ -47,12 +55,21 @@ class Table(Strategy):
     def knows(self, state: InformationState) -> bool:
         return self._row(state.key) is not None
 
+    def _note_first_turn(self, view: int, is_known: bool) -> None:
+        """To be asked about one deal again and again counts once."""
+        if is_known:
+            self._strange = []
+        elif [view] != self._strange[-1:]:
+            self._strange = [*self._strange, view][-_MOST_STRANGE:]
+        if len(self._strange) == _MOST_STRANGE:
+            raise ValueError(_OTHER_ENV)
+
     def _row(self, key: int) -> int | None:
         row = int(self.keys.searchsorted(np.uint64(key)))
         return row if row < len(self.keys) and int(self.keys[row]) == key else None
 
     def to_arrays(self) -> dict[str, object]:
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "_strange"}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
