@@ -126,6 +126,18 @@ def test_a_function_is_asked_lazily_in_a_python_env_and_its_errors_get_through()
         agent.act(begun(Nim(42)))
 
 
+@pytest.mark.parametrize("weight", [0, 3])
+def test_a_value_weighs_the_playouts_and_the_model_as_selection_does(weight):
+    def undecided(observations, masks):
+        return masks, np.zeros(len(masks))
+
+    agent = make_agent(
+        "mcps:playouts=100,evaluate_after=4,seed=0", evaluator=undecided, value_weight=weight
+    )
+    found = agent.search(begun(Nim(42)))
+    assert found.value == pytest.approx(found.direct.mean[found.action] / (1 + weight)) != 0
+
+
 def test_another_games_weights_are_refused_by_every_rule():
     with pytest.raises(ValueError, match="for go, not for atari_go"):
         make_agent("puct", weights=tunings.GO["weights"]).act(start("atari_go"))
