@@ -135,7 +135,7 @@ def test_a_value_weighs_the_playouts_and_the_model_as_selection_does(weight):
         "mcps:playouts=100,evaluate_after=4,seed=0", evaluator=undecided, value_weight=weight
     )
     found = agent.search(begun(Nim(42)))
-    assert found.value == pytest.approx(found.direct.mean[found.action] / (1 + weight)) != 0
+    assert found.value == pytest.approx(found.direct.mean[found.action - 1] / (1 + weight)) != 0
 
 
 def test_another_games_weights_are_refused_by_every_rule():
