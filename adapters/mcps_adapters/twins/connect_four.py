@@ -74,7 +74,7 @@ RULES = Rules(
     play=play,
     random_move=random_move,
     max_return=1,
-    knowledge=Knowledge(tuning={"transpositions": True, "weights": _WEIGHTS}),
+    knowledge=Knowledge(tuning={"weights": _WEIGHTS}),
 )
 _OBSERVER = Observer(observe, (ROWS, COLUMNS, 2), np.dtype(np.int8))
 
