@@ -27,7 +27,9 @@ def compile_once(monkeypatch, compiled={}):  # noqa: B006
     from mcps_agents.checking import report, sides
 
     def rules_side(game, observes):
-        if (key := (game.compiled_start().rules, observes, game._start.tobytes())) not in compiled:
+        methods = type(game).planes, type(game).deal  # a side calls these on its first game
+        key = game.compiled_start().rules, methods, observes, game._start.tobytes()
+        if key not in compiled:
             compiled[key] = sides.RulesSide(game, observes)
         side = compiled[key]
         side.read, side.name, side.changed_by_read = None, type(game).__name__, set()
