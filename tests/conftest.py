@@ -55,9 +55,12 @@ def press_ctrl_c():
 
 
 _OF_OPEN_ENVS = re.compile(
-    r"tests/(arena/|rl/|search/(?!test_information_sets|test_processes)|adapters/test_(actions"
-    r"|caches|copying|cut_off|games|mistakes|native_state|own_compiled_game|ports|replaying"
-    r"|shared_env|strong|twins)\.py|adapters/test_routes.py::test_changed_rewards)"
+    r"tests/(arena/|rl/|envs/|search/(?!test_information_sets|test_processes)"
+    r"|learning/test_(learn|ntuples|any_env)\.py::(?!test_a_game_that_it_cannot)"
+    r"|adapters/test_(actions|boards|caches|copying|cut_off|games|mistakes|native_state"
+    r"|own_compiled_game|ports|replaying|shared_env|strong|twins)\.py"
+    r"|adapters/test_routes.py::test_changed_(rewards|actions)"
+    r"|adapters/test_cheating.py::test_the_dice_are.*Hooks)"
 )
 
 

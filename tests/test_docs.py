@@ -43,6 +43,11 @@ def test_each_command_takes_the_arguments_shown(page):
 
 
 @each(sorted({*pages.MANUAL, *pages.ROOT.glob("*.md")}))
+def test_no_merge_is_left_half_done(page):
+    assert not re.findall(r"^[<=>]{7}.*", page.read_text("utf-8"), re.MULTILINE)
+
+
+@each(sorted({*pages.MANUAL, *pages.ROOT.glob("*.md")}))
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)]+)", prose(page))
     assert [link for link in links if not leads_somewhere(page, link)] == []

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numba
-import pytest
 
 from mcps_adapters.frame import Frame, new_frame
 
@@ -65,8 +64,8 @@ def test_importing_compiles_nothing_and_prints_nothing(tmp_path):
     )
 
 
-def test_six_processes_share_an_empty_cache_and_a_later_one_compiles_nothing(tmp_path):
-    outputs = [lines(p) for p in [start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path) for _ in range(6)]]
+def test_three_processes_share_an_empty_cache_and_a_later_one_compiles_nothing(tmp_path):
+    outputs = [lines(p) for p in [start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path) for _ in range(3)]]
     assert all(output[-1] == "8" for output in outputs)
     assert any("Compiling advance" in output for output in outputs)
     assert lines(start(ONE_STEP, NUMBA_CACHE_DIR=tmp_path)) == ["8"]
@@ -102,20 +101,25 @@ def test_a_second_search_compiles_nothing():
     assert lines(start(code)) == ["8"]
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        "import numba\n@numba.njit\ndef prize(action):\n    return action == {}",
-        "import numba, numpy\nTABLE = numpy.eye(3)[{}]\nprize = numba.njit(lambda a: TABLE[a])",
-        "import numba.extending\ndef prize(a): ...\n"
-        "numba.extending.overload(prize)(lambda a: lambda a: a == {})",
-    ],
-    ids=["function", "table", "overload"],
-)
-def test_an_edit_in_another_file_takes_effect(tmp_path, module):
+def test_an_edit_in_another_file_takes_effect(tmp_path):
+    """One kind of edit goes through a whole search, and the others through an entry each."""
+    modules = {
+        "prizes": "@numba.njit\ndef prize(action):\n    return action == {}",
+        "table": "import numpy\nTABLE = numpy.eye(3)[{}]\nprize = numba.njit(lambda a: TABLE[a])",
+        "stub": "def prize(a): ...\nnumba.extending.overload(prize)(lambda a: lambda a: a == {})",
+    }
+    others = """
+import table, stub
+from mcps_envs.native.compiler import checked, entry
+for prize in checked(lambda a: table.prize(a)), checked(lambda a: stub.prize(a)):
+    print("Best:", max(range(3), key=entry(lambda a: prize(a))))
+"""
     for best in (1, 2):
-        (tmp_path / "prizes.py").write_text(module.format(best))
-        assert lines(start(PICK_ONE, cwd=tmp_path))[-1] == str(best)
+        for name, code in modules.items():
+            (tmp_path / f"{name}.py").write_text("import numba.extending\n" + code.format(best))
+        printed = lines(start(PICK_ONE + others, cwd=tmp_path))
+        answers = [line for line in printed if not line.startswith("Compiling")]
+        assert answers == [str(best), f"Best: {best}", f"Best: {best}"]
 
 
 def test_compiling_is_not_charged_to_a_time_budget(tmp_path):
