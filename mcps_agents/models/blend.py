@@ -9,8 +9,8 @@ import numpy as np
 
 from mcps_adapters.frame import Frame
 from mcps_adapters.game import Game
-from mcps_agents.models.evaluator import EVEN_SHARE, Evaluator, Uniform, checked_answer
-from mcps_agents.models.track_record import Shares
+from mcps_agents.models.evaluator import Evaluator, Uniform, checked_answer
+from mcps_agents.models.track_record import LEAST_PRIOR, Shares
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.structs import Method, bind, call_back
 
@@ -25,7 +25,7 @@ class Opinions(NamedTuple):
 class Blend(Evaluator):
     """It has one row, and must be asked while the game stands where it was shown.
 
-    With no own model it gives the user's priors, and the search must weigh them by their share.
+    With no own model it flattens the user's priors by their share, as the search must weigh them.
     """
 
     compiled = True
@@ -58,9 +58,10 @@ class Blend(Evaluator):
         own = self.priors[0] * self.masks[0]
         priors = np.array([own / own.sum(), guest.priors[0]])
         values = np.array([_by_player(self.own, frame), _by_player(guest, frame)])
-        share = shares.priors if self.has_own else 1 - EVEN_SHARE
-        self.priors[0] = priors[0] + share * (priors[1] - priors[0])
-        if not self.has_own:
+        if self.has_own:
+            self.priors[0] = priors[0] + shares.priors * (priors[1] - priors[0])
+        else:
+            self.priors[0] = (priors[1] + LEAST_PRIOR) ** shares.priors
             self.value_columns = guest.value_columns if shares.values else 0
         if guest.value_columns:
             mixed = values[0] + shares.values * (values[1] - values[0])

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mcps_agents.models.blend import Blend, Opinions
-from mcps_agents.models.track_record import Shares, TrackRecord, foresight, lead_in
+from mcps_agents.models.track_record import Shares, TrackRecord, foresight
 from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.extensions.evaluation import lazy
 from mcps_agents.search.extensions.evaluation.options import Options, is_blended
@@ -21,8 +21,7 @@ from mcps_agents.search.storage.tree import ROOT
 from mcps_agents.search.tree_planner import TreePlanner
 
 _MOST_NODES = 64  # of a search, at which the answers are judged
-_LEAST_PRIOR = 1e-4  # below which priors do not tell moves apart
-_SHARED_PART = 0.25  # of the evidence. To foretell the shared means adds little to having them.
+_SHARED_PART = 0.5  # of what a move gains, that shows in its shared mean
 _LEAST_TIME = 0.02  # of a move's seconds, in which the evaluator is asked
 
 
@@ -74,9 +73,8 @@ class Credit(Extension[Options]):
         tree, player = planner.tree, planner.frame.player
         spread = float(tree.highest[player] - tree.lowest[player]) / 2
         if ROOT in self._heard and spread > 0:
-            direct = lead_in(self._judge_nodes(planner), spread)
-            shared = lead_in(self._judge_root(planner), spread)
-            self._record.add_priors(direct + _SHARED_PART * (shared - direct))
+            shared = self._judge_root(planner) * [[_SHARED_PART], [_SHARED_PART**2]]
+            self._record.add_priors((self._judge_nodes(planner) + shared) / [[spread], [1]])
         return inner(best)
 
     def _judge_nodes(self, planner: TreePlanner) -> np.ndarray:
@@ -103,5 +101,4 @@ class Credit(Extension[Options]):
         if not (usable := (others > 0) & (priors[0] > 0)).any():
             return np.zeros((2, 2))
         totals = (amaf.mean * amaf.count - np.nan_to_num(direct.mean) * direct.count)[usable]
-        guesses = np.log(priors[:, usable] + _LEAST_PRIOR)
-        return foresight(guesses, totals / others[usable], others[usable])
+        return foresight(priors[:, usable], totals / others[usable], others[usable])
