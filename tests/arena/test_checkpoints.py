@@ -159,6 +159,15 @@ def test_a_model_of_stable_baselines_plays_as_it_predicts(tmp_path):
     assert not Checkpoint.freeze(model, HEX).trusted
 
 
+@pytest.mark.parametrize("trusted", [False, True])
+def test_a_program_that_was_exported_with_its_dropout_on_is_refused(tmp_path, trusted):
+    torch = pytest.importorskip("torch")
+    program = torch.export.export(torch.nn.Dropout(), (torch.zeros(2, 3),))
+    torch.export.save(program, path := tmp_path / "net.pt2")
+    with pytest.raises(ValueError, match="exported for training"):
+        Checkpoint(path, trusted=trusted)
+
+
 def test_no_pickle_in_an_exported_program_runs(tmp_path):
     path, mark = torch_network()[1].save(tmp_path / "net.pt2"), tmp_path / "mark"
     rewrite(path, "sample_inputs/model.pt", lambda _: pickle.dumps(Touches(mark)))

@@ -77,6 +77,7 @@ def load(content: bytes, beside: dict[str, bytes], trusted: bool) -> Runtime:
         module = program["graph_module"]
         specs = module["signature"]["input_specs"]
         names = [_argument(s["user_input"]["arg"]).name for s in specs if "user_input" in s]
+        _refuse_training(module["graph"]["nodes"])
         if trusted:
             forward = torch.export.load(io.BytesIO(content)).module()
         else:
@@ -116,6 +117,13 @@ def export(network: Any, examples: Sequence[np.ndarray]) -> bytes:
         ) from error
     torch.export.save(torch.export.export(frozen, tensors, dynamic_shapes=shapes), file)
     return file.getvalue()
+
+
+def _refuse_training(nodes: list[Json]) -> None:
+    """Dropout would make its moves random, and batch norm would tie each game to the others."""
+    for given in (each for node in nodes for each in node["inputs"]):
+        if given["name"] in ("train", "training") and given["arg"].get("as_bool"):
+            raise ValueError("it was exported for training: call eval() on the network first")
 
 
 def _weights(archive: zipfile.ZipFile, folder: str, specs: list[Json]) -> Variables:
@@ -159,8 +167,6 @@ def _step(node: Json) -> _Step | None:
         case _:
             raise NeedsTrust(f"it calls {node['target']}")
     given = [(each["name"], each["kind"] == 1, _argument(each["arg"])) for each in node["inputs"]]
-    if any(name in ("train", "training") and value is True for name, _, value in given):
-        raise ValueError("it was exported for training: call eval() on the network first")
     return _Step(
         function,
         [value for _, is_positional, value in given if is_positional],
