@@ -18,7 +18,7 @@ from mcps_agents.models.model import Model
 from mcps_agents.models.ntuples.evaluator import NTupleEvaluator
 from mcps_agents.models.ntuples.model import NTuples
 from mcps_agents.models.sampler import Sampler, compiled_sampler, draw, draw_in
-from mcps_agents.models.strategies.following import Follower, numbering_in
+from mcps_agents.models.strategies.following import Follower, legal_in, numbering_in
 from mcps_agents.models.strategies.strategy import Strategy, place_of, sharpened
 from mcps_envs import checks
 from mcps_envs.native.compiler import compile_for
@@ -101,10 +101,7 @@ class LearnedPolicy:
         if not (self._weights and isinstance(model := self._weights.model, NTuples)):
             raise ValueError("To choose from an observation alone, policy needs n-tuple weights.")
         checks.integer("player", player, 0, len(model.value.hidden) - 1)
-        actions = model.features.actions
-        if mask is not None and not (np.ndim(mask) == 1 and len(mask) <= actions and np.any(mask)):
-            raise ValueError(f"The mask must have a flag for each of {actions} actions, not all 0.")
-        legal = np.arange(actions) if mask is None else np.flatnonzero(mask)
+        legal = legal_in(mask, model.features.actions)
         return self._by_observation(model, observation, legal, player)
 
     def model_for(self, env: object) -> Model:

@@ -171,7 +171,7 @@ def _check_files(out: Path, plot: str | os.PathLike[str] | None) -> None:
 def _resumed(out: Path, env: Env, model: str | None) -> Weights:
     weights = files.load(out)
     weights.check_game(env)
-    if weights.settings != files.settings_of(env):
+    if weights.settings not in ("", files.settings_of(env)):
         raise ValueError(
             f"{out} was learned on another form of {weights.game}, with the settings "
             f"{weights.settings}. Choose another file."

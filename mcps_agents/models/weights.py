@@ -1,6 +1,7 @@
 """What `learn` has learned, and its file: an .npz of plain arrays. See docs/formats.md."""
 
 import functools
+import inspect
 import json
 import os
 import zipfile
@@ -30,6 +31,7 @@ MODELS: dict[str, type[Model]] = {
     model.name: model for model in (Convolutions, NTuples, Table, Network)
 }
 MCPS, BEST_FIRST, MIXTURE = SEARCHES = "mcps", "best-first", "mixture"
+_OF_DRAWING = "render_", "screen_", "dynamic_rescaling"  # how the names of such options begin
 
 
 class Checkpoint(NamedTuple):
@@ -45,7 +47,7 @@ class Checkpoint(NamedTuple):
 class Weights:
     game: str
     settings: str
-    """The options of the env that it was learned on, as JSON."""
+    """The options of the env that it was learned on, as JSON, or empty if they are not known."""
     model: Model
     search: str = MCPS
     """The one of `SEARCHES` that `strong` plays this model with."""
@@ -115,11 +117,23 @@ def settings_of(env: Any) -> str:
         settings = {
             key: value for key, value in spiel.get_parameters().items() if value != usual.get(key)
         }
-    elif not settings and (spec := getattr(game, "spec", None)):  # from `gymnasium.make`
-        given = {key: spec.kwargs[key] for key in sorted(spec.kwargs.keys() - {"render_mode"})}
+    elif not settings:
+        given = sorted(_arguments_of(game).items())
+        settings = {key: value for key, value in given if not key.startswith(_OF_DRAWING)}
         # An object's text may hold its address, which the next process would not share.
-        return json.dumps(given, skipkeys=True, default=lambda value: type(value).__name__)
+        return json.dumps(settings, skipkeys=True, default=lambda value: type(value).__name__)
     return json.dumps(settings, sort_keys=True, default=repr)
+
+
+def _arguments_of(game: Any) -> dict[str, object]:
+    """Those from `gymnasium.make`, or else those that `EzPickle` has kept and are no defaults."""
+    if spec := getattr(game, "spec", None):
+        return spec.kwargs
+    parameters = inspect.signature(type(game)).parameters
+    given = dict(zip(parameters, getattr(game, "_ezpickle_args", ()), strict=False))
+    given |= getattr(game, "_ezpickle_kwargs", {})
+    usual = {name: repr(each.default) for name, each in parameters.items()}
+    return {name: value for name, value in given.items() if repr(value) != usual.get(name)}
 
 
 def _unwrapped(env: object) -> Any:
@@ -164,10 +178,11 @@ def _check_size(sizes: Iterable[int]) -> None:
 
 
 def _migrated(arrays: dict[str, np.ndarray]) -> Arrays:
-    """Version 1 had only one model and one search."""
+    """Version 1 had only one model and one search, and knew the settings of our games alone."""
     if arrays["version"] == 1:
         arrays |= from_version_1(arrays)
         arrays |= {"model": np.array(Convolutions.name), "search": np.array(MCPS)}
+        arrays |= {"settings": np.array("")} if arrays["settings"] == "{}" else {}
         arrays |= {"raced_for": arrays["seconds"], "curve": np.zeros((0, 3))}
     return arrays
 

@@ -1,6 +1,8 @@
 """Learning games with secrets that have no redraw, and playing by what was learned."""
 
+import dataclasses
 import itertools
+from pathlib import Path
 from unittest import mock
 
 import gymnasium
@@ -11,6 +13,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 from pettingzoo.utils.conversions import parallel_to_aec
 
+from mcps_adapters import twins
 from mcps_adapters.information.recall import recall
 from mcps_adapters.information.state import InformationState, numbers_of
 from mcps_agents import OpponentEnv, exploit, learn, make_agent, play_match
@@ -275,6 +278,18 @@ def test_the_refusal_offers_learn_which_solves_a_small_game_and_stops(tmp_path):
     assert exploit(game, f"policy:weights={out},temperature=0").exploitability > 0.1
     with pytest.raises(ValueError, match="with the settings"):
         make_agent("strong", weights=out).act(begun(make_game(f"{game}:players=3")))
+
+
+def test_weights_refuse_a_pettingzoo_env_with_other_arguments_and_a_mask_with_other_actions():
+    weights = Path(twins.__file__).with_name("leduc.npz")
+    agent = make_agent("policy", weights=weights)
+    assert agent.act(begun(make_game("leduc_holdem_v4:screen_height=50"))) in range(4)
+    assert files.settings_of(make_game("hanabi_v5:colors=2")) == '{"colors": 2}'
+    other = dataclasses.replace(files.load(weights), settings='{"num_players": 3}')
+    with pytest.raises(ValueError, match='"num_players": 3'):
+        other.check_game(make_game("leduc_holdem_v4"))
+    with pytest.raises(ValueError, match="each of 4 actions"):
+        agent.choose(np.zeros(36), np.ones(5), episode_start=True)
 
 
 def test_a_game_too_large_for_a_table_gets_a_network_and_says_so(tmp_path, capsys):

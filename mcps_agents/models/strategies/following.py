@@ -69,10 +69,8 @@ class Follower:
                 "These weights remember a player's earlier turns. Pass episode_start=True at the "
                 "player's first turn of an episode, and episode_start=False at the others."
             )
-        if mask is not None and not (np.ndim(mask) == 1 and np.any(mask)):
-            raise ValueError("The mask must have a flag for each action, and not all 0.")
         slot = 0, checks.integer("player", player, 0, MAX_PLAYERS - 1)
-        legal = range(strategy.actions) if mask is None else np.flatnonzero(mask).tolist()
+        legal = legal_in(mask, strategy.actions)
         seen = without_mask(deepcopy(observation))
         return self._follow(slot, seen, legal, bool(episode_start), (), strategy)
 
@@ -101,6 +99,14 @@ class Follower:
         state = next(filter(strategy.knows, guesses), guesses[0])
         self._latest = slot, _Turn(state, FIRST, made)
         return state
+
+
+def legal_in(mask: np.ndarray | None, actions: int) -> Sequence[int]:
+    """The actions that a user's mask allows, of a model's so many."""
+    legal = range(actions) if mask is None else np.flatnonzero(mask).tolist()
+    if mask is not None and not (np.ndim(mask) == 1 and legal and legal[-1] < actions):
+        raise ValueError(f"The mask must have a flag for each of {actions} actions, not all 0.")
+    return legal
 
 
 def made_by_reset(env: AECEnv) -> tuple[object, ...]:
