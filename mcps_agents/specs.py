@@ -15,7 +15,7 @@ _OPTIONS = r"(?::(?P<options>.*))?"
 _IMPORT_PATH = re.compile(r"(?P<path>\w+(?:\.\w+)*[.:][A-Za-z_][\w.]*)" + _OPTIONS)
 # Gymnasium's way to name an env along with the module that registers it.
 _MODULE_AND_ID = re.compile(r"(?P<path>\w+(?:\.\w+)*:(?:[\w-]+/)?[\w.-]+-v\d+)" + _OPTIONS)
-_BETWEEN_MOVES = re.compile(r"""[,;'"\[\]\ufeff\uff0c]|\b\d+\.(?=\s+\S|[a-zA-Z])""")
+_BETWEEN_MOVES = re.compile(r"""[,;'"\[\]\ufeff\uff0c]|\b\d+\.(?:\.\.)?(?=\s+\S|[a-zA-Z])""")
 
 
 def parse_spec(text: str) -> tuple[str, dict[str, Any]]:

@@ -56,7 +56,7 @@ def play_match(
         sprt: `(elo0, elo1)` or `(elo0, elo1, alpha, beta)`: stop once one lead is accepted.
             The leads are in logistic Elo.
         max_moves: A game this long is stopped, and decided by the rewards so far.
-        engine_timeout: Seconds after which a silent GTP engine forfeits.
+        engine_timeout: Seconds after which a silent GTP or UCI engine forfeits.
         move_timeout: Seconds that any player has for a move, or it forfeits. Games are then played
             in other processes, even with `workers=0`, so that a stuck one can be killed.
         out: A log that each finished game is added to, and that the same call resumes from.

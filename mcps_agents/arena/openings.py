@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from mcps_agents.arena.records import Openings
-from mcps_agents.play.games import Env
+from mcps_agents.play.games import Env, is_chess
 from mcps_agents.play.session import Session
 from mcps_agents.specs import split_moves
 from mcps_envs import checks
 
 
 def read_openings(source: object, env: Env) -> Openings:
-    """Check a number of random moves, a text file or lists of moves against the game."""
+    """Check a number of random moves, a text or PGN file, or lists of moves against the game."""
     openings: Openings
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".pgn":
+        openings = _check_all(_main_lines(Path(source), env), env, str(source))
+    elif isinstance(source, str | os.PathLike):
         openings = _check_all(_lines(Path(source)), env, str(source))
     elif isinstance(source, Iterable):
         numbered = ((f"Opening {n}", moves) for n, moves in enumerate(source, 1))
@@ -32,6 +34,18 @@ def _lines(path: Path) -> Iterable[tuple[str, str]]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if split_moves(moves := line.partition("#")[0]):
             yield f"{path}, line {number}", moves
+
+
+def _main_lines(path: Path, env: Env) -> Iterable[tuple[str, Iterable[object]]]:
+    if not is_chess(env):
+        raise ValueError(f"PGN is for chess_v6, not {env}.")
+    from mcps_agents.play.pgn.reading import read_pgn
+
+    start = Session(env, 0).env.unwrapped.board.fen()
+    for game in read_pgn(path, slice(None), None):
+        if game.position(game.make_env(), 0).env.unwrapped.board.fen() != start:
+            raise ValueError(f"{game.title} starts from another position than the match does.")
+        yield game.title, game.actions
 
 
 def read_text(path: Path) -> str:

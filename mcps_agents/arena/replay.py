@@ -1,4 +1,4 @@
-"""A logged game again: move by move, as a GIF, or as SGF."""
+"""A logged game again: move by move, as a GIF, or as SGF or PGN."""
 
 import re
 from contextlib import closing
@@ -9,6 +9,7 @@ from typing import Self
 from mcps_agents.arena.log import logged_games
 from mcps_agents.arena.records import MatchSettings, Record
 from mcps_agents.play.entrants import freeze
+from mcps_agents.play.pgn.writing import to_pgn
 from mcps_agents.play.sgf.writing import to_sgf
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.report.display import one_line, short
@@ -77,6 +78,10 @@ class Replay:
     def to_sgf(self, game: object = None) -> bytes:
         record = self.record
         return to_sgf(self.transcript(game), self.winner, record.ending, record.reason)
+
+    def to_pgn(self, game: object = None) -> bytes:
+        record = self.record
+        return to_pgn(self.transcript(game), self.winner, record.ending, record.reason)
 
 
 def write_gif(transcript: Transcript, path: Path, seconds: float) -> None:

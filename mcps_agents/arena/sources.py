@@ -1,4 +1,4 @@
-"""Finding the games in what a user gives: a log, an SGF file, a result or a list of moves."""
+"""Finding the games in what a user gives: a log, SGF, PGN, a result or a list of moves."""
 
 import codecs
 import os
@@ -17,21 +17,22 @@ from mcps_agents.play.sgf.reading import read_sgf
 from mcps_agents.play.transcript import Transcript
 from mcps_envs import checks
 
-SUFFIXES = (".sgf", ".hsgf", ".jsonl")
+FORMATS = {".sgf": "SGF", ".hsgf": "SGF", ".pgn": "PGN", ".jsonl": "log"}
 
 
 def names_a_file(text: str) -> bool:
     """Whether an argument that may be a game is a file. One called `hex` does not hide Hex."""
-    has_suffix = text.lower().endswith(SUFFIXES)
+    has_suffix = text.lower().endswith(tuple(FORMATS))
     return has_suffix or (any(mark in text for mark in "./\\") and os.path.isfile(text))
 
 
-def is_sgf(path: Path) -> bool:
-    """By its name, or else by how it starts."""
-    if path.suffix.lower() in SUFFIXES:
-        return path.suffix.lower() != ".jsonl"
+def format_of(path: Path) -> str:
+    """One of `FORMATS`, by the file's name, or else by how it starts."""
+    if path.suffix.lower() in FORMATS:
+        return FORMATS[path.suffix.lower()]
     with open(path, "rb") as file:
-        return file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"(")
+        start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+    return "SGF" if start.startswith(b"(") else "PGN" if start.startswith((b"[", b"1.")) else "log"
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,10 @@ class Reader:
     encoding: str | None = None
 
     def one(self, path: Path, match: int, index: int) -> Transcript:
-        if not is_sgf(path):
+        if format_of(path) == "log":
             return self._logged(Replay.from_log(path, match, index))
-        for transcript in self._sgf(path, slice(index, index + 1)) if index >= 0 == match else ():
+        wanted = slice(index, index + 1)
+        for transcript in self._records(path, wanted) if index >= 0 == match else ():
             return transcript
         raise ValueError(f"{path} has no game {index}{f' of match {match}' if match else ''}.")
 
@@ -66,8 +68,10 @@ class Reader:
 
     def _read(self, source: object, wanted: slice) -> Iterator[Transcript]:
         if isinstance(source, str | os.PathLike):
-            path = Path(source)
-            yield from self._sgf(path, wanted) if is_sgf(path) else map(self._logged, _log(path))
+            if format_of(path := Path(source)) == "log":
+                yield from map(self._logged, replays_in(path))
+            else:
+                yield from self._records(path, wanted)
         elif isinstance(source, MatchResult):
             settings, records = games_of(source)
             yield from (self._logged(Replay(settings, record)) for record in records)
@@ -97,7 +101,14 @@ class Reader:
                     raise ValueError(f"Move {number}: {error}") from None
         return replace(start, actions=session.actions, outcome=session.outcome(names))
 
-    def _sgf(self, path: Path, wanted: slice) -> list[Transcript]:
+    def _records(self, path: Path, wanted: slice) -> Iterable[Transcript]:
+        if format_of(path) == "PGN":
+            from mcps_agents.play.pgn.reading import read_pgn
+
+            self._refuse_komi()
+            if self.game not in (None, "chess_v6"):
+                raise ValueError(f"A PGN file holds chess_v6, and not {self.game!r}.")
+            return read_pgn(path, wanted, self.encoding)
         if not isinstance(self.game, str | None):
             raise TypeError(f"The game of an SGF file is a name such as 'hex', not {self.game!r}.")
         return read_sgf(path, wanted, self.game, self.komi, self.encoding)
@@ -116,6 +127,7 @@ def _holds_games(item: object) -> bool:
     return is_file or isinstance(item, MatchResult | os.PathLike)
 
 
-def _log(path: Path) -> Iterator[Replay]:
+def replays_in(path: Path) -> Iterator[Replay]:
+    """The games of a log, in order."""
     games = {(game.match, game.index): Replay(match, game) for match, game in logged_games(path)}
     return (games[place] for place in sorted(games))

@@ -55,7 +55,9 @@ def summary(
         for name in ESTIMATES:
             estimate = getattr(result, name)
             mean, count = estimate.mean[action - start], int(estimate.count[action - start])
-            row[name] = {"mean": float(mean) if count else None, "count": count}
+            # Alpha-beta counts work on moves that it refutes, but gives them no value.
+            row[name] = {"mean": None if np.isnan(mean) or not count else float(mean)}
+            row[name]["count"] = count
         return row
 
     actions, best = session.legal_actions().tolist(), result.principal_variation[0]
@@ -65,7 +67,7 @@ def summary(
         "move": session.to_text(best),
         "value": result.value,
         "proven": result.proven,
-        "principal_variation": [session.to_text(action) for action in result.principal_variation],
+        "principal_variation": session.notation.line(result.principal_variation),
         "playouts": result.playouts,
         "seconds": result.seconds,
         "mean_depth": result.mean_depth,

@@ -17,7 +17,7 @@ from mcps_agents.cli import analysis
 from mcps_agents.cli.common import AsJson, Encoding, Env, Game, GameOrFile, Komi, show, show_json
 from mcps_agents.gtp.client import EngineError, Resignation
 from mcps_agents.gtp.server import Server
-from mcps_agents.play.games import make_game
+from mcps_agents.play.games import is_chess, make_game
 from mcps_agents.play.session import Session
 from mcps_agents.play.stones import GAMES
 from mcps_agents.play.transcript import Transcript
@@ -30,36 +30,42 @@ from mcps_envs import checks
 
 Planner = Annotated[str, Option(help="The agent, with its options.")]
 Seed = Annotated[int, Option(min=0, help="Fixes the game's chance and the agent.")]
-Index = Annotated[int, Option(help="The game's index in its match or SGF file, from 0.")]
+Index = Annotated[int, Option(help="The game's index in its match or file, from 0.")]
 MatchIndex = Annotated[int, Option(help="The match's index in a tournament, from 0.")]
 OPPONENT = "strong:playouts=20000"
 
 
 def replay(
-    log: Annotated[Path, Argument(help="A log written with --out, or an SGF file.")],
-    index: Index = 0,
+    log: Annotated[Path, Argument(help="A log written with --out, or an SGF or PGN file.")],
+    index: Annotated[
+        int | None,
+        Option(help="The game's index in its match or file.", show_default="0, or for PGN all"),
+    ] = None,
     match: MatchIndex = 0,
     gif: Annotated[Path | None, Option(help="Write an animation instead.")] = None,
     sgf: Annotated[Path | None, Option(help="Write an SGF record instead.")] = None,
+    pgn: Annotated[Path | None, Option(help="Write a match of chess as PGN instead.")] = None,
     delay: Annotated[float, Option(help="Seconds a move, on a terminal or in a GIF.")] = 0.5,
     env: Env = None,
     komi: Komi = None,
     encoding: Encoding = None,
 ) -> None:
-    """Show a game of a log or an SGF file move by move, or write it as a GIF or SGF."""
+    """Show a game of a log or a record move by move, or write it as a GIF, SGF or PGN."""
     checks.number("delay", delay, 0, 60)
     if gif:
         check_output(gif, "picture")
-    transcript = sources.Reader(env, komi, encoding).one(log, match, index)
-    if sgf and sources.is_sgf(log):
-        raise ValueError(f"{log} is SGF already.")
+    transcript = sources.Reader(env, komi, encoding).one(log, match, index or 0)
+    if (sgf or pgn) and (kind := sources.format_of(log)) != "log":
+        raise ValueError(f"{log} is {kind} already.")
     if sgf:
-        record = Replay.from_log(log, match, index).to_sgf(env)
-        if not (sgf.is_file() and sgf.read_bytes() == record):
-            check_output(sgf, "record").write_bytes(record)
+        _write_record(sgf, Replay.from_log(log, match, index or 0).to_sgf(env))
+    if pgn:
+        games = (each for each in sources.replays_in(log) if each.record.match == match)
+        wanted = (each for each in games if index in (None, each.record.index))
+        _write_record(pgn, b"".join(each.to_pgn(env) for each in wanted))
     if gif:
         write_gif(transcript, gif, delay)
-    if not (sgf or gif):
+    if not (sgf or pgn or gif):
         print(" against ".join(map(short, transcript.names)))
         _show_rules(transcript)
         for played, session in enumerate(transcript.positions(transcript.make_env())):
@@ -67,7 +73,7 @@ def replay(
                 print(f"Move {played}: {session.moves[-1]}")
             _draw(session)
             time.sleep(delay if sys.stdout.isatty() else 0)
-    if transcript.outcome:
+    if transcript.outcome and not (pgn and index is None):
         print(one_line(transcript.outcome, 2000))
 
 
@@ -141,6 +147,8 @@ def play(
     names = ["The first player", "The second player"]
     session = Session(make_game(game), secrets.randbits(32) if seed is None else seed)
     you, is_open = int(second), not session.has_secrets()
+    if is_chess(session.env):  # in which Black may be the first to move
+        names, you = ["White", "Black"], you ^ session.mover
     with seated(agent, session.env, seed) as opponent:
         while not session.over:
             if session.mover == you:
@@ -204,6 +212,11 @@ def _undo_turn(session: Session) -> None:
         raise ValueError("You have made no move to undo.")
     for _ in range(session.movers[::-1].index(session.mover) + 1):
         session.undo()
+
+
+def _write_record(path: Path, record: bytes) -> None:
+    if not (path.is_file() and path.read_bytes() == record):
+        check_output(path, "record").write_bytes(record)
 
 
 def _show_rules(transcript: Transcript) -> None:

@@ -14,12 +14,12 @@ Game = Annotated[
     Argument(help="A game such as hex:board_size=7, a PettingZoo id, or an import path."),
 ]
 GameOrFile = Annotated[
-    str, Argument(help="A game such as hex:board_size=7, an SGF file, or a .jsonl log.")
+    str, Argument(help="A game such as hex:board_size=7, an SGF or PGN file, or a log.")
 ]
 Env = Annotated[str | None, Option(help="The game, where the file does not name it.")]
 Komi = Annotated[float | None, Option(help="The komi, in place of an SGF file's own.")]
 Encoding = Annotated[
-    str | None, Option(help="An SGF file's encoding, such as gbk.", show_default="its CA, or UTF-8")
+    str | None, Option(help="A record's encoding, such as gbk.", show_default="SGF's CA, or UTF-8")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
 

@@ -49,7 +49,7 @@ def rate(
 
 def review(
     files: Annotated[
-        list[str], Argument(help="Logs or SGF files. With --moves, a game such as hex.")
+        list[str], Argument(help="Logs, SGF or PGN files. With --moves, a game such as hex.")
     ],
     moves: Annotated[str | None, Option(help="Review these moves instead: 'd4 c5'.")] = None,
     html: Annotated[Path | None, Option(help="Write a page to step through the games.")] = None,

@@ -32,7 +32,7 @@ def _check_plot(path: Path | None) -> Path | None:
 DEFAULT = MatchOptions()
 Player = Annotated[
     str,
-    Argument(help="mcps:playouts=1000, net.onnx, an import path, 'script:a1 b2' or 'gtp:COMMAND'."),
+    Argument(help="mcps:playouts=1000, net.onnx, an import path, or script:, gtp:, uci: or chat:."),
 ]
 Out = Annotated[Path | None, Option(help="Add each game to this log, and resume from it.")]
 Workers = Annotated[

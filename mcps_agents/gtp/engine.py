@@ -1,29 +1,16 @@
 """An outside engine's process: starting it, exchanging commands with it, and stopping it."""
 
 import os
-import shlex
-import shutil
 import subprocess
-import sys
 import tempfile
-import threading
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import Any
 
+from mcps_agents.jobs.programs import ends_within, split_command, start_guard
+
 MOST_LINES, LONGEST_LINE = 10_000, 65_536
 SECONDS_TO_QUIT = 1
-
-# The guard leads the engine's process group, and kills it when its own input ends. That happens
-# when we close the pipe and also when we die, so not even kill -9 leaves an engine behind. It is
-# sent the engine's id, because a wrapper such as `timeout` leaves to lead a group of its own.
-GUARD = """
-import contextlib, os, sys
-for group in [*sys.stdin.read().split(), 0]:
-    with contextlib.suppress(OSError):
-        os.killpg(int(group), 9)
-"""
 
 
 class EngineError(ChildProcessError):
@@ -38,23 +25,11 @@ class Engine:
     """A running engine. Its command line is split into words, and never sees a shell."""
 
     def __init__(self, command: str, timeout: float) -> None:
-        words = shlex.split(command, posix=os.name == "posix")
-        if not words:
-            raise ValueError("Give the engine's command, as in 'gtp:mcps gtp go'.")
-        if not shutil.which(words[0]):
-            raise ValueError(f"{words[0]} is no program on PATH, nor the path of one.")
+        words = split_command(command, "gtp:mcps gtp go")
         self._timeout, self._is_killed = timeout, False
         with ExitStack() as stack:
             self._errors = stack.enter_context(tempfile.TemporaryFile())
-            self._guard: Any = stack.enter_context(
-                subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", GUARD],
-                    stdin=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    process_group=0,
-                    encoding="ascii",
-                )
-            )
+            self._guard: Any = stack.enter_context(start_guard())
             self._process: Any = stack.enter_context(
                 subprocess.Popen(
                     words,
@@ -75,7 +50,7 @@ class Engine:
             raise EngineError(f"The engine was stopped before {command!r}.")
         answers: list[str | None] = []
         try:
-            if not _ends_within(self._timeout, lambda: answers.append(self._exchange(command))):
+            if not ends_within(self._timeout, lambda: answers.append(self._exchange(command))):
                 raise EngineError(f"The engine did not answer {command!r} in {self._timeout:g} s.")
         except BaseException:
             self._kill()
@@ -89,10 +64,10 @@ class Engine:
 
     def close(self) -> None:
         try:
-            _ends_within(SECONDS_TO_QUIT, self._quit)
+            ends_within(SECONDS_TO_QUIT, self._quit)
         finally:
             self._kill()
-        _ends_within(SECONDS_TO_QUIT, self._release)
+        ends_within(SECONDS_TO_QUIT, self._release)
 
     def _exchange(self, command: str) -> str | None:
         """An answer starts with = or ? and ends at a blank line. Chatter before it is skipped."""
@@ -128,15 +103,3 @@ class Engine:
     def _release(self) -> None:
         with suppress(OSError):
             self._resources.close()
-
-
-def _ends_within(seconds: float, work: Callable[[], None]) -> bool:
-    """Run `work` in a thread, and wait for it no longer than `seconds`.
-
-    Any use of a pipe can block for ever. Killing the engine does not always end that, because a
-    process that it started may hold the pipe open.
-    """
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    thread.join(min(seconds, threading.TIMEOUT_MAX))
-    return not thread.is_alive()

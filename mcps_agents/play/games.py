@@ -44,6 +44,12 @@ def full_name(env: mcps_envs.GameEnv) -> str:
     return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
 
 
+def is_chess(env: Env) -> bool:
+    """Whether this is PettingZoo's chess, whose `board` is one of python-chess."""
+    bases = type(env.unwrapped).__mro__
+    return any(base.__module__ == "pettingzoo.classic.chess.chess" for base in bases)
+
+
 def _make(game: object, overrides: dict[str, Any]) -> Any:
     options: dict[str, Any] = {}
     if isinstance(game, str):
@@ -82,6 +88,10 @@ def _call(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
 def _make_named(name: str, /, **options: Any) -> Any:
     if name.lower() in mcps_envs.GAMES:
         return mcps_envs.make(name.lower(), **options)
+    if "fen" in options and name in ("chess_v6", "classic/chess-v6", "classic/chess_v6"):
+        from mcps_adapters.twins.chess import start
+
+        return start.env(**options)
     registry = getattr(pettingzoo, "aec_registry", {})  # it came with PettingZoo 1.27
     if name in registry:
         return pettingzoo.make("aec", name, **options)

@@ -11,13 +11,13 @@ import numpy as np
 from pettingzoo import AECEnv
 
 from mcps_adapters.hidden.gate import has_secrets
-from mcps_adapters.openspiel import states
 from mcps_adapters.openspiel.env import SpielEnv
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.actions import Combinations, Numbering, numbering, team_reward
-from mcps_adapters.reading.moves import open_actions, without_mask
+from mcps_adapters.reading.moves import open_actions
 from mcps_adapters.root import Action
 from mcps_agents.play.games import Env
+from mcps_agents.play.notations import Notation, notation_of
 from mcps_agents.play.observations import view
 from mcps_agents.search.result import SearchResult
 from mcps_envs import GameEnv, GameState, checks
@@ -41,6 +41,8 @@ class Session:
         info: The last one of a Gymnasium env.
         over: Whether the game has ended.
         cut_short: Whether `max_moves` ended an episode that the rules had not.
+        declines_draws_until: A draw that a player need not claim, as in chess, does not end the
+            game before this many moves.
     """
 
     def __init__(self, env: Env, seed: int = 0, max_moves: float = math.inf) -> None:
@@ -55,6 +57,7 @@ class Session:
         self.moves: list[str] = []
         self.movers: list[int] = []
         self.jumps: dict[int, GameState] = {}
+        self.declines_draws_until = 0
         self._restart()
 
     # The position
@@ -120,6 +123,8 @@ class Session:
         actions = self.numbering()
         move = actions.action(action - actions.start)
         ended = self._step_aec(move) if self.aec else self._step_gymnasium(move)
+        if ended and len(self.actions) < self.declines_draws_until:
+            ended = not self.notation.decline_draw()
         if ended or self._moves_left <= 0:
             self.cut_short |= not ended
             self.over = True
@@ -144,8 +149,13 @@ class Session:
 
     # Naming moves
 
+    @property
+    def notation(self) -> Notation:
+        return notation_of(self.env)
+
     def to_text(self, action: int) -> str:
-        return getattr(self.env.unwrapped, "action_to_text", str)(action)
+        """The name of a move in this position."""
+        return self.notation.to_text(action)
 
     def to_action(self, move: object) -> int:
         """The legal action that `move` stands for, as an action or in the game's notation."""
@@ -174,23 +184,14 @@ class Session:
             from mcps_envs.render import to_text
 
             return to_text(scene)
-        game = self.env.unwrapped
-        if self._renders("ansi") and not isinstance(game, GameEnv):
-            mode, game.render_mode = getattr(game, "render_mode", None), "ansi"
-            try:
-                return str(self.env.render() or "")
-            finally:
-                game.render_mode = mode
-        planes = without_mask(self.env.observe(self._seats[0])) if self.aec else None
-        if isinstance(planes, np.ndarray) and planes.shape[2:] == (2,):  # as in Connect Four
-            marks = np.select([planes[..., 0] > 0, planes[..., 1] > 0], ["X", "O"], ".")
-            return "\n".join(map(" ".join, marks))
-        return ""
+        return self.notation.draw()
 
     def image(self) -> np.ndarray | None:
         """The whole position as rows of RGB pixels, if the env renders any."""
-        game = self.env.unwrapped
-        if not self._renders("rgb_array") or (isinstance(game, GameEnv) and not self.scene()):
+        if (image := self.notation.image()) is not None:
+            return image
+        game, modes = self.env.unwrapped, getattr(self.env, "metadata", {}).get("render_modes", ())
+        if "rgb_array" not in modes or (isinstance(game, GameEnv) and not self.scene()):
             return None
         mode, game.render_mode = getattr(game, "render_mode", None), "rgb_array"
         try:
@@ -206,25 +207,13 @@ class Session:
         """The position and whose turn it is, for a player to read. It tells the mover no secret."""
         if self.over:
             return f"{self.draw()}\n\n{self.outcome(names)}".lstrip("\n")
-        game, mover = self.env.unwrapped, names[self.mover]
-        if not self.has_secrets():
-            position = self.draw()
-        elif isinstance(game, SpielEnv):
-            seat = self._seats.index(game.agent_selection)
-            position = str(states.view_of(game.game)(game.game_state, seat))
-        else:
-            position = ""
-        position = position or f"Observation: {without_mask(self.observe())}"
-        return f"{position}\n\n{mover} is to move."
+        return f"{self.notation.position(self.observe())}\n\n{names[self.mover]} is to move."
 
     def outcome(self, names: Sequence[str]) -> str:
         """A sentence that names the winner. It is empty until the game is over."""
         if not self.over:
             return ""
         return "A draw." if self.winner is None else f"{names[self.winner]} won."
-
-    def _renders(self, mode: str) -> bool:
-        return mode in getattr(self.env, "metadata", {}).get("render_modes", ())
 
     def _restart(self) -> None:
         self.returns, self.cut_short = [0.0, 0.0], False
@@ -271,9 +260,5 @@ class Session:
 def read_move(env: Env, move: object) -> int:
     """The action that a number or text stands for, whether or not it is legal."""
     if isinstance(move, str):
-        if hasattr(env.unwrapped, "text_to_action"):
-            return env.unwrapped.text_to_action(move)
-        if not move.removeprefix("-").isdecimal():
-            raise ValueError(f"Moves in this game are action numbers, not {move!r}.")
-        move = int(move)
+        move = notation_of(env).to_action(move)
     return checks.integer("A move", move, -(2**63), 2**63)

@@ -33,6 +33,8 @@ class Transcript:
     """As in a `Session`. Setup stones and moves out of turn make them."""
     comments: Mapping[int, str] = field(default_factory=dict)
     """The record's comments, by the number of moves played."""
+    declines_draws: bool = False
+    """Whether its players went on where chess lets one claim a draw, and the env would end."""
 
     def player(self, side: int, played: int) -> str:
         """The name of whoever had this side after this many moves."""
@@ -48,6 +50,7 @@ class Transcript:
     def positions(self, env: Env, start: int = 0) -> Iterator[Session]:
         """Yield the game after `start` moves, and after each that follows."""
         session = Session(env, self.seed, self.max_moves)
+        session.declines_draws_until = len(self.actions) * self.declines_draws
         first = max((played for played in self.jumps if played <= start), default=0)
         for played in range(first, len(self.actions) + 1):
             if played in self.jumps:

@@ -16,10 +16,12 @@ from mcps_agents.agents.registry import AGENTS, make_agent
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.gtp.client import GTPAgent
 from mcps_agents.play.games import Env
+from mcps_agents.play.notations import notation_of
 from mcps_agents.play.session import read_move
 from mcps_agents.players.bots import BOTS, BotAgent, makes_bots
 from mcps_agents.players.checkpoint import Checkpoint, load_checkpoint, named_checkpoint
 from mcps_agents.players.policies import PolicyAgent
+from mcps_agents.players.uci import UCIAgent
 from mcps_agents.specs import (
     is_import_path,
     load,
@@ -32,6 +34,7 @@ from mcps_envs import checks
 
 ENGINE_TIMEOUT: float = 60
 BUILT_IN = (SearchAgent, AlphaBetaAgent, LearnedPolicy, RandomAgent)
+ENGINES = (GTPAgent, UCIAgent)
 Player = Agent | str | os.PathLike[str] | Callable[..., Any]
 
 
@@ -42,7 +45,7 @@ class ScriptedAgent:
         self._script, self._moves = moves, iter(moves)
 
     def prepare(self, env: Env) -> None:
-        for move in self._script:
+        for move in () if notation_of(env).depends_on_position else self._script:
             if isinstance(move, str):
                 read_move(env, move)
 
@@ -61,6 +64,8 @@ def make_player(player: object, engine_timeout: float = ENGINE_TIMEOUT) -> Agent
         kind, _, rest = player.strip().partition(":")
         if kind.lower() == "gtp":
             return GTPAgent(rest, timeout=engine_timeout)
+        if kind.lower() == "uci":
+            return UCIAgent(rest, timeout=engine_timeout)
         if kind.lower() == "script":
             return ScriptedAgent(split_moves(rest))
         if not (is_users_code(player) or openspiel_part(player) is not None):
@@ -82,7 +87,7 @@ def own_agent(player: object) -> Any:
 def is_users_code(text: str) -> bool:
     """Whether a player's text is an import path."""
     kind = text.partition(":")[0].strip().lower()
-    is_ours = kind in ("gtp", "script", *AGENTS) or named_checkpoint(text)
+    is_ours = kind in ("gtp", "uci", "script", *AGENTS) or named_checkpoint(text)
     return not is_ours and is_import_path(text.strip())
 
 

@@ -11,9 +11,9 @@ from pettingzoo import AECEnv, ParallelEnv
 from mcps_adapters.reading import stock, turns
 from mcps_adapters.reading.moves import legal_actions
 from mcps_agents.agents.base import Agent
-from mcps_agents.gtp.client import GTPAgent, Resignation
+from mcps_agents.gtp.client import Resignation
 from mcps_agents.play.observations import check_game, discrete
-from mcps_agents.players.named import BUILT_IN, ScriptedAgent
+from mcps_agents.players.named import BUILT_IN, ENGINES, ScriptedAgent
 from mcps_agents.rl.members import Member, score_of
 from mcps_agents.rl.roster import Opponent, Roster, named_members
 from mcps_envs import checks
@@ -95,7 +95,7 @@ class Opposition:
 
     def close(self) -> None:
         """Stop any engine that was started for this game."""
-        if isinstance(self._agent, GTPAgent):
+        if isinstance(self._agent, ENGINES):
             engine, self._agent = self._agent, None
             engine.close()
 
@@ -118,7 +118,7 @@ class Opposition:
 
     def _seat(self, member: Agent) -> None:
         self.close()
-        plays_once = isinstance(member, GTPAgent | ScriptedAgent)
+        plays_once = isinstance(member, (*ENGINES, ScriptedAgent))
         self._agent = copy.deepcopy(member) if plays_once else member
         if hasattr(member, "prepare") and not isinstance(member, BUILT_IN):
             self._agent.prepare(self.game)

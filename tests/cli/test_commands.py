@@ -195,7 +195,8 @@ def test_analyze_says_when_its_value_is_proven(mcps):
 
 
 def test_a_stock_game_without_a_text_picture_is_drawn(mcps):
-    assert "X O .\n. . .\n" in mcps("play tictactoe_v3 --agent script:1", typed="0\nquit\n")
+    shown = mcps("play tictactoe_v3 --agent script:b2", typed="a3\nquit\n")
+    assert "3  X . .  3\n2  . O .  2\n" in shown
 
 
 def test_a_person_plays_a_game(mcps):
@@ -213,7 +214,8 @@ def test_a_person_takes_a_move_back(mcps):
 def test_a_person_is_not_shown_the_agents_secrets(mcps):
     text = mcps("play rps_v2:max_cycles=1 --second --agent script:2", typed="0\n")
     before, after = text.split("Your move:")
-    assert "2" not in before.replace("script:2", "") and "The moves were 2 0" in after
+    assert "2" not in before.replace("script:2", "") and "scissors" not in before
+    assert "The moves were scissors rock" in after
 
 
 def test_a_person_plays_a_policy_in_an_env_for_one(mcps):

@@ -24,7 +24,8 @@ from mcps_adapters.twins import ports
 from mcps_envs import GAMES, GameEnv
 
 _LIBRARIES = {"gymnasium", "pettingzoo", "mcps_adapters"}
-_STOCK = ("gymnasium.envs.", "pettingzoo.classic.")  # whose secrets are all declared
+# The modules of the envs whose secrets are all declared.
+_STOCK = ("gymnasium.envs.", "pettingzoo.classic.", "mcps_adapters.twins.chess.")
 _EVIDENCE = (
     "Two trial games showed their mover the same observations, masks and rewards, and then the "
     "same moves had different results. "

@@ -34,6 +34,7 @@ _POKER = Facts("the others' cards and the deck", redraw=cards.redeal_poker)
 # The classes are named and not imported, as most of them need an optional package.
 FACTS = {
     f"{_CLASSIC}.chess.chess.raw_env": Facts(max_return=1),
+    "mcps_adapters.twins.chess.start.ChessFromFen": Facts(max_return=1),
     f"{_CLASSIC}.connect_four.connect_four.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.go.go.raw_env": Facts(max_return=1),
     f"{_CLASSIC}.tictactoe.tictactoe.raw_env": Facts(max_return=1),

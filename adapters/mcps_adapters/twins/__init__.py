@@ -20,6 +20,7 @@ TWINS = {  # by the env's module and name
     "pettingzoo.classic.tictactoe.tictactoe": {"tictactoe_v3": tictactoe},
     "pettingzoo.classic.go.go": {"go_v5": go, "go_v6": go},
     "pettingzoo.classic.chess.chess": {"chess_v6": chess},
+    "mcps_adapters.twins.chess.start": {"chess_v6": chess},
     "pettingzoo.classic.hanabi.hanabi": {"hanabi_v5": hanabi},
     "pettingzoo.classic.rlcard_envs.leduc_holdem": {"leduc_holdem_v4": leduc},
     "gymnasium.envs.toy_text.blackjack": {"BlackjackEnv": blackjack},

@@ -75,7 +75,7 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
                 value=max(best.value, own.value),
                 played_value=own.value,
                 line=line,
-                line_text=tuple(map(session.to_text, line)),
+                line_text=tuple(session.notation.line(line)),
                 shares=_shares(session, root),
                 missed_win=missed,
             )

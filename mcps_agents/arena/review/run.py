@@ -38,10 +38,10 @@ def review(
     """Value every move of some games against the best that a search finds.
 
     Args:
-        source: A log, an SGF file, a match's result, a list of those, or a list of moves.
+        source: A log, an SGF or PGN file, a match's result, a list of those, or a list of moves.
         game: The game of a list of moves, or of a file that does not name one of ours.
         komi: The komi of SGF records of Go, in place of their own.
-        encoding: The text encoding of SGF files, in place of the one that they name, or UTF-8.
+        encoding: The text encoding of records, in place of the one that they name, or UTF-8.
         agent: The search agent that judges, with its budget for each search.
         player: Review only the games of the player with this name.
         games: Review only this many, from the first.

@@ -1,0 +1,120 @@
+"""PettingZoo's chess in standard algebraic notation (SAN), by python-chess."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import chess
+import numpy as np
+from pettingzoo.classic.chess import chess as stock
+from pettingzoo.classic.chess import chess_utils
+
+from mcps_agents.play.notations import rules
+from mcps_agents.play.notations.base import Notation
+
+PLANES = 73  # the actions for each square that a move starts from
+FIGURINES = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟\ufe0e\ufe0f")
+_LETTERS = {"king": "K", "queen": "Q", "rook": "R", "bishop": "B", "knight": "N"}
+_TO = r" (?:to|takes|captures)(?: on)? "
+_PIECE_TO = re.compile(rf"\b({'|'.join(_LETTERS)}){_TO}([a-h][1-8])\b", re.IGNORECASE)
+_SQUARE_TO = re.compile(rf"\b([a-h][1-8]){_TO}([a-h][1-8])\b")
+_CASTLING = re.compile(r"\bcastl(?:es?|ing) (?:(king-?side|short)|queen-?side|long)", re.IGNORECASE)
+
+
+def action_of(board: chess.Board, move: chess.Move) -> int:
+    """PettingZoo numbers Black's moves as if the board were mirrored."""
+    own = move if board.turn == chess.WHITE else chess_utils.mirror_move(move)
+    file, rank = chess_utils.square_to_coord(own.from_square)
+    return (8 * file + rank) * PLANES + chess_utils.get_move_plane(own)
+
+
+def move_of(board: chess.Board, action: int) -> chess.Move:
+    for move in board.legal_moves:
+        if action_of(board, move) == action:
+            return move
+    raise ValueError(f"The action {action} is illegal.")
+
+
+class Chess(Notation):
+    depends_on_position = True
+    ignores_case = False  # bxc3 is a pawn's move, and Bxc3 a bishop's
+    sides = "White", "Black"
+
+    @property
+    def board(self) -> chess.Board:
+        return self.game.board
+
+    def to_text(self, action: int) -> str:
+        return self.board.san(move_of(self.board, action))
+
+    def line(self, actions: Sequence[int]) -> list[str]:
+        board = self.board.copy(stack=False)
+        return [board.san_and_push(move_of(board, action)) for action in actions]
+
+    def choices(self) -> dict[str, int]:
+        board = self.board
+        return {board.san(move): action_of(board, move) for move in board.legal_moves}
+
+    def other_names(self) -> dict[str, int]:
+        """UCI, long algebraic notation, and SAN with marks left out or in small letters."""
+        board, names = self.board, {}
+        for move in board.legal_moves:
+            san, long = (text.rstrip("+#") for text in (board.san(move), board.lan(move)))
+            forms = {san, long, long.replace("-", ""), move.uci(), san.replace("O", "0")}
+            forms |= {form.replace("=", "") for form in forms}
+            if not board.is_castling(move):
+                forms.add(f"{move.uci()[:2]}-{move.uci()[2:]}")
+            if san[0] in "KQRBN":
+                forms.add(san.replace("x", ""))
+            if san[0] in "KQRNO":
+                forms.add(san.lower())
+            names |= dict.fromkeys(forms, action_of(board, move))
+        return names
+
+    def tidy(self, prose: str) -> str:
+        prose = _SQUARE_TO.sub(r"\1\2", prose.translate(FIGURINES))
+        prose = _PIECE_TO.sub(lambda found: _LETTERS[found[1].lower()] + found[2].lower(), prose)
+        return _CASTLING.sub(lambda found: "O-O" if found[1] else "O-O-O", prose)
+
+    def draw(self) -> str:
+        ranks = zip("87654321", str(self.board).split("\n"), strict=True)
+        files = "  a b c d e f g h"
+        return "\n".join([files, *(f"{rank} {row} {rank}" for rank, row in ranks), files])
+
+    def image(self) -> np.ndarray | None:
+        painter = stock.raw_env(render_mode="rgb_array", screen_height=480)
+        painter.board = self.board
+        return painter.render()
+
+    def decline_draw(self) -> bool:
+        if not any(self.board.legal_moves):
+            return False
+        for agent in self.game.agents:
+            self.game.terminations[agent], self.game.infos[agent] = False, {}
+        return True
+
+    def _named(self, text: str) -> int:
+        board, text = self.board, text.strip().translate(FIGURINES).rstrip("!?")
+        with suppress(ValueError):
+            if move := board.parse_uci(text):  # a null move is false
+                return action_of(board, move)
+        try:
+            if move := board.parse_san(text):
+                return action_of(board, move)
+        except chess.AmbiguousMoveError:
+            raise ValueError(f"Two pieces can play {text}: name the one that moves.") from None
+        except chess.IllegalMoveError:
+            raise ValueError(f"The move {text} is illegal.") from None
+        except ValueError:
+            pass
+        raise ValueError(f"{text!r} is no chess move in SAN or UCI, such as Nf3 or g1f3.")
+
+    def _rules(self) -> str:
+        return (
+            f"{rules.CHESS} The game is drawn as soon as a threefold repetition or the fifty-move "
+            "rule can be claimed."
+        )
+
+    def _seen(self) -> str:
+        moves = self.board.root().variation_san(self.board.move_stack) or "none"
+        return f"{self.draw()}\nFEN: {self.board.fen()}\nMoves so far: {moves}"
