@@ -44,7 +44,7 @@ def full_name(env: mcps_envs.GameEnv) -> str:
     return f"{env.name}:" + ",".join(f"{key}={value}" for key, value in env.settings.items())
 
 
-def is_chess(env: Env) -> bool:
+def is_chess(env: pettingzoo.AECEnv | gymnasium.Env) -> bool:
     """Whether this is PettingZoo's chess, whose `board` is one of python-chess."""
     bases = type(env.unwrapped).__mro__
     return any(base.__module__ == "pettingzoo.classic.chess.chess" for base in bases)

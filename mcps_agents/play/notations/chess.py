@@ -57,7 +57,7 @@ class Chess(Notation):
 
     def other_names(self) -> dict[str, int]:
         """UCI, long algebraic notation, and SAN with marks left out or in small letters."""
-        board, names = self.board, {}
+        board, names = self.board, dict[str, int]()
         for move in board.legal_moves:
             san, long = (text.rstrip("+#") for text in (board.san(move), board.lan(move)))
             forms = {san, long, long.replace("-", ""), move.uci(), san.replace("O", "0")}
