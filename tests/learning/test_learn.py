@@ -22,6 +22,7 @@ from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
 from tests.adapters.toys import begun
 from tests.cli.conftest import mcps  # noqa: F401
+from tests.learning.test_network import plain_forward
 from tests.search.brute_force import move_values, random_positions
 
 
@@ -133,6 +134,32 @@ def test_it_learns_on_several_sizes_and_deepens_as_its_examples_grow(monkeypatch
     assert set(cells) == {9, 16, 25} and 0.35 < 16 * cells.count(16) / sum(cells) < 0.65
     assert (len(model.layers), len(model.for_policy.layers)) == (8, 6)
     assert not np.array_equal(model.layers[-1], model.quick_head)
+
+
+def test_the_scales_make_room_for_the_numbers_of_every_form():
+    small, large = "wargame:board_size=7", "wargame:board_size=8"
+    learner = ConvolutionLearner(make_game(small), None, 0, np.random.default_rng(0))
+    learner.add_form(make_game(large), freeze(large))
+    seen = (env := begun(make_game(large))).observe("player_0")["observation"].reshape(64, -1)
+    network = Network(learner.model(), position := env.compiled_position(), 1)
+    assert network.inputs(position) * learner.model().ranges == pytest.approx(seen)
+
+
+def test_a_rescaled_network_answers_as_before():
+    rng, found = np.random.default_rng(0), survey(make_game("wargame:board_size=7"))
+    before = untrained(found, rng)
+    after = growth.rescaled(before, found._replace(ranges=np.full(7, 20, "f"), max_return=4))
+    assert after.max_return == 4 and after.ranges.tolist() == [20] * 6 + [48]
+    planes = rng.random((2, 2, 7)) * before.ranges
+    old, new = (plain_forward(each.layers, planes / each.ranges) for each in (before, after))
+    assert new[..., 1:] == pytest.approx(old[..., 1:], abs=1e-6)
+    assert 4 * new[..., 0] == pytest.approx(old[..., 0], abs=1e-6)
+
+
+def test_a_grid_that_is_too_large_is_refused_as_such(monkeypatch):
+    monkeypatch.setattr("mcps_agents.models.convolutions.layout.MAX_CELLS", 20)
+    with pytest.raises(ValueError, match="its grid seems to exceed 20 cells"):
+        survey(make_game("wargame"))
 
 
 @pytest.mark.parametrize(

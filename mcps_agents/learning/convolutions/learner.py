@@ -12,7 +12,7 @@ import numpy as np
 
 from mcps_agents.learning.convolutions import examples
 from mcps_agents.learning.convolutions.examples import Examples
-from mcps_agents.learning.convolutions.growth import grown, untrained
+from mcps_agents.learning.convolutions.growth import grown, rescaled, untrained
 from mcps_agents.learning.convolutions.optimizer import Muon
 from mcps_agents.learning.convolutions.replay import Replay
 from mcps_agents.learning.convolutions.survey import Survey, survey
@@ -113,13 +113,11 @@ class ConvolutionLearner(Learner[Played]):
         self._model = dataclasses.replace(self._model, layers=tuple(means), quick_head=quick_head)
 
     def _add_form(self, found: Survey, game: bytes | None, replay_bytes: int) -> None:
-        if (self._model.layout, len(self._model.ranges)) != (
-            found.board.layout,
-            found.board.planes,
-        ):
+        board = found.board
+        if board.layout != self._model.layout or board.planes != len(self._model.ranges):
             raise Unsuited("its planes or actions are not those of the weights")
-        self._forms.append(_Form(found.board, game, Replay(found, replay_bytes, self._before)))
-        self._take_up(self._model)
+        self._forms.append(_Form(board, game, Replay(found, replay_bytes, self._before)))
+        self._take_up(rescaled(self._model, found))
 
     def _take_up(self, model: Convolutions) -> None:
         quick_heads = [] if model.quick_head is None else [model.quick_head]

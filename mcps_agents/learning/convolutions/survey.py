@@ -75,11 +75,14 @@ def _best_board(position: Position, changed: np.ndarray, actions: np.ndarray) ->
     scores = [_telling(board, changed, actions) for board in boards]
     if boards and max(scores) >= _TELLING:
         return boards[int(np.argmax(scores))]
-    plain = Geometry(Layout(False, "by cell", 0, len(position.mask)), position)
-    plain = max(
-        plain, Geometry(plain.layout._replace(planes_first=True), position), key=lambda b: b.cells
-    )
-    if plain.num_actions <= layouts.MAX_EXTRAS and _is_small(plain):
+    # Failing that, every action stands alone, and the shorter end of the shape is the planes.
+    alone = (Layout(first, "by cell", 0, len(position.mask)) for first in (False, True))
+    plain = max((Geometry(layout, position) for layout in alone), key=lambda board: board.cells)
+    if not _is_small(plain):
+        raise Unsuited(
+            f"its grid seems to exceed {layouts.MAX_CELLS:,} cells or {layouts.MAX_PLANES} planes"
+        )
+    if plain.num_actions <= layouts.MAX_EXTRAS:
         return plain
     raise Unsuited("its actions do not seem to belong to the cells of its observation")
 
