@@ -109,6 +109,11 @@ def test_strong_proves_a_mate_in_two():
     assert board.is_checkmate() and len(board.move_stack) == 3
 
 
+def test_a_board_that_was_set_up_with_no_legal_move_is_refused():
+    with pytest.raises(ValueError, match="has no legal move"):
+        search(set_up("7k/5Q2/6K1/8/8/8/8/8 b - - 0 1"), 100)
+
+
 def can_mate(board, moves):
     """Whether the mover can force mate with so many of their own moves."""
 

@@ -8,6 +8,7 @@ import pytest
 from gymnasium import spaces
 
 from mcps_agents import make_agent
+from mcps_agents.search.alphabeta.exhaustive import Exhaustive
 from mcps_envs import GAME_OVER, GameEnv, Rules, new_state
 from tests.adapters.toys import begun, stock
 from tests.envs.playing import start
@@ -130,6 +131,11 @@ def test_a_move_that_narrow_omits_may_be_the_win(spec, left, value, proven):
     """A multiple of 3 is lost. So from 5 the win is to take two, which the planner may not."""
     result = make_agent(spec, seed=0).search(begun(TimidNim(left)))
     assert (result.action, result.value, result.proven) == (0, value, proven)
+
+
+def test_the_exhaustive_search_gives_up_on_forced_moves_that_never_end():
+    root = make_agent("mcps:solver=true").searcher.open(begun(TimidNim(-1)))
+    assert Exhaustive(root).solve(root, 0) is None
 
 
 def test_the_twin_proves_nothing_where_play_can_go_on_for_ever():

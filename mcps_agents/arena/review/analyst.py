@@ -11,7 +11,7 @@ from mcps_agents.search.searcher import DEFAULT_PLAYOUTS
 
 
 class Analyst:
-    """It serves one game."""
+    """It keeps its solver from one search to the next, so all must be of the same game."""
 
     def __init__(self, agent: SearchAgent) -> None:
         self.agent = agent
@@ -28,7 +28,11 @@ class Analyst:
         return session.numbered(self._solved(session, found))
 
     def _solved(self, session: Session, found: SearchResult) -> SearchResult:
-        """Only an agent that proves anything gets this help, and only for the plain game."""
+        """Put a forced win or loss in place of the search's estimate, if one can be found.
+
+        An agent without `solver` is left to its own judgement. With a discount, a win has no
+        fixed value.
+        """
         agent = self.agent
         if found.proven or not (found.compiled and agent.solver and agent.discount == 1):
             return found

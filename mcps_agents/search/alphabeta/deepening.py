@@ -24,8 +24,8 @@ class Deepening:
         self.nodes = 0
         game.restart()
         game.mark(0)
+        loop.set_root(minimax, game.frame, 0)  # which refuses a position with no legal move
         self._first_move = int(np.flatnonzero(game.frame.legal)[0])
-        loop.set_root(minimax, game.frame, 0)
         minimax.history[:] = generator.random(minimax.history.shape)  # breaks ties
         minimax.action = first
         loop.start(minimax, 1)

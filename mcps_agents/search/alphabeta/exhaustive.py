@@ -25,14 +25,14 @@ class Solution(NamedTuple):
 
 
 class Exhaustive:
-    """It serves roots of the same kind as the first."""
+    """It solves positions of the game that it was made for."""
 
     def __init__(self, root: Root) -> None:
         self._game = root.new_game(Settings(proves=True, keys="state"))
         self._minimax = alphabeta.new_minimax(self._game, MAX_MARKS - 1, _SLOTS)
 
     def solve(self, root: Root, likeliest: int) -> Solution | None:
-        """A win or a loss that can be forced, if there is one and it is within reach."""
+        """A forced win or loss, if one is within reach. The move `likeliest` is tried first."""
         game, frame, minimax = self._game, self._game.frame, self._minimax
         game.load(root)
         with game.searching():
@@ -53,15 +53,17 @@ class Exhaustive:
     def _seems_small(self) -> bool:
         """By Knuth's estimate (1975). A proof needs all moves of one side, and one of the other.
 
-        Random games end sooner than well played ones, so the longest counts.
+        Random games end sooner than well played ones, so the longest counts. One that outlasts the
+        deepest search is too long even if its moves are forced, and may never end.
         """
         game, frame, rng = self._game, self._game.frame, np.random.default_rng(0)
         for _ in range(_PROBES):
             game.restart()
-            size = 1.0
+            size, length = 1.0, 0
             while frame.player != GAME_OVER:
                 legal = np.flatnonzero(frame.legal)
                 game.play(int(legal[rng.integers(len(legal))]))
-                if (size := size * math.sqrt(len(legal))) > _MOST_MOVES or not frame.certain:
+                size, length = size * math.sqrt(len(legal)), length + 1
+                if size > _MOST_MOVES or length >= MAX_MARKS or not frame.certain:
                     return False
         return True
