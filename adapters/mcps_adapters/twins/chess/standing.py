@@ -41,18 +41,16 @@ _PASSED = np.array([0, 0.08, 0.1, 0.25, 0.5, 0.9, 1.5, 0])  # [rank], in the end
 def _places() -> np.ndarray:
     """`[middlegame or endgame, piece, square]`."""
     places, is_at_home = np.zeros((2, KING + 1, 64)), _RANKS == 0
-    places[0, PAWN] = (_RANKS - 1).clip(0, 2) * np.array([0.11, 0.03, -0.02, -0.01])[
-        _OFF_FILE.astype(int)
-    ] - 0.15
+    for_each_step = np.array([0.11, 0.03, -0.02, -0.01])[_OFF_FILE.astype(int)]
+    places[0, PAWN] = (_RANKS - 1).clip(0, 2) * for_each_step - 0.15
     places[1, PAWN] = 0.03 * _RANKS
     places[:, KNIGHT] = 0.2 - 0.08 * _FROM_CENTRE
     places[:, BISHOP] = 0.08 - 0.03 * _FROM_CENTRE
     places[0, [KNIGHT, BISHOP]] -= 0.1 * is_at_home
     places[:, ROOK] = 0.15 * (_RANKS == 6) - 0.02 * _OFF_FILE + [[-0.1], [0.25]]
     places[1, QUEEN] = 0.3 - 0.05 * _FROM_CENTRE
-    places[0, KING] = np.array([0.2, 0.3, 0.15, -0.1, 0, -0.1, 0.35, 0.2])[
-        _FILES
-    ] - 0.25 * _RANKS.clip(max=4)
+    safety = np.array([0.2, 0.3, 0.15, -0.1, 0, -0.1, 0.35, 0.2])[_FILES]
+    places[0, KING] = safety - 0.25 * _RANKS.clip(max=4)
     places[1, KING] = 0.3 - 0.11 * _FROM_CENTRE
     return places
 
@@ -79,7 +77,7 @@ def standing(state: State, player: int) -> tuple[float, int]:
     occupied, pawns = state.sides[0] | state.sides[1], state.pieces[PAWN]
     unsafe, near_king = own | _pawn_attacks(state, 1 - player), KING_REACH[other_king]
     near_king |= _SHELTER[1 - player, other_king]
-    always = middle = end = 0.0
+    always = middle = end = 0.0  # the terms that count in every phase, and in each of the two
     left, attacked, menace, menacing = own, 0, 0, 0
     while left:
         square = lowest_bit(left)
@@ -90,34 +88,28 @@ def standing(state: State, player: int) -> tuple[float, int]:
         middle, end = middle + _PLACES[0, piece, place], end + _PLACES[1, piece, place]
         if piece == PAWN:
             weakness, promise = _pawn(state, player, square)
-            always, middle, end = (
-                always + WORTH[PAWN] - weakness,
-                middle + 0.4 * promise,
-                end + promise,
-            )
-        elif piece == KING:
+            always = always + WORTH[PAWN] - weakness
+            middle, end = middle + 0.4 * promise, end + promise
+        elif piece == KING:  # it wants pawns in front of it, and one on its own file
             middle += 0.14 * min(popcount(_SHELTER[player, square] & pawns & own), 3)
             middle -= 0.25 * (not _OWN_FILE[square] & pawns & own)
         else:
-            always += WORTH[piece] + _MOBILITY[piece] * (
-                popcount(targets & ~unsafe) - _USUAL_MOVES[piece]
-            )
+            extra_moves = popcount(targets & ~unsafe) - _USUAL_MOVES[piece]
+            always += WORTH[piece] + _MOBILITY[piece] * extra_moves
             if piece == ROOK and not _OWN_FILE[square] & pawns & own:
-                middle += 0.15 if _OWN_FILE[square] & pawns else 0.35
+                middle += 0.15 if _OWN_FILE[square] & pawns else 0.35  # a half-open or open file
             if targets & near_king:
-                menace, menacing = (
-                    menace + _MENACE[piece] + popcount(targets & near_king),
-                    menacing + 1,
-                )
-    if menacing > 1 and state.pieces[QUEEN] & own:
+                menace += _MENACE[piece] + popcount(targets & near_king)
+                menacing += 1
+    if menacing > 1 and state.pieces[QUEEN] & own:  # an attack on the king
         middle += min(0.003 * menace**2, 3.0)
-    always += 0.4 * (popcount(state.pieces[BISHOP] & own) > 1)
+    always += 0.4 * (popcount(state.pieces[BISHOP] & own) > 1)  # the pair of bishops
+    # The enemy pieces that a pawn attacks
     always += 0.35 * popcount(_pawn_attacks(state, player) & state.sides[1 - player] & ~pawns)
     mine, theirs = force(state, player), force(state, 1 - player)
     if theirs < WORTH[ROOK] and mine >= theirs + 4:  # drive the king to a corner, and follow it
-        always += (
-            2 + 0.3 * _FROM_CENTRE[other_king] - 0.2 * _APART[king_of(state, player), other_king]
-        )
+        distance = _APART[king_of(state, player), other_king]
+        always += 2 + 0.3 * _FROM_CENTRE[other_king] - 0.2 * distance
     return always + end + min((mine + theirs) / _ALL_PIECES, 1.0) * (middle - end), attacked
 
 
@@ -133,16 +125,14 @@ def force(state: State, player: int) -> float:
 @kernel
 def _pawn(state: State, player: int, square: int) -> tuple[float, float]:
     """How weak it is, by being isolated or doubled, and what it promises if it is passed."""
-    own, theirs = (
-        state.pieces[PAWN] & state.sides[player],
-        state.pieces[PAWN] & state.sides[1 - player],
-    )
+    pawns = state.pieces[PAWN]
+    own, theirs = pawns & state.sides[player], pawns & state.sides[1 - player]
     way, is_guarded = _IN_ITS_WAY[player, square], PAWN_REACH[1 - player, square] & own != 0
     is_doubled = way & _OWN_FILE[square] & own != 0
     weakness = 0.12 * (not _NEXT_FILES[square] & own) + 0.15 * is_doubled - 0.06 * is_guarded
     if is_doubled or way & theirs:
         return weakness, 0.0
-    stop = square + 8 - 16 * player
+    stop = square + 8 - 16 * player  # the square in front, which should be free and near its king
     escort = 2 * _APART[stop, king_of(state, 1 - player)] - _APART[stop, king_of(state, player)]
     share = (0.5 if state.board[stop] else 0.8) + 0.06 * escort
     return weakness, share * _PASSED[(square ^ MIRROR * player) >> 3]
