@@ -31,8 +31,11 @@ from .learning.self_play.run import SelfPlayData, iter_self_play, self_play
 from .players.agent_policy import AgentPolicy
 from .players.checkpoint import Checkpoint
 from .players.policies import BatchPolicy, PolicyAgent
+from .players.spiel_bot import make_bot
+from .players.text.player import TextPlayer
 from .rl.env import OpponentEnv
 from .rl.league import League
+from .rl.text import TextOpponentEnv
 from .rl.vector.env import OpponentVectorEnv
 from .rl.wrapper import OpponentWrapper, ParallelOpponentWrapper
 from .search.result import Estimate, SearchResult
@@ -68,12 +71,15 @@ __all__ = [
     "SearchResult",
     "SelfPlayData",
     "StrongAgent",
+    "TextOpponentEnv",
+    "TextPlayer",
     "TournamentResult",
     "UCTAgent",
     "exploit",
     "iter_self_play",
     "learn",
     "make_agent",
+    "make_bot",
     "play_match",
     "play_tournament",
     "rate",

@@ -1,4 +1,4 @@
-"""Telling a player's own fault, which forfeits a game, from a fault of the env or of ours."""
+"""Telling a player's own fault, which forfeits a game, from one of the env, a server or us."""
 
 import sys
 import traceback
@@ -11,6 +11,7 @@ from mcps_adapters.copying.containment.surroundings import Surroundings
 from mcps_adapters.errors import EnvError
 from mcps_agents.gtp.client import EngineError
 from mcps_agents.models.function import FunctionEvaluator
+from mcps_agents.players.text.player import NoReply
 
 DIED, TOO_SLOW = "Its process died.", "It was still"
 _OUR_AGENTS = ("mcps_agents.agents.", "mcps_agents.arena.rating.")
@@ -23,6 +24,8 @@ def is_our_agent(agent: object) -> bool:
 
 def is_players_fault(error: BaseException) -> bool:
     """False for what our agents raise, even from their copy of the env, but for an evaluator."""
+    if isinstance(error, ConnectionError) and not isinstance(error, BrokenPipeError):
+        return False  # a server is down, whereas a broken pipe is a player's own program dying
     modules = [_module(frame) for frame, _ in traceback.walk_tb(error.__traceback__)]
     ours = [module for module in modules if module.startswith(("mcps_agents.", "mcps_adapters."))]
     callers = [module for module in ours if module != Surroundings.__module__]
@@ -58,7 +61,7 @@ def too_slow(stage: str, seconds: float) -> str:
 
 
 def explain(error: BaseException) -> str:
-    if isinstance(error, EngineError | EnvError):
+    if isinstance(error, EngineError | EnvError | NoReply):
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{Path(place.filename).name}, line {place.lineno}"

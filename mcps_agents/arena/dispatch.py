@@ -13,6 +13,7 @@ from mcps_agents.arena.lockstep import play_in_lockstep
 from mcps_agents.arena.overlap import schedule
 from mcps_agents.arena.records import MatchSettings, Record
 from mcps_agents.arena.referee import Fixture, Note, cannot_start, play_game, set_up
+from mcps_agents.arena.waiting import play_while_waiting
 from mcps_agents.jobs.pool import JobsLost, Pool
 from mcps_agents.jobs.watchdog import Stopped, Watchdog
 from mcps_agents.report.display import short
@@ -48,8 +49,19 @@ def play_games(
     """Yield each game as it finishes. `fixtures` is read only as workers need more.
 
     Games with a move timeout need the `watchdog`. `widths` says, by the number of a match, how many
-    of its games a worker plays side by side.
+    of its games a worker plays side by side. Those of a text player may stay in this process.
     """
+    for stays, games in groupby(fixtures, lambda fixture: fixture.at_once > 0):
+        if stays:
+            with schedule.standing_aside():
+                yield from play_while_waiting(games)
+        else:
+            yield from _play_on_pool(games, pool, watchdog, widths)
+
+
+def _play_on_pool(
+    fixtures: Iterable[Fixture], pool: Pool, watchdog: Watchdog | None, widths: Mapping[int, int]
+) -> Iterator[Record]:
     if watchdog is None or pool.executor is not None:
         play = _play_group if watchdog is None else _play_each_alone
         if_lost = partial(_play_each_alone, deaths=1)

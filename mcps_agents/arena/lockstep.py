@@ -24,6 +24,7 @@ from mcps_agents.play.session import Session
 from mcps_agents.players.checkpoint import Checkpoint
 from mcps_agents.players.named import is_users_code, make_player, named_object
 from mcps_agents.players.policies import BatchPolicy
+from mcps_agents.players.text.player import TextPlayer
 from mcps_agents.search.searcher import DEFAULT_PLAYOUTS
 
 MOST_AT_ONCE = 64  # games
@@ -34,13 +35,15 @@ Shared = Mapping[int, BatchPolicy]
 """The players that are never copied, by their number. A `Relay` has their seat in each game."""
 
 
-def as_batch_policy(player: object) -> BatchPolicy | None:
-    """The `BatchPolicy` that a player is, or that its import path or its factory gives."""
+def as_uncopied(player: object) -> BatchPolicy | TextPlayer | None:
+    """The one of these that a player is, or that its import path or its factory gives."""
     if isinstance(player, str) and not is_users_code(player):
         return None
     try:
         with seeding.seeded(0):
             made = make_player(player)
+            if isinstance(made, TextPlayer):
+                return made
             if isinstance(made, BatchPolicy) and type(made).act is BatchPolicy.act:
                 return made
             if made is not player and hasattr(made, "close"):

@@ -47,7 +47,8 @@ def play_match(
             a function that makes one.
         first, second: Text such as `"mcps:playouts=1000"` or `"gtp:ENGINE COMMAND"`, an import
             path, a checkpoint's file, an agent, a function that makes one, a `policy(observation,
-            mask)`, or a list of moves. Every game gets its own copy, except of a `BatchPolicy`.
+            mask)`, or a list of moves. Every game gets its own copy, except of a `BatchPolicy`
+            or a `TextPlayer`.
         games: How many games to play, or the most if `sprt` is given.
         seed: Fixes the openings, the env's chance, agents that have `reseed`, and the global
             generators of `random`, NumPy and PyTorch, which are put back afterwards.
@@ -179,7 +180,9 @@ def _play_unplayed(
     here = {number: width for number, width in widths.items() if matches[number].shared}
     for group in in_groups(_unplayed(matches, boards, here), here):
         yield from play_in_lockstep(group, matches[group[0].match].shared)
-    yield from play(_unplayed(matches, boards, {n: widths[n] for n in widths if n not in here}))
+    for stays in (True, False):  # a text player keeps its games here too
+        others = (n for n in widths if n not in here and bool(matches[n].at_once) == stays)
+        yield from play(_unplayed(matches, boards, {n: widths[n] for n in others}))
 
 
 def _unplayed(

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from mcps_adapters.hidden.trials import verdicts
 from mcps_adapters.openspiel.states import is_spiel
-from mcps_agents.arena import fingerprints, lockstep
+from mcps_agents.arena import blame, fingerprints, lockstep
+from mcps_agents.arena.calls import Resident
 from mcps_agents.arena.log import PathLike
 from mcps_agents.arena.openings import read_openings
 from mcps_agents.arena.records import MOST_GAMES, Fingerprints, MatchSettings
@@ -22,7 +23,9 @@ from mcps_agents.play import naming
 from mcps_agents.play.entrants import freeze, fresh_env
 from mcps_agents.play.games import Env, full_name
 from mcps_agents.players.checkpoint import Checkpoint, load_checkpoint
-from mcps_agents.players.named import ENGINE_TIMEOUT, is_users_code
+from mcps_agents.players.named import ENGINE_TIMEOUT, is_chat, is_users_code, make_player
+from mcps_agents.players.policies import BatchPolicy
+from mcps_agents.players.text.player import TextPlayer
 from mcps_envs import GAMES, checks
 
 START_SECONDS = 300  # for a player to start or close, which may load a model or compile
@@ -45,25 +48,34 @@ class Entrant:
     """A player as all its matches know it.
 
     Here is the rule for copies. A `BatchPolicy` is `shared`: it stays in this process, and answers
-    all games. Every other player is frozen, and each game gets a copy. Where the user asks for
-    other processes, nothing `may_stay`.
+    all games. A `TextPlayer` stays too. Every other player is frozen, and each game gets a copy.
+    Where the user asks for other processes, nothing `may_stay`.
     """
 
     def __init__(self, player: object, may_stay: bool = True) -> None:
+        # A model's name leaves out how it is reached, which may change before a run resumes.
+        player = make_player(player) if is_chat(player) else player
         self.name, self.description = naming.short_name(player), naming.describe(player)
         self.player = player = load_checkpoint(player) or player
-        batched = lockstep.as_batch_policy(player) if may_stay else None
+        uncopied = lockstep.as_uncopied(player) if may_stay else None
+        self.text_player = uncopied if isinstance(uncopied, TextPlayer) else None
+        batched = uncopied if isinstance(uncopied, BatchPolicy) else None
         self.is_checkpoint = isinstance(batched or player, Checkpoint)
         """Its copies share one network, so any process can batch their calls."""
         self.shared = None if self.is_checkpoint else batched
-        self.frozen = freeze(lockstep.Relay if self.shared else batched or player)
-        self.has_own_code = not isinstance(player, str | Checkpoint) or (
-            isinstance(player, str) and is_users_code(player)
+        if self.text_player:
+            self.frozen = freeze(Resident(self.text_player))
+        else:
+            self.frozen = freeze(lockstep.Relay if self.shared else batched or player)
+        self.has_own_code = not isinstance(uncopied or player, TextPlayer) and (
+            is_users_code(player) if isinstance(player, str) else not isinstance(player, Checkpoint)
         )
-        """Whether it may have changed though its description and its weights have not."""
+        """Whether only playing again can show that it has changed. No model is asked for that."""
 
     @functools.cached_property
     def weights(self) -> str:
+        if self.text_player not in (None, self.player):  # an import path tells nothing of it
+            return fingerprints.digest(repr(self.text_player))
         return fingerprints.of_weights(self.player)
 
 
@@ -113,6 +125,18 @@ class Match:
     def shared(self) -> lockstep.Shared:
         return {number: each.shared for number, each in enumerate(self.entrants) if each.shared}
 
+    @property
+    def at_once(self) -> int:
+        """How many games may be under way in this process, if a text player keeps them here.
+
+        A user's agent may draw from the global generators, and so plays one game at a time.
+        """
+        limits = [each.text_player.concurrency for each in self.entrants if each.text_player]
+        if (most := min(limits, default=0)) <= 1:
+            return most
+        is_own = (e.has_own_code and not blame.is_our_agent(e.player) for e in self.entrants)
+        return 1 if any(is_own) or not lockstep.can_overlap(self.game) else most
+
     def games_at_once(self, workers: int) -> int:
         """How many a process plays side by side. Checkpoints leave some for every worker."""
         others = [each for each in self.entrants if not (each.shared or each.is_checkpoint)]
@@ -146,6 +170,7 @@ class Match:
             move_timeout=self.move_timeout,
             start_timeout=START_SECONDS,
             verdicts=self._verdicts,
+            at_once=self.at_once,
         )
 
 

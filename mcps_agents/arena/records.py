@@ -63,6 +63,16 @@ class Effort(Struct):
         self.depth += other.depth
 
 
+class Exchange(Struct, omit_defaults=True):
+    """A prompt to a text player after `played` moves, its reply, and why that was refused."""
+
+    player: Literal[0, 1]
+    played: Count
+    prompt: str
+    reply: str
+    error: str | None = None
+
+
 class Record(Struct, tag="game", omit_defaults=True):
     """A finished game. Players are numbered as in the match, whatever their seats."""
 
@@ -81,6 +91,7 @@ class Record(Struct, tag="game", omit_defaults=True):
     efforts: tuple[Effort, Effort]
     remark: str | None = None
     build: str | None = None
+    exchanges: list[Exchange] = []
 
     def __post_init__(self) -> None:
         if self.first != self.index % 2:

@@ -20,9 +20,10 @@ from mcps_agents.agents.base import Agent
 from mcps_agents.agents.policy import LearnedPolicy
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import blame, fingerprints
+from mcps_agents.arena.calls import Call
 from mcps_agents.arena.openings import open_game
 from mcps_agents.arena.overlap import schedule
-from mcps_agents.arena.records import Effort, Ending, Record
+from mcps_agents.arena.records import Effort, Ending, Exchange, Record
 from mcps_agents.gtp.client import Resignation
 from mcps_agents.jobs.watchdog import Announce
 from mcps_agents.play import seeding
@@ -30,6 +31,7 @@ from mcps_agents.play.entrants import fresh_env, thaw
 from mcps_agents.play.session import Session
 from mcps_agents.players.policies import PolicyAgent
 from mcps_agents.players.seating import seated
+from mcps_agents.players.text.player import NoLegalReply, TextPlayer
 from mcps_agents.report.display import one_line, short
 from mcps_agents.search.planner import Planner
 from mcps_agents.search.result import SearchResult
@@ -67,6 +69,8 @@ class Fixture:
     """What experiments on the game have found, so that no worker repeats them."""
     script: Script | None = None
     """If given, the game follows it, and the record's `actions` are the players' answers."""
+    at_once: int = 0
+    """If a text player keeps the game in this process, how many may be under way there."""
 
     @property
     def first(self) -> int:
@@ -102,6 +106,9 @@ class Game:
         self._watches: dict[int, TurnWatch] = {}  # for each side's episode of a Gymnasium env
         self.agents: list[Agent] = []
         self.record: Record | None = None
+        self.call: Call | None = None
+        """What a text player is about to be asked. Whoever takes the turns may start it."""
+        self._exchanges: list[Exchange] = []
 
     def seat(self, player: int) -> None:
         fixture, seat = self._fixture, ExitStack()
@@ -116,7 +123,8 @@ class Game:
             route.prepare(env)  # in case this player asks one of our agents
             gate.prepare(env)
         self._stack.callback(self._unseat, player, seat)
-        if getattr(self.agents[player], "seconds", None):  # a time budget never repeats its moves
+        # A time budget never repeats its moves, and a model is dear to ask.
+        if getattr(agent := self.agents[player], "seconds", None) or isinstance(agent, TextPlayer):
             self._asked.discard(player)
 
     def _unseat(self, player: int, seat: ExitStack) -> None:
@@ -148,6 +156,9 @@ class Game:
                     self._watch_turns()
                 # A mover with no legal move is the env's fault, and raises here.
                 player, legal = session.mover ^ self._fixture.first, session.legal_actions()
+                if isinstance(agent := self.agents[player], TextPlayer) and not script:
+                    session.play((yield from self._converse(player, agent)))
+                    continue
                 yield player
                 action = self._follow(script, player, legal) if script else self._ask(player, legal)
                 if action is None:
@@ -159,6 +170,8 @@ class Game:
             if cause is None or blame.is_players_fault(cause):
                 return self._record("forfeit", player, one_line(fault))
             where = f"While {short(self._fixture.names[player])!r} was choosing a move"
+            if isinstance(cause, ConnectionError):
+                where = f"With a log, the same command goes on from here. {where}"
             raise self._stopped(where, cause) from cause
         except Exception as error:
             raise self._stopped("The env failed", error) from error
@@ -199,6 +212,36 @@ class Game:
         self._answers.append(action)
         return action
 
+    def _converse(self, player: int, agent: TextPlayer) -> Generator[int, None, int]:
+        """Return a text player's move, and yield before each call to it."""
+        session, played, seconds = self.session, len(self.session.actions), 0.0
+        dialogue, effort = agent.begin(session.env, session.observe()), self._efforts[player]
+        while not dialogue.is_over:
+            self.call = call = Call(agent, dialogue.prompt)
+            yield player
+            self.call = None
+            with self._running("moving", player):
+                reply = call.reply()
+            prompt, _, error = dialogue.hear(reply)
+            self._exchanges.append(Exchange(1 if player else 0, played, prompt, reply, error))
+            effort.seconds += call.seconds
+            seconds += call.seconds
+            if (limit := self._move_timeout(player)) is not None and seconds > limit:
+                raise _Fault(blame.too_slow("moving", limit))
+        # It has answered, even if with no legal move, and so it is weak and not broken.
+        effort.moves += 1
+        try:
+            rng = np.random.default_rng([self._fixture.player_seeds[player], played])
+            self._answers.append(action := agent.conclude(dialogue, rng))
+        except NoLegalReply as error:
+            raise _Fault(error) from None
+        return action
+
+    def _move_timeout(self, player: int) -> float | None:
+        agent = self.agents[player]
+        is_exempt = isinstance(agent, TextPlayer) and agent.keeps_own_time
+        return None if is_exempt else self._fixture.move_timeout
+
     def _follow(self, script: Script, player: int, legal: np.ndarray) -> int | None:
         """Note the player's answer, and return the script's next move, if it has a legal one."""
         played = len(self.session.actions)
@@ -219,7 +262,9 @@ class Game:
             game = self.record if stage == "closing" else self._record("forfeit", player, "")
             is_ours = stage == "moving" and blame.is_our_agent(self.agents[player])
             seconds = self._fixture.move_timeout
-            if seconds is not None and stage != "moving":
+            if stage == "moving":
+                seconds = self._move_timeout(player)
+            elif seconds is not None:
                 seconds = max(seconds, self._fixture.start_timeout)
             self._announce(msgspec.to_builtins(Note(stage, player, is_ours, game)), seconds)
         try:
@@ -252,6 +297,7 @@ class Game:
             player_seeds=fixture.player_seeds,
             efforts=self._efforts,
             build=fingerprints.of_build(),
+            exchanges=self._exchanges,
         )
 
 
@@ -312,6 +358,8 @@ def _think(agent: Agent, session: Session, effort: Effort) -> object:
 
 def ask(agent: Agent, session: Session) -> object:
     """The agent's move, unchecked."""
+    if isinstance(agent, TextPlayer):
+        return agent.choose(session.env, session.observe())
     # A Gymnasium env keeps no observation, so there a policy cannot `act`.
     has_strategy = isinstance(agent, SearchAgent) and agent.searcher.strategy
     if (isinstance(agent, LearnedPolicy) or has_strategy) and not session.aec:

@@ -73,7 +73,17 @@ class Replay:
             seed=record.env_seed,
             max_moves=self.settings.max_moves,
             opening=record.opening,
+            comments=self._replies(),
         )
+
+    def _replies(self) -> dict[int, str]:
+        """What text players said, as a comment on each move that it led to."""
+        said: dict[int, list[str]] = {}
+        for each in self.record.exchanges:
+            refusal = f"\nRefused: {each.error}" if each.error else ""
+            lines = said.setdefault(min(each.played + 1, len(self.record.actions)), [])
+            lines.append(f"{short(self.settings.names[each.player])}: {each.reply}{refusal}")
+        return {played: "\n\n".join(lines) for played, lines in said.items()}
 
     def to_sgf(self, game: object = None) -> bytes:
         record = self.record

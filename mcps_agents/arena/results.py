@@ -40,6 +40,9 @@ class PlayerResult:
     mean_return: float | None = None
     """For a game, over the pairs whose two games were both played out."""
     return_interval: tuple[float, float] | None = None
+    replies: int = 0
+    """Those of a text player, of which `illegal_replies` held no legal move."""
+    illegal_replies: int = 0
 
 
 @dataclass(frozen=True)
@@ -150,6 +153,7 @@ def _game_row(settings: MatchSettings, game: Record) -> dict[str, Any]:
         "moves": game.moves,
         "actions": game.actions,
         "env_seed": game.env_seed,
+        "exchanges": [msgspec.structs.asdict(each) for each in game.exchanges],
     }
 
 
@@ -306,6 +310,8 @@ def _cross_table(title: str, players: list[dict[str, Any]]) -> RenderableType:
 def notes(result: MatchResult) -> Iterator[Text]:
     """What the reader must know before trusting the score."""
     for player in result.players:
+        if player.replies:
+            yield reply_note(player.name, player.replies, player.illegal_replies)
         if player.forfeits:
             yield Text(f"FORFEITS by {short(player.name)}: {player.forfeits:,}", "bold red")
         for reason, count in player.forfeit_reasons.items():
@@ -330,6 +336,11 @@ def notes(result: MatchResult) -> Iterator[Text]:
         )
     if not result.games:
         yield Text("No game has finished, so the score means nothing yet.", "yellow")
+
+
+def reply_note(name: str, replies: int, illegal: int) -> Text:
+    share = f"{illegal:,} of {replies:,}, or {illegal / replies:.1%}"
+    return Text(f"Illegal replies by {short(name)}: {share}", "yellow" if illegal else "")
 
 
 def _returns(player: PlayerResult) -> Text:

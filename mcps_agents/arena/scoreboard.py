@@ -36,6 +36,7 @@ class Scoreboard:
         self._digests = array("Q")
         self._efforts = Effort(0, 0.0, 0, 0.0), Effort(0, 0.0, 0, 0.0)
         self._forfeits: list[Counter[str]] = [Counter(), Counter()]
+        self._replies, self._illegal_replies = [0, 0], [0, 0]
         self._move_limit_games = 0
         self._remarked_games = 0
         self._first_remark: tuple[float, str | None] = math.inf, None  # with its game's index
@@ -88,6 +89,9 @@ class Scoreboard:
             self._unpaired[game.index // 2] = game
         for total, effort in zip(self._efforts, game.efforts, strict=True):
             total.add(effort)
+        for exchange in game.exchanges:
+            self._replies[exchange.player] += 1
+            self._illegal_replies[exchange.player] += exchange.error is not None
         self._move_limit_games += game.ending == "move limit"
         if remark := game.remark:
             self._remarked_games += 1
@@ -157,6 +161,8 @@ class Scoreboard:
             forfeit_reasons=dict(self._forfeits[player].most_common()),
             mean_return=mean_return,
             return_interval=interval,
+            replies=self._replies[player],
+            illegal_replies=self._illegal_replies[player],
         )
 
 

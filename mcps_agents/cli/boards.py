@@ -71,6 +71,8 @@ def replay(
         for played, session in enumerate(transcript.positions(transcript.make_env())):
             if played:
                 print(f"Move {played}: {session.moves[-1]}")
+            if comment := transcript.comments.get(played):
+                print(one_line(comment, 2000))
             _draw(session)
             time.sleep(delay if sys.stdout.isatty() else 0)
     if transcript.outcome and not (pgn and index is None):

@@ -21,6 +21,8 @@ from mcps_agents.play.session import read_move
 from mcps_agents.players.bots import BOTS, BotAgent, makes_bots
 from mcps_agents.players.checkpoint import Checkpoint, load_checkpoint, named_checkpoint
 from mcps_agents.players.policies import PolicyAgent
+from mcps_agents.players.text.chat import ChatPlayer
+from mcps_agents.players.text.player import TextPlayer
 from mcps_agents.players.uci import UCIAgent
 from mcps_agents.specs import (
     is_import_path,
@@ -66,6 +68,8 @@ def make_player(player: object, engine_timeout: float = ENGINE_TIMEOUT) -> Agent
             return GTPAgent(rest, timeout=engine_timeout)
         if kind.lower() == "uci":
             return UCIAgent(rest, timeout=engine_timeout)
+        if is_chat(player):
+            return ChatPlayer.from_text(rest)
         if kind.lower() == "script":
             return ScriptedAgent(split_moves(rest))
         if not (is_users_code(player) or openspiel_part(player) is not None):
@@ -75,19 +79,23 @@ def make_player(player: object, engine_timeout: float = ENGINE_TIMEOUT) -> Agent
 
 
 def own_agent(player: object) -> Any:
-    """As `make_player`, but a built-in agent or a checkpoint is a private copy.
+    """As `make_player`, but a built-in agent, a checkpoint or a text player is a private copy.
 
     Envs that shared a search would draw on one generator, and so change each other's games. A
     user's agent is not copied, as it may hold a network that is still learning.
     """
     agent = make_player(player)
-    return copy.deepcopy(agent) if isinstance(agent, (*BUILT_IN, Checkpoint)) else agent
+    return copy.deepcopy(agent) if isinstance(agent, (*BUILT_IN, Checkpoint, TextPlayer)) else agent
+
+
+def is_chat(player: object) -> bool:
+    return isinstance(player, str) and player.partition(":")[0].strip().lower() == "chat"
 
 
 def is_users_code(text: str) -> bool:
     """Whether a player's text is an import path."""
     kind = text.partition(":")[0].strip().lower()
-    is_ours = kind in ("gtp", "uci", "script", *AGENTS) or named_checkpoint(text)
+    is_ours = kind in ("gtp", "uci", "chat", "script", *AGENTS) or named_checkpoint(text)
     return not is_ours and is_import_path(text.strip())
 
 

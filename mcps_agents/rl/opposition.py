@@ -32,6 +32,8 @@ class Opposition:
     """
 
     idle: Sequence[Hashable] = ()
+    seed = 0  # that the game was reset with
+    actions: tuple[int, ...] = ()  # of all seats, since then
     _agent: Any = None
     _scored: Member | None = None  # a league's member, until this game is counted for it
 
@@ -62,7 +64,8 @@ class Opposition:
             member.reseed(int(rng.integers(SEEDS)))
         game, self.idle = self.game, ()
         for _ in range(MOST_STARTS):
-            stock.reset(game, int(rng.integers(SEEDS)), options=options)
+            self.seed, self.actions = int(rng.integers(SEEDS)), ()
+            stock.reset(game, self.seed, options=options)
             self._learners, self._gains = set(learners), defaultdict[Hashable, float](float)
             self._returns = defaultdict[Hashable, float](float)
             self._sides = set(learners)
@@ -92,6 +95,12 @@ class Opposition:
             self._count(self._scored)
         gains, self._gains = self._gains, defaultdict(float)
         return gains
+
+    def forfeit(self) -> None:
+        """The learners give the game up, which a league counts as their loss."""
+        if self._scored:
+            self._scored.record(0.0)
+            self._scored = None
 
     def close(self) -> None:
         """Stop any engine that was started for this game."""
@@ -145,6 +154,8 @@ class Opposition:
             self._gains[seat] += float(reward)
             if self._scored:
                 self._returns[seat] += float(reward)
+        if action is not None:
+            self.actions += (action,)
 
 
 class Opposed:

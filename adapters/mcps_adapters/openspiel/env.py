@@ -51,14 +51,14 @@ class SpielEnv(AECEnv):
             self._rng = np.random.default_rng(seed)
         self.take_up(self.game.new_initial_state())
 
-    def take_up(self, state: pyspiel.State) -> None:
-        """Begin a game in this state, which it changes."""
+    def take_up(self, state: pyspiel.State, first: int | None = None) -> None:
+        """Begin a game in this state, which it changes. `first` leads those who move at once."""
         self.agents = self.possible_agents[:]
         self.game_state, self._paid = state, [0.0] * len(self.agents)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
-        self._begin_turn()
+        self._begin_turn(first)
         self.rewards = dict.fromkeys(self.agents, 0.0)
 
     def observe(self, agent: str) -> dict[str, Any]:
@@ -97,9 +97,9 @@ class SpielEnv(AECEnv):
     def close(self) -> None:
         pass
 
-    def _begin_turn(self) -> None:
+    def _begin_turn(self, first: int | None = None) -> None:
         states.skip_chance(self.game_state, self._rng.random)
-        self._waiting = states.movers(self.game_state)
+        self._waiting = sorted(states.movers(self.game_state), key=lambda each: each != first)
         self._joint = [states.NO_MOVE] * len(self.agents)
         self.terminations = dict.fromkeys(self.agents, not self._waiting)
         self.agent_selection = self.agents[self._waiting[0] if self._waiting else 0]

@@ -48,15 +48,8 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
             return try_move(analyst, position, action, seed + played + 1)
 
         for played, session in zip(moves, transcript.positions(env, moves.start), strict=False):
-            if (
-                root is None
-                and not session.solo
-                and agent.searcher.open(session.env).traits.secrets
-            ):
-                raise ValueError(
-                    "This game hides cards or moves, so a review would judge each move by what its "
-                    "player could not know."
-                )
+            if root is None:
+                check_open(session, agent)
             if root is None or played in transcript.jumps:
                 root = analyst.search(session, seed + played)
             action, win = transcript.actions[played], wins.find(session, played)
@@ -80,6 +73,14 @@ def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -
                 missed_win=missed,
             )
             root = own.search
+
+
+def check_open(session: Session, agent: SearchAgent) -> None:
+    if not session.solo and agent.searcher.open(session.env).traits.secrets:
+        raise ValueError(
+            "This game hides cards or moves, so a review would judge each move by what its "
+            "player could not know."
+        )
 
 
 class _WinsInOne:
