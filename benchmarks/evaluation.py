@@ -2,7 +2,7 @@
 
 import argparse
 import functools
-import itertools
+import math
 import time
 from collections import Counter
 
@@ -10,8 +10,11 @@ import numba
 import numpy as np
 
 from mcps_agents import play_match, rate, review
-from mcps_agents.arena.rating.ladder import shipped, step_of
-from tests.arena.simulated import simulate
+from mcps_agents.arena.plan import Match, MatchOptions
+from mcps_agents.arena.rating.ladder import Ladder, standard_form
+from mcps_agents.arena.rating.panel import Panel
+from mcps_agents.jobs.pool import Pool
+from tests.arena.simulated import circles, round_robin, simulate
 from tests.envs.playing import start
 from tests.envs.referees import referee_for
 from tests.search.brute_force import after, move_value, wins_in_one
@@ -19,16 +22,25 @@ from tests.search.brute_force import after, move_value, wins_in_one
 HEX_7 = "hex:board_size=7"
 
 
-def coverage(players=2000):
+def coverage(players=500):
     """How often the interval holds the rating of a simulated player, on the ladder of Hex 7."""
-    steps = (step_of(pairs).elo for pairs in shipped()[f"{HEX_7},swap=False"])
-    ladder, rng = [0, *itertools.accumulate(steps)], np.random.default_rng(0)
-    for precision, seat in [(50, 0), (100, 0), (50, 100)]:
-        truths = rng.uniform(-200, ladder[-1] + 200, players)
-        runs = [simulate(truth, ladder, rng, seat=seat, precision=precision) for truth in truths]
-        held = [fit.low <= truth <= fit.high for truth, (fit, _) in zip(truths, runs, strict=True)]
-        games = np.mean([sum(tally.games for tally in tallies.values()) for _, tallies in runs])
-        print(f"±{precision}, a seat worth {seat}: {np.mean(held):.1%} in {games:.0f} games")
+    panel = Panel(Match(standard_form(HEX_7), MatchOptions()))
+    rungs = Ladder(panel, Pool(0), progress=False).rungs(math.inf)
+    ladder, rng = {name: rung.elo for name, rung in rungs.items()}, np.random.default_rng(0)
+    print("| Circle | Seat | Held the rating | Held the strength | Told | Margin | Games |")
+    settings = [(size, False, 0) for size in (0, 50, 100, 200, 400)]
+    for size, by_style, seat in [*settings, (200, True, 0), (0, False, 100)]:
+        rows = []
+        for truth in rng.uniform(0, max(ladder.values()), players):
+            gains = circles(ladder, size, rng, by_style)
+            found, tallies = simulate(truth, ladder, rng, gains=gains, seat=seat)
+            held = (
+                found.low <= e <= found.high for e in (round_robin(truth, ladder, gains), truth)
+            )
+            games = sum(tally.games for tally in tallies.values())
+            rows.append((*held, not found.fits, found.margin, games))
+        cells = "{:.1%} | {:.1%} | {:.0%} | {:.0f} | {:.0f}".format(*np.mean(rows, axis=0))
+        print(f"| {size}{', by style' * by_style} | {seat} | {cells} |", flush=True)
 
 
 @numba.njit("boolean(int64, int64)")
@@ -102,6 +114,7 @@ def speed():
 
     match = play_match(HEX_7, "level4", "level5", games=100, workers=0)
     review(match, games=1, workers=0)
+    rate(near_the_middle, HEX_7, precision=150, workers=0)
     began = time.process_time()
     games = rate(near_the_middle, HEX_7, workers=0).games
     print(f"rate: {games} games in {time.process_time() - began:.1f} s")

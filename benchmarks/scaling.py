@@ -13,7 +13,7 @@ import typer
 from matplotlib.figure import Figure
 
 from mcps_agents import play_match
-from mcps_agents.arena.rating.ladder import step_of
+from mcps_agents.arena.statistics import bradley_terry
 from mcps_envs import GAMES
 
 SECONDS = 0.01, 0.1, 1.0
@@ -31,11 +31,12 @@ def main(logs: Path, games: str = "100 20", plot: Path | None = None, workers: i
                 game, *players, games=int(count), seed=1, openings=2, out=log, workers=workers
             )
             low, high = result.score_interval
-            steps.append(step_of(result.pairs))  # finite even for a sweep
+            points = result.games * np.array([[0, result.score], [1 - result.score, 0]])
+            steps.append([each[0] for each in bradley_terry(points, 1)])  # finite even for a sweep
             cells.append(f"{result.score:.0%} ({100 * low:.0f} to {100 * high:.0f})")
         print(f"| `{game}` |", " | ".join(cells), "|", flush=True)
-        elo = np.cumsum([0, *(step.elo for step in steps)])
-        margins = np.sqrt(np.cumsum([0, *(step.margin**2 for step in steps)]))
+        elo = np.cumsum([0, *(lead for lead, _ in steps)])
+        margins = np.sqrt(np.cumsum([0, *(margin**2 for _, margin in steps)]))
         axes.errorbar(SECONDS[: len(elo)], elo, margins, marker="o", capsize=3, label=game)
     axes.set(xscale="log", xlabel="Seconds a move", ylabel="Elo above 10 ms, with 95% interval")
     axes.legend(frameon=False)

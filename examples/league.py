@@ -99,7 +99,9 @@ def train(folder, rounds, seconds, precision):
         league.add(frozen, name, weight=0.3)
         league.save(folder / "run.league")
         log = folder / "ratings.jsonl"
-        rating = rate(frozen, GAME, name=name, precision=precision, out=log, workers=0)
+        rating = rate(
+            frozen, GAME, name="ppo", step=learner.steps, precision=precision, out=log, workers=0
+        )
         print(f"{name:>15}: Elo {rating.elo:.0f}, near {rating.level}", flush=True)
     print(league)
     return frozen.save(folder / "network.pt2")

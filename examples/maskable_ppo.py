@@ -53,8 +53,8 @@ class Rate(BaseCallback):
         def choose(observations, masks):
             return self.model.predict(observations, action_masks=masks, deterministic=True)[0]
 
-        name = f"{self.num_timesteps:,} steps"
-        rating = rate(BatchPolicy(choose), f"hex:board_size={BOARD_SIZE}", name=name, out=self.log)
+        game, name = f"hex:board_size={BOARD_SIZE}", f"{self.num_timesteps:,} steps"
+        rating = rate(BatchPolicy(choose), game, name="ppo", step=self.num_timesteps, out=self.log)
         low, high = rating.elo_interval
         print(f"{name:>15}: Elo {rating.elo:.0f} ({low:.0f} to {high:.0f}), near {rating.level}")
 

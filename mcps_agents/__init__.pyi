@@ -26,6 +26,7 @@ from .arena.review.result import Review
 from .arena.review.run import review
 from .arena.tournament import play_tournament
 from .learning.exploiting import Exploitation, exploit
+from .learning.responses.result import LearnedResponse
 from .learning.run import learn
 from .learning.self_play.run import SelfPlayData, iter_self_play, self_play
 from .players.agent_policy import AgentPolicy
@@ -55,6 +56,7 @@ __all__ = [
     "GreedyAgent",
     "GumbelAgent",
     "League",
+    "LearnedResponse",
     "MCPSAgent",
     "MatchResult",
     "OpponentEnv",

@@ -6,7 +6,10 @@ from mcps_agents.arena.records import MatchSettings
 from mcps_agents.play.naming import could_be
 
 # `games` is not among them, as no game depends on how many follow.
-_DECISIVE = ("game", "budget", "players", "names", "seed", "openings", "sprt", "max_moves")
+_DECISIVE = (
+    *("game", "budget", "players", "names", "seed", "openings", "sprt", "max_moves"),
+    *("step", "run"),
+)
 
 
 def identity(match: MatchSettings) -> Hashable:

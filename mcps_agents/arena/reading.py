@@ -40,7 +40,8 @@ def read_logs(paths: Sequence[PathLike]) -> TournamentResult:
         for matches, game in _entries(path):
             if game:
                 match = matches[game.match]
-                key = _spelled_out(match.game), match.budget, match.names, game.env_seed
+                players = match.names, match.step, match.run
+                key = _spelled_out(match.game), match.budget, players, game.env_seed
                 keys[game.match].append(hash((*key, *game.player_seeds, *game.actions)))
         own: list[Scoreboard] = []
         for number, match in enumerate(matches):

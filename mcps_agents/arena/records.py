@@ -6,21 +6,25 @@ from msgspec import Meta, Struct
 
 from mcps_agents.arena.statistics import SPRT
 
-MOST_GAMES = 100_000_000
+MOST_GAMES, MOST_STEPS = 100_000_000, 10**18
 
 Count = Annotated[int, Meta(ge=0, le=2**62)]
 Amount = Annotated[float, Meta(ge=0, le=2**62)]
 GameCount = Annotated[int, Meta(ge=1, le=MOST_GAMES)]
+Elo = Annotated[float, Meta(ge=-1e5, le=1e5)]
+_STEPS = Meta(ge=-MOST_STEPS, le=MOST_STEPS)
 Ending = Literal["rules", "move limit", "resignation", "forfeit"]
 Openings = int | list[list[int]]
 """How many random moves to play, or the lists of actions to take in turn."""
 
 
 class Rung(Struct, frozen=True):
-    """The rating of a level, and its 95% margin from all the steps below it."""
+    """The rating of a member of the panel, and the 95% margin of its lead on the random agent."""
 
-    elo: Annotated[float, Meta(ge=-1e5, le=1e5)]
+    elo: Elo
     margin: Annotated[float, Meta(ge=0, le=1e5)]
+    neighbour_margin: Annotated[float, Meta(ge=0, le=1e5)] = 0
+    """That of its gaps to the members next to it, or 0 if it was not logged."""
 
 
 class Fingerprints(Struct, frozen=True):
@@ -46,6 +50,12 @@ class MatchSettings(Struct, omit_defaults=True):
     """The second player's rating, in a match that `rate` plays."""
     fingerprints: Fingerprints | None = None
     """None without a log, and in the logs of version 0.2 and before."""
+    # The others are also of `rate`.
+    panel: Annotated[int, Meta(ge=1)] = 1
+    levels: dict[str, Elo] | None = None
+    """The ratings of the levels, as far as they were known."""
+    step: Annotated[int, _STEPS] | Annotated[float, _STEPS] | None = None
+    run: str | None = None
 
 
 class Effort(Struct):
@@ -137,3 +147,5 @@ class Round(Struct, tag="round"):
 
     match: Count
     indexes: list[Count]
+    number: Count | None = None
+    """The same in all lines of one round, which has a line for each opponent."""

@@ -5,7 +5,7 @@ The two games of a pair share an opening, so they are not independent: the pair 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,10 +61,13 @@ def mean_interval(
     mean, freedom = math.fsum(samples) / count, weight * count - 1
     if round(freedom) < 4:
         return mean, None
-    # The first terms of the quantile's series (Abramowitz and Stegun, 26.7.5)
-    t = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
-    margin = t * math.sqrt(math.fsum((each - mean) ** 2 for each in samples) / freedom / count)
-    return mean, (mean - margin, mean + margin)
+    error = math.sqrt(math.fsum((each - mean) ** 2 for each in samples) / freedom / count)
+    return mean, (mean - student_t(freedom) * error, mean + student_t(freedom) * error)
+
+
+def student_t(freedom: float) -> float:
+    """Student's counterpart of Z, by the start of its series (Abramowitz and Stegun, 26.7.5)."""
+    return Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
 
 
 def _wilson_bound(pairs: Sequence[float], mean: float) -> float:
@@ -145,19 +148,33 @@ def bradley_terry(points: np.ndarray, anchor: int | None = None) -> tuple[np.nda
     Both are relative to the row `anchor`, or else to the mean.
     Two players who met are given one more, drawn game, which keeps a sweep's rating finite.
     """
-    points = points + 0.5 * (points + points.T > 0)
-    games = points + points.T
-    strength = np.zeros(len(points))
-    for _ in range(100):  # Newton's method
+    known = {0 if anchor is None else anchor: 0.0}
+    elos, covariance = fit_ratings(points + 0.5 * (points + points.T > 0), known)
+    if anchor is None:
+        centring = np.eye(len(elos)) - 1 / len(elos)
+        elos, covariance = centring @ elos, centring @ covariance @ centring
+    return elos, Z * np.sqrt(np.maximum(np.diag(covariance), 0))
+
+
+def fit_ratings(points: np.ndarray, known: Mapping[int, float]) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest Elo ratings and their covariance, where those of the `known` rows are given."""
+    games, free = points + points.T, [row for row in range(len(points)) if row not in known]
+    strength = np.full(len(points), max(known.values()) / ELO_PER_LOGIT)
+    strength[list(known)] = np.divide(list(known.values()), ELO_PER_LOGIT)
+    covariance, block = np.zeros(points.shape), np.ix_(free, free)
+
+    def log_likelihood(strength: np.ndarray) -> float:
+        return -(points * np.logaddexp(0, strength[None, :] - strength[:, None])).sum()
+
+    for _ in range(200):  # Newton's method, with the step halved until it gains
         expected = 1 / (1 + np.exp(strength[None, :] - strength[:, None]))
         weights = games * expected * expected.T
-        covariance = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, 1e-10)
+        covariance[block] = np.linalg.inv((np.diag(weights.sum(axis=1)) - weights)[block])
         step = covariance @ (points - games * expected).sum(axis=1)
-        strength += step / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-10:
+        if np.abs(step).max() < 1e-9:
             break
-    variance = np.diag(covariance)
-    if anchor is not None:
-        strength = strength - strength[anchor]
-        variance = np.maximum(variance + variance[anchor] - 2 * covariance[anchor], 0)
-    return ELO_PER_LOGIT * strength, Z * ELO_PER_LOGIT * np.sqrt(variance)
+        step /= max(1, np.abs(step).max() / 4)
+        while log_likelihood(strength + step) < log_likelihood(strength) - 1e-6:
+            step /= 2
+        strength += step
+    return ELO_PER_LOGIT * strength, ELO_PER_LOGIT**2 * covariance

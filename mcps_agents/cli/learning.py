@@ -1,5 +1,7 @@
 """The commands that learn a game, and that find a player's weaknesses."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from mcps_agents.arena.results import MatchResult, match_report
 from mcps_agents.cli.common import AsJson, Game, show, show_json
 from mcps_agents.cli.matches import Scheduler, Workers, running
 from mcps_agents.learning import exploiting, run
+from mcps_agents.learning.responses.result import report as response_report
 from mcps_agents.models import weights as files
 from mcps_agents.models.strategies.table import Table
 
@@ -66,19 +69,33 @@ def learn(
 def exploit(
     game: Game,
     player: Annotated[str, Argument(help="A player, as for a match.")],
+    minutes: Annotated[
+        float | None, Option(help="Learn a response for this long, where an exact one is too dear.")
+    ] = None,
+    guide: Annotated[
+        str, Option(help="The player whose moves a learned response begins with, or none.")
+    ] = exploiting.AUTO,
     samples: Annotated[
         int, Option(help="How often to ask a player in each state, if it cannot tell its mixture.")
     ] = exploiting.SAMPLES,
     games: Annotated[
-        int, Option(help="How many to play, if the game does not tell the odds of its chance.")
-    ] = exploiting.GAMES,
+        int | None,
+        Option(help="How many test a learned response, or else give the odds of a game's chance."),
+    ] = None,
     seed: Annotated[int, Option(help="Varies those samples and games.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Work out what a best response gains against a player, in a small game."""
-    found = exploiting.exploit(game, player, samples=samples, games=games, seed=seed)
+    """Find what a best response gains against a player: exactly, or by learning one."""
+    adviser = None if guide.strip().lower() == "none" else guide
+    with redirect_stdout(sys.stderr):  # what players print is not the report
+        found = exploiting.exploit(
+            game, player, minutes=minutes, guide=adviser, samples=samples, games=games, seed=seed
+        )
     if as_json:
         show_json(found.to_dict())
+        return
+    if isinstance(found, exploiting.LearnedResponse):
+        show(response_report(found))
         return
     for seat, (best, own) in enumerate(zip(found.responses, found.returns, strict=True)):
         print(

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from mcps_agents.arena import results as reports
 from mcps_agents.arena.match import play_match
 from mcps_agents.arena.plan import MatchOptions
-from mcps_agents.arena.rating.result import Rating, ratings_in
+from mcps_agents.arena.rating.result import Rating, levels_in, ratings_in, warnings
 from mcps_agents.arena.rating.result import report as rating_report
 from mcps_agents.arena.reading import read_logs
 from mcps_agents.arena.results import MatchResult, by_cell, is_rated, standings
@@ -184,13 +184,14 @@ def _show_tournament(results: list[MatchResult], anchor: str | None, as_json: bo
 def show_ratings(ratings: list[Rating], plot: Path | None, as_json: bool) -> None:
     if as_json:
         show_json({"version": 1, "ratings": [rating.to_dict() for rating in ratings]})
-        _warn([match for rating in ratings for match in rating.matches])
+        for warning in warnings(ratings):
+            print(warning.plain, file=sys.stderr)
     else:
         show(rating_report(ratings))
     if plot:
         from mcps_agents.report.plots import plot_ratings
 
-        levels = {row["opponent"]: row["opponent_elo"] for each in ratings for row in each.rows()}
+        levels = levels_in(match for rating in ratings for match in rating.matches)
         plot_ratings([rating.to_dict() for rating in ratings], levels, plot)
 
 

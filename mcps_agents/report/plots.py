@@ -2,10 +2,13 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
@@ -13,7 +16,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from mcps_agents.report.display import cell_name, one_line, short
 from mcps_agents.report.outputs import check_output
 
-ROW_INCHES, MOST_LABELS = 0.28, 20
+ROW_INCHES, MOST_LABELS, MOST_RUNS_NAMED = 0.28, 20, 10
 LONGEST_LABEL = 30  # of each name, so that the labels leave room for the plot
 
 Rows = Sequence[Mapping[str, Any]]
@@ -65,27 +68,76 @@ def plot_matches(results: Rows, players: Rows, path: str | os.PathLike[str]) -> 
 
 @matplotlib.rc_context({"text.parse_math": False})
 def plot_ratings(ratings: Rows, levels: Mapping[str, float], path: str | os.PathLike[str]) -> None:
-    """Draw the ratings in their order, over a line for each of the `levels`."""
+    """Draw the ratings by their steps, or else in their order, over a line for each level."""
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
-    for elo in levels.values():
+    has_steps = any(rating["step"] is not None for rating in ratings)
+    (_draw_by_step if has_steps else _draw_in_order)(axes, ratings)
+    axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
+    shown = {name: elo for name, elo in levels.items() if elo <= axes.get_ylim()[1]}
+    for elo in shown.values():
         axes.axhline(elo, color="0.85", zorder=0)
-    axes.secondary_yaxis("right").set_yticks(list(levels.values()), list(map(_label, levels)))
+    axes.secondary_yaxis("right").set_yticks(list(shown.values()), list(map(_label, shown)))
+    axes.set_ylabel("Elo above random, with 95% interval")
+    scales = (f"{short(rating['game'])}, panel {rating['panel']}" for rating in ratings)
+    axes.set_title(short("; ".join(dict.fromkeys(scales))))
+    figure.savefig(check_output(path, "picture"), dpi=110)
 
-    axes.plot([rating["elo"] for rating in ratings], "o-", color="C0")
-    for place, rating in enumerate(ratings):
-        low, high = rating["elo_interval"]
-        if rating["elo"] is not None:
-            axes.plot([place, place], [low, high], color="C0")
-        else:  # all that is known is one end of the interval
-            axes.plot(place, *((low, "^") if high is None else (high, "v")), color="C0")
+
+def _draw_in_order(axes: Axes, ratings: Rows) -> None:
+    _draw_curve(axes, range(len(ratings)), ratings, "C0")
     shown = range(0, len(ratings), max(1, math.ceil(len(ratings) / MOST_LABELS)))
     labels = [_label(ratings[place]["name"]) for place in shown]
     axes.set_xticks(shown, labels, rotation=30, ha="right")
     axes.set_xlim(-0.5, max(len(ratings), 1) - 0.5)
-    axes.set_ylabel("Elo above random, with 95% interval")
-    axes.set_title(short(", ".join(dict.fromkeys(rating["game"] for rating in ratings))))
-    figure.savefig(check_output(path, "picture"), dpi=110)
+
+
+def _draw_by_step(axes: Axes, ratings: Rows) -> None:
+    """Each run is a curve. A player without a step is a baseline across the picture."""
+    runs: dict[str, list[Mapping[str, Any]]] = {}
+    for rating in sorted((r for r in ratings if r["step"] is not None), key=itemgetter("step")):
+        runs.setdefault(rating["run"] or "", []).append(rating)
+    keys, width = [], 1.5 if len(runs) == 1 else 0.7
+    for number, (run, own) in enumerate(runs.items()):
+        line = _draw_curve(axes, [rating["step"] for rating in own], own, f"C{number}", width)
+        keys += [(line, run)] if run and len(runs) <= MOST_RUNS_NAMED else []
+    steps, elos = across_runs(runs.values())
+    if len(elos) > 1:
+        band = axes.fill_between(steps, elos.min(0), elos.max(0), color="0.5", alpha=0.2, lw=0)
+        (mean,) = axes.plot(steps, elos.mean(0), color="black", lw=2)
+        keys += [(mean, f"Mean of {len(elos)} runs"), (band, "Lowest to highest run")]
+    baselines = [r for r in ratings if r["step"] is None and r["elo"] is not None]
+    for number, rating in enumerate(baselines, len(runs)):
+        keys.append((axes.axhline(rating["elo"], color=f"C{number}", ls="--"), rating["name"]))
+    if keys:
+        axes.legend([key for key, _ in keys], [_label(name) for _, name in keys], fontsize="small")
+    axes.set_xlabel("Step")
+    if max(map(abs, axes.get_xlim())) >= 10_000:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def across_runs(runs: Iterable[Rows]) -> tuple[np.ndarray, np.ndarray]:
+    """The steps that all runs span, and a row for each run with its interpolated ratings there."""
+    points = ([(r["step"], r["elo"]) for r in run if r["elo"] is not None] for run in runs)
+    curves = [np.array(each, float).T for each in points if len(each) > 1]
+    steps = np.unique([step for own, _ in curves for step in own])
+    for own, _ in curves:
+        steps = steps[(own[0] <= steps) & (steps <= own[-1])]
+    return steps, np.array([np.interp(steps, *curve) for curve in curves if len(steps)])
+
+
+def _draw_curve(
+    axes: Axes, places: Sequence[float], ratings: Rows, colour: str, width: float = 1.5
+) -> Artist:
+    elos = [rating["elo"] for rating in ratings]
+    (line,) = axes.plot(places, elos, "o-", color=colour, lw=width, markersize=4 * width)
+    for place, rating in zip(places, ratings, strict=True):
+        low, high = rating["elo_interval"]
+        if rating["elo"] is not None:
+            axes.plot([place, place], [low, high], color=colour, lw=width)
+        else:  # all that is known is one end of the interval
+            axes.plot(place, *((low, "^") if high is None else (high, "v")), color=colour)
+    return line
 
 
 @matplotlib.rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3})

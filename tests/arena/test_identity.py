@@ -111,9 +111,9 @@ def test_a_game_whose_chance_ignores_its_seed_resumes(log, source, monkeypatch):
 def test_a_ladder_serves_only_the_game_that_it_was_measured_on(tmp_path, monkeypatch):
     def rating(size, cache):
         monkeypatch.setattr(ladder, "cache_folder", lambda: tmp_path / cache)
-        return [row["opponent_elo"] for row in quick("level4", wrapped(size), max_games=18).rows()]
+        return [row["opponent_elo"] for row in quick("random", wrapped(size), max_games=18).rows()]
 
-    monkeypatch.setattr(ladder, "GAMES_A_STEP", 20)
+    monkeypatch.setattr(ladder, "GAMES_A_MEMBER", 3)
     small = rating(3, "shared")
     assert rating(4, "shared") == rating(4, "own") != small
     step = next(tmp_path.glob("own/ladders/*.jsonl"))
@@ -264,7 +264,7 @@ def sampling(observations, masks):
 def test_a_rating_cut_anywhere_resumes_to_the_same_games(log, policy):
     whole = quick(policy, name="a", max_games=40, out=log)
     lines, games = log.read_bytes().splitlines(keepends=True), logged_games(log)
-    for kept in (8, 27):
+    for kept in (8, 21, 24, 26, 33):  # also among the lines that plan the second round
         log.write_bytes(b"".join(lines[:kept]))
         assert quick(policy, name="a", max_games=40, out=log).elo == whole.elo
         assert logged_games(log) == games

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 from tests.arena.tools import HEX, play
@@ -17,6 +18,24 @@ def test_ratings_gather_in_a_log_and_are_drawn(mcps):
     assert "level1 " in text and "$new^^$" in text and mcps("report log") == text
     assert [r["games"] for r in json.loads(mcps("report log --json"))["ratings"]] == [4, 4]
     assert Image.open("plot.png").width > 500
+
+
+def test_checkpoints_are_drawn_by_their_steps_with_a_band_across_runs(mcps, monkeypatch):
+    line = "rate hex:board_size=7 random random random --max-games 8 --workers 0 --out log"
+    mcps(f"{line} --run a --step 0 --step 10 --step 1e3")
+    text = mcps(f"{line} --run b --step 2000 --step 5 --step 500 --seed 1")
+    assert "random, run b, step 2,000" in text
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    ratings = json.loads(mcps("report log --json --plot plot.png"))["ratings"]
+    elo = {rating["step"]: rating["elo"] for rating in ratings}
+    axes = figures[0].axes[0]
+    curves = {tuple(line.get_xdata()): line.get_ydata() for line in axes.lines}
+    assert list(curves[5, 500, 2000]) == [elo[5], elo[500], elo[2000]]
+    at_5 = (elo[0] + elo[10]) / 2, elo[5]
+    assert curves[5, 10, 500, 1000][0] == pytest.approx(sum(at_5) / 2)
+    band = axes.collections[0].get_paths()[0].vertices
+    assert sorted({y for x, y in band if x == 5}) == pytest.approx(sorted(set(at_5)))
 
 
 def test_a_report_takes_an_anchor(mcps):
@@ -75,6 +94,8 @@ def test_a_records_komi_is_shown_and_can_be_replaced(mcps, command):
         ("review g.sgf --html g.sgf", "would overwrite"),
         ("review g.sgf --html no/page.html", "Cannot write"),
         ("rate hex random level1 --name a", "--name"),
+        ("rate hex random level1 --step 1", "--step"),
+        ("rate hex random random --step 1 --step 1.0", "each player once"),
     ],
 )
 def test_mistakes_get_a_message(mcps, line, message):

@@ -94,7 +94,7 @@ def test_threads_are_not_worth_a_player_who_is_easy_to_exploit():
 def test_a_large_game_is_refused_at_once():
     with pytest.raises(TooLarge):
         listed(tree_of(begun(make_game("openspiel:hearts"))))
-    with pytest.raises(ValueError, match="too large for a best response"):
+    with pytest.raises(ValueError, match=r"too large for an exact best response.*--minutes"):
         exploit("openspiel:goofspiel", "random")
 
 

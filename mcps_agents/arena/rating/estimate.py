@@ -1,16 +1,17 @@
-"""A player's rating from its games against opponents of known rating, and whom to play next."""
+"""A player's rating from its games against opponents of known rating, and how well it fits them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from mcps_agents.arena.statistics import ELO_PER_LOGIT, Z, boundary
+from mcps_agents.arena.statistics import ELO_PER_LOGIT, Z, boundary, student_t
 
-SHORTEST_ROUND, LONGEST_ROUND = 16, 64  # games
-OUT_OF_REACH = 600  # Elo beyond an end of the ladder, where a game tells next to nothing
+SIGNIFICANCE = 0.01  # of the test for lack of fit, which a rating makes several times
 _FAR = 5000  # Elo beyond every opponent, where no number of games could put an interval's end
+_REPLICATES = 500  # of the test's bootstrap
+_DISCOUNT = 0.6  # the share of the expected deviance that is put down to luck
 
 
 class Tally(NamedTuple):
@@ -25,66 +26,113 @@ class Fit(NamedTuple):
     elo: float
     low: float
     high: float
+    p_value: float = 1.0
+    """How often a player of exactly this rating would get results that fit it as badly."""
+
+    @property
+    def margin(self) -> float:
+        return (self.high - self.low) / 2
+
+    @property
+    def fits(self) -> bool:
+        return self.p_value >= SIGNIFICANCE
 
 
-def fit(tallies: Mapping[int, Tally]) -> Fit:
-    """The maximum-likelihood rating, and its 95% likelihood-ratio interval."""
-    if not any(tally.games for tally in tallies.values()):
+def plain_fit(tallies: Iterable[Tally]) -> Fit:
+    """The maximum-likelihood rating, with the 95% likelihood-ratio interval of the Elo model."""
+    if not (played := [tally for tally in tallies if tally.games]):
         return Fit(math.nan, -math.inf, math.inf)
-    elos, games, points = np.array(list(tallies.values())).T
+    elos, games, points = np.array(played).T
 
     def log_likelihood(elo: float) -> float:
         lead = (elo - elos) / ELO_PER_LOGIT
         return -(points @ np.logaddexp(0, -lead) + (games - points) @ np.logaddexp(0, lead))
 
-    def surplus(elo: float) -> float:
-        return points.sum() - games @ (1 / (1 + np.exp((elos - elo) / ELO_PER_LOGIT)))
+    def slope(elo: float) -> float:
+        return (points.sum() - games @ _score(elo - elos)) / ELO_PER_LOGIT
 
-    lowest, highest = elos.min() - _FAR, elos.max() + _FAR
-    best = boundary(lambda elo: surplus(elo) > 0, lowest, highest, 1e-6)
-    floor = log_likelihood(best) - Z**2 / 2
-    low = boundary(lambda elo: log_likelihood(elo) < floor, lowest, best, 1e-6)
-    high = boundary(lambda elo: log_likelihood(elo) > floor, best, highest, 1e-6)
+    def end(elo: float) -> float:
+        """Newton's method, which cannot overshoot from outside, as the curve is concave."""
+        while abs(step := (floor - log_likelihood(elo)) / slope(elo)) > 1e-6:
+            elo += step
+        return float(elo)
+
+    lowest, highest, floor = elos.min() - _FAR, elos.max() + _FAR, -(Z**2) / 2
     if points.sum() == 0:
-        return Fit(-math.inf, -math.inf, high)
+        return Fit(-math.inf, -math.inf, end(highest))
     if points.sum() == games.sum():
-        return Fit(math.inf, low, math.inf)
-    return Fit(best, low, high)
+        return Fit(math.inf, end(lowest), math.inf)
+    best = boundary(lambda elo: slope(elo) > 0, lowest, highest, 1e-5)
+    floor += log_likelihood(best)
+    return Fit(best, end(lowest), end(highest))
 
 
-def nearest(elo: float, rungs: Mapping[int, float]) -> int:
-    """The rung with the closest rating. Of equals, the lowest."""
-    elo = min(max(elo, min(rungs.values())), max(rungs.values()))
-    return min(sorted(rungs), key=lambda rung: abs(rungs[rung] - elo))
+def fit(tallies: Iterable[Tally]) -> Fit:
+    """The same rating, with an interval that allows for doing better against some than others.
 
-
-def games_for(precision: float) -> int:
-    """How many games a rating takes at best, which is against an equal."""
-    return math.ceil((2 * Z * ELO_PER_LOGIT / precision) ** 2)
-
-
-def next_round(
-    tallies: Mapping[int, Tally], top: int, precision: float, max_games: int
-) -> tuple[int, int] | None:
-    """The rung to play next and a number of games, or None if the rating is finished.
-
-    The player starts at rung 0, and meets a new rung only once it rates above the last. After
-    that it plays the nearest, as a game says most when either side may win it.
+    Each opponent is taken to shift the player's strength by a random amount. The variance of those
+    shifts is estimated from the deviance, as DerSimonian and Laird (1986) do for studies. Few
+    opponents tell it poorly, so the estimate errs on the high side and counts with Student's t.
     """
-    left = max_games - sum(tally.games for tally in tallies.values())
-    rungs = {rung: tally.elo for rung, tally in tallies.items() if tally.games}
-    if left <= 0:
-        return None
-    if not rungs:
-        return 0, min(SHORTEST_ROUND, left)
-    found, highest = fit(tallies), max(rungs)
-    if highest < top and found.elo > rungs[highest]:
-        return highest + 1, min(SHORTEST_ROUND, left)
-    margin = (found.high - found.low) / 2
-    is_above = found.low > max(rungs.values()) + OUT_OF_REACH
-    if margin <= precision or is_above or found.high < -OUT_OF_REACH:
-        return None
-    # The margin shrinks with the root of the number of games.
-    lacking = (max_games - left) * ((margin / precision) ** 2 - 1)
-    games = 2 * math.ceil(min(max(lacking / 2, SHORTEST_ROUND), LONGEST_ROUND) / 2)
-    return nearest(found.elo, rungs), min(games, left)
+    played = sorted(tally for tally in tallies if tally.games)
+    found = plain_fit(played)
+    if len(played) < 2 or not math.isfinite(found.elo):
+        return found
+    elos, games, points = np.array(played).T
+    deviance = float(_deviance(found.elo - elos, games, points))
+    by_luck = _deviances_by_luck(found.elo, elos, games)
+    p_value = (1 + np.count_nonzero(by_luck >= deviance - 1e-6)) / (1 + _REPLICATES)
+
+    expected = _score(found.elo - elos)
+    information = games * expected * (1 - expected)
+    weight = float(((information / information.sum()) ** 2).sum())  # 1/k for k equal opponents
+    excess = max(deviance - _DISCOUNT * by_luck.mean(), 0)
+    variance = excess / max(information.sum() * (1 - weight), 1e-9)
+    extra = student_t(max(1 / weight - 1, 2)) * ELO_PER_LOGIT * math.sqrt(variance * weight)
+    # With only one opponent that is near, that could be far more than any two disagree by.
+    implied = [implied_elo(tally, found.elo) for tally in played]
+    extra = min(extra, max(implied) - min(implied))
+    below, above = (math.hypot(end - found.elo, extra) for end in (found.low, found.high))
+    return Fit(found.elo, found.elo - below, found.elo + above, float(p_value))
+
+
+def implied_elo(tally: Tally, overall: float) -> float:
+    """The rating by one opponent. A sweep is a bound, and says `overall` where that is beyond."""
+    score = min(max(tally.points, 0.5), tally.games - 0.5) / tally.games
+    elo = tally.elo + ELO_PER_LOGIT * math.log(score / (1 - score))
+    if tally.points in (0, tally.games):
+        return max(elo, overall) if tally.points else min(elo, overall)
+    return elo
+
+
+def surprise(tally: Tally, overall: float) -> float:
+    """By about how many standard errors the score is above what `overall` predicts."""
+    elo, games, points = np.array([tally]).T
+    size = math.sqrt(max(float(_deviance(overall - elo, games, points)), 0))
+    return math.copysign(size, (points - games * _score(overall - elo)).item())
+
+
+def _score(lead: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(np.minimum(lead / -ELO_PER_LOGIT, 700)))
+
+
+def _deviance(leads: np.ndarray, games: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Twice the log-likelihood that a score of its own for each opponent would gain."""
+    total = np.zeros(())
+    for count, lead in (points, leads), (games - points, -leads):
+        own = np.log(np.maximum(count, 1e-9) / games)
+        total = total + count * (own + np.logaddexp(0, -lead / ELO_PER_LOGIT))
+    return 2 * total.sum(axis=-1)
+
+
+def _deviances_by_luck(elo: float, elos: np.ndarray, games: np.ndarray) -> np.ndarray:
+    """Those of simulated players who obey the Elo model. Sweeps are too many for chi-squared."""
+    rng = np.random.default_rng(0)
+    points = rng.binomial(games.astype(int), _score(elo - elos), (_REPLICATES, len(elos)))
+    fitted = np.full((_REPLICATES, 1), elo)
+    for _ in range(3):  # Newton's method, for all at once
+        expected = _score(fitted - elos)
+        slope = (games * expected * (1 - expected)).sum(axis=1, keepdims=True) + 1e-9
+        surplus = (points - games * expected).sum(axis=1, keepdims=True)
+        fitted += ELO_PER_LOGIT * np.clip(surplus / slope, -2, 2)
+    return _deviance(fitted - elos, games, points)

@@ -1,17 +1,23 @@
 """A rating, as data and as a report."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from rich.console import Group
 from rich.text import Text
 
-from mcps_agents.arena.rating.estimate import Tally, fit, nearest
-from mcps_agents.arena.records import Rung
+from mcps_agents.agents.levels import LEVELS
+from mcps_agents.arena.rating import estimate
+from mcps_agents.arena.rating.estimate import Fit, Tally
+from mcps_agents.arena.rating.panel import RANDOM
+from mcps_agents.arena.rating.survey import PRECISION
+from mcps_agents.arena.records import MatchSettings, Rung
 from mcps_agents.arena.results import MatchResult, TournamentResult, notes, settings_of
-from mcps_agents.report.display import short, table, to_html, to_text
+from mcps_agents.report.display import optional, short, table, to_html, to_text
+
+SEATS = "first", "second"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,26 +29,55 @@ class Rating:
     elo: float
     """Above the random agent. Infinite if the player won every game, or lost every one."""
     elo_interval: tuple[float, float]
-    """At 95%, with the ratings of the levels taken as exact."""
+    """At 95%, with the ratings of the panel's members taken as exact."""
     level: str
     """The nearest level, or `"random"`."""
     ladder_margin: float
-    """The 95% margin of that level's own rating. It is the same for all players near it."""
+    """The 95% margin of the nearest opponent's own rating, which all players near it share."""
     games: int
     matches: list[MatchResult]
     """One for each opponent, from the weakest."""
+    panel: int = 1
+    """The version of the panel. Only ratings by one version can be compared."""
+    step: float | None = None
+    run: str | None = None
+    p_value: float = 1.0
+    """Of the test for lack of fit."""
+
+    @property
+    def fits(self) -> bool:
+        """Whether one number explains the scores against all opponents."""
+        return self.p_value >= estimate.SIGNIFICANCE
+
+    @property
+    def by_seat(self) -> dict[str, dict[str, Any]]:
+        """The `games`, `elo` and `elo_interval` of each seat, with whatever that seat is worth."""
+        seats = {}
+        for seat in SEATS:
+            tallies = [_tally(match, seat) for match in self.matches]
+            found, games = estimate.fit(tallies), sum(tally.games for tally in tallies)
+            seats[seat] = {
+                "games": games,
+                "elo": found.elo,
+                "elo_interval": (found.low, found.high),
+            }
+        return seats
 
     def to_dict(self) -> dict[str, Any]:
         """The rating as strict JSON data, in which an infinite Elo is `None`."""
-        elo, *interval = (e if math.isfinite(e) else None for e in (self.elo, *self.elo_interval))
+        fields = {name: getattr(self, name) for name in (*self.__dataclass_fields__, "fits")}
         matches = [match.to_dict() for match in self.matches]
-        strict = {"elo": elo, "elo_interval": interval, "matches": matches}
-        return {"version": 1} | vars(self) | strict
+        seats = {seat: _strict(each) for seat, each in self.by_seat.items()}
+        return {"version": 1} | _strict(fields) | {"matches": matches, "by_seat": seats}
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat dict for each opponent, as `pandas.DataFrame` takes them."""
-        rows = zip(TournamentResult(self.matches).rows(), self.matches, strict=True)
-        return [row | {"opponent_elo": _rung(match).elo} for row, match in rows]
+        return [
+            row
+            | {"opponent_elo": _rung(match).elo, "step": self.step, "run": self.run}
+            | {f"score_{seat}": _score(_tally(match, seat)) for seat in SEATS}
+            for row, match in zip(TournamentResult(self.matches).rows(), self.matches, strict=True)
+        ]
 
     def __str__(self) -> str:
         return to_text(report([self]))
@@ -51,10 +86,41 @@ class Rating:
         return to_html(report([self]))
 
 
-def _rung(match: MatchResult) -> Rung:
+def _strict(fields: dict[str, Any]) -> dict[str, Any]:
+    elo, *ends = (e if math.isfinite(e) else None for e in (fields["elo"], *fields["elo_interval"]))
+    return fields | {"elo": elo, "elo_interval": ends}
+
+
+def _settings(match: MatchResult) -> MatchSettings:
     settings = settings_of(match)
-    assert settings and settings.ladder, "only rated matches make a rating"
-    return settings.ladder
+    assert settings, "only matches that were played make a rating"
+    return settings
+
+
+def _rung(match: MatchResult) -> Rung:
+    rung = _settings(match).ladder
+    assert rung, "only rated matches make a rating"
+    return rung
+
+
+def _tally(match: MatchResult, seat: str | None = None) -> Tally:
+    counts = match.by_seat[seat] if seat else vars(match)
+    wins, draws, losses = counts["wins"], counts["draws"], counts["losses"]
+    return Tally(_rung(match).elo, wins + draws + losses, wins + draws / 2)
+
+
+def _score(tally: Tally) -> float | None:
+    return tally.points / tally.games if tally.games else None
+
+
+def levels_in(matches: Iterable[MatchResult]) -> dict[str, float]:
+    """The ratings of the random agent and of the levels, as far as these matches tell them."""
+    levels: dict[str, float] = {RANDOM: 0}
+    for match in matches:
+        levels = (_settings(match).levels or {}) | levels
+        if match.players[1].name in LEVELS:
+            levels[match.players[1].name] = _rung(match).elo
+    return dict(sorted(levels.items(), key=lambda each: each[1]))
 
 
 def ratings_in(matches: Iterable[MatchResult]) -> list[Rating]:
@@ -65,67 +131,122 @@ def ratings_in(matches: Iterable[MatchResult]) -> list[Rating]:
     by_player: dict[Hashable, list[MatchResult]] = {}
     for match in matches:
         if match.games and (each := settings_of(match)):
-            player = each.names[0], each.players[0], each.game, each.fingerprints
-            by_player.setdefault(player, []).append(match)
+            checkpoint = each.names[0], each.step, each.run, each.players[0]
+            key = checkpoint, each.game, each.fingerprints, each.panel
+            by_player.setdefault(key, []).append(match)
     return [*map(_rating, by_player.values())]
 
 
 def _rating(matches: list[MatchResult]) -> Rating:
-    tallies = {
-        number: Tally(_rung(match).elo, match.games, match.wins + match.draws / 2)
-        for number, match in enumerate(matches)
-    }
-    found = fit(tallies)
-    closest = matches[nearest(found.elo, {number: t.elo for number, t in tallies.items()})]
+    matches = sorted(matches, key=lambda match: (_rung(match).elo, match.players[1].name))
+    settings, levels = _settings(matches[0]), levels_in(matches)
+    found = estimate.fit(map(_tally, matches))
+    if settings.panel == 1 and found.fits:  # the interval that such a log has always had
+        found = Fit(*estimate.plain_fit(map(_tally, matches))[:3], found.p_value)
+    place = min(max(found.elo, -1e9), 1e9)
     return Rating(
-        name=closest.players[0].name,
-        game=closest.game,
+        name=settings.names[0],
+        game=settings.game,
         elo=found.elo,
         elo_interval=(found.low, found.high),
-        level=closest.players[1].name,
-        ladder_margin=_rung(closest).margin,
+        level=min(levels, key=lambda name: abs(levels[name] - place)),
+        ladder_margin=min(map(_rung, matches), key=lambda rung: abs(rung.elo - place)).margin,
         games=sum(match.games for match in matches),
         matches=matches,
+        panel=settings.panel,
+        step=settings.step,
+        run=settings.run,
+        p_value=found.p_value,
     )
 
 
+def warnings(ratings: list[Rating]) -> Iterator[Text]:
+    """What the reader must know before trusting the ratings."""
+    if len({rating.panel for rating in ratings}) > 1:
+        yield Text("These ratings are by different panels, so they cannot be compared.", "yellow")
+    for rating in ratings:
+        if not rating.fits:
+            yield Text(f"{_label(rating)}: {_lack_of_fit(rating)}", "yellow")
+        for match in rating.matches:
+            for note in notes(match):
+                yield Text(f"{_label(rating)} against {short(match.players[1].name)}: ") + note
+
+
+def _lack_of_fit(rating: Rating) -> str:
+    ranked = sorted(rating.matches, key=lambda match: estimate.surprise(_tally(match), rating.elo))
+    worst, best = (
+        f"{_elo(estimate.implied_elo(_tally(m), rating.elo))} against {short(m.players[1].name)}"
+        for m in (ranked[0], ranked[-1])
+    )
+    text = (
+        f"One number does not fit these results. They imply {worst} but {best}, so the interval "
+        "is widened."
+    )
+    unsure = max(_rung(match).neighbour_margin for match in (ranked[0], ranked[-1]))
+    if unsure > 1.5 * PRECISION:
+        text += f" The ladder may be at fault: it places those two only to +-{unsure:,.0f}."
+    return text
+
+
 def report(ratings: list[Rating]) -> Group:
-    warnings = [
-        Text(f"{short(rating.name)} against {short(match.players[1].name)}: ") + note
-        for rating in ratings
-        for match in rating.matches
-        for note in notes(match)
-    ]
     if len(ratings) != 1:
-        rows = [
-            (short(r.name), _elo(r.elo), _interval(r), short(r.level), f"{r.games:,}")
-            for r in ratings
-        ]
-        games = Text(", ".join(dict.fromkeys(short(rating.game) for rating in ratings)))
-        headers = "Player", "Elo above random", "95% interval", "Nearest", "Games"
-        return Group(games, table(headers, rows), *warnings)
+        return _overview(ratings)
     (rating,) = ratings
     opponents = [
         (
             short(match.players[1].name),
             _elo(_rung(match).elo),
             f"{match.games:,}",
-            f"{match.score:.1%}",
+            *(optional(_score(_tally(match, seat)), ".1%") for seat in (None, *SEATS)),
         )
         for match in rating.matches
     ]
+    seats = [
+        Text(f"Moving {seat}: {_elo(each['elo'])}, 95% interval {_interval(each['elo_interval'])}")
+        for seat, each in rating.by_seat.items()
+        if each["games"]
+    ]
+    interval = _interval(rating.elo_interval)
     return Group(
-        Text(f"{short(rating.name)} on {short(rating.game)}, {rating.games:,} games"),
-        Text(f"Elo {_elo(rating.elo)} above random, 95% interval {_interval(rating)}", "bold"),
+        Text(f"{_label(rating)} on {_scale(rating)}, {rating.games:,} games"),
+        Text(f"Elo {_elo(rating.elo)} above random, 95% interval {interval}", "bold"),
+        *seats,
         Text(f"Nearest level: {short(rating.level)}"),
-        *warnings,
-        table(("Opponent", "Its Elo", "Games", "Score"), opponents),
+        *warnings(ratings),
+        table(("Opponent", "Its Elo", "Games", "Score", "Moving first", "Second"), opponents),
     )
+
+
+def _overview(ratings: list[Rating]) -> Group:
+    rows = [
+        (
+            _label(rating),
+            _elo(rating.elo),
+            _interval(rating.elo_interval),
+            *(_elo(each["elo"]) if each["games"] else "-" for each in rating.by_seat.values()),
+            short(rating.level),
+            f"{rating.games:,}",
+        )
+        for rating in ratings
+    ]
+    headers = "Elo above random", "95% interval", "Moving first", "Second", "Nearest", "Games"
+    scales = Text("; ".join(dict.fromkeys(map(_scale, ratings))))
+    return Group(scales, table(("Player", *headers), rows), *warnings(ratings))
+
+
+def _label(rating: Rating) -> str:
+    run = [] if rating.run is None else [f"run {short(rating.run)}"]
+    step = [] if rating.step is None else [f"step {rating.step:,}"]
+    return ", ".join([short(rating.name), *run, *step])
+
+
+def _scale(rating: Rating) -> str:
+    return f"{short(rating.game)}, by panel {rating.panel}"
 
 
 def _elo(elo: float) -> str:
     return f"{elo:z,.0f}"
 
 
-def _interval(rating: Rating) -> str:
-    return " to ".join(map(_elo, rating.elo_interval))
+def _interval(ends: Iterable[float]) -> str:
+    return " to ".join(map(_elo, ends))
