@@ -7,7 +7,8 @@ from mcps_agents.players.text.replies import IllegalReply, find_move
 from mcps_envs import checks
 
 RETRIES = 3
-REQUEST = 'Choose one of the legal moves. End your reply with a line of the form "Move: your move".'
+# It shows no sample answer, as a small model would copy that.
+REQUEST = 'Which legal move do you play? End your reply with "Move:" and the name of that move.'
 _QUOTED = 300  # characters from the end of an illegal reply
 
 
