@@ -310,7 +310,7 @@ def _cross_table(title: str, players: list[dict[str, Any]]) -> RenderableType:
 def notes(result: MatchResult) -> Iterator[Text]:
     """What the reader must know before trusting the score."""
     for player in result.players:
-        if player.replies:
+        if player.replies and not is_rated(result):  # a rating adds up those of all its matches
             yield reply_note(player.name, player.replies, player.illegal_replies)
         if player.forfeits:
             yield Text(f"FORFEITS by {short(player.name)}: {player.forfeits:,}", "bold red")

@@ -14,6 +14,7 @@ from mcps_agents.arena.review import run as reviewing
 from mcps_agents.arena.review.result import report
 from mcps_agents.cli.common import AsJson, Encoding, Env, Game, Komi, show, show_json
 from mcps_agents.cli.matches import Plot, Scheduler, Workers, running, show_ratings
+from mcps_agents.players.named import default_name
 from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import split_moves
 
@@ -42,7 +43,7 @@ def rate(
     as_json: AsJson = False,
 ) -> None:
     """Rate players in Elo above the random agent, by games against a fixed panel."""
-    names, none = name or [player.strip() for player in players], [None] * len(players)
+    names, none = name or list(map(default_name, players)), [None] * len(players)
     steps = [play.checked_step(each) for each in step] if step else none
     runs = run * len(players) if run and len(run) == 1 else run or none
     for flag, given in {"--name": names, "--step": steps, "--run": runs}.items():

@@ -16,6 +16,7 @@ from mcps_agents.agents.registry import AGENTS, make_agent
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.gtp.client import GTPAgent
 from mcps_agents.play.games import Env
+from mcps_agents.play.naming import short_name
 from mcps_agents.play.notations import notation_of
 from mcps_agents.play.session import read_move
 from mcps_agents.players.bots import BOTS, BotAgent, makes_bots
@@ -90,6 +91,11 @@ def own_agent(player: object) -> Any:
 
 def is_chat(player: object) -> bool:
     return isinstance(player, str) and player.partition(":")[0].strip().lower() == "chat"
+
+
+def default_name(text: str) -> str:
+    """What a match calls the player with this text."""
+    return short_name(make_player(text) if is_chat(text) else text)
 
 
 def is_users_code(text: str) -> bool:

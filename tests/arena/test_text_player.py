@@ -6,7 +6,7 @@ import traceback
 
 import pytest
 
-from mcps_agents import TextPlayer, read_results, review
+from mcps_agents import TextPlayer, rate, read_results, review
 from mcps_agents.arena.sources import Reader
 from tests.arena.chat_server import completion, first_move, legal_moves, serving
 from tests.arena.tools import HEX, logged_games, play
@@ -31,6 +31,19 @@ def test_an_illegal_reply_is_explained_retried_and_counted(tmp_path):
     assert "This is Hex." in refused["prompt"] and "You are White (O)" in refused["prompt"]
     assert "(X)" in refused["prompt"] and len(legal_moves(refused["prompt"])) == 15
     assert "3 more tries" in accepted["prompt"] and "error" not in accepted
+
+
+def test_a_rating_reports_illegal_replies_apart_and_overlaps_its_calls():
+    threads = set()
+
+    def stubborn(prompt):
+        threads.add(threading.current_thread())
+        return first_move(prompt) if "You replied" in prompt else "Hm."
+
+    player = TextPlayer(stubborn, concurrency=4)
+    rating = rate(player, "hex:board_size=7", max_games=4, workers=0)
+    assert rating.replies == 2 * rating.illegal_replies == len(threads) > 0
+    assert str(rating).count("Illegal replies by stubborn") == 1 and "or 50.0%" in str(rating)
 
 
 def test_when_the_retries_run_out():

@@ -14,7 +14,7 @@ from mcps_agents.arena.rating.estimate import Fit, Tally
 from mcps_agents.arena.rating.panel import RANDOM
 from mcps_agents.arena.rating.survey import PRECISION
 from mcps_agents.arena.records import MatchSettings, Rung
-from mcps_agents.arena.results import MatchResult, TournamentResult, notes, settings_of
+from mcps_agents.arena.results import MatchResult, TournamentResult, notes, reply_note, settings_of
 from mcps_agents.report.display import optional, short, table, to_html, to_text
 
 SEATS = "first", "second"
@@ -50,6 +50,15 @@ class Rating:
         return self.p_value >= estimate.SIGNIFICANCE
 
     @property
+    def replies(self) -> int:
+        """Those of a text player, of which `illegal_replies` held no legal move."""
+        return sum(match.players[0].replies for match in self.matches)
+
+    @property
+    def illegal_replies(self) -> int:
+        return sum(match.players[0].illegal_replies for match in self.matches)
+
+    @property
     def by_seat(self) -> dict[str, dict[str, Any]]:
         """The `games`, `elo` and `elo_interval` of each seat, with whatever that seat is worth."""
         seats = {}
@@ -65,7 +74,8 @@ class Rating:
 
     def to_dict(self) -> dict[str, Any]:
         """The rating as strict JSON data, in which an infinite Elo is `None`."""
-        fields = {name: getattr(self, name) for name in (*self.__dataclass_fields__, "fits")}
+        names = *self.__dataclass_fields__, "fits", "replies", "illegal_replies"
+        fields = {name: getattr(self, name) for name in names}
         matches = [match.to_dict() for match in self.matches]
         seats = {seat: _strict(each) for seat, each in self.by_seat.items()}
         return {"version": 1} | _strict(fields) | {"matches": matches, "by_seat": seats}
@@ -165,6 +175,8 @@ def warnings(ratings: list[Rating]) -> Iterator[Text]:
     if len({rating.panel for rating in ratings}) > 1:
         yield Text("These ratings are by different panels, so they cannot be compared.", "yellow")
     for rating in ratings:
+        if rating.replies:
+            yield reply_note(_label(rating), rating.replies, rating.illegal_replies)
         if not rating.fits:
             yield Text(f"{_label(rating)}: {_lack_of_fit(rating)}", "yellow")
         for match in rating.matches:
