@@ -134,6 +134,7 @@ def test_pgn_as_people_save_it(tmp_path, old, new):
         ("Qe7", "Qe6", r"the move 2\.\.\. Qe6 is illegal"),
         ("e5 2.", "-- 2.", "null move"),
         ("e5 2.", "e5 (1... d5 2.", "variation never ends"),
+        ("Qe7", "(2... d6 {", "comment never ends"),
         ("Greedy.}", "Greedy.", "comment never ends"),
         ("{Greedy.} Qe7 0-1\n", "{Greedy. Qe7 0-1\n" + PGN, "runs into the next game"),
         ("[Result", '[Variant "Atomic"]\n[Result', "Atomic, not standard chess"),

@@ -60,10 +60,10 @@ def split_games(path: Path, encoding: str | None) -> Iterator[str]:
             raise fault(token.start(), "a ) that closes no variation")
         elif kind == "comment" and _SWALLOWED_GAME.search(word):
             raise fault(token.start(), "a { whose comment runs into the next game")
+        elif kind == "stray" and (word[0] in "{[" or not opened):
+            raise fault(token.start(), _why_stray(word))
         if opened or kind in ("skipped", "bracket"):
             continue
-        if kind == "stray":
-            raise fault(token.start(), _why_stray(word))
         is_next = kind == "tag" and (has_moves or token["name"] in tags)
         if is_next or (has_ended and kind in ("tag", "move")):
             yield _joined(tags, words)

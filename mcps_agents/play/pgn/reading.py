@@ -40,7 +40,7 @@ class _MainLine(chess.pgn.BaseVisitor["_MainLine"]):
         self.tags: dict[str, str] = {}
         self.start: chess.Board | None = None
         self.actions: list[int] = []
-        self.comments: dict[int, str] = {}
+        self.comments: dict[int, list[str]] = {}
 
     def visit_header(self, tagname: str, tagvalue: str) -> None:
         self.tags[tagname] = tagvalue.strip()
@@ -61,8 +61,8 @@ class _MainLine(chess.pgn.BaseVisitor["_MainLine"]):
             raise ValueError(f"the move {number} {san} is {fault}") from None
 
     def visit_comment(self, comment: object) -> None:
-        played = len(self.actions)
-        self.comments[played] = f"{self.comments.get(played, '')}\n\n{comment}".strip()
+        if comment:
+            self.comments.setdefault(len(self.actions), []).append(str(comment))
 
     def visit_result(self, result: str) -> None:
         if self.tags.get("Result") not in _OUTCOMES:
@@ -87,6 +87,6 @@ def _follow(text: str, title: str, index: int) -> Transcript:
         actions=found.actions,
         outcome=_OUTCOMES.get(found.tags.get("Result", ""), "").format(*names),
         index=index,
-        comments={played: comment for played, comment in found.comments.items() if comment},
+        comments={played: "\n\n".join(parts) for played, parts in found.comments.items()},
         declines_draws=True,
     )
