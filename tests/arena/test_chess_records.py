@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 import random
 import shlex
 import sys
@@ -15,7 +16,9 @@ from pettingzoo.classic.chess import chess_utils
 from mcps_adapters.offers import RouteOptions
 from mcps_adapters.reading.unwrapping import unwrap
 from mcps_adapters.twins import route as twin_route
+from mcps_agents import make_agent
 from mcps_agents.arena.sources import Reader, replays_in
+from mcps_agents.cli import analysis
 from mcps_agents.play.games import make_game
 from mcps_agents.play.session import Session
 from tests.arena.tools import eventually, is_gone, logged_games, play
@@ -88,6 +91,15 @@ def test_a_fen_is_seen_kept_by_copies_and_played_by_the_twin():
 def test_a_bad_fen_is_refused(fen, message):
     with pytest.raises(ValueError, match=message):
         session_at(fen)
+
+
+def test_an_analysis_is_in_san_and_strict_json():
+    session = Session(make_game("chess_v6"))
+    session.play_all(["e4", "e5", "Nf3", "Qh4"])
+    result = make_agent("strong", playouts=300, seed=0).search(session.env)
+    found = json.loads(json.dumps(analysis.summary(session, result, 50, None), allow_nan=False))
+    assert found["move"] == found["principal_variation"][0] == "Nxh4"
+    session.play_all(found["principal_variation"])
 
 
 def test_a_logged_game_comes_back_from_pgn(tmp_path):
