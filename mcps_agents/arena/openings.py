@@ -43,9 +43,10 @@ def _main_lines(path: Path, env: Env) -> Iterable[tuple[str, Iterable[object]]]:
 
     start = Session(env, 0).env.unwrapped.board.fen()
     for game in read_pgn(path, slice(None), None):
-        if game.position(game.make_env(), 0).env.unwrapped.board.fen() != start:
+        first = game.position(game.make_env(), 0)
+        if first.env.unwrapped.board.fen() != start:
             raise ValueError(f"{game.title} starts from another position than the match does.")
-        yield game.title, game.actions
+        yield game.title, first.notation.line(game.actions)  # so that an error names the move
 
 
 def read_text(path: Path) -> str:

@@ -96,8 +96,8 @@ class TextOpponentEnv(Opposed, gymnasium.Env):
             return self._play(int(self.game.action_space(self._learner).start), {})
         error = dialogue.hear(action).error
         if (move := dialogue.action) is not None:
-            name = notation_of(self.game).to_text(move)
-            return self._play(move, {"move": name} | self._verdict(move))
+            names = {action: name for name, action in dialogue.choices.items()}
+            return self._play(move, {"move": names[move]} | self._verdict(move, names))
         if not dialogue.is_over:
             return dialogue.prompt, 0.0, False, False, self._info() | {"error": error}
         self._playing, self._dialogue = False, None
@@ -129,7 +129,7 @@ class TextOpponentEnv(Opposed, gymnasium.Env):
         }
         return info | ({"value_lost": 0.0, "best_move": ""} if self._judge else {})
 
-    def _verdict(self, action: int) -> dict[str, Any]:
+    def _verdict(self, action: int, names: dict[int, str]) -> dict[str, Any]:
         """As a review gives it. It draws nothing from the generator that the games come from."""
         if self._judge is None:
             return {}
@@ -137,4 +137,4 @@ class TextOpponentEnv(Opposed, gymnasium.Env):
         game = Transcript(game=self._frozen, title="The game", names=(), actions=actions, seed=seed)
         (verdict,) = judge(game, range(len(actions) - 1, len(actions)), self._judge, seed)
         lost = float(verdict.value - verdict.played_value)
-        return {"value_lost": lost, "best_move": verdict.line_text[0]}
+        return {"value_lost": lost, "best_move": names[verdict.line[0]]}

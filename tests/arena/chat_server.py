@@ -21,8 +21,9 @@ def first_move(prompt):
 PLAYER = TextPlayer(first_move)
 
 
-def completion(text):
-    return 200, {"choices": [{"message": {"role": "assistant", "content": text}}]}
+def completion(text, ending="stop"):
+    message = {"role": "assistant", "content": text}
+    return 200, {"choices": [{"message": message, "finish_reason": ending}]}
 
 
 @contextmanager

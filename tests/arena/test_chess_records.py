@@ -180,6 +180,9 @@ def test_openings_come_from_pgn(tmp_path):
     assert [row["moves"] for row in rows] == ["e4 e5", "e4 e5", "d4 d5", "d4 d5"]
     with pytest.raises(ValueError, match="another position"):
         play(MATE_IN_ONE, openings=book)
+    book.write_text("Nf3 Nf6 Ng1 Ng8 Nf3 Nf6 Ng1 Ng8 *")
+    with pytest.raises(ValueError, match="over before the move 'Ng8'"):
+        play("chess_v6", openings=book)
 
 
 def engine(notes, *moves):

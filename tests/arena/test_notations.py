@@ -10,6 +10,8 @@ import mcps_envs
 from mcps_adapters.reading.stock import facts
 from mcps_agents.play.games import make_game
 from mcps_agents.play.session import Session
+from mcps_agents.players.named import ScriptedAgent
+from mcps_agents.players.text.replies import find_move
 from mcps_agents.specs import split_moves
 
 CARDS = ["leduc_holdem_v4", "texas_holdem_v4", "texas_holdem_no_limit_v6", "hanabi_v5"]
@@ -111,3 +113,30 @@ def test_an_env_speaks_for_itself_and_changed_rules_are_not_vouched_for():
     for options, is_told in [("board_size=3", True), ("swap=true", False)]:
         rules = Session(make_game(f"openspiel:hex:{options}")).notation.rules()
         assert ("take turns" in rules) == is_told
+
+
+def test_chess_offers_only_what_the_mask_allows():
+    e4 = Session(make_game("chess_v6")).to_action("e4")
+
+    class NoKingsPawn(BaseWrapper):
+        def observe(self, agent):
+            seen = super().observe(agent)
+            seen["action_mask"][e4] = 0
+            return seen
+
+    notation = Session(NoKingsPawn(make_game("chess_v6"))).notation
+    assert len(notation.choices()) == 19 and "e4" not in notation.choices()
+    with pytest.raises(ValueError, match="e2e4 is not"):
+        find_move("Move: e2e4", notation)
+
+
+def test_an_envs_own_names_read_back_though_they_are_numbers_or_not_yet_legal():
+    class Named(type(make_game("tictactoe_v3").unwrapped)):
+        def action_to_text(self, action):
+            return "last" if action == 8 else str(action + 1)
+
+    (session := Session(Named())).play_all(["1", "last"])
+    assert (session.actions, session.moves) == ([0, 8], ["1", "last"])
+    with pytest.raises(ValueError, match="no legal move"):
+        session.to_action("1")
+    ScriptedAgent(["last"]).prepare(session.env)  # which must not judge it by this position

@@ -4,7 +4,8 @@ import pytest
 
 from mcps_agents.play.games import make_game
 from mcps_agents.play.session import Session
-from mcps_agents.players.text.replies import IllegalReply, find_move
+from mcps_agents.players.text.names import IllegalReply
+from mcps_agents.players.text.replies import CUT_OFF, LONGEST_READ, find_move
 
 HEX = "hex", "d4"
 FOUR = "connect_four_v3", "c c c c c c"
@@ -38,6 +39,15 @@ def check(game, reply):
         (HEX, "Not e5 but [c5], I think.", "c5"),
         (HEX, "Both e5 and f6 fail.\nc5", "c5"),
         (HEX, "Answer: let me think about that.\nc5 blocks you.", "c5"),
+        (HEX, "Best move: c5\nSecond best move: e5\nWhite's best move: f6", "c5"),
+        (HEX, "Move: e5\nFinal answer: on reflection I like c5 more than that.", "c5"),
+        (HEX, "My move is c5. Your best move is e5, and my next move is f6.", "c5"),
+        (HEX, "Should I play e5? No. I play c5.", "c5"),
+        (HEX, "I play e5. Wait, that loses to f6.\nMove: c5", "c5"),
+        (HEX, "### Move\nc5\n\n### Why\nIt beats e5.", "c5"),
+        (HEX, "[THINK]Move: e5[/THINK]c5", "c5"),
+        (HEX, "d4 is taken, so the cell beside it at c5 gives me the most.", "c5"),
+        (HEX, f"Move: c5. It is better than e{CUT_OFF}", "c5"),
         (FOUR, "I'd say that a good move is d, e.g. for a fork.", "d"),
         (FOUR, "I will drop a disc in column a to block.", "a"),
         (FOUR, "Move: A", "a"),
@@ -51,6 +61,17 @@ def check(game, reply):
         (CHESS, "g7g8n", "g8=N"),
         (CHESS, "Move: g8=Q", "g8=Q+"),
         (CHESS, "Move: bxc3", "bxc3"),
+        (CHESS, "I develop the knight on g1 to the f3 square.", "Nf3"),
+        (CHESS, "I will play the **knight** to **f3**", "Nf3"),
+        (CHESS, "I bring my knight out to f3.", "Nf3"),
+        (CHESS, "Move: f3 with the knight", "Nf3"),
+        (CHESS, "Move: f3 with my knight kept at home", "f3"),
+        (HEX, "Why not e5? \u2705 `Move: c5`, which beats f6.", "c5"),
+        (CHESS, "Move: Knight f3", "Nf3"),
+        (CHESS, "MOVE: NF3", "Nf3"),
+        (CHESS, "Move: pawn from e2 to e4", "e4"),
+        (("hanabi_v5", ""), r"\boxed{\text{Play\_0}}", "Play 0"),
+        ((POKER[0], "call"), "Move: check", "call"),
         (POKER, "I won't fold. I go all in!", "all-in"),
         (POKER, "Action: Raise pot", "raise-pot"),
         (SPIEL, "I play (0, 2).", "o(0,2)"),
@@ -75,6 +96,18 @@ def test_the_move_is_found(game, reply, move):
         (HEX, "I play d4. Then I will play e5.", "several"),
         (HEX, "Move: c5 or e5", "several"),
         (HEX, "<think>I play c5, unless", "no legal move"),
+        pytest.param(HEX, f"<think>{'Hm. ' * LONGEST_READ}I play c5", "no legal move", id="long"),
+        (HEX, "Move: e5\n\nWait, that loses. c5 is better.", "several"),
+        (HEX, "Answer: e5 is tempting, but c5 holds.", "several"),
+        (HEX, "I'll play e5. Hm, no.\n\nc5", "several"),
+        (HEX, "The options:\n- e5\n- c5", "several"),
+        (HEX, "You threaten **c5**, so I take the corner.", "does not say"),
+        (HEX, "I can't play c5 here.", "does not say"),
+        (HEX, "c5 is too risky.", "does not say"),
+        (HEX, "d4 is best, with an eye on c5.", "d4 is not"),
+        (HEX, f"Let me think. Say I play c5, and then{CUT_OFF}", "cut off"),
+        (HEX, f"Move: d1{CUT_OFF}", "cut off"),
+        ((POKER[0], "all-in"), "Move: check", "check is not"),
         (FOUR, "Move: 4", "4 is not"),
         (FOUR, "d is weak, so I play c.", "c is not"),
         (FOUR, "This is a hard game.", "no legal move"),

@@ -164,6 +164,26 @@ def test_chat_sends_no_secret_that_was_not_named(monkeypatch):
     assert requests and KEY not in repr(requests) and "authorization" not in requests[0][1]
 
 
+def test_no_proxy_gets_an_unencrypted_call(monkeypatch):
+    def answer(prompt):
+        return completion(first_move(prompt))
+
+    with serving(answer) as (url, requests), serving(answer) as (proxy, overheard):
+        monkeypatch.setenv("http_proxy", proxy.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "")
+        play(first=f"chat:url={url},model=m", games=1)
+    assert requests and not overheard
+
+
+def test_reasoning_that_ran_out_of_tokens_is_no_move():
+    def answer(prompt):
+        return completion(f"Suppose I play {legal_moves(prompt)[0]}, and then", "length")
+
+    with serving(answer) as (url, _):
+        result = play(first=f"chat:url={url},model=m,retries=0", games=1)
+    assert "cut off" in result.rows()[0]["exchanges"][0]["error"]
+
+
 @pytest.mark.parametrize(
     ("status", "body", "message"),
     [

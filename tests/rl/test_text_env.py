@@ -32,6 +32,12 @@ def test_it_plays_the_games_of_the_opponent_env(game):
             assert (reward, is_over) == plain.step(plain.action_masks().argmax())[1:3]
 
 
+def test_info_names_a_move_as_the_prompt_does():
+    env = TextOpponentEnv("openspiel:tic_tac_toe", "random", seat="first")
+    assert "x(1,1)" in env.reset(seed=0)[1]["legal_moves"]
+    assert env.step("Move: (1, 1)")[4]["move"] == "x(1,1)"
+
+
 def test_illegal_replies_are_steps_and_then_a_forfeit():
     league = League(["random"])
     env = TextOpponentEnv(HEX, league, seat="first", retries=1, forfeit_reward=-2)

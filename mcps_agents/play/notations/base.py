@@ -32,6 +32,11 @@ class Notation:
     def __init__(self, env: Env) -> None:
         self.env: Any = env
         self.game: Any = env.unwrapped
+        # An env that only writes names has them looked up among its legal moves.
+        self._looks_up = hasattr(self.game, "action_to_text") and not hasattr(
+            self.game, "text_to_action"
+        )
+        self.depends_on_position |= self._looks_up
 
     # Naming moves
 
@@ -47,7 +52,7 @@ class Notation:
         """The action with this name or number, whether or not it is legal."""
         if hasattr(self.game, "text_to_action"):
             return self.game.text_to_action(text)
-        if text.removeprefix("-").isdecimal():
+        if text.removeprefix("-").isdecimal() and not self._has_own_numbers():
             return int(text)
         return self._named(text)
 
@@ -150,7 +155,7 @@ class Notation:
         return self.to_text(action)
 
     def _named(self, text: str) -> int:
-        if not (self.depends_on_position or hasattr(self.game, "action_to_text")):
+        if not self.depends_on_position:
             raise ValueError(f"Moves in this game are action numbers, not {text!r}.")
         choices, wanted = self.choices(), text.strip()
         names = choices | {self.to_text(action): action for action in choices.values()}
@@ -158,6 +163,11 @@ class Notation:
         if wanted not in names and len(found) != 1:
             raise ValueError(f"{text!r} is no legal move.")
         return names[wanted] if wanted in names else found.pop()
+
+    def _has_own_numbers(self) -> bool:
+        """Whether the env's names are other numbers than its actions, as when they count from 1."""
+        choices = self.choices() if self._looks_up else {}
+        return any(name.isdecimal() and int(name) != action for name, action in choices.items())
 
     def _is_as_shipped(self) -> bool:
         core, as_shipped = peel(self.env)

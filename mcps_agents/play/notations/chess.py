@@ -15,9 +15,22 @@ from mcps_agents.play.notations.base import Notation
 PLANES = 73  # the actions for each square that a move starts from
 FIGURINES = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟\ufe0e\ufe0f")
 _LETTERS = {"king": "K", "queen": "Q", "rook": "R", "bishop": "B", "knight": "N"}
-_TO = r" (?:to|takes|captures)(?: on)? "
-_PIECE_TO = re.compile(rf"\b({'|'.join(_LETTERS)}){_TO}([a-h][1-8])\b", re.IGNORECASE)
-_SQUARE_TO = re.compile(rf"\b([a-h][1-8]){_TO}([a-h][1-8])\b")
+_PIECE, _SQUARE = "|".join(_LETTERS), "[a-h][1-8]"
+_GAP = "[ *_]{1,5}"  # a space, with any marks of emphasis
+_TO = (
+    rf"(?:(?:back|out|over|up) )?(?:to|onto|takes|captures){_GAP}"
+    rf"(?:the )?(?:(?:pawn|{_PIECE}) )?(?:on )?"
+)
+_SQUARE_TO = re.compile(rf"\b({_SQUARE}){_GAP}{_TO}({_SQUARE})\b", re.IGNORECASE)
+# A bare square is a pawn's move, so the piece that a reply names must not get lost.
+_PIECE_MOVES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"\b(?P<piece>{_PIECE}){_GAP}(?:(?:on|from|at){_GAP})?(?P<squares>(?:{_SQUARE}){{2}})\b",
+        rf"\b(?P<piece>{_PIECE}){_GAP}(?:{_TO})?(?P<squares>{_SQUARE})\b",
+        rf"\b(?P<squares>{_SQUARE}){_GAP}with (?:the|my) (?P<piece>{_PIECE})(?![ '\u2019]?\w)",
+    )
+]
 _CASTLING = re.compile(r"\bcastl(?:es?|ing) (?:(king-?side|short)|queen-?side|long)", re.IGNORECASE)
 
 
@@ -52,11 +65,12 @@ class Chess(Notation):
         return [board.san_and_push(move_of(board, action)) for action in actions]
 
     def choices(self) -> dict[str, int]:
-        board = self.board
-        return {board.san(move): action_of(board, move) for move in board.legal_moves}
+        board, legal = self.board, set(self.legal_actions())  # a wrapper may forbid some moves
+        named = {board.san(move): action_of(board, move) for move in board.legal_moves}
+        return {name: action for name, action in named.items() if action in legal}
 
     def other_names(self) -> dict[str, int]:
-        """UCI, long algebraic notation, and SAN with marks left out or in small letters."""
+        """UCI, long algebraic notation, and SAN with marks left out or in another case."""
         board, names = self.board, dict[str, int]()
         for move in board.legal_moves:
             san, long = (text.rstrip("+#") for text in (board.san(move), board.lan(move)))
@@ -65,15 +79,21 @@ class Chess(Notation):
             if not board.is_castling(move):
                 forms.add(f"{move.uci()[:2]}-{move.uci()[2:]}")
             if san[0] in "KQRBN":
-                forms.add(san.replace("x", ""))
+                forms |= {san.replace("x", ""), long.replace("x", "")}
             if san[0] in "KQRNO":
                 forms.add(san.lower())
+            if san[0] not in "bB" or len(san) == 2:
+                forms.add(san.upper())
             names |= dict.fromkeys(forms, action_of(board, move))
         return names
 
     def tidy(self, prose: str) -> str:
+        def with_letter(found: re.Match[str]) -> str:
+            return _LETTERS[found["piece"].lower()] + found["squares"].lower()
+
         prose = _SQUARE_TO.sub(r"\1\2", prose.translate(FIGURINES))
-        prose = _PIECE_TO.sub(lambda found: _LETTERS[found[1].lower()] + found[2].lower(), prose)
+        for pattern in _PIECE_MOVES:
+            prose = pattern.sub(with_letter, prose)
         return _CASTLING.sub(lambda found: "O-O" if found[1] else "O-O-O", prose)
 
     def draw(self) -> str:

@@ -49,7 +49,8 @@ class LimitHoldem(_Poker):
 class NoLimitHoldem(_Poker):
     def other_names(self) -> dict[str, int]:
         spaced = {name.replace("-", " "): action for name, action in self.choices().items()}
-        return spaced | {"check": 1}
+        bets = self.game.env.get_state(self.seat)["raw_obs"]["all_chips"]
+        return spaced | {"check": 1} if bets[self.seat] == max(bets) else spaced
 
     def _names(self) -> Sequence[str]:
         return "fold", "call", "raise-half-pot", "raise-pot", "all-in"

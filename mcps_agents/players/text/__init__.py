@@ -1,5 +1,5 @@
 """Language models as players.
 
-`dialogue` asks for one move, `replies` finds it in an answer, `player` is the agent, and `chat`
-gets its answers from a server.
+`dialogue` asks for one move, `replies` finds it in an answer with the help of `names`, `player` is
+the agent, and `chat` gets its answers from a server.
 """

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from mcps_agents.players.text.dialogue import RETRIES
 from mcps_agents.players.text.player import NoReply, TextPlayer
+from mcps_agents.players.text.replies import CUT_OFF
 from mcps_agents.report.display import one_line
 from mcps_agents.specs import parse_options
 from mcps_envs import checks
@@ -149,8 +150,10 @@ def _reply_in(answer: Any) -> str | None:
         reply = choice.message.content or getattr(choice.message, "refusal", None) or ""
     except (AttributeError, LookupError, TypeError):
         return None
-    has_failed = getattr(choice, "finish_reason", None) in ("error", "abort")
-    return reply if isinstance(reply, str) and not has_failed else None
+    ending = getattr(choice, "finish_reason", None)
+    if not isinstance(reply, str) or ending in ("error", "abort"):
+        return None
+    return reply + CUT_OFF if ending == "length" else reply
 
 
 @functools.lru_cache(maxsize=32)
@@ -167,14 +170,19 @@ def _client(url: str, key: str, timeout: float, reconnects: int) -> "openai.Open
         if key:
             request.headers["authorization"] = f"Bearer {key}"
 
-    hooks = {"request": [set_headers]}
+    # The key must reach no address that the user did not name. A redirection would take it to one,
+    # and so would the environment's proxy, unless the call is encrypted.
+    connection = openai.DefaultHttpxClient(
+        event_hooks={"request": [set_headers]},
+        follow_redirects=False,
+        trust_env=urlsplit(url).scheme == "https",
+    )
     return openai.OpenAI(
         base_url=url,
         api_key="unused",
         timeout=openai.Timeout(timeout, connect=min(timeout, 10)),
         max_retries=reconnects,
-        # A redirection would take the key to an address that the user did not name.
-        http_client=openai.DefaultHttpxClient(event_hooks=hooks, follow_redirects=False),
+        http_client=connection,
     )
 
 

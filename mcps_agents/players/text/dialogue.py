@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from mcps_agents.play.notations import Notation
-from mcps_agents.players.text.replies import IllegalReply, find_move
+from mcps_agents.players.text.names import IllegalReply
+from mcps_agents.players.text.replies import find_move
 from mcps_envs import checks
 
 RETRIES = 3
