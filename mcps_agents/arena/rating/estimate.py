@@ -11,6 +11,8 @@ from mcps_agents.arena.statistics import ELO_PER_LOGIT, Z, boundary, student_t
 SIGNIFICANCE = 0.01  # of the test for lack of fit, which a rating makes several times
 _FAR = 5000  # Elo beyond every opponent, where no number of games could put an interval's end
 _REPLICATES = 500  # of the test's bootstrap
+# Shifts of variance v, in logits, stretch the curve of the mean score by the root of 1 + 0.35 v.
+_FLATTENING, _MOST_VARIANCE = 0.35, 4
 _DISCOUNT = 0.6  # the share of the expected deviance that is put down to luck
 
 
@@ -88,6 +90,7 @@ def fit(tallies: Iterable[Tally]) -> Fit:
     weight = float(((information / information.sum()) ** 2).sum())  # 1/k for k equal opponents
     excess = max(deviance - _DISCOUNT * by_luck.mean(), 0)
     variance = excess / max(information.sum() * (1 - weight), 1e-9)
+    variance *= 1 + _FLATTENING * min(variance, _MOST_VARIANCE)
     extra = student_t(max(1 / weight - 1, 2)) * ELO_PER_LOGIT * math.sqrt(variance * weight)
     # With only one opponent that is near, that could be far more than any two disagree by.
     implied = [implied_elo(tally, found.elo) for tally in played]
