@@ -85,10 +85,13 @@ def test_a_player_that_loses_every_game_has_no_finite_rating():
 
 def test_checkpoints_join_one_log_and_a_name_resumes(tmp_path):
     log = tmp_path / "log"
-    first, second = quick("random", out=log, name="a"), quick("level1", out=log, max_games=20)
+    first, second = (
+        quick("random", out=log, name="a", precision=250),
+        quick("level1", out=log, max_games=20),
+    )
     played = log.read_text().count('"type":"game"')
     assert played == first.games + second.games
-    assert quick("random", out=log, name="a") == first
+    assert quick("random", out=log, name="a", precision=250) == first
     assert log.read_text().count('"type":"game"') == played
     finer = quick("random", out=log, name="a", precision=np.diff(first.elo_interval)[0] / 2.2)
     assert finer.games > first.games and all(game in games(finer) for game in games(first))

@@ -267,7 +267,7 @@ class _Rater:
             member: Tally(self._rungs[member].elo, board.games, board.score * board.games)
             for member, board in self.boards.items()
         }
-        counts = next_round(tallies, members, precision, self._max_games)
+        counts = next_round(tallies, members, precision, self._max_games, self._panel.version > 1)
         games = {
             member: list(itertools.islice(filter(self._board(member).needs, itertools.count()), n))
             for member, n in counts.items()

@@ -24,10 +24,12 @@ def next_round(
     members: Callable[[float], Mapping[str, float]],
     precision: float,
     max_games: int,
+    always_widens: bool = True,
 ) -> dict[str, int]:
     """How many games to play against whom. There are none once the rating is finished.
 
-    `members` gives the ratings of those that can be played, up to beyond the given one.
+    `members` gives the ratings of those that can be played, up to beyond the given one. Unless
+    it `always_widens`, an interval is the plain one wherever one number fits.
     """
     left = max_games - sum(tally.games for tally in tallies.values())
     if left <= 0:
@@ -40,6 +42,8 @@ def next_round(
         return {}
     is_placed = found.margin < REACH / 3  # so that a long round will not be against the wrong ones
     if found.margin <= precision:
+        if not always_widens:
+            return {}
         found = fit(tallies.values())
         # More games would not narrow an interval that is wide for lack of fit.
         if found.margin <= precision or not found.fits:
