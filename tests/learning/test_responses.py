@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import threading
 
 import numpy as np
 import pytest
 
 from mcps_adapters.information.state import InformationState
-from mcps_agents import cli, exploit, play_match
+from mcps_agents import BatchPolicy, TextPlayer, cli, exploit, play_match
 from mcps_agents.learning.responses import responder, run
 
 HEX = "hex:board_size=4"
@@ -31,6 +32,19 @@ def test_it_finds_a_line_that_always_beats_a_player_who_never_varies():
         (game,) = play_match(HEX, *players, games=1, workers=0).rows()
         assert (game["moves"], game["score"]) == (seat.line, 1 - number)
         assert seat.line in str(found) and seat.board in str(found)
+
+
+@pytest.mark.parametrize("kind", [BatchPolicy, TextPlayer])
+def test_a_player_that_is_never_copied_is_not_copied_here(kind):
+    calls, lock = [], threading.Lock()  # which cannot be pickled
+
+    def answer(*asked):
+        with lock:
+            calls.append(asked)
+        return asked[1].argmax(axis=1) if kind is BatchPolicy else "a1"
+
+    found = exploit(HEX, kind(answer), minutes=0.1, guide=None, games=2)
+    assert len(calls) > found.match.players[1].moves > 0
 
 
 def test_it_comes_near_the_exact_best_response_and_sees_no_cards():
@@ -74,6 +88,7 @@ def test_a_full_book_keeps_the_states_that_come_up_often(monkeypatch):
         ({"guide": "levle1"}, "Did you mean 'level1'"),
         ({"game": "FrozenLake-v1"}, "no opponent"),
         ({"player": lambda observation, mask: 1 / 0}, "gave no move in 8 games"),
+        ({"player": BatchPolicy(lambda observations, masks: 1 / 0)}, "ZeroDivisionError"),
     ],
 )
 def test_mistakes_are_named(options, message):

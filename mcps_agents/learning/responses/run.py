@@ -28,6 +28,7 @@ from mcps_agents.play import naming
 from mcps_agents.play.entrants import freeze, fresh_env, thaw
 from mcps_agents.play.session import Session
 from mcps_agents.players.named import BUILT_IN, make_player, named_object
+from mcps_agents.players.policies import BatchPolicy
 from mcps_agents.players.seating import seated
 from mcps_agents.search.budget import CLOCKS, Clock
 from mcps_envs import checks
@@ -67,7 +68,7 @@ def learn_response(
     seconds = 60 * checks.number("minutes", minutes, 1e-4, 10**5)
     now = CLOCKS[checks.one_of("clock", clock, CLOCKS)]
     most = TEST_GAMES if games is None else checks.integer("games", games, 2, MOST_STORED)
-    rival = Entrant(player, may_stay=False)
+    rival = Entrant(player)
     match = Match(game, MatchOptions(games=most, seed=seed)).between(
         Entrant(Relay, may_stay=False), rival, ("the response", rival.name)
     )
@@ -149,9 +150,11 @@ def _leader(learners: list[_Learner]) -> _Learner:
 
 
 def _play(match: Match, index: int, learner: _Learner, learns: bool) -> Record:
-    """The referee plays the game, and the response's moves are handed to a relay in its seat."""
+    """The referee plays the game. Relays take the seats of the response and of a `BatchPolicy`."""
     fixture, turns, guide = match.fixture(0, index), list[Turn](), learner.guide
     lasts: dict[object, tuple[InformationState, int]] = {}  # with more seats, a side has several
+    if batched := match.entrants[1].shared:
+        batched.reseed(fixture.player_seeds[1])
     with ExitStack() as stack:
         game = Game(fixture, stack, None)
         session = game.session
@@ -164,6 +167,8 @@ def _play(match: Match, index: int, learner: _Learner, learns: bool) -> Record:
                 turns.append(turn := learner.responder.choose(state, guided, learns))
                 lasts[seat] = state, turn.action
                 vars(game.agents[0])["answer"] = turn.action + session.numbering().start
+            elif batched:
+                vars(game.agents[1])["answer"] = _answer(batched, session)
     record = game.record
     assert record
     if learns:
@@ -171,6 +176,15 @@ def _play(match: Match, index: int, learner: _Learner, learns: bool) -> Record:
         gain = 2 * record.score - 1 if record.is_conceded else lead / 2
         learner.responder.learn(turns, checks.number("A return", gain), bool(guided))
     return record
+
+
+def _answer(policy: BatchPolicy, session: Session) -> int | Exception:
+    """An error is raised by the relay, so that the referee decides whose fault it is."""
+    view = session.view()
+    try:
+        return int(policy.choose(*view))
+    except Exception as error:
+        return error
 
 
 def _seat(guide: _Guide, session: Session, seed: int, stack: ExitStack) -> Callable[[], int]:
