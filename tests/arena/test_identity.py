@@ -262,11 +262,11 @@ def sampling(observations, masks):
 
 @pytest.mark.parametrize("policy", ["level1", BatchPolicy(sampling)], ids=["agent", "batch"])
 def test_a_rating_cut_anywhere_resumes_to_the_same_games(log, policy):
-    whole = quick(policy, name="a", max_games=40, out=log)
+    whole = quick(policy, "hex:board_size=5", name="a", max_games=34, out=log)
     lines, games = log.read_bytes().splitlines(keepends=True), logged_games(log)
     for kept in (8, 21, 24, 26, 33):  # also among the lines that plan the second round
         log.write_bytes(b"".join(lines[:kept]))
-        assert quick(policy, name="a", max_games=40, out=log).elo == whole.elo
+        assert quick(policy, "hex:board_size=5", name="a", max_games=34, out=log).elo == whole.elo
         assert logged_games(log) == games
 
 
