@@ -28,7 +28,8 @@ class Scoreboard:
         self._seen = bytearray()
         self._early: dict[int, Record] = {}
         self._unpaired: dict[int, Record] = {}  # by pair, its one finished game
-        self._pairs = [0] * 5
+        self.pairs = [0] * 5
+        """How many gave the first player 0, 0.5, 1, 1.5 and 2 points."""
         self._repeats = _Repeats()
         self._pair_returns = array("d"), array("d")  # [player] -> the mean of each pair
         self._has_stakes = False
@@ -74,8 +75,8 @@ class Scoreboard:
         while self.games in self._early and not self.verdict:
             self._count(self._early.pop(self.games))
             if self.games % 2 == 0:
-                share = statistics.informative_share(self._pairs, self._repeats.count)
-                self._llr = self._sprt.llr([share * count for count in self._pairs])
+                share = statistics.informative_share(self.pairs, self._repeats.count)
+                self._llr = self._sprt.llr([share * count for count in self.pairs])
                 self.verdict = self._sprt.verdict(self._llr)
 
     def _count(self, game: Record) -> None:
@@ -102,7 +103,7 @@ class Scoreboard:
             reasons[reason if is_listed else "Other reasons."] += 1
 
     def _count_pair(self, game: Record, twin: Record) -> None:
-        self._pairs[round(2 * (game.score + twin.score))] += 1
+        self.pairs[round(2 * (game.score + twin.score))] += 1
         self._repeats.add(game, twin)
         # The two games have the same deal, so its luck cancels in their mean.
         if not (game.is_conceded or twin.is_conceded):
@@ -110,10 +111,10 @@ class Scoreboard:
                 means.append((game.returns[player] + twin.returns[player]) / 2)
 
     def result(self) -> MatchResult:
-        weights: list[float] = list(self._pairs)
+        weights: list[float] = list(self.pairs)
         for game in self._unpaired.values():  # a game without its twin is half a pair
             weights[round(4 * game.score)] += 0.5
-        share = statistics.informative_share(self._pairs, self._repeats.count)
+        share = statistics.informative_share(self.pairs, self._repeats.count)
         low, high = statistics.score_interval([share * weight for weight in weights])
         first, second = ({"wins": w, "draws": d, "losses": lost} for lost, d, w in self._outcomes)
         test = None
@@ -134,7 +135,7 @@ class Scoreboard:
             elo=statistics.elo(self.score),
             elo_interval=(statistics.elo(low), statistics.elo(high)),
             by_seat={"first": first, "second": second},
-            pairs=list(self._pairs),
+            pairs=list(self.pairs),
             distinct_games=len(np.unique(self._digests)),
             move_limit_games=self._move_limit_games,
             sprt=test,

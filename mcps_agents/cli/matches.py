@@ -11,7 +11,7 @@ from typer import Argument, Option
 from mcps_agents.arena import results as reports
 from mcps_agents.arena.match import play_match
 from mcps_agents.arena.plan import MatchOptions
-from mcps_agents.arena.rating.result import Rating, levels_in, ratings_in, warnings
+from mcps_agents.arena.rating.result import Rating, by_scale, levels_in, ratings_in, warnings
 from mcps_agents.arena.rating.result import report as rating_report
 from mcps_agents.arena.reading import read_logs
 from mcps_agents.arena.results import MatchResult, by_cell, is_rated, standings
@@ -191,8 +191,11 @@ def show_ratings(ratings: list[Rating], plot: Path | None, as_json: bool) -> Non
     if plot:
         from mcps_agents.report.plots import plot_ratings
 
-        levels = levels_in(match for rating in ratings for match in rating.matches)
-        plot_ratings([rating.to_dict() for rating in ratings], levels, plot)
+        scales = [
+            ([each.to_dict() for each in own], levels_in(m for each in own for m in each.matches))
+            for own in by_scale(ratings)
+        ]
+        plot_ratings(scales, plot)
 
 
 def _warn(results: list[MatchResult]) -> None:

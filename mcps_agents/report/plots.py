@@ -67,10 +67,18 @@ def plot_matches(results: Rows, players: Rows, path: str | os.PathLike[str]) -> 
 
 
 @matplotlib.rc_context({"text.parse_math": False})
-def plot_ratings(ratings: Rows, levels: Mapping[str, float], path: str | os.PathLike[str]) -> None:
+def plot_ratings(
+    scales: Sequence[tuple[Rows, Mapping[str, float]]], path: str | os.PathLike[str]
+) -> None:
+    """Draw a chart for each game and panel, given as its players' ratings and its levels'."""
+    figure = Figure(figsize=(7.5, 4.2 * max(len(scales), 1)), layout="constrained")
+    for number, (ratings, levels) in enumerate(scales, 1):
+        _draw_ratings(figure.add_subplot(len(scales), 1, number), ratings, levels)
+    figure.savefig(check_output(path, "picture"), dpi=110)
+
+
+def _draw_ratings(axes: Axes, ratings: Rows, levels: Mapping[str, float]) -> None:
     """Draw the ratings by their steps, or else in their order, over a line for each level."""
-    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
-    axes = figure.subplots()
     has_steps = any(rating["step"] is not None for rating in ratings)
     (_draw_by_step if has_steps else _draw_in_order)(axes, ratings)
     axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
@@ -79,9 +87,7 @@ def plot_ratings(ratings: Rows, levels: Mapping[str, float], path: str | os.Path
         axes.axhline(elo, color="0.85", zorder=0)
     axes.secondary_yaxis("right").set_yticks(list(shown.values()), list(map(_label, shown)))
     axes.set_ylabel("Elo above random, with 95% interval")
-    scales = (f"{short(rating['game'])}, panel {rating['panel']}" for rating in ratings)
-    axes.set_title(short("; ".join(dict.fromkeys(scales))))
-    figure.savefig(check_output(path, "picture"), dpi=110)
+    axes.set_title(f"{short(ratings[0]['game'])}, panel {ratings[0]['panel']}")
 
 
 def _draw_in_order(axes: Axes, ratings: Rows) -> None:
@@ -89,7 +95,7 @@ def _draw_in_order(axes: Axes, ratings: Rows) -> None:
     shown = range(0, len(ratings), max(1, math.ceil(len(ratings) / MOST_LABELS)))
     labels = [_label(ratings[place]["name"]) for place in shown]
     axes.set_xticks(shown, labels, rotation=30, ha="right")
-    axes.set_xlim(-0.5, max(len(ratings), 1) - 0.5)
+    axes.set_xlim(-0.5, len(ratings) - 0.5)
 
 
 def _draw_by_step(axes: Axes, ratings: Rows) -> None:

@@ -41,7 +41,7 @@ def simulate(truth, ladder, rng, *, gains=None, seat=0, precision=50, max_games=
     while choice := next_round(tallies, lambda _: ladder, precision, max_games):
         for name, games in choice.items():
             lead = truth - ladder[name] + (gains[name] if gains else 0)
-            _, played, points = tallies.get(name, (0, 0, 0))
+            _, played, points, _ = tallies.get(name, Tally(0, 0, 0))
             wins = np.sum(
                 rng.binomial(games // 2, [expected_score(lead + s) for s in (seat, -seat)])
             )

@@ -39,6 +39,15 @@ def test_results_that_contradict_each_other_widen_the_interval_towards_both():
     assert not found.fits and plain.margin < 70 and found.low < 800 and found.high > 1301
 
 
+def test_a_pair_whose_games_always_end_alike_counts_as_one_game():
+    once = [Tally(0, 100, 70), Tally(150, 100, 44), Tally(300, 100, 36)]
+    twice = [Tally(t.elo, 200, 2 * t.points, (100 - t.points, 0, 0, 0, t.points)) for t in once]
+    assert fit(twice)[:3] == pytest.approx(fit(once)[:3], abs=2)
+    assert fit(twice).p_value == pytest.approx(fit(once).p_value, abs=0.06)
+    split = [Tally(0, 200, 100, (10, 0, 80, 0, 10))]  # the seat decides, which narrows nothing
+    assert fit(split) == plain_fit(split)
+
+
 def ratings(size, players):
     rng = np.random.default_rng(size)
     for truth in rng.uniform(0, 1650, players):

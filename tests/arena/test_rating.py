@@ -55,9 +55,9 @@ def test_a_batched_policy_is_called_in_batches_and_plays_the_same_games():
         assert observations.shape == (len(masks), 7, 7, 3)
         return masks.argmax(axis=1)
 
-    together = quick(BatchPolicy(batched), mcps_envs.make("hex", board_size=7))
+    together = quick(BatchPolicy(batched), mcps_envs.make("hex", board_size=7), max_games=48)
     assert np.mean(sizes) > 8
-    assert games(together) == games(quick(first_free))
+    assert games(together) == games(quick(first_free, max_games=48))
 
 
 def test_the_games_are_the_same_in_a_pool_and_on_an_executor():
@@ -167,7 +167,9 @@ def test_a_released_log_keeps_its_rating_and_goes_on_by_its_own_panel(tmp_path):
     assert len(scale) > 2 and scale.items() <= RELEASED_SCALE.items()
     assert new.panel == 1 and log.read_bytes().startswith(RELEASED_LOG.read_bytes())
     quick("random", out=tmp_path / "today", max_games=2)
-    assert "different panels" in to_text(report(ratings_in(read_logs([log, tmp_path / "today"]))))
+    assert "different games or panels" in to_text(
+        report(ratings_in(read_logs([log, tmp_path / "today"])))
+    )
 
 
 def test_a_member_that_has_changed_keeps_its_games_and_gets_no_more(tmp_path, monkeypatch):

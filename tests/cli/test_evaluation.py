@@ -38,6 +38,19 @@ def test_checkpoints_are_drawn_by_their_steps_with_a_band_across_runs(mcps, monk
     assert sorted({y for x, y in band if x == 5}) == pytest.approx(sorted(set(at_5)))
 
 
+def test_ratings_of_two_games_share_no_table_and_no_mean(mcps, monkeypatch):
+    for size in 5, 7:
+        checkpoints = f"random random --step 0 --step 1 --run on{size}"
+        mcps(f"rate hex:board_size={size} {checkpoints} --max-games 2 --workers 0 --out log{size}")
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    small, large = mcps("report log5 log7 --plot plot.png").split("hex:board_size=7")
+    assert "on5" in small and "on7" not in small and "on5" not in large
+    assert "different games" in large
+    keys = [[key.get_text() for key in axes.get_legend().texts] for axes in figures[0].axes]
+    assert keys == [["on5"], ["on7"]]
+
+
 def test_a_report_takes_an_anchor(mcps):
     play(names=["a", "b"], out="one")
     play(names=["b", "c"], out="two", seed=1)

@@ -1,7 +1,7 @@
 """A player's rating from its games against opponents of known rating, and how well it fits them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ class Tally(NamedTuple):
     elo: float
     games: int
     points: float
+    pairs: Sequence[int] = ()
+    """How many pairs of those games gave it 0, 0.5, 1, 1.5 and 2 points."""
 
 
 class Fit(NamedTuple):
@@ -40,11 +42,14 @@ class Fit(NamedTuple):
         return self.p_value >= SIGNIFICANCE
 
 
-def plain_fit(tallies: Iterable[Tally]) -> Fit:
-    """The maximum-likelihood rating, with the 95% likelihood-ratio interval of the Elo model."""
+def plain_fit(tallies: Iterable[Tally], games_for_one: float = 1) -> Fit:
+    """The maximum-likelihood rating, with the 95% likelihood-ratio interval of the Elo model.
+
+    It takes `games_for_one` of the games to tell as much as one independent game.
+    """
     if not (played := [tally for tally in tallies if tally.games]):
         return Fit(math.nan, -math.inf, math.inf)
-    elos, games, points = np.array(played).T
+    elos, games, points = _columns(played)
 
     def log_likelihood(elo: float) -> float:
         lead = (elo - elos) / ELO_PER_LOGIT
@@ -59,7 +64,7 @@ def plain_fit(tallies: Iterable[Tally]) -> Fit:
             elo += step
         return float(elo)
 
-    lowest, highest, floor = elos.min() - _FAR, elos.max() + _FAR, -(Z**2) / 2
+    lowest, highest, floor = elos.min() - _FAR, elos.max() + _FAR, -games_for_one * Z**2 / 2
     if points.sum() == 0:
         return Fit(-math.inf, -math.inf, end(highest))
     if points.sum() == games.sum():
@@ -77,16 +82,16 @@ def fit(tallies: Iterable[Tally]) -> Fit:
     opponents tell it poorly, so the estimate errs on the high side and counts with Student's t.
     """
     played = sorted(tally for tally in tallies if tally.games)
-    found = plain_fit(played)
+    found = plain_fit(played, games_for_one := _design_effect(played))
     if len(played) < 2 or not math.isfinite(found.elo):
         return found
-    elos, games, points = np.array(played).T
-    deviance = float(_deviance(found.elo - elos, games, points))
+    elos, games, points = _columns(played)
+    deviance = float(_deviance(found.elo - elos, games, points)) / games_for_one
     by_luck = _deviances_by_luck(found.elo, elos, games)
     p_value = (1 + np.count_nonzero(by_luck >= deviance - 1e-6)) / (1 + _REPLICATES)
 
     expected = _score(found.elo - elos)
-    information = games * expected * (1 - expected)
+    information = games * expected * (1 - expected) / games_for_one
     weight = float(((information / information.sum()) ** 2).sum())  # 1/k for k equal opponents
     excess = max(deviance - _DISCOUNT * by_luck.mean(), 0)
     variance = excess / max(information.sum() * (1 - weight), 1e-9)
@@ -110,9 +115,29 @@ def implied_elo(tally: Tally, overall: float) -> float:
 
 def surprise(tally: Tally, overall: float) -> float:
     """By about how many standard errors the score is above what `overall` predicts."""
-    elo, games, points = np.array([tally]).T
+    elo, games, points = _columns([tally])
     size = math.sqrt(max(float(_deviance(overall - elo, games, points)), 0))
     return math.copysign(size, (points - games * _score(overall - elo)).item())
+
+
+def _columns(tallies: Iterable[Tally]) -> np.ndarray:
+    return np.array([(tally.elo, tally.games, tally.points) for tally in tallies]).T
+
+
+def _design_effect(tallies: Iterable[Tally]) -> float:
+    """How much more the pairs' points vary than those of two independent games, from 1 to 2.
+
+    A pair shares its opening or its deal. Where that decides both games alike, as it often does in
+    a game for one player, the second tells nothing new.
+    """
+    seen = if_independent = 0.0
+    for tally in tallies:
+        if (pairs := sum(tally.pairs)) > 1:
+            points = np.repeat(np.linspace(0, 2, 5), tally.pairs)
+            score = points.mean() / 2
+            seen += (pairs - 1) * points.var(ddof=1)
+            if_independent += (pairs - 1) * 2 * score * (1 - score) / (1 - 0.5 / pairs)
+    return min(max(seen / if_independent, 1), 2) if if_independent else 1
 
 
 def _score(lead: np.ndarray) -> np.ndarray:

@@ -264,8 +264,8 @@ class _Rater:
             return {name: self._rungs[name].elo for name in rungs if name not in self._changed}
 
         tallies = {
-            member: Tally(self._rungs[member].elo, board.games, board.score * board.games)
-            for member, board in self.boards.items()
+            name: Tally(self._rungs[name].elo, board.games, board.score * board.games, board.pairs)
+            for name, board in self.boards.items()
         }
         counts = next_round(tallies, members, precision, self._max_games, self._panel.version > 1)
         games = {

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mcps_agents.agents.levels import LEVELS
@@ -116,7 +116,8 @@ def _rung(match: MatchResult) -> Rung:
 def _tally(match: MatchResult, seat: str | None = None) -> Tally:
     counts = match.by_seat[seat] if seat else vars(match)
     wins, draws, losses = counts["wins"], counts["draws"], counts["losses"]
-    return Tally(_rung(match).elo, wins + draws + losses, wins + draws / 2)
+    pairs = () if seat else tuple(match.pairs)
+    return Tally(_rung(match).elo, wins + draws + losses, wins + draws / 2, pairs)
 
 
 def _score(tally: Tally) -> float | None:
@@ -170,10 +171,18 @@ def _rating(matches: list[MatchResult]) -> Rating:
     )
 
 
+def by_scale(ratings: Iterable[Rating]) -> list[list[Rating]]:
+    """The ratings in groups that can be compared, as they have one game and one panel."""
+    groups: dict[Hashable, list[Rating]] = {}
+    for rating in ratings:
+        groups.setdefault((rating.game, rating.panel), []).append(rating)
+    return list(groups.values())
+
+
 def warnings(ratings: list[Rating]) -> Iterator[Text]:
     """What the reader must know before trusting the ratings."""
-    if len({rating.panel for rating in ratings}) > 1:
-        yield Text("These ratings are by different panels, so they cannot be compared.", "yellow")
+    if len(by_scale(ratings)) > 1:
+        yield Text("Ratings of different games or panels cannot be compared.", "yellow")
     for rating in ratings:
         if rating.replies:
             yield reply_note(_label(rating), rating.replies, rating.illegal_replies)
@@ -201,8 +210,12 @@ def _lack_of_fit(rating: Rating) -> str:
 
 
 def report(ratings: list[Rating]) -> Group:
-    if len(ratings) != 1:
-        return _overview(ratings)
+    if not ratings:
+        return Group(Text("No player has finished a game yet."))
+    if len(ratings) > 1:
+        return Group(
+            *(part for own in by_scale(ratings) for part in _overview(own)), *warnings(ratings)
+        )
     (rating,) = ratings
     opponents = [
         (
@@ -229,7 +242,7 @@ def report(ratings: list[Rating]) -> Group:
     )
 
 
-def _overview(ratings: list[Rating]) -> Group:
+def _overview(ratings: list[Rating]) -> tuple[Text, RenderableType]:
     rows = [
         (
             _label(rating),
@@ -242,8 +255,7 @@ def _overview(ratings: list[Rating]) -> Group:
         for rating in ratings
     ]
     headers = "Elo above random", "95% interval", "Moving first", "Second", "Nearest", "Games"
-    scales = Text("; ".join(dict.fromkeys(map(_scale, ratings))))
-    return Group(scales, table(("Player", *headers), rows), *warnings(ratings))
+    return Text(_scale(ratings[0])), table(("Player", *headers), rows)
 
 
 def _label(rating: Rating) -> str:
