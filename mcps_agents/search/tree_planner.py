@@ -4,7 +4,7 @@ import functools
 import math
 import weakref
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class TreePlanner(Planner):
         self.inherited: np.ndarray | int = 0  # reused statistics, which mix AMAF with permutations
         self.share = 0  # the most playouts of each other process that searches the same root
         self.has_hooks = False  # whether an extension wraps a step, so that each move needs Python
+        self._found: dict[type, list[Any]] = {}
         me = weakref.proxy(self)  # a cycle would keep the trees alive until the collector ran
         for name in _STEPS:
             step = functools.partial(getattr(TreePlanner, name), me)
@@ -167,7 +168,9 @@ class TreePlanner(Planner):
 
     def find(self, kind: type[State]) -> list[State]:
         """The workers' structs of this class."""
-        return [state for worker in self.workers for state in worker.find(kind)]
+        if kind not in self._found:
+            self._found[kind] = [state for worker in self.workers for state in worker.find(kind)]
+        return self._found[kind]
 
     def reserve(self, playouts: int) -> None:
         for tree in self.trees:

@@ -253,7 +253,7 @@ def _recall(minimax: Minimax, frame: Frame) -> bool:
     minimax.met_horizon = True  # as the search that stored it may have
     is_sharp = is_too_low or is_too_high or known.lowest == known.highest
     is_narrow = parent.next_beta - parent.next_alpha <= minimax.widest
-    return is_sharp and is_narrow and known.depth >= parent.next_depth
+    return is_sharp and is_narrow and known.depth >= np.float32(parent.next_depth)
 
 
 @kernel
