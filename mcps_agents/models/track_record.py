@@ -14,7 +14,7 @@ LEAST_PRIOR = 1e-4  # below which priors do not tell moves apart
 _MEMORY = 0.95  # what each search leaves of the earlier ones' weight
 _FIRST_SHARE = 0.25  # of the priors, before any evidence, where there is no other model
 _MOST = 0.95  # their largest share
-_FULL_LEAD = 0.3  # over another model, in standard errors, that earns that share
+_FULL_LEAD = 0.3  # over another model, in standard errors, with which they keep all of theirs
 # What a move gains for each unit of ln P. A weak network's priors also point the right way, but a
 # small gain from very sharp priors is outweighed by the good moves that they rule out.
 _IDLE_GAIN, _FULL_GAIN = 0.008, 0.03
@@ -50,7 +50,9 @@ class TrackRecord:
         self._products = _MEMORY * self._products + rows.T @ rows
 
     def shares(self, has_own: bool) -> Shares:
-        priors = min(max(self._by_lead() if has_own else self._by_gain(), 0.0), _MOST)
+        priors = min(max(self._by_gain(), 0.0), _MOST)
+        if has_own:  # the user's priors must also tell more than that model's
+            priors *= min(max(self._by_lead(), 0.0), 1.0)
         own, guest = self._slopes()
         values = max(guest - _IDLE_SLOPE, 0.0) / (max(own + guest, _FULL_SLOPE) - _IDLE_SLOPE)
         return Shares(priors, values * priors if has_own or self._foresight[1] else values)

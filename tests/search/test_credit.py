@@ -56,7 +56,7 @@ def test_values_count_as_far_as_the_returns_follow_them(has_own):
 
     def share(values):
         record = TrackRecord()
-        record.add_priors(np.array([[0, 100], [1, 100]]))
+        record.add_priors(np.array([[0, 100], [10, 100]]))
         record.add_values(np.column_stack([(truth + noise) / 2 * has_own, values]), returns)
         return record.shares(has_own).values
 
