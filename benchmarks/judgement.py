@@ -14,6 +14,7 @@ import typer
 import mcps_envs
 from mcps_agents import make_agent, self_play
 from mcps_agents.play.games import make_game
+from mcps_agents.search.extensions.evaluation.lazy import calibrated
 
 SECOND = "strong:seconds=1,clock=cpu"
 # The first moves of Hex 7 that win, up to turning the board round (Hayward and others, 2005)
@@ -76,6 +77,11 @@ def calibration(
         error += chosen.mean() * abs(value - outcome)
         print(f"value {value:.2f}, outcome {outcome:.2f}, {chosen.sum()} positions")
     print(f"Mean error {error:.3f}; mean squared miss {np.mean((values - outcomes) ** 2):.3f}")
+    factors = np.arange(0.2, 2, 0.05)
+    misses = [np.mean(([calibrated(v, f) for v in values] - outcomes) ** 2) for f in factors]
+    print(
+        f"These games would fit best with {factors[np.argmin(misses)]:.2f} times the temperature."
+    )
 
 
 if __name__ == "__main__":

@@ -138,6 +138,16 @@ def test_a_value_weighs_the_playouts_and_the_model_as_selection_does(weight):
     assert found.value == pytest.approx(found.direct.mean[found.action - 1] / (1 + weight)) != 0
 
 
+def test_a_temperature_of_a_half_squares_the_odds_of_a_win_and_changes_no_move():
+    plain, sharp = (
+        make_agent("strong:playouts=50,seed=0", value_temperature=each).search(start("hex", "a1"))
+        for each in (1, 0.5)
+    )
+    odds = [(1 + found.value) / (1 - found.value) for found in (plain, sharp)]
+    assert odds[1] == pytest.approx(odds[0] ** 2) != 1
+    assert np.array_equal(plain.visits, sharp.visits)
+
+
 def test_another_games_weights_are_refused_by_every_rule():
     with pytest.raises(ValueError, match="for go, not for atari_go"):
         make_agent("puct", weights=tunings.GO["weights"]).act(start("atari_go"))

@@ -125,12 +125,14 @@ def _teacher(weights: Weights, model: Convolutions, tuning: Mapping[str, object]
     head = model.layers[-1].copy()
     head[:, VALUE + 1 : OWNERSHIP] /= _FLATTER
     model = dataclasses.replace(model, layers=(*model.layers[:-1], head))
-    flatter: Any = dataclasses.replace(weights, model=model)
+    # A search's values are the next network's targets, so calibrating them would compound.
+    learned = {"weights": dataclasses.replace(weights, model=model), "value_temperature": 1}
+    options: dict[str, Any] = learned if weights.positions else {"weights": False}
     return StrongAgent(
-        weights=flatter if weights.positions else False,
         playouts=_EAGER_PLAYOUTS if tuning.get("evaluate_after") == 1 else _PLAYOUTS,
         temperature=_TEMPERATURE,
         random_moves=_BLUNDERS,
+        **options,
     )
 
 

@@ -226,4 +226,15 @@ class LazyEvaluation(Extension[Options]):
         if count and planner.find(State)[0].evaluator.value_columns:
             mean = float(at_root(known.value_sums, planner.frame)[best] / count)
             found.value += weight / (1 + weight) * (mean - found.value)
+            tree, player = planner.tree, planner.frame.player
+            if most := float(max(tree.highest[player], -tree.lowest[player])):  # stands for a win
+                found.value = most * calibrated(found.value / most, self.options.value_temperature)
         return found
+
+
+def calibrated(value: float, temperature: float) -> float:
+    """Temperature scaling (Guo and others, 2017), for (1 + value) / 2 as the chance of a win.
+
+    Random playouts lose many won games, so a mean that has them in it is too near to 0.
+    """
+    return math.tanh(math.atanh(value) / temperature) if abs(value) < 1 else value

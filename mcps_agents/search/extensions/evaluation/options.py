@@ -125,6 +125,7 @@ class Options(OptionSet):
     policy_weight: float = option(0.3, checks.number, 0, 1e6, needs=_LAZY)
     log_weight: float = option(0.02, checks.number, 0, 1e6, needs=_LAZY)
     value_weight: float = option(0.9, checks.number, 0, 1e6, needs=_LAZY)
+    value_temperature: float = option(1.0, checks.number, 0.1, 10, needs=_LAZY)
 
 
 def new_evaluator(
