@@ -5,8 +5,7 @@
 PYTHON is an interpreter that has the earlier release. It plays in a process of its own. A GAME is
 one of ours, with any `--board-size`, or a class in new_games.py. For learned players, give each
 side its `--weights`. Each opening of `--openings` random moves is played from both seats.
-The release has no `--scenario` of the wargame, so it is given that one's first position. That
-works if there are no more moves than in the classic game.
+Version 0.2.0 has no `--scenario` of the wargame, so its constants are changed to that one's.
 """
 
 import argparse
@@ -23,6 +22,7 @@ import mcps_envs
 from mcps_adapters import legal_actions
 from mcps_agents import make_agent
 from mcps_agents.arena.statistics import score_interval
+from mcps_envs.games.wargame.battlefield import SCENARIOS
 
 
 def make(game, options):
@@ -38,12 +38,16 @@ from mcps_agents import make_agent
 {inspect.getsource(make)}
 playing = None
 for line in sys.stdin:
-    game, options, first, spec, seed, moves = json.loads(line)
+    game, options, rules, spec, seed, moves = json.loads(line)
+    if rules and not playing:
+        from mcps_envs.games import battlefield, wargame
+        wargame.HIT_POINTS, moves_a_row = rules
+        wargame.new_battlefield = lambda size, seed: battlefield.new_battlefield(
+            size, seed
+        )._replace(max_moves=moves_a_row * (size - 1))
     if playing != (game, seed):
         playing, env, agent = (game, seed), make(game, options), make_agent(spec, seed=seed)
         env.reset()
-        if first:
-            env.load_observation(first)
         agent.prepare(env)
     for move in moves[len(env.moves):]:
         env.step(move)
@@ -60,7 +64,6 @@ def play(game, args, seed, release, times):
     scenario = {"scenario": args.scenario} if args.scenario else {}
     env, agent = make(game, options | scenario), make_agent(ours, seed=seed)
     env.reset()
-    first = scenario and {name: array.tolist() for name, array in env.last()[0].items()}
     agent.prepare(env)
     rng = np.random.default_rng(seed // 2)
     for _ in range(args.openings):
@@ -71,7 +74,14 @@ def play(game, args, seed, release, times):
             action = agent.act(env)
             times[0].append(time.process_time() - began)
         else:
-            request = [game, options, first, spec, seed, [int(move) for move in env.moves]]
+            request = [
+                game,
+                options,
+                SCENARIOS.get(args.scenario),
+                spec,
+                seed,
+                [*map(int, env.moves)],
+            ]
             print(json.dumps(request), file=release.stdin, flush=True)
             action, seconds = json.loads(release.stdout.readline())
             times[1].append(seconds)

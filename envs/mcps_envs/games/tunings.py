@@ -10,13 +10,15 @@ _STONES = {"trust": 300.0, "exploration": 0.0, "first_play_margin": 0.0}
 # Where a network judges far better than playouts do, it sees every new node and has the last word.
 _NETWORK = {"evaluate_after": 1, "policy_weight": 2.0, "log_weight": 0.08, "value_weight": 4.0}
 
+# Each `value_temperature` is fitted by `benchmarks/judgement.py calibration`.
+
 HEX = {
     **_STONES,
+    **_NETWORK,
     "weights": _FOLDER / "hex.npz",
-    "evaluate_after": 4,
-    "policy_weight": 0.8,
     "transpositions": True,
     "must_play_after": 8,
+    "value_temperature": 0.6,
 }
 GO = {
     **_STONES,
@@ -24,7 +26,14 @@ GO = {
     "policy_weight": 0.6,
     "log_weight": 0.04,
     "value_weight": 2.0,
+    "value_temperature": 0.5,
 }
-ATARI_GO = {**_STONES, **_NETWORK, "weights": _FOLDER / "atari_go.npz"}
-NOGO = {**_STONES, **_NETWORK, "weights": _FOLDER / "nogo.npz"}
-WARGAME = {**_NETWORK, "trust": 20.0, "playout_policy": "mast", "weights": _FOLDER / "wargame.npz"}
+ATARI_GO = {**_STONES, **_NETWORK, "weights": _FOLDER / "atari_go.npz", "value_temperature": 0.35}
+NOGO = {**_STONES, **_NETWORK, "weights": _FOLDER / "nogo.npz", "value_temperature": 0.55}
+WARGAME = {
+    **_NETWORK,
+    "trust": 20.0,
+    "playout_policy": "mast",
+    "weights": _FOLDER / "wargame.npz",
+    "value_temperature": 0.6,
+}

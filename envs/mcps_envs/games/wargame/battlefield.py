@@ -25,8 +25,8 @@ class Scenario(NamedTuple):
 CLASSIC = "classic"
 SCENARIOS = {
     CLASSIC: Scenario((5, 6), 8),
-    "raid": Scenario((5, 4), 7),
-    "siege": Scenario((6, 5), 11),
+    "raid": Scenario((6, 5), 9),
+    "siege": Scenario((4, 4), 14),
 }
 
 
