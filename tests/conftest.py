@@ -60,7 +60,7 @@ _OF_OPEN_ENVS = re.compile(
     r"|adapters/test_(actions|boards|caches|copying|cut_off|games|mistakes|native_state"
     r"|own_compiled_game|ports|replaying|shared_env|strong|twins)\.py"
     r"|adapters/test_routes.py::test_changed_(rewards|actions)"
-    r"|adapters/test_cheating.py::test_the_dice_are.*Hooks)"
+    r"|adapters/test_cheating.py::test_(the_dice_are.*Hooks|an_agent_inside))"
 )
 
 

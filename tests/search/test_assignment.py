@@ -35,10 +35,12 @@ def favouring(action):
     ],
 )
 def test_an_assigned_option_plays_as_one_given_at_the_start(name, option, value):
-    env, agent = start("hex", board_size=7), make_agent(name, playouts=90, seed=1)
+    # Hex's network is so sure of its first move that it would hide the effect of exploration.
+    given = {"playouts": 90, "seed": 1} | ({"weights": False} if name == "strong" else {})
+    env, agent = start("hex", board_size=7), make_agent(name, **given)
     before = agent.search(env)
     setattr(agent, option, value)
-    fresh = make_agent(name, **{"playouts": 90, "seed": 1, option: value})
+    fresh = make_agent(name, **given | {option: value})
     assert getattr(agent, option) == value and repr(agent) == repr(fresh)
     expected = fresh.search(env)
     assert (expected.visits.tolist(), expected.proven) != (before.visits.tolist(), before.proven)
