@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 
-from mcps_adapters.hidden.trials import verdicts
+from mcps_adapters.hidden.trials import experiment, verdicts
 from mcps_agents.learning.ntuples import survey
 
 # A shell's background job ignores Ctrl-C, and the tests that press it would never end.
@@ -62,13 +62,19 @@ _OF_OPEN_ENVS = re.compile(
     r"|adapters/test_routes.py::test_changed_(rewards|actions)"
     r"|adapters/test_cheating.py::test_(the_dice_are.*Hooks|an_agent_inside))"
 )
+_OF_THE_EXPERIMENT = re.compile(r"tests/adapters/test_(secrets|named|cards|other_packages)\.py")
 
 
 @pytest.fixture(autouse=True)
 def no_needless_experiment(request, monkeypatch):
-    """Looking for secrets takes a second for each kind of env. These tests are of other things."""
+    """Looking for secrets takes a second for each kind of env. These tests are of other things.
+
+    Of the rest, those that are not about the experiment itself have only plain secrets.
+    """
     if _OF_OPEN_ENVS.match(request.node.nodeid):
         monkeypatch.setattr(verdicts, "of_copies", lambda env, cover: verdicts.Verdict())
+    elif not _OF_THE_EXPERIMENT.match(request.node.nodeid):
+        monkeypatch.setattr(experiment, "SECONDS", 0.25)
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ from mcps_agents.cli import app
 ROOT = Path(__file__).parent.parent
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SHORTER = {
-    "minutes=10": "minutes=0.02, games=2",
+    "minutes=10": "minutes=0.02, games=2, workers=1",
     "learn(50_000)": "learn(2_000)",
     'rate(policy, "hex:board_size=7"': 'rate(policy, "hex:board_size=7", max_games=4',
     'rate(network, "hex:board_size=7"': 'rate(network, "hex:board_size=7", max_games=4',
