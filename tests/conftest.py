@@ -62,7 +62,9 @@ _OF_OPEN_ENVS = re.compile(
     r"|adapters/test_routes.py::test_changed_(rewards|actions)"
     r"|adapters/test_cheating.py::test_(the_dice_are.*Hooks|an_agent_inside))"
 )
-_OF_THE_EXPERIMENT = re.compile(r"tests/adapters/test_(secrets|named|cards|other_packages)\.py")
+_OF_THE_EXPERIMENT = re.compile(
+    r"tests/adapters/test_(secrets|repeated_facts|named|cards|other_packages)\.py"
+)
 
 
 @pytest.fixture(autouse=True)
