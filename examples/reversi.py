@@ -81,6 +81,10 @@ class ReversiEnv(GameEnv):
         pieces = {(row, column): Piece(side) for row, column, side in np.argwhere(planes).tolist()}
         return Scene(grid="squares", columns="abcdefgh", rows="12345678", pieces=pieces)
 
+    def action_cell(self, action):
+        """Optional: this lets a page mark a move on the board, and take one by a click."""
+        return divmod(action, SIZE)
+
 
 if __name__ == "__main__":
     from mcps_agents import make_agent

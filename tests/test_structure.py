@@ -15,7 +15,8 @@ SOURCE = {
 # A package imports only those before it. All but the first two are in mcps_agents.
 ORDER = [
     *("mcps_envs", "mcps_adapters", "gymnasium_ids", "jobs", "report", "specs", "models", "search"),
-    *("agents", "play", "gtp", "players", "arena", "learning", "rl", "checking", "__init__", "cli"),
+    *("agents", "play", "pages", "gtp", "players", "arena", "live", "learning", "rl", "checking"),
+    *("__init__", "cli"),
 ]
 # PettingZoo and Gymnasium ask every env to set these, so we define them without owning them.
 NOT_OURS = {"_cumulative_rewards", "_agent_selector", "_np_random", "_np_random_seed"}

@@ -14,6 +14,7 @@ from mcps_adapters.reading.moves import open_actions, without_mask
 from mcps_adapters.routes import RouteOptions, Router
 from mcps_agents.agents.base import new_generator
 from mcps_agents.models import weights as files
+from mcps_agents.models.evaluator import Evaluator
 from mcps_agents.models.model import Model
 from mcps_agents.models.ntuples.evaluator import NTupleEvaluator
 from mcps_agents.models.ntuples.model import NTuples
@@ -50,6 +51,8 @@ class LearnedPolicy:
         self._router = Router(RouteOptions(observes=True, redraws=True))
         self._compiled: tuple[object, Sampler] | None = None  # for the kind of game last played
         self._reader: tuple[NTuples, NTupleEvaluator, Sampler] | None = None
+        self.evaluator: Evaluator | None = None
+        """Internal: its first row holds the priors and values that the last move was drawn by."""
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
@@ -104,14 +107,22 @@ class LearnedPolicy:
         legal = legal_in(mask, model.features.actions)
         return self._by_observation(model, observation, legal, player)
 
-    def model_for(self, env: object) -> Model:
-        """Internal: that of its weights, unless they are another game's, or else the game's own."""
+    @property
+    def weights(self) -> str | os.PathLike[str] | None:
+        return self._path
+
+    def weights_for(self, env: object) -> files.Weights:
+        """Internal: its weights, unless they are another game's, or else the game's own."""
         if self._weights:
             self._weights.check_game(env)
-            return self._weights.model.for_policy
+            return self._weights
         if not (own := (self._router.open(env).tuning or {}).get("weights")):
             raise ValueError(_NO_WEIGHTS)
-        return files.load(own).model.for_policy  # type: ignore[arg-type]
+        return files.load(own)  # type: ignore[arg-type]
+
+    def model_for(self, env: object) -> Model:
+        """Internal: what it plays by."""
+        return self.weights_for(env).model.for_policy
 
     def sampler_for(self, env: object) -> Sampler | None:
         """Internal: a new one for this game, if its moves can be made in machine code."""
@@ -168,6 +179,7 @@ class LearnedPolicy:
         evaluator.masks[0, np.asarray(legal)] = 1
         evaluator.evaluate(1)
         draw(sampler, self._new_rng())
+        self.evaluator = evaluator
         return sampler.action
 
     def _in_compiled_game(self, model: Model, env: object, rng: Random) -> int:
@@ -179,6 +191,7 @@ class LearnedPolicy:
         sampler = self._compiled[1]
         state = copy_state(root.position.state).base.view(np.uint8)
         draw_in(sampler, state, np.array(root.position.mask, np.int8), rng)
+        self.evaluator = sampler.evaluator
         return sampler.action
 
 

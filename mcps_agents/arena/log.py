@@ -111,6 +111,11 @@ def logged_games(path: PathLike) -> Iterator[tuple[MatchSettings, Record]]:
         yield from ((log.matches[game.match], game) for game in log)
 
 
+def to_log(settings: MatchSettings, game: Record) -> bytes:
+    """A whole log of one game."""
+    return _encode(Header(FORMAT, VERSION, [settings])) + _encode(game)
+
+
 @contextmanager
 def open_log(path: PathLike) -> Iterator["LogWriter"]:
     """Open a log that no other run may write to meanwhile."""

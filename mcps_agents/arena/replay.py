@@ -68,6 +68,7 @@ class Replay:
             names=self.names,
             actions=record.actions,
             outcome=self.outcome,
+            score=1 - record.score if record.first else record.score,
             match=record.match,
             index=record.index,
             seed=record.env_seed,

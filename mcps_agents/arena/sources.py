@@ -2,6 +2,7 @@
 
 import codecs
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -53,7 +54,7 @@ class Reader:
 
     def all(self, source: object, player: str | None, most: int | None) -> list[Transcript]:
         """The first `most` games in which `player` took part."""
-        found = self._read(source, slice(most if player is None else None))
+        found = map(_with_two_names, self._read(source, slice(most if player is None else None)))
         seen: dict[str, None] = {}
 
         def is_wanted(transcript: Transcript) -> bool:
@@ -80,8 +81,9 @@ class Reader:
                 f"Expected a file, a match's result or a list of moves, not {source!r}."
             )
         elif all(map(_holds_games, items := list(source))):
-            for item in items:
-                yield from self._read(item, wanted)
+            for item, label in zip(items, _labels(items), strict=True):
+                for each in self._read(item, wanted):
+                    yield _from(label, each) if len(items) > 1 else each
         else:
             yield self.moves(items)
 
@@ -99,7 +101,9 @@ class Reader:
                     session.play_all([move])
                 except (TypeError, ValueError) as error:
                     raise ValueError(f"Move {number}: {error}") from None
-        return replace(start, actions=session.actions, outcome=session.outcome(names))
+        return replace(
+            start, actions=session.actions, outcome=session.outcome(names), score=session.score
+        )
 
     def _records(self, path: Path, wanted: slice) -> Iterable[Transcript]:
         if format_of(path) == "PGN":
@@ -120,6 +124,28 @@ class Reader:
     def _refuse_komi(self) -> None:
         if self.komi is not None:
             raise ValueError("Only an SGF file takes a komi. Give it with the game: go:komi=6.5.")
+
+
+def _labels(sources: list[object]) -> list[str]:
+    """A name for each that tells it from the others: a file's own, or else its whole path."""
+    paths = [Path(each) if isinstance(each, str | os.PathLike) else None for each in sources]
+    names = Counter(path.name for path in paths if path)
+    return [
+        (path.name if names[path.name] == 1 else str(path)) if path else f"Result {number}"
+        for number, path in enumerate(paths)
+    ]
+
+
+def _from(label: str, game: Transcript) -> Transcript:
+    """A record's title begins with the name of its file already."""
+    name, title = Path(label).name, game.title
+    rest = title.removeprefix(name) if title.startswith(name) else f", {title.lower()}"
+    return replace(game, title=label + rest)
+
+
+def _with_two_names(game: Transcript) -> Transcript:
+    first, second = game.names
+    return replace(game, names=[f"{first} (1)", f"{second} (2)"]) if first == second else game
 
 
 def _holds_games(item: object) -> bool:

@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor
 
 import gymnasium
 
-from mcps_agents.cli import boards, checking, compiling, evaluation, learning, matches
+from mcps_agents.cli import boards, checking, compiling, evaluation, learning, matches, playing
 from mcps_cli import new_app
 from mcps_envs.native.diagnostics import BadIndex
 
@@ -18,7 +18,7 @@ USER_ERRORS = (
 
 _COMMANDS = (
     *(matches.match, matches.tournament, matches.report, evaluation.rate, evaluation.review),
-    *(boards.replay, boards.analyze, boards.play, boards.gtp, learning.learn, learning.exploit),
+    *(boards.replay, boards.analyze, playing.play, boards.gtp, learning.learn, learning.exploit),
     *(checking.check, compiling.compile),
 )
 

@@ -1,6 +1,5 @@
-"""The commands that show a board: replay, analyze, play and gtp."""
+"""The commands that show a board: replay, analyze and gtp."""
 
-import secrets
 import sys
 import time
 from contextlib import closing, redirect_stdout
@@ -11,18 +10,14 @@ from typer import Argument, Option
 
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena import sources
-from mcps_agents.arena.referee import ask
 from mcps_agents.arena.replay import Replay, write_gif
 from mcps_agents.cli import analysis
-from mcps_agents.cli.common import AsJson, Encoding, Env, Game, GameOrFile, Komi, show, show_json
-from mcps_agents.gtp.client import EngineError, Resignation
+from mcps_agents.cli.common import AsJson, Encoding, Env, GameOrFile, Komi, show, show_json
 from mcps_agents.gtp.server import Server
-from mcps_agents.play.games import is_chess, make_game
 from mcps_agents.play.session import Session
 from mcps_agents.play.stones import GAMES
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.players.named import make_player
-from mcps_agents.players.seating import seated
 from mcps_agents.report.display import one_line, short
 from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import parse_spec, split_moves
@@ -139,37 +134,6 @@ def analyze(
         analysis.write_heat_map(session, result, image)
 
 
-def play(
-    game: Game,
-    agent: Planner = OPPONENT,
-    second: Annotated[bool, Option("--second", help="Let the agent move first.")] = False,
-    seed: Annotated[int | None, Option(min=0, help="Fixes chance and the agent.")] = None,
-) -> None:
-    """Play against an agent. Type a move, 'moves' for the legal ones, 'undo' or 'quit'."""
-    names = ["The first player", "The second player"]
-    session = Session(make_game(game), secrets.randbits(32) if seed is None else seed)
-    you, is_open = int(second), not session.has_secrets()
-    if is_chess(session.env):  # in which Black may be the first to move
-        names, you = ["White", "Black"], you ^ session.mover
-    with seated(agent, session.env, seed) as opponent:
-        while not session.over:
-            if session.mover == you:
-                print(session.describe(names))
-                if not _take_turn(session):
-                    return
-                continue
-            try:
-                session.play_all([ask(opponent, session)])
-            except (Resignation, EngineError) as reason:
-                print(f"{agent} gives up. {one_line(reason)}")
-                return
-            print(f"{agent} plays {session.moves[-1]}" if is_open else f"{agent} has moved.")
-    _draw(session)
-    if not is_open:
-        print("The moves were", *session.moves)
-    print({you: "You win.", None: "A draw."}.get(session.winner, "You lose."))
-
-
 def gtp(
     game: Annotated[str, Argument(help=f"{', '.join(GAMES)}, with options.")] = "go",
     agent: Planner = OPPONENT,
@@ -183,37 +147,6 @@ def gtp(
     ):
         for response in server.serve(sys.stdin):
             print(response, end="", file=responses, flush=True)
-
-
-def _take_turn(session: Session) -> bool:
-    """Ask until a move is played or undone. Return False if the person leaves instead."""
-    while True:
-        try:
-            answer = input("Your move: ").strip()
-        except EOFError:
-            answer = "quit"
-        if answer.lower() in ("quit", "resign"):
-            return False
-        if answer.lower() == "moves":
-            print(*(session.to_text(int(action)) for action in session.legal_actions()))
-            continue
-        try:
-            if answer.lower() == "undo":
-                _undo_turn(session)
-            else:
-                session.play_all([answer])
-        except ValueError as error:
-            print(error, "Type 'moves' for the legal ones, 'undo' or 'quit'.")
-        else:
-            return True
-
-
-def _undo_turn(session: Session) -> None:
-    """Take back the mover's last move, and the replies to it."""
-    if session.mover not in session.movers:
-        raise ValueError("You have made no move to undo.")
-    for _ in range(session.movers[::-1].index(session.mover) + 1):
-        session.undo()
 
 
 def _write_record(path: Path, record: bytes) -> None:

@@ -12,8 +12,21 @@ from mcps_agents.arena.rating.result import ratings_in
 from mcps_agents.arena.reading import read_results
 from mcps_agents.arena.review import run as reviewing
 from mcps_agents.arena.review.result import report
-from mcps_agents.cli.common import AsJson, Encoding, Env, Game, Komi, show, show_json
+from mcps_agents.cli.common import (
+    AsJson,
+    Encoding,
+    Env,
+    Game,
+    Komi,
+    NetworkName,
+    Port,
+    Web,
+    check_web,
+    show,
+    show_json,
+)
 from mcps_agents.cli.matches import Plot, Scheduler, Workers, running, show_ratings
+from mcps_agents.live.networks import named_network
 from mcps_agents.players.named import default_name
 from mcps_agents.report.outputs import check_output
 from mcps_agents.specs import split_moves
@@ -76,9 +89,14 @@ def review(
     encoding: Encoding = None,
     seed: Annotated[int, Option(help="Fixes the searches.")] = 0,
     workers: Workers = None,
+    web: Web = False,
+    network: NetworkName = None,
+    port: Port = 0,
     as_json: AsJson = False,
 ) -> None:
     """Find the moves that lost games, and what was better."""
+    check_web(web, network=network, port=port)
+    priors = named_network(network) if network else None
     source: list[Any]
     if moves is None:
         source = [Path(file) for file in files]
@@ -100,3 +118,8 @@ def review(
         show_json(found.to_dict())
     else:
         show(report(found))
+    if web:
+        from mcps_agents.live.reviewed import ReviewRoom
+        from mcps_agents.live.server import serve
+
+        serve(ReviewRoom(found, agent, priors), port)

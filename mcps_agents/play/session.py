@@ -72,6 +72,11 @@ class Session:
         first, second = self.returns
         return None if first == second else int(second > first)
 
+    @property
+    def score(self) -> float | None:
+        """That of side 0 once the game is over: 1 for a win, and a half for a draw."""
+        return {0: 1.0, 1: 0.0, None: 0.5}[self.winner] if self.over else None
+
     def turn(self) -> object:
         """Something that changes if a player steps the env that it was only to read."""
         game = self.env.unwrapped
@@ -142,6 +147,12 @@ class Session:
             raise ValueError("There is no move to undo.")
         self._replay(len(self.actions) - 1)
 
+    def undo_turn(self, side: int) -> None:
+        """Take back this side's last move, and the replies to it."""
+        if side not in self.movers:
+            raise ValueError("You have made no move to undo.")
+        self._replay(len(self.movers) - 1 - self.movers[::-1].index(side))
+
     def take_up(self, state: GameState) -> None:
         """Go on from another position of one of our games."""
         self.env.unwrapped.restore_state(state)
@@ -173,17 +184,11 @@ class Session:
     # Drawing and describing
 
     def scene(self) -> "Scene | None":
-        """The board and its pieces, in one of our games that has any."""
-        game = self.env.unwrapped
-        has_scene = isinstance(game, GameEnv) and type(game).scene is not GameEnv.scene
-        return game.scene() if has_scene else None
+        """The board and its pieces, in a game that has any."""
+        return self.notation.scene()
 
     def draw(self) -> str:
         """The whole position as text, secrets included. It is empty if the env cannot be drawn."""
-        if scene := self.scene():
-            from mcps_envs.render import to_text
-
-            return to_text(scene)
         return self.notation.draw()
 
     def image(self) -> np.ndarray | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,9 +10,6 @@ import mcps_envs
 from mcps_agents.play import positions
 from mcps_agents.play.session import Session
 from mcps_envs.games.stones import StoneEnv
-
-if TYPE_CHECKING:
-    from mcps_envs.render import Scene
 
 BLACK, WHITE = 0, 1
 GAMES = tuple(name for name, game in mcps_envs.GAMES.items() if issubclass(game, StoneEnv))
@@ -117,11 +114,11 @@ class StoneSession(Session):
             raise ValueError("cannot score")
         return "B+" if self.winner == BLACK else "W+"
 
-    def scene(self) -> "Scene":
-        from mcps_envs.render import Piece
+    def draw(self) -> str:
+        from mcps_envs.render import Piece, to_text
 
         pieces = {divmod(point, self.size): Piece(who) for point, who in self.stones().items()}
-        return replace(self.env.scene(), pieces=pieces)
+        return to_text(replace(self.env.scene(), pieces=pieces))
 
     def _hand_turn_to(self, player: int) -> bool:
         """Make it `player`'s turn in the env, and tell whether there is a move to make."""

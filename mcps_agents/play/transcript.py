@@ -18,6 +18,8 @@ class Transcript:
     """The players of side 0 and side 1."""
     actions: Sequence[int] = ()
     outcome: str = ""
+    score: float | None = None
+    """That of side 0, if the result is known: 1 for a win, and a half for a draw."""
     match: int = 0
     index: int = 0
     seed: int = 0

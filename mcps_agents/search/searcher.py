@@ -71,6 +71,8 @@ class Searcher:
         self.follower = Follower()
         self.advises = True
         """Whether it is still to warn, once, of an env that is too slow for its seconds."""
+        self.interrupt: Callable[[], None] | None = None
+        """It is called whenever a search reads its clock, and may raise to abandon that search."""
         self.configure(options, rebuilds=True)
 
     def configure(self, options: Values, rebuilds: bool) -> None:
@@ -138,7 +140,7 @@ class Searcher:
         """
         options = options or self.options
         (playouts, seconds), count = _limits(options), len(roots)
-        clock = clock or CLOCKS[options.clock]
+        clock = clock or self._clock(options)
         planners, forest, _ = self._built_for(roots[0], count * many, playouts, seconds)
         if many:
             if any(root.kind != roots[0].kind for root in roots):
@@ -201,6 +203,12 @@ class Searcher:
         forest = self._new_forest(first.root, len(boards), first.capacity, math.inf)
         self._seed(forest.planners)
         return CompiledMoves(forest, boards, self.options)
+
+    def _clock(self, options: Values) -> Clock:
+        clock, interrupt = CLOCKS[options.clock], self.interrupt
+        if interrupt is None or options.given & {"processes", "executor"}:  # which name the clock
+            return clock
+        return lambda: interrupt() or clock()
 
     def _advise(self, decision: Decision, budget: Budget) -> None:
         """Say once if the clock has left moves untried."""

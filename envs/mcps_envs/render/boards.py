@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from mcps_envs.render.canvas import Canvas, Point
+from mcps_envs.render.canvas import Canvas, Colour, Point, Surface
 from mcps_envs.render.scene import Cell, Scene
 
 PAPER, INK = "#f6f3ec", "#33291c"
-WOOD = (224, 184, 112)
+WOOD = "#e0b870"
 HEXAGON, HEX_EDGES = "#e4c68c", ("#1c1c20", "#ffffff")
 HEX_TABLE = "#aebfc4"  # dark enough for White's edges to show
-GRASS = ("#d3dcab", "#c9d49e")
+SQUARES = {"squares": ("#d3dcab", "#c9d49e"), "chequers": ("#efdcb9", "#b98d66")}
+FRAME = "#2c62b8"  # around the slots
 
 MARGIN = 1.5  # from the border to the centre of the nearest cell
 HEX_ROW = math.sqrt(3) / 2
@@ -63,23 +64,26 @@ def layout_of(scene: Scene) -> Layout:
 @functools.lru_cache(maxsize=8)
 def empty_board(layout: Layout) -> Image.Image:
     """Shared between callers, who must not draw on it."""
-    canvas = Canvas(layout.size, layout.pixels_per_cell)
-    if layout.grid == "hexagons":
-        image = Image.new("RGBA", layout.size, HEX_TABLE)
-        _draw_hexagons(canvas, layout)
-    elif layout.grid == "lines":
-        image = _wood(*layout.size)
-        _draw_lines(canvas, layout)
-    else:
-        image = Image.new("RGBA", layout.size, PAPER)
-        _draw_squares(canvas, layout)
+    draw_board(canvas := Canvas(layout.size, layout.pixels_per_cell), layout)
+    plain = Image.new("RGBA", layout.size, background(layout))
+    return Image.alpha_composite(
+        _grained(plain) if layout.grid == "lines" else plain, canvas.finish()
+    )
+
+
+def background(layout: Layout) -> Colour:
+    return {"hexagons": HEX_TABLE, "lines": WOOD}.get(layout.grid, PAPER)
+
+
+def draw_board(canvas: Surface, layout: Layout) -> None:
+    """All but the background."""
+    _GRIDS[layout.grid](canvas, layout)
     for cell, kind in sorted(layout.terrain):
         _TERRAIN[kind](canvas, *layout.centre(*cell))
     _draw_labels(canvas, layout)
-    return Image.alpha_composite(image, canvas.finish())
 
 
-def _draw_labels(canvas: Canvas, layout: Layout) -> None:
+def _draw_labels(canvas: Surface, layout: Layout) -> None:
     gap = 1.2 if layout.grid == "hexagons" else 0.85
     for column, label in enumerate(layout.columns):
         canvas.text(layout.centre(-gap, column), label, INK, 0.38)
@@ -87,7 +91,7 @@ def _draw_labels(canvas: Canvas, layout: Layout) -> None:
         canvas.text(layout.centre(row, -gap), label, INK, 0.38)
 
 
-def _draw_hexagons(canvas: Canvas, layout: Layout) -> None:
+def _draw_hexagons(canvas: Surface, layout: Layout) -> None:
     rows, columns = len(layout.rows), len(layout.columns)
     corners = [(-1, -1), (-1, 1), (1, 1), (1, -1)]
     middle, reach = ((rows - 1) / 2, (columns - 1) / 2), ((rows + 0.7) / 2, (columns + 0.7) / 2)
@@ -102,15 +106,15 @@ def _draw_hexagons(canvas: Canvas, layout: Layout) -> None:
         canvas.line([*outline, *outline[:2]], INK, 0.03)
 
 
-def _wood(width: int, height: int) -> Image.Image:
-    y, x = np.ogrid[:height, :width]
+def _grained(wood: Image.Image) -> Image.Image:
+    y, x = np.ogrid[: wood.height, : wood.width]
     across = x + 5 * np.sin(y / 90 + x / 130)
     grain = np.sin(across / 1.7 + 3 * np.sin(across / 13)) + np.sin(across / 29)
     shade = np.round(2 * grain)[..., np.newaxis]
-    return Image.fromarray((WOOD + shade).astype(np.uint8)).convert("RGBA")
+    return Image.fromarray((np.array(wood)[..., :3] + shade).astype(np.uint8)).convert("RGBA")
 
 
-def _draw_lines(canvas: Canvas, layout: Layout) -> None:
+def _draw_lines(canvas: Surface, layout: Layout) -> None:
     bottom, right = len(layout.rows) - 1, len(layout.columns) - 1
     for row in range(bottom + 1):
         canvas.line([layout.centre(row, 0), layout.centre(row, right)], INK, 0.035)
@@ -129,12 +133,20 @@ def _star_points(size: int) -> list[Cell]:
     return [(row, column) for row in lines for column in lines] + centre
 
 
-def _draw_squares(canvas: Canvas, layout: Layout) -> None:
+def _draw_squares(canvas: Surface, layout: Layout) -> None:
     for row, column in np.ndindex(len(layout.rows), len(layout.columns)):
-        canvas.polygon(layout.outline(row, column), GRASS[(row + column) % 2])
+        canvas.polygon(layout.outline(row, column), SQUARES[layout.grid][(row + column) % 2])
 
 
-def _draw_rock(canvas: Canvas, x: float, y: float) -> None:
+def _draw_slots(canvas: Surface, layout: Layout) -> None:
+    bottom, right = len(layout.rows) - 0.45, len(layout.columns) - 0.45
+    corners = (-0.55, -0.55), (-0.55, right), (bottom, right), (bottom, -0.55)
+    canvas.polygon([layout.centre(*corner) for corner in corners], FRAME)
+    for cell in np.ndindex(len(layout.rows), len(layout.columns)):
+        canvas.disc(layout.centre(*cell), 0.4, PAPER)
+
+
+def _draw_rock(canvas: Surface, x: float, y: float) -> None:
     def shape(colour: str, *corners: Point) -> None:
         canvas.polygon([(x + right, y + down) for right, down in corners], colour)
 
@@ -143,7 +155,7 @@ def _draw_rock(canvas: Canvas, x: float, y: float) -> None:
     shape("#84837f", (-0.42, 0.36), (-0.1, -0.38), (-0.04, 0.0), (-0.14, 0.36))
 
 
-def _draw_cover(canvas: Canvas, x: float, y: float) -> None:
+def _draw_cover(canvas: Surface, x: float, y: float) -> None:
     canvas.tile((x, y), 0.49, "#86b06c")
     for right, down in ((0, -0.14), (-0.24, 0.14), (0.24, 0.14)):
         top = (x + right, y + down - 0.26)
@@ -152,10 +164,17 @@ def _draw_cover(canvas: Canvas, x: float, y: float) -> None:
         canvas.polygon(crown, "#2f6b3c")
 
 
-def _draw_objective(canvas: Canvas, x: float, y: float) -> None:
+def _draw_objective(canvas: Surface, x: float, y: float) -> None:
     canvas.tile((x, y), 0.49, "#f2c230")
     canvas.line([(x - 0.18, y - 0.33), (x - 0.18, y + 0.35)], INK, 0.06)
     canvas.polygon([(x - 0.15, y - 0.33), (x + 0.32, y - 0.14), (x - 0.15, y + 0.05)], INK)
 
 
+_GRIDS = {
+    "hexagons": _draw_hexagons,
+    "lines": _draw_lines,
+    "squares": _draw_squares,
+    "chequers": _draw_squares,
+    "slots": _draw_slots,
+}
 _TERRAIN = {"rock": _draw_rock, "cover": _draw_cover, "objective": _draw_objective}

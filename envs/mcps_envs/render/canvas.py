@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from typing import Protocol
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -9,6 +10,16 @@ Point = tuple[float, float]  # x and y
 Colour = str | tuple[int, ...]
 
 OVERSAMPLING = 3
+
+
+class Surface(Protocol):
+    """What boards and pieces are drawn on: pixels here, or the elements of `svg.py`."""
+
+    def line(self, points: Iterable[Point], colour: Colour, width: float) -> None: ...
+    def polygon(self, points: Iterable[Point], colour: Colour) -> None: ...
+    def disc(self, centre: Point, radius: float, colour: Colour) -> None: ...
+    def tile(self, centre: Point, radius: float, colour: Colour) -> None: ...
+    def text(self, centre: Point, text: str, colour: Colour, height: float) -> None: ...
 
 
 class Canvas:
@@ -31,8 +42,8 @@ class Canvas:
     def ring(self, centre: Point, radius: float, colour: Colour, width: float) -> None:
         self._draw.ellipse(self._box(centre, radius), outline=colour, width=self._length(width))
 
-    def tile(self, centre: Point, radius: float, colour: Colour, rounding: float = 0) -> None:
-        self._draw.rounded_rectangle(self._box(centre, radius), rounding * self._scale, colour)
+    def tile(self, centre: Point, radius: float, colour: Colour) -> None:
+        self._draw.rectangle(self._box(centre, radius), colour)
 
     def text(self, centre: Point, text: str, colour: Colour, height: float) -> None:
         font = _font(self._length(height))

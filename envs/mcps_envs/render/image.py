@@ -9,10 +9,9 @@ from PIL import Image, ImageFilter
 
 from mcps_envs.render.boards import INK, Layout, empty_board, layout_of
 from mcps_envs.render.canvas import Canvas
+from mcps_envs.render.pieces import draw_piece
 from mcps_envs.render.scene import Piece, Scene
 
-STONES = (((14, 14, 18), (104, 104, 112)), ((196, 196, 192), (255, 255, 255)))  # rim and gleam
-UNITS = ("#c0392b", "#24589c")
 MARK, HEAT = "#e8452c", (128, 24, 168)
 MIDDLE = (1.0, 1.0)  # of a sprite, which is two cells wide to have room for its shadow
 
@@ -62,26 +61,14 @@ def _heat(layout: Layout, heat: np.ndarray) -> Image.Image:
 @functools.lru_cache(maxsize=256)
 def _sprite(piece: Piece | None, is_last: bool, grid: str, pixels: int) -> Image.Image:
     canvas = Canvas((2 * pixels, 2 * pixels), pixels)
-    if piece is not None and piece.hit_points is not None:
-        canvas.disc(MIDDLE, 0.43 if is_last else 0.36, "white" if is_last else INK)
-        canvas.disc(MIDDLE, 0.34, UNITS[piece.player])
-        canvas.text(MIDDLE, str(piece.hit_points), "white", 0.46)
-    else:
-        if piece is not None:
-            _draw_stone(canvas, 0.48 if grid == "lines" else 0.41, piece.player)
-        if is_last:
-            canvas.ring(MIDDLE, 0.22, MARK, 0.08)
+    is_unit = piece is not None and piece.hit_points is not None
+    if is_last and is_unit:
+        canvas.disc(MIDDLE, 0.44, "white")
+    if piece is not None:
+        draw_piece(canvas, MIDDLE, piece, grid)
+    if is_last and not is_unit:
+        canvas.ring(MIDDLE, 0.22, MARK, 0.08)
     return _with_shadow(canvas.finish(), pixels / 24)
-
-
-def _draw_stone(canvas: Canvas, radius: float, player: int) -> None:
-    """Ever smaller and lighter discs, closing in on a gleam at the upper left."""
-    rim, gleam = np.array(STONES[player])
-    for step in np.linspace(0, 1, 24, endpoint=False):
-        light = step ** (0.5 if player else 2)
-        colour = tuple((rim + light * (gleam - rim)).astype(int).tolist())
-        offset = 0.4 * radius * step
-        canvas.disc((MIDDLE[0] - offset, MIDDLE[1] - offset), radius * (1 - step), colour)
 
 
 def _with_shadow(sprite: Image.Image, distance: float) -> Image.Image:

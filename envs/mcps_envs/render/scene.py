@@ -9,7 +9,7 @@ from mcps_envs import checks
 
 Cell = tuple[int, int]  # row from the top, and column
 
-GRIDS = ("hexagons", "lines", "squares")
+GRIDS = ("hexagons", "lines", "squares", "chequers", "slots")
 TERRAINS = ("rock", "cover", "objective")
 MAX_SIDE = 100
 
@@ -19,12 +19,15 @@ class Piece(NamedTuple):
 
     player: int
     hit_points: int | None = None
+    letter: str = ""
+    """What kind of piece it is, such as `"N"` for a knight."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scene:
     grid: str
-    """`"hexagons"` as in Hex, `"lines"` as in Go, or `"squares"`."""
+    """`"hexagons"` as in Hex, `"lines"` as in Go, `"chequers"` as in chess, `"slots"` as in
+    Connect Four, or plain `"squares"`."""
     columns: Sequence[str]
     """The labels of the columns."""
     rows: Sequence[str]

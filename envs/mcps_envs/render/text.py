@@ -30,6 +30,8 @@ def _symbol(scene: Scene, cell: Cell) -> str:
     piece, ground = scene.pieces.get(cell), _TERRAIN.get(scene.terrain.get(cell, ""), "")
     if piece is None:
         return 3 * ground or "."
+    if piece.letter:
+        return (piece.letter.lower() if piece.player else piece.letter) + ground
     if piece.hit_points is None:
         return "XO"[piece.player] + ground
     return f"{'AD'[piece.player]}{piece.hit_points}{ground}"

@@ -4,10 +4,24 @@ import dataclasses
 import math
 
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.agents.strong import StrongAgent
+from mcps_agents.play.naming import short_name
 from mcps_agents.play.session import Session
+from mcps_agents.players.named import make_player
 from mcps_agents.search.alphabeta.exhaustive import Exhaustive
 from mcps_agents.search.result import SearchResult
 from mcps_agents.search.searcher import DEFAULT_PLAYOUTS
+
+
+def make_judge(player: object) -> SearchAgent:
+    """The search agent that a user names, set to say what moves are worth."""
+    agent = make_player(player)
+    if not isinstance(agent, SearchAgent):
+        raise ValueError(f"{short_name(player)!r} is no search agent, so it values no moves.")
+    # Once a game is decided, `strong` would turn to another aim, and offer a pass as the best move.
+    if isinstance(agent, StrongAgent) and "wind_down" not in agent.searcher.options.given:
+        agent.wind_down = False
+    return agent
 
 
 class Analyst:

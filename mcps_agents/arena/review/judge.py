@@ -18,7 +18,7 @@ from mcps_agents.play.transcript import Transcript
 from mcps_agents.search.result import SearchResult
 
 LONGEST_LINE = 10  # moves. Further on, a line rests on a handful of playouts.
-LEAST_SHARE = 0.005  # of the visits, for a move to be kept for the heat map
+LEAST_SHARE = 0.005  # of the search's favour, for a move to be kept for the heat map
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Verdict:
     """It starts with the best move."""
     line_text: tuple[str, ...]
     shares: tuple[tuple[int, str, float], ...]
-    """The most visited actions, each with its text and its share of the visits."""
+    """The actions that the search of the position favours, each with its text and its share."""
     missed_win: bool
 
 
@@ -108,7 +108,7 @@ class _WinsInOne:
 
 
 def _shares(session: Session, root: SearchResult) -> tuple[tuple[int, str, float], ...]:
-    shares, start = root.visits / max(root.visits.sum(), 1), session.numbering().start
+    shares, start = root.policy, session.numbering().start
     order = [int(index) for index in np.argsort(-shares, kind="stable")]
     return tuple(
         (start + index, session.to_text(start + index), float(shares[index]))

@@ -1,64 +1,82 @@
-"""The review as one HTML page, which holds its own style, script and data."""
+"""A review as data for the page."""
 
-import json
 from collections.abc import Sequence
-from contextlib import closing
-from importlib import resources
-from itertools import islice
-from typing import Any
+from contextlib import closing, suppress
 
 from mcps_agents.arena.review.judge import Verdict
-from mcps_agents.arena.review.pictures import Pictures, cell_number
+from mcps_agents.arena.review.result import Review, Row
+from mcps_agents.pages import games
+from mcps_agents.pages.bundle import offline_page
+from mcps_agents.pages.pictures import Data, Painter, Pictures
 from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
-from mcps_envs.render import Scene
 
-_SHOWN = "seat", "chosen", "move", "value", "played_value", "loss", "line", "blunder", "missed_win"
-LISTED = 5  # of the most visited moves, by name
+_SLIGHT = 0.2  # of a blunder: a smaller loss is within the error of the searches
+_DECIDED = 0.9  # of what a win pays
+_RENDERED_STEPS = 4  # of a better line, where each needs an image of its own
 
 
-def to_page(review: dict[str, Any], games: Sequence[tuple[Transcript, Sequence[Verdict]]]) -> str:
-    """`review` is `Review.to_dict()`."""
-    pictures, rows = Pictures(), iter(review["moves"])
-    shown = []
-    for about, (transcript, verdicts) in zip(review["games"], games, strict=True):
+def to_page(review: Review) -> str:
+    pictures = Pictures()
+    return offline_page(to_posts(review, pictures) | {"images": pictures.data_urls()})
+
+
+def to_posts(review: Review, pictures: Pictures) -> Data:
+    posts: Data = {"summary": summary(review), "boards": pictures.boards}
+    for number, (transcript, verdicts) in enumerate(review.games):
         with closing(transcript.make_env()) as env:
-            frames, start = pictures.frames(transcript, env), transcript.position(env, 0)
-            own = zip(islice(rows, len(verdicts)), verdicts, strict=True)
-            scene, solo = start.scene(), start.solo
-            moves = [_move(row, verdict, start, scene) for row, verdict in own]
-        for played, move in enumerate(moves):  # a number, as a name may be long
-            move["player"] = transcript.names.index(transcript.player(move["seat"], played))
-        comments = dict(transcript.comments)
-        shown.append(about | {"frames": frames, "moves": moves, "comments": comments, "solo": solo})
-    data = {key: review[key] for key in ("agent", "players")}
-    data |= {"games": shown, "boards": pictures.boards, "images": list(pictures.images)}
-    # With no "<" in the data, no name can end its element. The script shows names only as text.
-    text = json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")
-    page = _read("page.html").replace("/* style */", _read("page.css"))
-    return page.replace("/* script */", _read("page.js")).replace("/* data */", text)
+            painter = Painter.of(transcript.position(env, 0), pictures)
+            game, rows = games.recorded(transcript, env, painter), review.rows_of(number)
+            sessions = (transcript.position(env, played) for played in range(len(rows)))
+            shown = [
+                describe(transcript, *move, painter, review.blunder)
+                for move in zip(sessions, verdicts, rows, strict=True)
+            ]
+        posts[f"game {number}"] = game | {"verdicts": shown, "stake": stake(rows)}
+    return posts
 
 
-def _move(
-    row: dict[str, Any], verdict: Verdict, session: Session, scene: Scene | None
-) -> dict[str, Any]:
-    def cell(action: int) -> int | None:
-        place = scene and session.env.unwrapped.action_cell(action)
-        return cell_number(scene, place) if scene and place else None
+def summary(review: Review) -> Data:
+    limits = {"blunder": review.blunder, "slight": _SLIGHT * review.blunder, "decided": _DECIDED}
+    return limits | {"agent": review.agent, "players": review.players()}
 
-    heat: dict[int, float] = {}
-    for action, _, share in verdict.shares:
-        if (number := cell(action)) is not None:
-            heat[number] = round(heat.get(number, 0) + share, 3)
-    move = {key: round(row[key], 3) if type(row[key]) is float else row[key] for key in _SHOWN}
-    return move | {
-        "cell": cell(row["action"]),
-        "line": verdict.line_text,
-        "line_cells": list(map(cell, verdict.line)),
-        "heat": list(heat.items()),
-        "visits": [(text, round(share, 3)) for _, text, share in verdict.shares[:LISTED]],
+
+def stake(rows: Sequence[Row]) -> float:
+    """What a win is taken to pay."""
+    return max([1, *(abs(row[key]) for row in rows for key in ("value", "played_value"))])
+
+
+def describe(
+    transcript: Transcript,
+    session: Session,
+    verdict: Verdict,
+    row: Row,
+    painter: Painter,
+    blunder: float,
+) -> Data:
+    """The verdict on the move that is next in `session`, which is left in another position."""
+    shown = {key: row[key] for key in ("chosen", "blunder", "missed_win")}
+    shown |= {key: round(row[key], 3) for key in ("value", "played_value", "loss")}
+    shown |= {
+        "player": transcript.names.index(row["player"]),  # a number, as a name may be long
+        "expected": verdict.line_text,
+        "heat": [
+            painter.move(session, action) | {"share": round(share, 3)}
+            for action, share in _heat(verdict)
+        ],
+        "better": [],
     }
+    if verdict.missed_win or row["loss"] >= _SLIGHT * blunder:
+        with suppress(ValueError):  # chance may take another turn than it did in the search
+            for action in verdict.line[: None if painter.shape else _RENDERED_STEPS]:
+                shown["better"].append(painter.step(session, action))
+    return shown
 
 
-def _read(name: str) -> str:
-    return (resources.files(__package__) / name).read_text("utf-8")
+def _heat(verdict: Verdict) -> list[tuple[int, float]]:
+    """The search's favour, best move first. A favourite that proved worse hands its share over."""
+    best, shares = verdict.line[0], {action: share for action, _, share in verdict.shares}
+    own, favourite = shares.pop(best, 0.0), max(shares, key=shares.__getitem__, default=None)
+    if favourite is not None and shares[favourite] > own:
+        own += shares.pop(favourite)
+    return [(best, own or 1.0), *shares.items()]

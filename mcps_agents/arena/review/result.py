@@ -33,6 +33,22 @@ class Review:
         self._games = list(zip(transcripts, verdicts, strict=True))
         self._agent, self._blunder = agent, blunder
 
+    @property
+    def games(self) -> list[tuple[Transcript, Sequence[Verdict]]]:
+        """Internal, as are `agent`, `blunder` and `rows_of`: what a page is made from."""
+        return self._games
+
+    @property
+    def agent(self) -> str:
+        return self._agent
+
+    @property
+    def blunder(self) -> float:
+        return self._blunder
+
+    def rows_of(self, game: int) -> list[Row]:
+        return list(self._rows(game))
+
     def rows(self) -> list[Row]:
         """A flat dict for each move, as `pandas.DataFrame` takes them."""
         return [row for number in range(len(self._games)) for row in self._rows(number)]
@@ -71,7 +87,7 @@ class Review:
     def _page(self) -> str:
         from mcps_agents.arena.review.page import to_page
 
-        return to_page(self.to_dict(), self._games)
+        return to_page(self)
 
     def _rows(self, number: int) -> Iterator[Row]:
         game, verdicts = self._games[number]
@@ -84,7 +100,7 @@ class Review:
                 "number": played + 1,
                 "player": game.player(verdict.side, played),
                 "seat": verdict.side,
-                "phase": PHASES[len(PHASES) * played // len(verdicts)],
+                "phase": PHASES[len(PHASES) * played // len(game.actions)],
                 "chosen": chosen,
                 "move": verdict.move,
                 "action": game.actions[played],

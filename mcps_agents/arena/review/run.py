@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.arena.review.analyst import make_judge
 from mcps_agents.arena.review.judge import Verdict, judge
 from mcps_agents.arena.review.result import Review
 from mcps_agents.arena.sources import Reader
@@ -14,7 +15,6 @@ from mcps_agents.jobs.pool import Pool
 from mcps_agents.play.entrants import freeze, thaw
 from mcps_agents.play.naming import short_name
 from mcps_agents.play.transcript import Transcript
-from mcps_agents.players.named import make_player
 from mcps_envs import checks
 
 AGENT, BLUNDER = "strong:playouts=3000", 0.5
@@ -72,16 +72,9 @@ def review(
     return Review(transcripts, verdicts, agent=short_name(agent), blunder=blunder)
 
 
-def _planner(frozen: bytes) -> SearchAgent:
-    agent = make_player(given := thaw(frozen, 0))
-    if not isinstance(agent, SearchAgent):
-        raise ValueError(f"{short_name(given)!r} is no search agent, so it values no moves.")
-    return agent
-
-
 def _prepare(transcripts: list[Transcript], frozen: bytes) -> None:
     """Faults show at once, and the search compiles here, not in every worker."""
-    agent = _planner(frozen)
+    agent = make_judge(thaw(frozen, 0))
     for transcript in {each.game: each for each in transcripts if each.actions}.values():
         with closing(transcript.make_env()) as env:
             if len(getattr(env, "possible_agents", ())) > 2:
@@ -93,4 +86,4 @@ def _work(
     agent: bytes, seed: int, task: tuple[int, Transcript, range]
 ) -> tuple[int, range, list[Verdict]]:
     number, transcript, moves = task
-    return number, moves, list(judge(transcript, moves, _planner(agent), seed))
+    return number, moves, list(judge(transcript, moves, make_judge(thaw(agent, 0)), seed))

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,22 @@ from mcps_adapters.reading.moves import open_actions, without_mask
 from mcps_agents.play.games import Env
 from mcps_envs import GameEnv
 
+if TYPE_CHECKING:
+    from mcps_envs.render import Scene
+
+Cell = tuple[int, int]  # of a scene: the row from the top, and the column
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")  # a terminal's
+
+
+class Place(NamedTuple):
+    """Where a move is on the board. A pass has no target, and a new stone has no origin."""
+
+    target: Cell | None = None
+    origin: Cell | None = None
+
+
+def without_colours(text: str) -> str:
+    return _COLOURS.sub("", text)
 
 
 class Notation:
@@ -27,7 +42,9 @@ class Notation:
     """Whether an action's name, or the action that a name stands for, differs by position."""
     ignores_case = True
     sides: Sequence[str] = ()
-    """What the rules call the player in each seat."""
+    """What the rules call the player in each seat, as a text drawing marks it."""
+    colours: Sequence[str] = "First", "Second"
+    """What a picture's two sides are called."""
 
     def __init__(self, env: Env) -> None:
         self.env: Any = env
@@ -105,7 +122,7 @@ class Notation:
         if self._is_as_shipped() and (seen := self._seen()):
             return seen
         if not has_secrets(self.env) and (drawing := self.draw()):
-            return _COLOURS.sub("", drawing)
+            return without_colours(drawing)
         if agent is not None:
             observation = self.env.observe(agent)
         elif observation is None:
@@ -113,15 +130,26 @@ class Notation:
         with np.printoptions(threshold=sys.maxsize):
             return f"Observation: {without_mask(observation)}"
 
+    # Drawing the game
+
+    def scene(self) -> "Scene | None":
+        """The board and its pieces, secrets included, in a game that has any."""
+        game = self.game
+        has_scene = isinstance(game, GameEnv) and type(game).scene is not GameEnv.scene
+        return game.scene() if has_scene else None
+
+    def place(self, action: int) -> Place:
+        """That of a legal move, in the `scene`."""
+        return Place(self.game.action_cell(action) if isinstance(self.game, GameEnv) else None)
+
     def draw(self) -> str:
         """The whole position as text, secrets included. It is empty if the env cannot be drawn."""
-        game = self.game
-        if isinstance(game, GameEnv):
-            if type(game).scene is not GameEnv.scene:
-                from mcps_envs.render import to_text
+        if scene := self.scene():
+            from mcps_envs.render import to_text
 
-                return to_text(game.scene())
-        elif "ansi" in getattr(self.env, "metadata", {}).get("render_modes", ()):
+            return to_text(scene)
+        game, modes = self.game, getattr(self.env, "metadata", {}).get("render_modes", ())
+        if "ansi" in modes and not isinstance(game, GameEnv):
             mode, game.render_mode = getattr(game, "render_mode", None), "ansi"
             try:
                 return str(self.env.render() or "")

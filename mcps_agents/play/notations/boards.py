@@ -7,22 +7,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from mcps_agents.play.notations import rules
-from mcps_agents.play.notations.base import FixedNames
-from mcps_agents.play.notations.ours import STONE_SIDES
+from mcps_agents.play.notations.base import FixedNames, Place
+from mcps_agents.play.notations.ours import STONE_COLOURS, STONE_SIDES
+from mcps_envs.render import Piece, Scene
 
 _GO_COLUMNS = string.ascii_uppercase.replace("I", "")
 
 
 class ConnectFour(FixedNames):
-    sides = "X", "O"
+    sides, colours = ("X", "O"), ("Red", "Yellow")
 
-    def draw(self) -> str:
-        return _drawing(np.reshape(self.game.board, (6, 7)), self._names())
+    def scene(self) -> Scene:
+        return _scene("slots", np.reshape(self.game.board, (6, 7)), self._names())
+
+    def place(self, action: int) -> Place:
+        return Place((5 - self._height(action), action))
 
     def other_names(self) -> dict[str, int]:
         """The cell that the disc lands in."""
-        heights = np.count_nonzero(np.reshape(self.game.board, (6, 7)), axis=0)
-        return {f"{name}{heights[column] + 1}": column for name, column in self.choices().items()}
+        return {f"{name}{self._height(at) + 1}": at for name, at in self.choices().items()}
+
+    def _height(self, column: int) -> int:
+        return int(np.count_nonzero(self.game.board[column::7]))
 
     def _names(self) -> Sequence[str]:
         return "abcdefg"
@@ -34,10 +40,13 @@ class ConnectFour(FixedNames):
 class TicTacToe(FixedNames):
     """Its actions run down each column in turn, as the env renders them."""
 
-    sides = "X", "O"
+    sides, colours = ("X", "O"), STONE_COLOURS
 
-    def draw(self) -> str:
-        return _drawing(np.reshape(self.game.board.squares, (3, 3)).T, "abc")
+    def scene(self) -> Scene:
+        return _scene("squares", np.reshape(self.game.board.squares, (3, 3)).T, "abc")
+
+    def place(self, action: int) -> Place:
+        return Place((action % 3, action // 3))
 
     def _names(self) -> Sequence[str]:
         return "a3", "a2", "a1", "b3", "b2", "b1", "c3", "c2", "c1"
@@ -47,11 +56,14 @@ class TicTacToe(FixedNames):
 
 
 class Go(FixedNames):
-    sides = STONE_SIDES
+    sides, colours = STONE_SIDES, STONE_COLOURS
 
-    def draw(self) -> str:
+    def scene(self) -> Scene:
         board = self.game._go.board  # Black is 1 and White -1
-        return _drawing(board % 3, _go_columns(len(board)))
+        return _scene("lines", board % 3, _go_columns(len(board)))
+
+    def place(self, action: int) -> Place:
+        return Place(divmod(action, self.game._N) if action < self.game._N**2 else None)
 
     def _names(self) -> Sequence[str]:
         return _go_points(self.game._N)
@@ -77,10 +89,8 @@ def _go_points(size: int) -> list[str]:
     return [*(f"{column}{row}" for row in rows for column in _go_columns(size)), "pass"]
 
 
-def _drawing(marks: np.ndarray, columns: Sequence[str]) -> str:
+def _scene(grid: str, marks: np.ndarray, columns: Sequence[str]) -> Scene:
     """`marks` has rows from the top, with 1 for the first player and 2 for the second."""
-    from mcps_envs.render import Piece, Scene, to_text
-
     pieces = {(row, at): Piece(int(marks[row, at]) - 1) for row, at in np.argwhere(marks).tolist()}
     rows = [str(row) for row in range(len(marks), 0, -1)]
-    return to_text(Scene(grid="squares", columns=list(columns), rows=rows, pieces=pieces))
+    return Scene(grid=grid, columns=list(columns), rows=rows, pieces=pieces)

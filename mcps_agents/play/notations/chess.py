@@ -10,7 +10,8 @@ from pettingzoo.classic.chess import chess as stock
 from pettingzoo.classic.chess import chess_utils
 
 from mcps_agents.play.notations import rules
-from mcps_agents.play.notations.base import Notation
+from mcps_agents.play.notations.base import Cell, Notation, Place
+from mcps_envs.render import Piece, Scene
 
 PLANES = 73  # the actions for each square that a move starts from
 FIGURINES = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙♟\ufe0e\ufe0f")
@@ -48,10 +49,14 @@ def move_of(board: chess.Board, action: int) -> chess.Move:
     raise ValueError(f"The action {action} is illegal.")
 
 
+def _cell(square: chess.Square) -> Cell:
+    return 7 - chess.square_rank(square), chess.square_file(square)
+
+
 class Chess(Notation):
     depends_on_position = True
     ignores_case = False  # bxc3 is a pawn's move, and Bxc3 a bishop's
-    sides = "White", "Black"
+    sides = colours = "White", "Black"
 
     @property
     def board(self) -> chess.Board:
@@ -95,6 +100,17 @@ class Chess(Notation):
         for pattern in _PIECE_MOVES:
             prose = pattern.sub(with_letter, prose)
         return _CASTLING.sub(lambda found: "O-O" if found[1] else "O-O-O", prose)
+
+    def scene(self) -> Scene:
+        pieces = {
+            _cell(square): Piece(int(piece.color == chess.BLACK), letter=piece.symbol().upper())
+            for square, piece in self.board.piece_map().items()
+        }
+        return Scene(grid="chequers", columns="abcdefgh", rows="87654321", pieces=pieces)
+
+    def place(self, action: int) -> Place:
+        move = move_of(self.board, action)
+        return Place(_cell(move.to_square), _cell(move.from_square))
 
     def draw(self) -> str:
         ranks = zip("87654321", str(self.board).split("\n"), strict=True)

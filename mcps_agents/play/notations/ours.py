@@ -1,15 +1,16 @@
 """Our five games, which name their own moves and draw their own boards."""
 
 from mcps_agents.play.notations import rules
-from mcps_agents.play.notations.base import Notation
+from mcps_agents.play.notations.base import Notation, Place
+from mcps_envs.games.wargame.rules import DIRECTIONS
 
-STONE_SIDES = "Black (X)", "White (O)"
+STONE_SIDES, STONE_COLOURS = ("Black (X)", "White (O)"), ("Black", "White")
 POINTS = "A move is a column's letter and a row's number. The last move is in parentheses."
 _NO_PASS = "There is no pass, and a player with no legal move loses."
 
 
 class _Stones(Notation):
-    sides = STONE_SIDES
+    sides, colours = STONE_SIDES, STONE_COLOURS
 
 
 class Hex(_Stones):
@@ -53,6 +54,11 @@ class NoGo(_Stones):
 
 class Wargame(Notation):
     sides = "the attacker (A)", "the defender (D)"
+    colours = "Attacker", "Defender"
+
+    def place(self, action: int) -> Place:
+        unit = divmod(action // DIRECTIONS, self.game.board_size)
+        return super().place(action)._replace(origin=unit)
 
     def _rules(self) -> str:
         return (

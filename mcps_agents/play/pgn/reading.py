@@ -16,6 +16,7 @@ from mcps_agents.report.display import one_line
 
 MOST_MOVES = 5_000
 _OUTCOMES = {"1-0": "{0} won (1-0).", "0-1": "{1} won (0-1).", "1/2-1/2": "A draw."}
+_SCORES = {"1-0": 1, "0-1": 0, "1/2-1/2": 0.5}
 
 
 def read_pgn(path: Path, wanted: slice, encoding: str | None) -> Iterator[Transcript]:
@@ -86,6 +87,7 @@ def _follow(text: str, title: str, index: int) -> Transcript:
         names=names,
         actions=found.actions,
         outcome=_OUTCOMES.get(found.tags.get("Result", ""), "").format(*names),
+        score=_SCORES.get(found.tags.get("Result", "")),
         index=index,
         comments={played: "\n\n".join(parts) for played, parts in found.comments.items()},
         declines_draws=True,

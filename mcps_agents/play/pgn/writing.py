@@ -6,12 +6,16 @@ from mcps_agents.play.games import is_chess
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.report.display import one_line, short
 
-_TERMINATIONS = {"forfeit": "rules infraction", "move limit": "adjudication"}
+_TERMINATIONS = {
+    "forfeit": "rules infraction",
+    "move limit": "adjudication",
+    "unfinished": "unterminated",
+}
 _PLAIN = str.maketrans('"\\{}', "'/()")  # readers differ in how they take these marks
 
 
 def to_pgn(transcript: Transcript, winner: int | None, ending: str, reason: str | None) -> bytes:
-    """`winner` is a side, or None for a draw. `ending` and `reason` are as in a log."""
+    """The arguments are those of `to_sgf`."""
     with closing(transcript.make_env()) as env:
         if not is_chess(env):
             raise ValueError(f"PGN is for chess_v6, not {env}.")
@@ -28,7 +32,7 @@ def to_pgn(transcript: Transcript, winner: int | None, ending: str, reason: str 
         Round=str(transcript.index + 1),
         White=white,
         Black=black,
-        Result={0: "1-0", 1: "0-1", None: "1/2-1/2"}[winner],
+        Result="*" if ending == "unfinished" else {0: "1-0", 1: "0-1", None: "1/2-1/2"}[winner],
         Termination=_TERMINATIONS.get(ending, "normal"),
     )
     if reason:

@@ -117,15 +117,17 @@ class _Record:
     def transcript(self, title: str, index: int) -> Transcript:
         board, header = self.board, self._header
         self._note_position(None if board.over else self._to_move)
-        names = [header["PB"] or "Black", header["PW"] or "White"]
+        black, white = (name if name.strip("?") else "" for name in (header["PB"], header["PW"]))
+        names = [black or "Black", white or "White"]
         if self._sides_swapped_at:
-            names = [header["PW"] or "Second", header["PB"] or "First"]
+            names = [white or "Second", black or "First"]
         return Transcript(
             game=freeze(full_name(board.env)),
             title=title,
             names=names,
             actions=board.actions,
             outcome=_outcome(header["RE"], names),
+            score=_score(header["RE"]),
             index=index,
             # A search that cannot swap sides would call a modest first move a blunder.
             opening=self._sides_swapped_at or (board.game == "go") * header.handicap_moves(),
@@ -215,12 +217,16 @@ def _why_illegal(board: StoneSession, action: int) -> str:
     return reasons.get(board.game, "it is suicide")
 
 
-def _outcome(result: str, names: list[str]) -> str:
+def _score(result: str) -> float | None:
     if re.match(r"[BW](\+|$)", result.upper()):
-        return f"{names['BW'.index(result[0].upper())]} won ({result})."
-    if result.lower() in ("0", "draw", "jigo"):
-        return "A draw."
-    return f"Result: {result}." if result else ""
+        return float(result[0] in "Bb")
+    return 0.5 if result.lower() in ("0", "draw", "jigo") else None
+
+
+def _outcome(result: str, names: list[str]) -> str:
+    if (score := _score(result)) is None:
+        return f"Result: {result}." if result else ""
+    return "A draw." if score == 0.5 else f"{names[score == 0]} won ({result})."
 
 
 def _cause(error: ValueError) -> str:

@@ -2,19 +2,28 @@
 
 from sgfmill import sgf_grammar
 
+from mcps_agents.play.games import Env
 from mcps_agents.play.sgf.header import APPLICATION, GO, HEX, RULES, SWAP_RULE
 from mcps_agents.play.stones import GAMES, to_vertex
 from mcps_agents.play.transcript import Transcript
 from mcps_envs.games.stones import StoneEnv
 
 
+def has_sgf(env: Env) -> bool:
+    return isinstance(game := env.unwrapped, StoneEnv) and game.name in GAMES
+
+
 def to_sgf(transcript: Transcript, winner: int | None, ending: str, reason: str | None) -> bytes:
-    """`winner` is a side, or None for a draw. `ending` and `reason` are as in a log."""
+    """`winner` is a side, or None for a draw. `ending` and `reason` are as in a log.
+
+    The ending may also be "unfinished".
+    """
     env = transcript.position(transcript.make_env(), len(transcript.actions)).env.unwrapped
-    if not isinstance(env, StoneEnv) or env.name not in GAMES:
+    if not has_sgf(env):
         raise ValueError(f"SGF is for {', '.join(GAMES)}, not {env}.")
     margin = f"{abs(env.score()):g}" if env.name == "go" else ""
     how = {"forfeit": "F", "resignation": "R"}.get(ending, margin)
+    result = "0" if winner is None else f"{'BW'[winner]}+{how}"
     properties = {
         "FF": 4,
         "CA": "UTF-8",
@@ -25,7 +34,7 @@ def to_sgf(transcript: Transcript, winner: int | None, ending: str, reason: str 
         "KM": env.settings.get("komi"),
         "PB": transcript.names[0],
         "PW": transcript.names[1],
-        "RE": "0" if winner is None else f"{'BW'[winner]}+{how}",
+        "RE": None if ending == "unfinished" else result,
         "GC": reason,
     }
     root = b"".join(
