@@ -55,7 +55,7 @@ def press_ctrl_c():
 
 
 _OF_OPEN_ENVS = re.compile(
-    r"tests/(arena/|rl/|envs/|search/(?!test_information_sets|test_processes)"
+    r"tests/(arena/|web/|rl/|envs/|search/(?!test_information_sets|test_processes)"
     r"|learning/test_(learn|ntuples|any_env)\.py::(?!test_a_game_that_it_cannot)"
     r"|adapters/test_(actions|boards|caches|copying|cut_off|games|mistakes|native_state"
     r"|own_compiled_game|ports|replaying|shared_env|strong|twins)\.py"

@@ -16,7 +16,7 @@ def offline_page(posts: Data) -> str:
 
 def live_page() -> str:
     """It asks the server that it came from for its posts."""
-    return _page((*_SCRIPTS, *_LIVE_SCRIPTS), "img-src 'self'; connect-src 'self'", None)
+    return _page((*_SCRIPTS, *_LIVE_SCRIPTS), "img-src data: 'self'; connect-src 'self'", None)
 
 
 def _page(scripts: tuple[str, ...], sources: str, posts: Data | None) -> str:

@@ -3,8 +3,12 @@ import json
 import gymnasium
 import pytest
 
-from mcps_agents import play_match, review
+from mcps_agents import make_agent, play_match, review
 from mcps_agents.arena.review import run
+from mcps_agents.arena.review.analyst import make_judge
+from mcps_agents.arena.review.page import to_posts
+from mcps_agents.pages.pictures import Pictures
+from mcps_agents.play.games import make_game
 from tests.adapters.toys import Nim
 from tests.arena.tools import HEX, play
 from tests.envs.playing import start
@@ -12,7 +16,7 @@ from tests.envs.referees import referee_for
 from tests.search.brute_force import after, move_values, wins_in_one
 
 QUICK = {"agent": "mcps:playouts=100", "workers": 0}
-MISSED = ["a1", "d1", "a2", "d2", "a3", "d3", "b1", "d4"]  # Black misses a4, and White wins
+MISSED = ["a1", "d1", "a2", "d2", "a3", "d3", "b1", "d4"]  # Black misses a4, which wins
 
 
 @pytest.mark.parametrize("game", ["hex", "nogo"])
@@ -32,6 +36,46 @@ def test_blunders_agree_with_brute_force(game):
             checked.append(row["blunder"])
         referee = after(referee, row["action"])
     assert 0 < sum(checked) < len(checked)
+
+
+def test_the_hottest_move_is_the_best_and_none_is_better_by_a_hair():
+    found = review(play("hex:board_size=5", games=2), **QUICK)
+    posts = to_posts(found, Pictures())
+    verdicts = [*posts["game 0"]["verdicts"], *posts["game 1"]["verdicts"]]
+    for verdict, row in zip(verdicts, found.rows(), strict=True):
+        hottest = max(verdict["heat"], key=lambda move: move["share"])
+        assert (
+            hottest["text"] == row["best"] and 0.8 < sum(m["share"] for m in verdict["heat"]) < 1.02
+        )
+        assert bool(verdict["better"]) == (row["loss"] >= 0.1 or row["missed_win"])
+
+
+def test_a_decided_game_is_judged_by_the_search_that_strong_plays_with():
+    """To wind down is to pass in a lost game. Turning that off must change no other choice."""
+    [row] = review(
+        ["c3"], game="go:board_size=5,komi=20", agent="strong:playouts=400", workers=0
+    ).rows()
+    assert row["best"] != "pass"
+    (env := make_game("connect_four_v3")).reset()
+    planners = (make("strong:playouts=9").search(env).planner for make in (make_judge, make_agent))
+    assert len(set(planners)) == 1
+
+
+def test_games_and_players_of_the_same_name_are_told_apart(tmp_path):
+    paths = [tmp_path / "a" / "m.jsonl", tmp_path / "b" / "m.jsonl", tmp_path / "twins.sgf"]
+    for path in paths[:2]:
+        path.parent.mkdir()
+        play(games=1, out=path)
+    paths[2].write_text("(;GM[11]SZ[4]PB[x]PW[x];B[a1])(;GM[11]SZ[4]PB[?]PW[?];B[a1])")
+    games = review(paths, **QUICK).to_dict()["games"]
+    titles = [
+        f"{paths[0]}, game 0",
+        f"{paths[1]}, game 0",
+        "twins.sgf, game 0",
+        "twins.sgf, game 1",
+    ]
+    assert [game["title"] for game in games] == titles
+    assert [game["players"] for game in games[2:]] == [["x (1)", "x (2)"], ["Black", "White"]]
 
 
 def test_a_win_in_one_is_found_whatever_the_budget():

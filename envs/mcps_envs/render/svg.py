@@ -53,8 +53,8 @@ class _Drawing:
     def text(self, centre: Point, text: str, colour: Colour, height: float) -> None:
         # Browsers lay out a font badly if it is under one unit high, so it is scaled down instead.
         place = f"translate({_points([centre])}) scale({height / 16:g})"
-        style = "font: 16px sans-serif; text-anchor: middle; dominant-baseline: central"
-        self._add("text", transform=place, fill=colour, style=style).text = text
+        style = "font: 16px sans-serif; text-anchor: middle"
+        self._add("text", transform=place, dy="0.35em", fill=colour, style=style).text = text
 
     def _add(self, tag: str, **attributes: float | Colour) -> ElementTree.Element:
         texts = {name.replace("_", "-"): _text(value) for name, value in attributes.items()}

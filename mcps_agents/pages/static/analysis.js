@@ -34,7 +34,7 @@ function describeFindings() {
   const found = findingsNow();
   if (seen?.outcome && place.depth) return [html("p", {}, seen.outcome)];
   if (depthWanted() === "none" || (seen && !seen.legal.length)) return [];
-  if (!found) return [html("p", { class: "quiet" }, "Searching…")];
+  if (!found) return [html("p", { class: "quiet" }, posts.analysis ? "Searching…" : "Searching… A game's first search may have to compile.")];
   const error = found.error && html("p", { class: "bad" }, found.error);
   if (!found.rows) return [error];
   const effort = found.proven ? "proven" : `${found.playouts.toLocaleString("en")} ${found.planner === "tree search" ? "playouts" : "steps"}`;
@@ -43,7 +43,7 @@ function describeFindings() {
     html("p", {}, found.value !== null && html("b", {}, signed(found.value), " for "), swatch(seen.mover), `${game.colours[seen.mover]} to move `,
       html("span", { class: "quiet" }, `(${effort}${found.is_done ? "" : "…"})`)),
     findingsTable(found),
-    html("p", { class: "quiet" }, "Search is the share of the search that a move won.",
+    html("p", { class: "quiet" }, "Search is how much of the search went to each move.",
       found.network && ` Prior is the network's own probability.${alone}`),
     error,
   ];

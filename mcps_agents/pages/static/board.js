@@ -31,6 +31,7 @@ class Board {
     if (geometry) redraw("board", this.scene(), position.caption && html("p", {}, position.caption));
     else if ("image" in position) redraw("board", html("img", { src: imageOf(position.image), alt: "The position" }));
     else redraw("board", html("pre", { class: "card" }, position.text || "This game draws no picture."));
+    byId("board").dataset.legal = this.legal.length;
     const listed = this.rivals.length ? this.rivals : this.legal.filter((move) => !("to" in move));
     redraw("choices", ...listed.slice(0, MOST_BUTTONS).map((move) => chip(() => this.choose(move), false, move.text)));
     reveal("choices", listed.length);
@@ -48,7 +49,7 @@ class Board {
     const [left, cut] = grid === "hexagons" ? [0, 0] : [0.3, 0.9]; // the margins that have no labels
     const [shownWidth, shownHeight] = [width - cut, height - cut];
     const heat = new Map(this.marks.heat.filter((move) => "to" in move).map((move) => [move.to, move.share]).reverse());
-    const numbers = new Map(this.marks.numbered.map((move, index) => [move.from === undefined ? move.to : null, index + 1]));
+    const numbers = new Map(this.marks.numbered.map((move, index) => [move.from === undefined ? move.to : null, [index + 1, move.side]]));
     const targets = this.legal.filter((move) => move.from === this.picked);
     const about = this.isPlayable ? { tabindex: 0, role: "application" } : { role: "img" };
     const style = `max-width: ${(72 * shownWidth) / shownHeight}vh`;
@@ -61,7 +62,7 @@ class Board {
       })),
       ...Object.entries(this.marks.rings).filter(([, move]) => move && "to" in move).map(([kind, move]) => this.ring(move, kind)),
       ...[...heat].filter(([cell, share]) => share >= 0.05 && !pieces.has(cell)).map(([cell, share]) => this.label(cell, "share", percent(share), 0.26)),
-      ...[...numbers].filter(([cell]) => pieces.has(cell)).map(([cell, number]) => this.label(cell, "number", number, 0.4)),
+      ...[...numbers].filter(([cell]) => pieces.has(cell)).map(([cell, [number, side]]) => this.label(cell, `number${side}`, number, 0.4)),
       this.picked !== null && this.outline(this.picked, { class: "picked" }),
       ...targets.map(({ to }) => svg("circle", { class: "target", cx: this.centre(to)[0], cy: this.centre(to)[1], r: 0.14 })),
       this.isPlayable && this.outline(this.cursor, { class: "cursor" }));
@@ -74,7 +75,7 @@ class Board {
   }
 
   label(cell, kind, text, height) {
-    return svg("text", { class: kind, transform: `translate(${this.centre(cell)}) scale(${height / 16})` }, text);
+    return svg("text", { class: kind, dy: "0.35em", transform: `translate(${this.centre(cell)}) scale(${height / 16})` }, text);
   }
 
   // A ring around the cell that a move goes to, and an arrow from any that it leaves.

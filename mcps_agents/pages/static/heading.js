@@ -19,7 +19,8 @@ function matchScore() {
 
 views.push(() => {
   const player = (side) => html("span", {}, swatch(side), name(game.players[side]), " ",
-    html("small", {}, game.colours[side], game.score === 1 - side && html("span", { class: "good" }, ", won")));
+    html("small", {}, game.colours[side] !== game.players[side] && game.colours[side], " ",
+      game.score === 1 - side && html("span", { class: "good" }, "won")));
   redraw("pairing", player(0), html("small", {}, result(game) || "against"), player(1));
   redraw("about", name(game.title), game.rules && `: ${game.rules}`, `. ${game.outcome}`, ...matchScore());
 });

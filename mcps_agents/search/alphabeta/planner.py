@@ -31,7 +31,7 @@ from mcps_envs.rules import Coding
 
 _HEEDED = {
     *("alpha_beta", "playouts", "seconds", "clock", "seed", "random_moves"),
-    *("max_memory", "route", "allow_peeking", "knowledge"),
+    *("max_memory", "route", "allow_peeking", "knowledge", "wind_down"),
 }
 _MOST_SLOTS = 2**20
 

@@ -34,6 +34,7 @@ _CAUTION = 0.3  # in the same units: what the last choice holds against a move w
 _HEEDED = {
     *("weights", "playouts", "seconds", "clock", "seed", "temperature", "random_moves"),
     *("max_memory", "horizon", "discount", "max_return", "route", "allow_peeking", "knowledge"),
+    "wind_down",
 }
 
 

@@ -36,7 +36,7 @@ from mcps_envs.rules import new_flags
 
 HEEDED = PARALLEL | {
     *("playouts", "seconds", "clock", "seed", "temperature", "random_moves"),
-    *("weights", "knowledge", "route", "allow_peeking", "max_memory"),
+    *("weights", "knowledge", "route", "allow_peeking", "max_memory", "wind_down"),
 }
 """Whoever sets any other option gets a tree search."""
 
