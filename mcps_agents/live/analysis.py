@@ -18,6 +18,7 @@ from mcps_agents.search.tree_planner import TreePlanner
 ROUNDS = {"hint": (0.1, 1.0), "full": tuple(0.05 * 2**doublings for doublings in range(10))}
 _LINES, _PRIORS = 5, 3  # how many moves are listed for the search, and for the network
 _LONGEST_LINE = 10
+_LEAST_VISITS = 20  # for a move that the search has given up on to be listed
 _LEAST_SHARE = 0.005  # for a move to be on a heat map
 
 
@@ -37,7 +38,10 @@ class Analysis:
         self._agent.reseed(0)  # or the tree of its last move might be taken for this position's
         decision = searcher.decide(session.env, None, options)
         result = session.numbered(decision.result())
-        listed = [decision.best, *_likeliest(result.policy, _LINES)]
+        tried = _likeliest(np.where(result.visits >= _LEAST_VISITS, result.visits, 0), _LINES)
+        listed = [*dict.fromkeys([decision.best, *_likeliest(result.policy, _LINES), *tried])][
+            :_LINES
+        ]
         found: Data = {
             "value": _finite(result.value),
             "proven": result.proven,

@@ -34,7 +34,8 @@ class Board {
     byId("board").dataset.legal = this.legal.length;
     const listed = this.rivals.length ? this.rivals : this.legal.filter((move) => !("to" in move));
     redraw("choices", ...listed.slice(0, MOST_BUTTONS).map((move) => chip(() => this.choose(move), false, move.text)));
-    reveal("choices", listed.length);
+    // Once there have been buttons, their row stays, or the page would jump at each move.
+    if (listed.length) reveal("choices", true);
   }
 
   // Drawing, in units of one cell
