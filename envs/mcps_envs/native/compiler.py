@@ -1,4 +1,4 @@
-"""The three ways a function becomes machine code, with every compiler option in one place."""
+"""The ways in which a function becomes machine code, with every compiler option in one place."""
 
 import contextlib
 import functools
@@ -14,6 +14,7 @@ from numba import types
 from mcps_envs.native import diagnostics, internals
 from mcps_envs.native.cache import ContentCache
 from mcps_envs.native.internals import CompileResult, CPUDispatcher, cgutils, global_compiler_lock
+from mcps_envs.native.pipeline import EntryPipeline, KernelPipeline, VectorisedPipeline
 from mcps_envs.native.user_code import WATCHED, UsersFunction, Watch, pipeline
 from mcps_envs.native.vectors import Definition, Emitter, operation
 
@@ -51,10 +52,20 @@ class _Checked(_Inner, UsersFunction):
 
 
 class _Entry(CPUDispatcher):
+    @functools.cached_property
+    def _numba_type_(self) -> types.Type:
+        """Compiled code sees a kernel, so that no machine code is made only to be thrown away."""
+        self._as_kernel = kernel(self.py_func)  # a type does not keep its function alive
+        return numba.typeof(self._as_kernel)
+
+    def add_overload(self, result: CompileResult) -> None:
+        internals.let_kernels_print(result)
+        super().add_overload(result)
+
     def compile(self, signature: tuple[types.Type, ...]) -> Callable[..., object]:
         with global_compiler_lock, _no_collection(), diagnostics.collecting() as causes:
             try:
-                return super().compile(signature)
+                return _with_room(super().compile, signature)
             except Exception as error:
                 if not (causes or internals.is_untested()) or os.environ.get("MCPS_TRACEBACK"):
                     raise
@@ -65,6 +76,19 @@ class _Entry(CPUDispatcher):
         if internals.is_untested():
             cause += f"\n{internals.version_advice()}"
         raise TypeError(cause)  # out here, it has none of numba's traceback
+
+
+def _with_room(compile: Callable[..., Function], signature: object) -> Function:
+    """Call the compiler with half a megabyte of free space for its frames.
+
+    Python keeps frames in blocks of 16 KB, and gives a block back to the system as soon as it is
+    empty. The compiler's deep calls would cross from one to the next 200,000 times for one game.
+    """
+    return compile(signature)
+
+
+# A frame that needs just over half of a megabyte gets a block of a whole one.
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=2**16)
 
 
 @contextlib.contextmanager
@@ -96,16 +120,25 @@ def _inner(function: Callable[..., object], kind: type, **options: object) -> CP
 
 def kernel(function: Function) -> Function:
     """Compile for use by other compiled code only. It may not allocate, and checks no index."""
-    compiled = _inner(function, _Kernel, **_FAST, pipeline_class=internals.KernelPipeline)
+    compiled = _inner(function, _Kernel, **_FAST, pipeline_class=KernelPipeline)
     compiled.trusted = True
     return compiled
 
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls too. It releases the GIL, and is cached on disk."""
+    return _entry(function, EntryPipeline)
+
+
+def vectorised_entry(function: Function) -> Function:
+    """An entry whose plain loops LLVM also unrolls and vectorises. It takes longer to compile."""
+    return _entry(function, VectorisedPipeline)
+
+
+def _entry(function: Function, pipeline_class: type) -> Function:
     if numba.config.DISABLE_JIT:
         return _refuse  # type: ignore[return-value]
-    compiled = numba.njit(**_FAST, nogil=True)(function)
+    compiled = numba.njit(**_FAST, nogil=True, pipeline_class=pipeline_class)(function)
     compiled.__class__, compiled.trusted = _Entry, True
     internals.use_cache(compiled, ContentCache(function))
     return compiled

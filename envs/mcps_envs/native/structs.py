@@ -26,6 +26,7 @@ from mcps_envs.native.internals import (
     Signature,
     UnboxContext,
     cgutils,
+    cpu_target,
     imputils,
     templates,
 )
@@ -243,15 +244,20 @@ def _locate_array(dtype: np.dtype, ndim: int) -> Callable[[np.ndarray], list[int
 
 
 def _index_unsigned(function: Callable[..., object], *rest: types.Type) -> None:
-    """Lower an access to a `FieldArray` as numba would with an unsigned index."""
+    """Lower an access to a `FieldArray` as numba would with an unsigned index, in less code."""
 
     def lower(context: Context, builder: IRBuilder, signature: Signature, values: Values) -> Value:
         array, index, *others = signature.args
         axes = list(index) if isinstance(index, types.BaseTuple) else [index]
-        if len(axes) == array.ndim and not context.enable_boundscheck:  # less for LLVM to tidy up
-            out = Emitter(context, builder)
+        is_item = len(axes) == array.ndim
+        if (is_item or not others) and array.layout == "C" and not context.enable_boundscheck:
+            out, model = Emitter(context, builder), context.data_model_manager[array]
             given = [values[1]] if axes == [index] else cgutils.unpack_tuple(builder, values[1])
-            item = out.item(array, values[0], list(map(out.widen, given, axes)))
+            zeros = [_WORD(0)] * (array.ndim - len(axes))
+            item = out.item(array, values[0], [*map(out.widen, given, axes), *zeros])
+            if not is_item:
+                shape = cgutils.unpack_tuple(builder, model.get(builder, values[0], "shape"))
+                return _array(context, builder, signature.return_type, item, shape[len(axes) :])
             if not others:
                 return context.unpack_value(builder, array.dtype, item)
             new = context.cast(builder, values[2], others[0], array.dtype)
@@ -316,7 +322,13 @@ def _get(context: Context, builder: IRBuilder, kind: StructType, struct: Value, 
     if not isinstance(field, types.Array):
         return read(word, field)
     shape = [read(word + 1 + axis, types.intp) for axis in range(field.ndim)]
-    return _array(context, builder, field, read(word, types.voidptr), shape)
+    return _array(context, builder, field, read(word, types.CPointer(field.dtype)), shape)
+
+
+@functools.cache  # as LLVM takes long to say
+def _item_size(dtype: types.Type) -> int:
+    context = cpu_target.target_context
+    return context.get_abi_sizeof(context.get_data_type(dtype))
 
 
 def _array(
@@ -326,7 +338,7 @@ def _array(
     data: Value,
     shape: list[Value],
 ) -> Value:
-    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    strides = [_WORD(_item_size(kind.dtype))]
     for extent in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], extent))
     model = context.data_model_manager[kind]

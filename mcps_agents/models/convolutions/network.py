@@ -14,7 +14,7 @@ from mcps_agents.models.convolutions.layers import Stack, forward
 from mcps_agents.models.convolutions.layout import VALUE
 from mcps_agents.models.evaluator import OVERFLOW, Evaluator, softmax
 from mcps_agents.models.planes import Planes
-from mcps_envs.native.compiler import copy_bytes, entry, kernel
+from mcps_envs.native.compiler import copy_bytes, entry, kernel, vectorised_entry
 from mcps_envs.native.structs import Method, array_at, bind
 from mcps_envs.native.vectors import LANES, aligned, load, padded, store
 from mcps_envs.rules import Position
@@ -99,7 +99,7 @@ def _compile_encode(dtype: np.dtype) -> Callable[[Network, int], None]:
     return encode
 
 
-@entry
+@vectorised_entry
 def _evaluate(network: Network, rows: int) -> None:
     cache = network.cache
     for row in range(rows):
