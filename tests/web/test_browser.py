@@ -1,10 +1,13 @@
 """Both pages in a real browser, used as a reader would use them."""
 
+import io
 import json
 import re
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from mcps_agents import review
 from mcps_agents.live.reviewed import ReviewRoom
@@ -155,6 +158,17 @@ def test_a_lost_position_gets_no_praise_and_no_heat(visit, tmp_path):
     page = visit(f"{path.as_uri()}#game=0&move=6")
     expect(page.locator("#verdict")).to_contain_text("Already lost")
     assert page.locator("#verdict .good, .heat, .better").count() == 0
+
+
+def test_every_column_of_a_large_board_shows_its_letter(visit):
+    with table("go:board_size=19") as client:
+        page = visit(client.address)
+        expect(page.locator("#board")).to_have_attribute("data-legal", "362")
+        page.locator("#board svg > image").evaluate("image => image.decode()")
+        pixels = np.array(Image.open(io.BytesIO(page.screenshot())).convert("L"))
+        for column in range(19):
+            x, y = map(round, point(page, -0.85, column))
+            assert pixels[y - 6 : y + 6, x - 6 : x + 6].min() < 120, column
 
 
 def test_a_game_is_played_by_mouse_and_keys_reloaded_saved_and_reviewed(visit):

@@ -52,8 +52,9 @@ class _Drawing:
 
     def text(self, centre: Point, text: str, colour: Colour, height: float) -> None:
         # Browsers lay out a font badly if it is under one unit high, so it is scaled down instead.
+        # Chromium then leaves some letters out, unless it is told not to fit them to pixels.
         place = f"translate({_points([centre])}) scale({height / 16:g})"
-        style = "font: 16px sans-serif; text-anchor: middle"
+        style = "font: 16px sans-serif; text-anchor: middle; text-rendering: geometricPrecision"
         self._add("text", transform=place, dy="0.35em", fill=colour, style=style).text = text
 
     def _add(self, tag: str, **attributes: float | Colour) -> ElementTree.Element:
