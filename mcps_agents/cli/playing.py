@@ -39,8 +39,10 @@ def play(
     from mcps_agents.live.table import Table
 
     table = Table(game, agent, analyst, named_network(network) if network else None, second, seed)
-    serve(table, port)
-    print("", *table.moves(), sep="\n")
+    try:
+        serve(table, port)
+    finally:  # also if a player or the env ends the program
+        print("", *table.moves(), sep="\n")
 
 
 def _in_terminal(game: str, agent: str, second: bool, seed: int | None) -> None:

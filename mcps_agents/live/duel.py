@@ -52,7 +52,7 @@ class Duel(ShownGame):
         self.is_closed = self.has_resigned = False
         self.fault = ""
         """Why the opponent made no move, until it is asked again."""
-        self.efforts = Effort(0, 0.0, 0, 0.0), Effort(0, 0.0, 0, 0.0)
+        self._seconds: list[float] = []  # of each move after the opening
         self.verdicts: list[tuple[Verdict, Data]] = []
         """On its first moves, each with what the page shows of it."""
         self._changed()
@@ -63,6 +63,11 @@ class Duel(ShownGame):
         if self.session.over or self.has_resigned or self.is_closed:
             return None
         return "person" if self.session.mover == self.side else "opponent"
+
+    def effort(self, side: int) -> Effort:
+        timed = zip(self.session.movers[self.transcript.opening :], self._seconds, strict=True)
+        own = [seconds for mover, seconds in timed if mover == side]
+        return Effort(len(own), sum(own, 0.0), 0, 0.0)
 
     def post(self) -> Data:
         shown = {"start": self._start, "steps": list(self._steps), "secrets": self.has_secrets}
@@ -91,7 +96,7 @@ class Duel(ShownGame):
         self.session.undo_turn(self.side)
         movers = self.session.movers
         del self._steps[movers.count(self.side) if self.has_secrets else len(movers) :]
-        del self.verdicts[len(movers) :]
+        del self.verdicts[len(movers) :], self._seconds[len(movers) - self.transcript.opening :]
         self.has_resigned, self.fault = False, ""
         self._changed()
 
@@ -113,14 +118,19 @@ class Duel(ShownGame):
         return not self.is_closed and self.side in self.session.movers[self.transcript.opening :]
 
     def _play(self, action: int) -> None:
-        session, effort = self.session, self.efforts[self.session.mover]
-        effort.add(Effort(1, time.perf_counter() - self._since, 0, 0.0))
-        if not self.has_secrets:
-            self._steps.append(self.painter.step(session, action))
-        else:
-            if session.mover == self.side:
-                self._steps.append(self.painter.move(session, action))
-            session.play(action)
+        session, seconds = self.session, time.perf_counter() - self._since
+        try:
+            if self.has_secrets:
+                shown = [self.painter.move(session, action)] if session.mover == self.side else []
+                session.play(action)
+            else:
+                shown = [self.painter.step(session, action)]
+        except Exception:  # of the env, which may have made half of the move
+            if len(session.actions) > len(self.transcript.actions):
+                session.undo()
+            raise
+        self._steps += shown
+        self._seconds.append(seconds)
         self._changed()
 
     def _changed(self) -> None:

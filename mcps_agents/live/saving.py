@@ -63,6 +63,6 @@ def _as_log(duel: Duel, game: str) -> bytes:
         moves=" ".join(session.moves),
         env_seed=transcript.seed,
         player_seeds=(duel.player_seed, duel.player_seed),
-        efforts=duel.efforts,
+        efforts=(duel.effort(0), duel.effort(1)),
     )
     return to_log(settings, record)

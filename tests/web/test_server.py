@@ -145,6 +145,25 @@ def test_an_opponent_that_fails_loses_nothing_and_can_be_asked_again():
         assert texts(client.game()) == ["a1", "d2"] and not client.game()["fault"]
 
 
+def test_a_move_that_fails_in_the_env_or_is_undone_leaves_no_trace(client, monkeypatch):
+    client.play("a1", "b1")
+    client.ask("undo", game=0)
+    env = client.room.games[0].session.env
+
+    def step_and_fail(action):
+        monkeypatch.undo()
+        env.step(action)
+        raise RuntimeError("A fault in the rules.")
+
+    monkeypatch.setattr(env, "step", step_and_fail)
+    with pytest.raises(ValueError, match="A fault in the rules"):
+        client.play("b2")
+    assert texts(client.play("a2")) == ["a1", "d1", "a2", "d2"]
+    record = json.loads(client.ask("save", game=0, format="log")["text"].splitlines()[1])
+    assert record["moves"] == "a1 d1 a2 d2"
+    assert [effort["moves"] for effort in record["efforts"]] == [2, 2]
+
+
 def test_what_a_browser_gets_does_not_depend_on_the_opponents_secrets():
     """Deals that give the person the same card and the opponent another must look the same."""
     deals = {}
