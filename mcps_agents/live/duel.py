@@ -64,6 +64,13 @@ class Duel(ShownGame):
             return None
         return "person" if self.session.mover == self.side else "opponent"
 
+    @property
+    def why_unjudged(self) -> str:
+        """It is empty if the game can be reviewed."""
+        if self.has_secrets:
+            return "A review would judge moves by what their player could not know."
+        return "A review needs a game of one or two players." if len(self.session.seats) > 2 else ""
+
     def effort(self, side: int) -> Effort:
         timed = zip(self.session.movers[self.transcript.opening :], self._seconds, strict=True)
         own = [seconds for mover, seconds in timed if mover == side]
@@ -73,6 +80,9 @@ class Duel(ShownGame):
         shown = {"start": self._start, "steps": list(self._steps), "secrets": self.has_secrets}
         shown |= {"verdicts": [each for _, each in self.verdicts], "person": self.side}
         shown |= {"turn": self.turn, "fault": self.fault, "can_undo": self._can_undo()}
+        shown |= {"can_judge": not self.why_unjudged}
+        if len(seats := self.session.seats) > 2:
+            shown["rules"] = f"you move for {' and '.join(map(str, seats[self.side :: 2]))}"
         return games.heading(self.transcript) | self._sides | shown
 
     def play(self, played: int, move: object) -> None:

@@ -87,8 +87,8 @@ class Table(Room):
             name = f"game-{command.game + 1}{saving.SUFFIXES[command.format]}"
             return {"name": name, "text": saving.saved(duel, self._game, command.format).decode()}
         if isinstance(command, Judge):
-            if duel.has_secrets:
-                raise ValueError("A review would judge moves by what their player could not know.")
+            if duel.why_unjudged:
+                raise ValueError(duel.why_unjudged)
             self._unjudged += [duel] * (duel not in self._unjudged)
         elif isinstance(command, Play):
             duel.play(command.played, command.move)

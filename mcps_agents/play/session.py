@@ -33,6 +33,7 @@ class Session:
     its seats. An env for one is played by side 0 and then, from the same seed, by side 1.
 
     Attributes:
+        seats: The env's agents. A Gymnasium env has one, which is None.
         actions: The moves so far. An action of several parts is given by its index.
         moves: The same in the game's notation.
         movers: The side that made each move.
@@ -51,8 +52,8 @@ class Session:
         self.env: Any = env  # its members depend on `aec`
         self.seed, self.max_moves = seed, max_moves
         self.aec = isinstance(env, AECEnv)
-        self._seats: list[object] = list(getattr(env, "possible_agents", [None]))
-        self.solo = len(self._seats) == 1
+        self.seats: list[object] = list(getattr(env, "possible_agents", [None]))
+        self.solo = len(self.seats) == 1
         self.actions: list[int] = []
         self.moves: list[str] = []
         self.movers: list[int] = []
@@ -64,7 +65,7 @@ class Session:
 
     @property
     def mover(self) -> int:
-        return self._episode if self.solo else self._seats.index(self.env.agent_selection) % 2
+        return self._episode if self.solo else self.seats.index(self.env.agent_selection) % 2
 
     @property
     def winner(self) -> int | None:
@@ -248,7 +249,7 @@ class Session:
     def _note_jump(self) -> None:
         self.jumps[len(self.actions)] = self.env.unwrapped.clone_state()
         self.over = turns.is_over(self.env)
-        self.returns = [float(self.env.rewards[seat]) for seat in self._seats]
+        self.returns = [float(self.env.rewards[seat]) for seat in self.seats]
 
     def _step_gymnasium(self, action: Action) -> bool:
         self._observation, reward, terminated, truncated, self.info = self.env.step(action)
@@ -257,8 +258,8 @@ class Session:
 
     def _step_aec(self, action: Action) -> bool:
         for seat, reward in turns.play(self.env, action).items():
-            side = self._seats.index(seat) % 2
-            self.returns[side + self._episode] += float(reward) / len(self._seats[side::2])
+            side = self.seats.index(seat) % 2
+            self.returns[side + self._episode] += float(reward) / len(self.seats[side::2])
         return turns.is_over(self.env)
 
 

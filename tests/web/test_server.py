@@ -195,6 +195,14 @@ def test_what_a_browser_gets_does_not_depend_on_the_opponents_secrets():
     assert heard[0] == heard[1]
 
 
+def test_a_game_for_three_names_your_seats_and_is_not_reviewed():
+    pytest.importorskip("pyspiel")
+    with table("openspiel:pig:players=3") as client:
+        assert client.play("stop")["rules"] == "you move for player_0 and player_2"
+        with pytest.raises(ValueError, match="one or two players"):
+            client.ask("judge", game=0)
+
+
 def test_an_analyst_that_peeks_gives_no_hint():
     with table("rps_v2", analyst="mcps:allow_peeking=true", second=True) as client:
         assert client.game()["steps"] == []

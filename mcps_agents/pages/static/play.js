@@ -64,7 +64,7 @@ function drawTable() {
   enable("undo", game.can_undo);
   enable("hint", game.secrets ? isMyTurn() : !(isAtEnd() && game.outcome));
   enable("judge", game.verdicts.length < game.steps.length && !game.is_being_judged);
-  reveal("judge", !game.secrets);
+  reveal("judge", game.can_judge);
   reveal("resume", !game.secrets && !(isAtEnd() && (game.turn || game.outcome)));
   reveal("retry", game.fault);
 }
