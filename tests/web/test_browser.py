@@ -217,6 +217,28 @@ def test_a_game_is_played_by_mouse_and_keys_reloaded_saved_and_reviewed(visit):
         expect(moves.locator("button")).to_have_count(1)
 
 
+def test_a_double_click_a_held_key_and_a_broken_connection_do_no_harm(visit):
+    with table(player="script:d1 d2 d3") as client:
+        client.play("a1", "a2")
+        page = visit(client.address)
+        moves, notice = page.locator("#moves button"), page.locator("#notice")
+        expect(page.locator("#board")).to_have_attribute("data-legal", "12")
+        page.route("**/posts/*", lambda route: route.abort())
+        client.ask("retry", game=0)  # which ends the page's wait for news
+        expect(notice).to_contain_text("does not answer")
+        sent = []
+        page.on("request", lambda request: sent.append(request.post_data))
+        page.mouse.dblclick(*point(page, 2, 0, slant=0.5))
+        page.unroute("**/posts/*")
+        expect(moves).to_have_count(6)
+        expect(notice).to_be_empty()
+        for _ in range(4):
+            page.keyboard.down("u")
+        expect(page.locator("#board")).to_have_attribute("data-legal", "12")
+        commands = [json.loads(body)["command"] for body in sent if body]
+        assert (commands.count("play"), commands.count("undo"), moves.count()) == (1, 1, 4)
+
+
 def test_pieces_are_dragged_or_tapped_and_a_promotion_is_chosen(visit):
     with table("chess_v6:fen=7k/P7/8/8/8/8/7p/K7 w - - 0 1", "script:Kg7 Kg6") as client:
         page = visit(client.address, has_touch=True)

@@ -124,8 +124,9 @@ class Board {
       const within = (value, size) => Math.max(0, Math.min(value, size - 1));
       this.cursor = within(Math.floor(this.cursor / width) + by[0], height) * width + within((this.cursor % width) + by[1], width);
       this.draw();
-    } else if (event.key === "Enter" || event.key === " ") this.touch(this.cursor);
-    else return;
+    } else if (event.key === "Enter" || event.key === " ") {
+      if (!event.repeat) this.touch(this.cursor);
+    } else return;
     event.preventDefault();
     event.stopPropagation();
   }

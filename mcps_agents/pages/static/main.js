@@ -58,6 +58,8 @@ function onKey(event) {
   const key = event.key.toLowerCase(), isTyping = event.target.matches("select, #move");
   const scrolls = /^(arrow|home|end)/.test(key) && !isBoardInView();
   if (!game || isTyping || scrolls || event.ctrlKey || event.metaKey || event.altKey) return;
+  // Only the arrows repeat. A held U would take back the whole game.
+  if (event.repeat && !key.startsWith("arrow")) return;
   const nextGame = place.game + ({ arrowup: -1, arrowdown: 1 }[key] ?? NaN);
   isKeyHeld = event.repeat;
   if (key in KEYS && !byId(KEYS[key]).closest("[hidden]")) byId(KEYS[key]).click();

@@ -80,6 +80,7 @@ async function followAddress() {
   if (!fields.has("game") || !gameOf(number("game"))) return go(hooks.start(), true);
   const at = { game: number("game"), played: Math.max(0, number("move")) };
   const actions = fields.get("line")?.split(",").map(Number) ?? [];
-  const line = actions.length ? await hooks.line(at, actions) : [];
+  const isInGame = at.played <= gameOf(at.game).steps.length; // its moves may have been undone
+  const line = actions.length && isInGame ? await hooks.line(at, actions) : [];
   go({ ...at, line, depth: startsWith(line, actions) ? actions.length : 0 }, true);
 }

@@ -3,6 +3,7 @@
 const isAtEnd = () => place.played === game.steps.length && !place.depth;
 const isMyTurn = () => game.turn === "person" && isAtEnd();
 let gameBegun = null; // the number of one that was asked for, until the page has gone there
+let movedIn = null; // the game as it stood at the last move, so that a double click sends one
 
 function statusNow() {
   if (game.fault) return html("span", { class: "bad" }, game.fault);
@@ -25,6 +26,12 @@ async function begin(start) {
   if (byId("analyse").checked) byId("analyse").click();
   gameBegun = answer.game;
   goToGameBegun();
+}
+
+async function play(move) {
+  if (!isMyTurn() || movedIn === game) return;
+  movedIn = game;
+  if (!(await ask("play", { game: place.game, played: place.played, move }))) movedIn = null;
 }
 
 async function save(format) {
@@ -88,7 +95,7 @@ function startPlay() {
   hooks.start = () => ({ game: allGames().length - 1, played: Infinity });
   hooks.choose = (move) => {
     if (byId("analyse").checked || !isAtEnd() || !game.turn) tryMoves([move]);
-    else if (isMyTurn()) ask("play", { game: place.game, played: place.played, move });
+    else play(move);
   };
   listeners.push(follow);
   views.push(drawTable);

@@ -1,6 +1,7 @@
 // Talking to the server, and trying moves with its help.
 
-const GONE = "The server has stopped, so this page can only show what it has.";
+const GONE = "The server does not answer, so this page can only show what it has.";
+const RETRY_MILLISECONDS = 1000;
 const listeners = []; // Each hears of new posts before they are taken in.
 let noticeTimer;
 
@@ -12,14 +13,15 @@ function notify(text) {
 byId("notice").onclick = () => (byId("notice").textContent = "");
 
 async function request(path, options) {
-  const response = await fetch(path, options).catch(() => Promise.reject(new Error(GONE)));
-  const answer = await response.json();
+  const gone = () => Promise.reject(new Error(GONE));
+  const response = await fetch(path, options).catch(gone), answer = await response.json().catch(gone);
   if (!response.ok) throw new Error(answer.error);
   return answer;
 }
 
 // The answer, or else nothing, once the page has said why.
 async function ask(command, fields) {
+  if (command !== "look") notify("");
   try {
     return await request("command", { method: "POST", body: JSON.stringify({ command, ...fields }) });
   } catch (error) {
@@ -27,10 +29,20 @@ async function ask(command, fields) {
   }
 }
 
+async function newsSince(version) {
+  for (;;) {
+    // A browser opens about six connections to a server, and tabs that wait for news would hold them all.
+    if (version && document.hidden) await new Promise((resolve) => (document.onvisibilitychange = resolve));
+    const news = await request(`posts/${version}`).catch((error) => notify(error.message));
+    if (news && byId("notice").textContent === GONE) notify("");
+    if (news) return news;
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+  }
+}
+
 async function watch(onFirst) {
   for (let since = 0; ; ) {
-    const news = await request(`posts/${since}`).catch((error) => notify(error.message));
-    if (!news) return;
+    const news = await newsSince(since);
     const afterwards = since ? listeners.map((listener) => listener(news.posts)) : [];
     Object.assign(posts, news.posts);
     if (!since) await onFirst();
