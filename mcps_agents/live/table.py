@@ -3,6 +3,7 @@
 import secrets
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from mcps_agents.agents.levels import LEVELS
@@ -16,7 +17,7 @@ from mcps_agents.live.commands import Judge, New, Place, Play, Save, TableComman
 from mcps_agents.live.duel import PERSON, Duel
 from mcps_agents.live.games import numbered
 from mcps_agents.live.networks import Network, network_of
-from mcps_agents.live.room import Chore, Room
+from mcps_agents.live.room import Abandoned, Chore, Room
 from mcps_agents.pages.pictures import Data
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import is_chess
@@ -96,7 +97,8 @@ class Table(Room):
             duel.undo()
         else:
             duel.fault = ""
-        self._rounds = ()
+        if isinstance(command, Play | Undo):
+            self._rounds = ()
         return self._show(duel)
 
     def _begin(self, new: New) -> Data:
@@ -171,15 +173,18 @@ class Table(Room):
         moves = range(first, min(first + _JUDGED_AT_ONCE, len(transcript.actions)))
         try:
             verdicts = [verdict for verdict, _ in duel.verdicts]
-            verdicts += judge(transcript, moves, self._judge, 0)
+            with suppress(Abandoned):  # a command waits, and what is done by now is kept
+                for verdict in judge(transcript, moves, self._judge, 0):
+                    verdicts.append(verdict)
             rows = Review([transcript], [verdicts], agent="", blunder=BLUNDER).rows()
-            for played in moves:
+            for played in range(first, len(verdicts)):
                 session = transcript.position(self._scratch.env_for(transcript), played)
                 about = verdicts[played], rows[played], duel.painter, BLUNDER
                 duel.verdicts.append((verdicts[played], page.describe(transcript, session, *about)))
+            is_done = len(verdicts) == len(transcript.actions)
         except Exception as error:
             self._post({"notice": f"This game cannot be reviewed. {self._explain(error)}"})
-            moves = range(0)
-        if len(moves) < _JUDGED_AT_ONCE:
+            is_done = True
+        if is_done:
             del self._unjudged[0]
         self._show(duel)

@@ -14,8 +14,10 @@ from sgfmill import sgf
 
 from mcps_agents import make_agent, review
 from mcps_agents.arena.reading import read_results
+from mcps_agents.arena.review.judge import judge
 from mcps_agents.arena.sources import Reader
 from mcps_agents.live.networks import named_network
+from mcps_agents.live.room import Abandoned
 from mcps_agents.live.server import LARGEST_REQUEST, listening
 from mcps_agents.play.games import make_game
 from tests.arena.tools import MCPS_COMMAND
@@ -74,6 +76,17 @@ def test_the_analysis_finds_a_win_in_one_and_the_review_that_it_was_missed(clien
     assert client.posts["summary"]["players"][0]["missed_wins"] == 1
     client.ask("undo", game=0)
     assert len(client.game()["verdicts"]) == 6
+
+
+def test_a_review_that_commands_keep_interrupting_still_gets_on(client, monkeypatch):
+    def one_at_a_time(*arguments):
+        yield next(judge(*arguments))
+        raise Abandoned
+
+    monkeypatch.setattr("mcps_agents.live.table.judge", one_at_a_time)
+    client.play("a1", "a2")
+    client.ask("judge", game=0)
+    assert len(client.until("game 0", lambda game: not game["is_being_judged"])["verdicts"]) == 4
 
 
 def test_a_command_abandons_a_long_search_at_once():

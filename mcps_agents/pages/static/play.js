@@ -54,11 +54,14 @@ const TABLE_ACTIONS = {
   },
 };
 
+const progress = ({ steps, turn }) => JSON.stringify([steps, turn]);
+
 // A page that shows the end of a game follows it, and any page leaves moves that were undone.
 function follow(news) {
   const changed = news[`game ${place.game}`], wasAtEnd = isAtEnd();
   return () => {
-    if (changed) {
+    if (changed && progress(changed) === progress(game)) game = changed; // so a search goes on
+    else if (changed) {
       const isUndone = !startsWith(changed.steps, game.steps.slice(0, place.played).map((each) => each.action));
       go(wasAtEnd || isUndone ? { played: Infinity } : place, true);
     }
