@@ -1,11 +1,14 @@
 """Searching one position for longer and longer, so that its best lines firm up."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from mcps_agents.agents.search_agent import SearchAgent
+from mcps_agents.arena.review.analyst import Analyst
+from mcps_agents.arena.review.judge import LEAST_SHARE, LONGEST_LINE
+from mcps_agents.arena.review.outlook import try_move
 from mcps_agents.live.networks import Network
 from mcps_agents.pages.pictures import Data, Painter
 from mcps_agents.play.session import Session
@@ -17,9 +20,26 @@ from mcps_agents.search.tree_planner import TreePlanner
 # long as the last, those before it cost no more than it does.
 ROUNDS = {"hint": (0.1, 1.0), "full": tuple(0.05 * 2**doublings for doublings in range(10))}
 _LINES, _PRIORS = 5, 3  # how many moves are listed for the search, and for the network
-_LONGEST_LINE = 10
+_OWN_SHARE = 1 / 8  # of a round, for a search of one of the network's moves
 _LEAST_VISITS = 20  # for a move that the search has given up on to be listed
-_LEAST_SHARE = 0.005  # for a move to be on a heat map
+
+
+class _Timed(Analyst):
+    """It searches for so many seconds, whatever budget its agent has."""
+
+    def __init__(self, agent: SearchAgent, seconds: float) -> None:
+        super().__init__(agent)
+        self._seconds = seconds
+
+    def decide(self, session: Session, seed: int = 0, share: float = 1) -> Decision:
+        searcher = self.agent.searcher
+        searcher.advises = False  # a short round is no fault of the user's
+        options = searcher.options.changed(playouts=None, seconds=share * self._seconds)
+        self.agent.reseed(seed)  # or the tree of its last move might be taken for this position's
+        return searcher.decide(session.env, None, options)
+
+    def search(self, session: Session, seed: int, share: float = 1) -> SearchResult:
+        return session.numbered(self.decide(session, seed, share).result())
 
 
 class Analysis:
@@ -28,47 +48,55 @@ class Analysis:
     def __init__(
         self, agent: SearchAgent, network: Network | None, painter: Painter, secrets: bool
     ) -> None:
-        self._agent, self._network, self._painter = agent, network, painter
-        self._longest = 1 if secrets else _LONGEST_LINE
+        self._agent, self._network, self._painter, self._secrets = agent, network, painter, secrets
 
-    def search(self, session: Session, seconds: float) -> Data:
-        searcher, start = self._agent.searcher, session.numbering().start
-        searcher.advises = False  # a short round is no fault of the user's
-        options = searcher.options.changed(playouts=None, seconds=seconds)
-        self._agent.reseed(0)  # or the tree of its last move might be taken for this position's
-        decision = searcher.decide(session.env, None, options)
+    def search(self, session: Session, again: Callable[[], Session], seconds: float) -> Data:
+        """Each call of `again` sets the position up to be played on in, and may spoil `session`."""
+        decision = _Timed(self._agent, seconds).decide(session)
         result = session.numbered(decision.result())
         tried = _likeliest(np.where(result.visits >= _LEAST_VISITS, result.visits, 0), _LINES)
-        listed = [*dict.fromkeys([decision.best, *_likeliest(result.policy, _LINES), *tried])][
-            :_LINES
-        ]
+        best = [*dict.fromkeys([decision.best, *_likeliest(result.policy, _LINES), *tried])]
         found: Data = {
             "value": _finite(result.value),
             "proven": result.proven,
             "playouts": result.playouts,
             "planner": result.planner,
             "search": list(self._heat(session, result.policy)),
+            "network": None,
         }
-        opinion, found["network"] = None, None
+        opinion, favourites = None, []
         try:
             opinion = self._network and self._network(session)
         except Exception as error:  # the search is still worth showing
             found["error"] = f"The network failed: {error}"
         if opinion:
-            listed += _likeliest(opinion.priors, _PRIORS)
+            favourites = _likeliest(opinion.priors, _PRIORS)
             heat = list(self._heat(session, opinion.priors))
             found |= {"network": heat, "network_value": opinion.value}
-        found["rows"] = []
-        for index in dict.fromkeys(listed):
-            value, line = _branch(session, decision, result, index)
-            line = line[: self._longest]
-            found["rows"].append(
-                self._painter.move(session, start + index)
-                | {"value": _finite(value), "share": float(result.policy[index])}
-                | {"prior": float(opinion.priors[index]) if opinion else None}
-                | {"line": list(zip(map(int, line), session.notation.line(line), strict=True))}
-            )
-        return found
+        rows = {
+            index: self._painter.move(session, session.numbering().start + index)
+            | self._line(session, *_branch(session, decision, result, index))
+            | {"share": float(result.policy[index])}
+            | {"prior": float(opinion.priors[index]) if opinion else None}
+            for index in dict.fromkeys(best[:_LINES] + favourites)
+        }
+        # The search may hardly have tried the very moves in which the network goes wrong.
+        for index in favourites if len(session.seats) <= 2 and not self._secrets else ():
+            if index not in best[:_LINES] or rows[index]["value"] is None:
+                rows[index] |= self._own_search(again, rows[index]["action"], _OWN_SHARE * seconds)
+        return found | {"rows": list(rows.values())}
+
+    def _own_search(self, again: Callable[[], Session], action: int, seconds: float) -> Data:
+        try:
+            outlook = try_move(_Timed(self._agent, seconds), again, action, 0)
+        except ValueError:  # the game is not zero-sum
+            return {}
+        return self._line(again(), outlook.value, outlook.line)
+
+    def _line(self, session: Session, value: float, line: tuple[int, ...]) -> Data:
+        line = line[: 1 if self._secrets else LONGEST_LINE]
+        named = zip(map(int, line), session.notation.line(line), strict=True)
+        return {"value": _finite(value), "line": list(named)}
 
     def _heat(self, session: Session, shares: np.ndarray) -> Iterator[Data]:
         start = session.numbering().start
@@ -94,7 +122,7 @@ def _branch(
 
 def _likeliest(shares: np.ndarray, most: int) -> list[int]:
     order = np.argsort(-shares, kind="stable")[:most]
-    return order[shares[order] >= _LEAST_SHARE].tolist()
+    return order[shares[order] >= LEAST_SHARE].tolist()
 
 
 def _finite(value: float) -> float | None:

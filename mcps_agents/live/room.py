@@ -8,6 +8,7 @@ import queue
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from mcps_agents.agents.search_agent import SearchAgent
@@ -143,7 +144,8 @@ class Room:
             if (secrets := self._has_secrets()) and self._analyst.allow_peeking:
                 raise ValueError("An analyst with allow_peeking would tell this game's secrets.")
             analysis = Analysis(self._analyst, self._network, game.painter, secrets)
-            found = analysis.search(session, seconds)
+            again = partial(game.position, self._look.place, self._scratch)
+            found = analysis.search(session, again, seconds)
         except Exception as error:
             found, rest = {"error": self._explain(error)}, []
         self._rounds = () if found.get("proven") else rest

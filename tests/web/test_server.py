@@ -16,7 +16,7 @@ from mcps_agents import make_agent, review
 from mcps_agents.arena.reading import read_results
 from mcps_agents.arena.review.judge import judge
 from mcps_agents.arena.sources import Reader
-from mcps_agents.live.networks import named_network
+from mcps_agents.live.networks import Opinion, named_network
 from mcps_agents.live.room import Abandoned
 from mcps_agents.live.server import LARGEST_REQUEST, listening
 from mcps_agents.play.games import make_game
@@ -112,6 +112,19 @@ def test_a_networks_priors_stand_beside_the_search(monkeypatch):
     priors = {row["text"]: row["prior"] for row in found["rows"]}
     assert (priors["c4"], found["network_value"]) == (pytest.approx(15 / 120), 0.25)
     assert [move["text"] for move in found["network"][:2]] == ["c4", "b4"]
+
+
+def test_a_networks_favourite_that_the_search_passes_over_still_gets_its_value():
+    """Whoever takes a4 wins, so the search of the position ends as soon as it finds that."""
+
+    def likes_the_corner(session):
+        return Opinion(np.eye(16)[3], None)
+
+    with table(network=likes_the_corner) as client:
+        rows = client.analysis(0, "a1", "b4", "a2", "c4", "a3", "d4")["rows"]
+    assert [(row["line"], row["value"]) for row in rows if row["prior"]] == [
+        ([[3, "d1"], [12, "a4"]], -1)
+    ]
 
 
 @pytest.mark.parametrize("game", ["hex:board_size=7", "connect_four_v3"])
