@@ -73,8 +73,9 @@ class Analysis:
             favourites = _likeliest(opinion.priors, _PRIORS)
             heat = list(self._heat(session, opinion.priors))
             found |= {"network": heat, "network_value": opinion.value}
+        start = session.numbering().start
         rows = {
-            index: self._painter.move(session, session.numbering().start + index)
+            index: self._painter.move(session, start + index)
             | self._line(session, *_branch(session, decision, result, index))
             | {"share": float(result.policy[index])}
             | {"prior": float(opinion.priors[index]) if opinion else None}
@@ -82,8 +83,9 @@ class Analysis:
         }
         # The search may hardly have tried the very moves in which the network goes wrong.
         for index in favourites if len(session.seats) <= 2 and not self._secrets else ():
-            if index not in best[:_LINES] or rows[index]["value"] is None:
-                rows[index] |= self._own_search(again, rows[index]["action"], _OWN_SHARE * seconds)
+            is_known = index in best[:_LINES] or not np.isnan(result.proven_values[index])
+            if not is_known or rows[index]["value"] is None:
+                rows[index] |= self._own_search(again, start + index, _OWN_SHARE * seconds)
         return found | {"rows": list(rows.values())}
 
     def _own_search(self, again: Callable[[], Session], action: int, seconds: float) -> Data:

@@ -184,9 +184,9 @@ def test_a_move_that_fails_in_the_env_or_is_undone_leaves_no_trace(client, monke
     monkeypatch.setattr(env, "step", step_and_fail)
     with pytest.raises(ValueError, match="A fault in the rules"):
         client.play("b2")
-    assert texts(client.play("a2")) == ["a1", "d1", "a2", "d2"]
+    assert texts(client.play("a2")) == ["a1", "d1", "a2", "d3"]
     record = json.loads(client.ask("save", game=0, format="log")["text"].splitlines()[1])
-    assert record["moves"] == "a1 d1 a2 d2"
+    assert record["moves"] == "a1 d1 a2 d3"
     assert [effort["moves"] for effort in record["efforts"]] == [2, 2]
 
 
