@@ -227,7 +227,4 @@ def _link_callees(module: llvm.ModuleRef, caller: codegen.CodeLibrary) -> list[l
     for function in _defined(module):
         if function.name not in own:
             function.linkage = "internal"
-        is_numbas = function.name.startswith("_ZN5numba")  # a small one, such as `abs`
-        if is_numbas and b"noinline" not in b" ".join(function.attributes):
-            function.add_function_attribute("alwaysinline")
     return [function for function in _defined(module) if function.name in own]

@@ -219,7 +219,9 @@ class _Lowering(typed_passes.NativeLowering):
     def run_pass(self, state: CompilerState) -> bool:
         strip_phis(state.func_ir)
         state.func_ir.blocks = ir_utils.rename_labels(state.func_ir.blocks)  # in the order of flow
-        is_kernel = state.flags.no_compile = isinstance(state.library, KernelLibrary)
+        is_kernel = isinstance(state.library, KernelLibrary)
+        # An entry has had `forceinline` only for numba's own helpers, which inherit it.
+        state.flags.no_compile = state.flags.forceinline = is_kernel
         super().run_pass(state)
         callee = state.cr.fndesc
         callee.typemap = callee.calltypes = None  # large, and of no more use
