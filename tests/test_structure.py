@@ -4,11 +4,13 @@ import ast
 import collections
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 FOLDERS = "envs/mcps_envs", "adapters/mcps_adapters", "mcps_agents", "mcps_cli"
-# The syntax tree of each file as a list of its nodes, under a path such as mcps_envs/env.py.
-SOURCE = {
-    path.relative_to((ROOT / folder).parent): list(ast.walk(ast.parse(path.read_bytes())))
+# Each file, under a path such as mcps_envs/env.py.
+FILES = {
+    path.relative_to((ROOT / folder).parent): path
     for folder in FOLDERS
     for path in sorted((ROOT / folder).rglob("*.py"))
 }
@@ -20,6 +22,12 @@ ORDER = [
 ]
 # PettingZoo and Gymnasium ask every env to set these, so we define them without owning them.
 NOT_OURS = {"_cumulative_rewards", "_agent_selector", "_np_random", "_np_random_seed"}
+
+
+@pytest.fixture(scope="module")
+def source():
+    """The nodes of each file's syntax tree. As a global, they would slow other tests' forks."""
+    return {name: list(ast.walk(ast.parse(path.read_bytes()))) for name, path in FILES.items()}
 
 
 def is_private(name):
@@ -62,7 +70,7 @@ def imported(path, node):
 
 def folder_of(parts):
     """The folder whose file defines what a dotted name stands for."""
-    return next(each for each in Path(*parts).parents if each / "__init__.py" in SOURCE)
+    return next(each for each in Path(*parts).parents if each / "__init__.py" in FILES)
 
 
 def package(parts):
@@ -71,16 +79,16 @@ def package(parts):
     if parts[0] != "mcps_agents":
         return parts[0]
     inner = Path(*parts[:2])
-    is_module = inner / "__init__.py" in SOURCE or inner.with_suffix(".py") in SOURCE
+    is_module = inner / "__init__.py" in FILES or inner.with_suffix(".py") in FILES
     return inner.stem if is_module and parts[1:] else "__init__"
 
 
-def test_no_folder_uses_a_private_member_of_another():
+def test_no_folder_uses_a_private_member_of_another(source):
     owners, found = collections.defaultdict(set), []
-    for path, nodes in SOURCE.items():
+    for path, nodes in source.items():
         for name in filter(is_private, filter(None, map(defined, nodes))):
             owners[name].add(path.parent)
-    for path, nodes in SOURCE.items():
+    for path, nodes in source.items():
         for node in nodes:
             name = member(node)
             if name in owners and path.parent not in owners[name]:
@@ -91,11 +99,11 @@ def test_no_folder_uses_a_private_member_of_another():
     assert not found, "\n".join(found)
 
 
-def test_imports_run_one_way():
-    assert {package(path.parts) for path in SOURCE} == set(ORDER)
+def test_imports_run_one_way(source):
+    assert {package(path.parts) for path in FILES} == set(ORDER)
     found = [
         f"{path}:{node.lineno} imports {'.'.join(parts)}"
-        for path, nodes in SOURCE.items()
+        for path, nodes in source.items()
         for node in nodes
         for parts in imported(path, node)
         if ORDER.index(package(parts)) > ORDER.index(package(path.parts))
@@ -103,10 +111,10 @@ def test_imports_run_one_way():
     assert not found, "\n".join(found)
 
 
-def test_under_a_tenth_of_the_parameters_are_bare_any():
+def test_under_a_tenth_of_the_parameters_are_bare_any(source):
     types = [
         ast.unparse(node.annotation)
-        for nodes in SOURCE.values()
+        for nodes in source.values()
         for node in nodes
         if isinstance(node, ast.arg) and node.annotation
     ]

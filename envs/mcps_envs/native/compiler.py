@@ -138,7 +138,8 @@ def vectorised_entry(function: Function) -> Function:
 def _entry(function: Function, pipeline_class: type) -> Function:
     if numba.config.DISABLE_JIT:
         return _refuse  # type: ignore[return-value]
-    compiled = numba.njit(**_FAST, nogil=True, forceinline=True, pipeline_class=pipeline_class)(function)
+    options = {**_FAST, "nogil": True, "forceinline": True, "pipeline_class": pipeline_class}
+    compiled = numba.njit(**options)(function)
     compiled.__class__, compiled.trusted = _Entry, True
     internals.use_cache(compiled, ContentCache(function))
     return compiled
