@@ -21,10 +21,12 @@ from mcps_agents.learning.secrets import gradients, mirror_descent, sampling
 from mcps_agents.learning.secrets.episodes import Episodes
 from mcps_agents.learning.secrets.mirror_descent import MirrorDescentLearner
 from mcps_agents.learning.secrets.regrets import RegretLearner
+from mcps_agents.learning.secrets.sampling import Played, Sample, Turn
 from mcps_agents.models import weights as files
 from mcps_agents.models.strategies.following import Follower
 from mcps_agents.models.strategies.network import Network
 from mcps_agents.models.strategies.strategy import Mixture
+from mcps_agents.models.strategies.table import Table
 from mcps_agents.play.entrants import freeze
 from mcps_agents.play.games import make_game
 from tests.adapters.toys import begun, stock
@@ -250,20 +252,29 @@ def test_an_endless_episode_is_remembered_in_full_without_keeping_its_turns(kind
     assert state.key == whole.key and state.before.before.before is None
 
 
-def test_a_table_says_so_when_it_has_to_play_at_random():
+def test_a_table_that_has_met_every_deal_refuses_another_at_once():
     table = RegretLearner(Doors(), None, 0, np.random.default_rng(0)).model()
-    with pytest.warns(UserWarning, match="never met what the player sees"):
-        assert table.mixture(InformationState(0, 7, [0, 1])).odds.tolist() == [0.5, 0.5]
-
-
-@pytest.mark.filterwarnings("ignore:This table has never met")
-def test_a_table_refuses_an_env_whose_games_all_begin_as_none_that_it_has_met():
-    table = RegretLearner(Doors(), None, 0, np.random.default_rng(0)).model()
-    for seen in [7] * 20 + [8, 9, 1] * 10:  # rare deals, among one that it knows
-        assert table.mixture(InformationState(0, seen, [0, 1, 2])).odds.sum() == pytest.approx(1)
     with pytest.raises(ValueError, match="other settings or wrappers"):
-        for seen in [7, 8] * 5:
-            table.mixture(InformationState(0, seen, [0, 1, 2]))
+        table.mixture(InformationState(0, 7, [0, 1]))
+
+
+def test_a_table_of_a_game_with_rare_deals_bears_as_many_as_chance_explains():
+    sample = Sample(1)
+    for view in [1] * 49 + [2]:
+        sample.add(Played([Turn(0, view, [0], 0)], np.zeros(1)))
+    table = RegretLearner(Doors(), None, 0, np.random.default_rng(0)).model()
+    table = Table.from_arrays(
+        {k: np.array(v) for k, v in table.to_arrays().items()}
+        | {"new_deals": np.array(sample.new_deals)}
+    )
+    assert table.new_deals == 0.02
+    with pytest.warns(UserWarning, match="never met what the player sees"):
+        for seen in [7, 7, 7, 1, 8, 9]:
+            assert table.mixture(InformationState(0, seen, [0, 1, 2])).odds.sum() == pytest.approx(
+                1
+            )
+    with pytest.raises(ValueError, match="other settings or wrappers"):
+        table.mixture(InformationState(0, 7, [0, 1, 2]))
 
 
 def test_the_refusal_offers_learn_which_solves_a_small_game_and_stops(tmp_path):

@@ -49,7 +49,7 @@ class RegretLearner(Learner[list[Played]]):
         except TooLarge as reason:
             raise Unsuited(reason) from None
         self._solver, self._solved_games = Solver(form), 0
-        self._table = model if isinstance(model, Table) else self._solver.table()
+        self._table = model if isinstance(model, Table) else self._solved()
         self._explorer, self.positions = sampling.explorer(form), positions
         self._range = float(np.ptp(form.payoffs / form.chances[:, None]))
 
@@ -79,11 +79,16 @@ class RegretLearner(Learner[list[Played]]):
             solver.iterate(batch)
         if sample:
             self._explorer = sampling.explorer(solver.form, solver.average())
-        table = solver.table()
+        table = self._solved()
         self.is_done = not sample and table.exploitability <= _SOLVED * self._range
         work = sample.games if sample else solver.iterations * len(solver.form.lasts)
         if work >= self.positions or self.is_done:
             self._table, self.positions = table, work
+
+    def _solved(self) -> Table:
+        table = self._solver.table()
+        table.new_deals = self._sample.new_deals if self._sample else 0.0
+        return table
 
 
 def _play(game: bytes, explorer: Table, seconds: float, seed: int) -> list[Played]:

@@ -6,6 +6,7 @@ gives those odds, whatever the players' strategies were.
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -78,13 +79,20 @@ class Sample:
     def __init__(self, players: int) -> None:
         self._players, self._root = players, Sampled(CHANCE)
         self.leaves = 1  # with one for each move that is still untried
+        self._deals = Counter[tuple[int, int]]()  # each player's first views
 
     @property
     def games(self) -> int:
         return self._root.visits
 
+    @property
+    def new_deals(self) -> float:
+        """The chance of a first view that it lacks: the share that it saw once (Good, 1953)."""
+        return sum(count == 1 for count in self._deals.values()) / max(self._deals.total(), 1)
+
     def add(self, played: Played) -> bool:
         """Return whether the game took a new course."""
+        self._deals.update({turn.player: turn.view for turn in reversed(played.turns)}.items())
         path, is_new = [self._root], False
         for player, view, legal, action in (*played.turns, Turn(GAME_OVER, _END, (), 0)):
             if view not in (views := path[-1].children):

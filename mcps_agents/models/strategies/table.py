@@ -18,10 +18,10 @@ _UNKNOWN = (
     "the env has the settings and wrappers that it was learned with, or else learn for longer."
 )
 _OTHER_ENV = (
-    "This table has met none of the observations that the last games began with, so it was learned "
-    "on an env with other settings or wrappers. Learn this one into another file."
+    "This table has never met the observation that this game began with, so it was learned on an "
+    "env with other settings or wrappers, or too briefly. Learn this one into another file."
 )
-_MOST_STRANGE = 10  # games in a row. A sampled table may lack a rare deal, but not so many.
+_UNLIKELY = 1e-4  # the chance of so many new deals in a row, at which the env must be another
 
 
 @dataclass(eq=False)
@@ -36,6 +36,8 @@ class Table(Strategy):
     actions: int
     exploitability: float = math.nan
     """In the game as it was learned, which may have been a sample of the real one."""
+    new_deals: float = 0.0
+    """The chance that a player's first turn shows what the sample never did."""
     _strange: list[int] = field(default_factory=list, init=False)  # the latest first turns' views
 
     def mixture(self, state: InformationState) -> Mixture:
@@ -59,9 +61,10 @@ class Table(Strategy):
         """To be asked about one deal again and again counts once."""
         if is_known:
             self._strange = []
-        elif [view] != self._strange[-1:]:
-            self._strange = [*self._strange, view][-_MOST_STRANGE:]
-        if len(self._strange) == _MOST_STRANGE:
+            return
+        if [view] != self._strange[-1:]:
+            self._strange.append(view)
+        if self.new_deals ** len(self._strange) < _UNLIKELY:
             raise ValueError(_OTHER_ENV)
 
     def _row(self, key: int) -> int | None:
@@ -83,4 +86,6 @@ class Table(Strategy):
             raise ValueError("keys must rise, and odds must be probabilities")
         actions = checks.integer("actions", arrays["actions"].item(), 1, MAX_ACTIONS)
         exploitability = float(arrays["exploitability"].item())
-        return cls(keys, views, firsts, odds, values.astype(np.float32), actions, exploitability)
+        new_deals = checks.number("new_deals", np.asarray(arrays.get("new_deals", 0)).item(), 0, 1)
+        values = values.astype(np.float32)
+        return cls(keys, views, firsts, odds, values, actions, exploitability, new_deals)
