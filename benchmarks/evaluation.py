@@ -112,15 +112,10 @@ def speed():
         distance = abs((rows if observation[0, 0, 2] else columns) - 3) + np.random.randn(49)
         return int(np.where(mask, distance, np.inf).argmin())
 
-    match = play_match(HEX_7, "level4", "level5", games=100, workers=0)
-    review(match, games=1, workers=0)
     rate(near_the_middle, HEX_7, precision=150, workers=0)
     began = time.process_time()
     games = rate(near_the_middle, HEX_7, workers=0).games
     print(f"rate: {games} games in {time.process_time() - began:.1f} s")
-    began = time.process_time()
-    moves = len(review(match, workers=0).rows())
-    print(f"review: 100 games, {moves:,} moves in {time.process_time() - began:.1f} s")
 
 
 if __name__ == "__main__":

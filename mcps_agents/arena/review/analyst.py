@@ -9,8 +9,15 @@ from mcps_agents.play.naming import short_name
 from mcps_agents.play.session import Session
 from mcps_agents.players.named import make_player
 from mcps_agents.search.alphabeta.exhaustive import Exhaustive
+from mcps_agents.search.alphabeta.planner import SelectiveAlphaBeta
+from mcps_agents.search.best_first.planner import BestFirst
+from mcps_agents.search.extensions.evaluation.options import model_of
 from mcps_agents.search.result import SearchResult
-from mcps_agents.search.searcher import DEFAULT_PLAYOUTS
+from mcps_agents.search.tree_planner import TreePlanner
+
+_FEWEST = 100  # playouts that a share of the budget has, if the whole has as many
+# For an agent with no budget. These take about as long in a compiled game.
+_PLAIN_PLAYOUTS, _GUIDED_PLAYOUTS, _MOVES = 3_000, 600, 60_000
 
 
 def make_judge(player: object) -> SearchAgent:
@@ -24,18 +31,31 @@ def make_judge(player: object) -> SearchAgent:
     return agent
 
 
+def _default_playouts(agent: SearchAgent, session: Session) -> int:
+    """A network makes each playout tell more. Alpha-beta and best-first search count moves."""
+    searcher = agent.searcher
+    planner = searcher.decide(session.env, None, searcher.options.changed(playouts=1)).planner
+    if isinstance(planner, TreePlanner) and model_of(planner.setup):
+        return _GUIDED_PLAYOUTS
+    counts_moves = isinstance(planner, SelectiveAlphaBeta | BestFirst)
+    return _MOVES if counts_moves and planner.root.traits.compiled else _PLAIN_PLAYOUTS
+
+
 class Analyst:
     """It keeps its solver from one search to the next, so all must be of the same game."""
 
     def __init__(self, agent: SearchAgent) -> None:
         self.agent = agent
         self._exhaustive: Exhaustive | None = None
+        self._playouts = agent.playouts
 
     def search(self, session: Session, seed: int, share: float = 1) -> SearchResult:
         """Search with a share of the agent's budget."""
         agent = self.agent
-        playouts = agent.playouts or (None if agent.seconds else DEFAULT_PLAYOUTS)
-        playouts = playouts and math.ceil(share * playouts)
+        if not (self._playouts or agent.seconds):
+            self._playouts = _default_playouts(agent, session)
+        if playouts := self._playouts:
+            playouts = max(math.ceil(share * playouts), min(playouts, _FEWEST))
         seconds = agent.seconds and share * agent.seconds
         agent.reseed(seed)
         found = agent.search(session.env, playouts=playouts, seconds=seconds)

@@ -1,9 +1,10 @@
 """What each move of a game was worth, beside the best that a search finds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +17,16 @@ from mcps_agents.play.games import Env
 from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.search.result import SearchResult
+from mcps_envs import GameEnv
 
+BLUNDER = 0.5
 LONGEST_LINE = 10  # moves. Further on, a line rests on a handful of playouts.
 LEAST_SHARE = 0.005  # of the search's favour, for a move to be kept for the heat map
+
+# Most moves are plainly fine or plainly bad, so each first gets only this share of the budget. It
+# gets all of it if its loss may lie between these multiples of a blunder.
+_GLANCE = 1 / 6
+_IN_DOUBT = 0.5, 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,43 +44,92 @@ class Verdict:
     missed_win: bool
 
 
-def judge(transcript: Transcript, moves: range, agent: SearchAgent, seed: int) -> Iterator[Verdict]:
+def judge(
+    transcript: Transcript, moves: range, agent: SearchAgent, seed: int, blunder: float = BLUNDER
+) -> Iterator[Verdict]:
     """A verdict on each of these moves. It does not depend on how a game is split into ranges."""
     with ExitStack() as stack:
         stack.enter_context(seeding.seeded(seed))
         env, spare = (stack.enter_context(closing(transcript.make_env())) for _ in range(2))
-        analyst, wins, root = Analyst(agent), _WinsInOne(transcript, spare), None
-
-        def attempt(played: int, action: int) -> Outlook:
-            position = partial(transcript.position, spare, played)
-            return try_move(analyst, position, action, seed + played + 1)
-
+        analyst, wins, root = Analyst(agent), _WinsInOne(), None
         for played, session in zip(moves, transcript.positions(env, moves.start), strict=False):
             if root is None:
                 check_open(session, agent)
             if root is None or played in transcript.jumps:
-                root = analyst.search(session, seed + played)
-            action, win = transcript.actions[played], wins.find(session, played)
-            rival = root.principal_variation[0] if win is None else win
-            # The search of the root looks one move less far, and may never have tried the move
-            # played. So both moves get the same search of their own.
-            own, other = attempt(played, action), None
-            if rival != action:
-                other = attempt(played, rival)
-            missed = win not in (None, action) and not (own.ends and own.value > 0)
-            best = other if other and (missed or other.value > own.value) else own
-            line = best.line[:LONGEST_LINE]
-            yield Verdict(
-                side=session.mover,
-                move=session.to_text(action),
-                value=max(best.value, own.value),
-                played_value=own.value,
-                line=line,
-                line_text=tuple(session.notation.line(line)),
-                shares=_shares(session, root),
-                missed_win=missed,
-            )
-            root = own.search
+                root = analyst.search(session, seed + played, _GLANCE)
+            position = _again(transcript, session, spare, played)
+            action, win = transcript.actions[played], wins.find(session, position)
+            compare = partial(_compare, analyst, position, action, win, seed + played + 1)
+            found = glance = compare(root, _GLANCE)
+            if not glance.is_sure and _IN_DOUBT[0] <= glance.suspicion / blunder <= _IN_DOUBT[1]:
+                found = compare(root if root.proven else analyst.search(session, seed + played), 1)
+            yield _verdict(session, found, win)
+            root = glance.own.search
+
+
+class _Comparison(NamedTuple):
+    root: SearchResult
+    own: Outlook
+    """That of the move played."""
+    other: Outlook
+    """That of the root's best move, which may be the same."""
+
+    @property
+    def suspicion(self) -> float:
+        """How much the move may have lost. A fall in value may mean that the root missed a move."""
+        return max(self.root.value, self.other.value) - self.own.value
+
+    @property
+    def is_sure(self) -> bool:
+        return self.root.proven and self.own.is_proven
+
+
+def _compare(
+    analyst: Analyst,
+    position: Callable[[], Session],
+    action: int,
+    win: int | None,
+    seed: int,
+    root: SearchResult,
+    share: float,
+) -> _Comparison:
+    """The search of the root looks one move less far, and may never have tried the move played.
+
+    So both moves get the same search of their own, unless the root has a proof for its best.
+    """
+    own = try_move(analyst, position, action, seed, share)
+    rival = root.principal_variation[0] if win is None else win
+    if rival == action:
+        return _Comparison(root, own, own)
+    if root.proven and win is None:
+        return _Comparison(root, own, Outlook(root.value, root.principal_variation, False, None))
+    return _Comparison(root, own, try_move(analyst, position, rival, seed, share))
+
+
+def _verdict(session: Session, found: _Comparison, win: int | None) -> Verdict:
+    root, own, other = found
+    missed = win not in (None, own.line[0]) and not (own.ends and own.value > 0)
+    best = other if missed or other.value > own.value else own
+    line = best.line[:LONGEST_LINE]
+    return Verdict(
+        side=session.mover,
+        move=session.to_text(own.line[0]),
+        value=max(best.value, own.value),
+        played_value=own.value,
+        line=line,
+        line_text=tuple(session.notation.line(line)),
+        shares=_shares(session, root),
+        missed_win=missed,
+    )
+
+
+def _again(
+    transcript: Transcript, session: Session, spare: Env, played: int
+) -> Callable[[], Session]:
+    """A function that sets up the position of `session` in the `spare` env."""
+    if isinstance(session.env, GameEnv) and not session.solo:  # which saves playing each move
+        transcript = replace(transcript, jumps={played: session.env.clone_state()})
+    return partial(transcript.position, spare, played)
 
 
 def check_open(session: Session, agent: SearchAgent) -> None:
@@ -86,11 +143,10 @@ def check_open(session: Session, agent: SearchAgent) -> None:
 class _WinsInOne:
     """Finds a move that wins at once, whatever the reviewing agent's budget lets it see."""
 
-    def __init__(self, transcript: Transcript, spare: Env) -> None:
-        self._transcript, self._spare = transcript, spare
+    def __init__(self) -> None:
         self._agent: AlphaBetaAgent | None = AlphaBetaAgent(depth=1, leaf_playouts=1, seed=0)
 
-    def find(self, session: Session, played: int) -> int | None:
+    def find(self, session: Session, position: Callable[[], Session]) -> int | None:
         if self._agent is None or session.solo:
             return None
         try:
@@ -101,7 +157,7 @@ class _WinsInOne:
             return None
         if not (found.proven and found.value > 0):
             return None
-        mover, after = session.mover, self._transcript.position(self._spare, played)
+        mover, after = session.mover, position()
         after.play(action := after.to_action(found.action))
         has_won = has_ended(after) and after.winner == mover
         return action if has_won else None

@@ -12,7 +12,7 @@ from mcps_adapters.hidden.redraws import own_redraw
 from mcps_agents.arena.review.analyst import Analyst
 from mcps_agents.play.session import Session
 from mcps_agents.search.result import SearchResult
-from mcps_envs import GameEnv
+from mcps_envs import GAMES, GameEnv
 
 DRAWS = 64  # of chance, for one move
 SEARCHES = 2  # the most whole budgets that the outcomes of one move share
@@ -28,19 +28,26 @@ class Outlook(NamedTuple):
     search: SearchResult | None
     """The search of the position after the move, if the game goes on and chance had no part."""
 
+    @property
+    def is_proven(self) -> bool:
+        return self.ends or bool(self.search and self.search.proven)
 
-def try_move(analyst: Analyst, position: Callable[[], Session], action: int, seed: int) -> Outlook:
-    """Value a move in the position that each call of `position` sets up afresh.
+
+def try_move(
+    analyst: Analyst, position: Callable[[], Session], action: int, seed: int, share: float = 1
+) -> Outlook:
+    """Value a move in the position that `position` sets up afresh, with a `share` of the budget.
 
     Where chance has a part, this is the mean over its outcomes, so luck is neither praised nor
     blamed. Moves that are tried with one seed meet the same draws.
     """
     session, dice = position(), Dice()
-    dice.borrow_from_modules([session.env.unwrapped])
+    if type(session.env) not in GAMES.values():  # ours have no generator at a module's top
+        dice.borrow_from_modules([session.env.unwrapped])
     is_dealt = _redraw(session, dice, [seed, 0])
     undrawn, reward = dice.fingerprint(), _play(session, action)
     if dice.fingerprint() == undrawn and not is_dealt:
-        return _look_ahead(analyst, session, reward, seed, 1)
+        return _look_ahead(analyst, session, reward, seed, share)
 
     def drawn(draw: int) -> tuple[Session, float]:
         _redraw(session := position(), dice, [seed, draw])
@@ -49,8 +56,8 @@ def try_move(analyst: Analyst, position: Callable[[], Session], action: int, see
     outcomes = [_outcome(*drawn(draw)) for draw in range(DRAWS)]
     value, outlooks = 0.0, []
     for draw, count in Counter(map(outcomes.index, outcomes)).most_common():
-        share = min(1, SEARCHES * count / DRAWS)
-        outlooks.append(outlook := _look_ahead(analyst, *drawn(draw), seed + draw, share))
+        part = share * min(1, SEARCHES * count / DRAWS)
+        outlooks.append(outlook := _look_ahead(analyst, *drawn(draw), seed + draw, part))
         value += outlook.value * count / DRAWS
     return Outlook(value, outlooks[0].line, all(each.ends for each in outlooks), None)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcps_agents.agents.search_agent import SearchAgent
 from mcps_agents.arena.review.analyst import make_judge
-from mcps_agents.arena.review.judge import Verdict, judge
+from mcps_agents.arena.review.judge import BLUNDER, Verdict, judge
 from mcps_agents.arena.review.result import Review
 from mcps_agents.arena.sources import Reader
 from mcps_agents.jobs import progress as progress_bars
@@ -17,7 +17,7 @@ from mcps_agents.play.naming import short_name
 from mcps_agents.play.transcript import Transcript
 from mcps_envs import checks
 
-AGENT, BLUNDER = "strong:playouts=3000", 0.5
+AGENT = "strong"
 MOVES_A_TASK = 24  # so that one long game keeps several workers busy too
 
 
@@ -42,7 +42,7 @@ def review(
         game: The game of a list of moves, or of a file that does not name one of ours.
         komi: The komi of SGF records of Go, in place of their own.
         encoding: The text encoding of records, in place of the one that they name, or UTF-8.
-        agent: The search agent that judges, with its budget for each search.
+        agent: The search agent that judges, with the budget of its closest look at a move.
         player: Review only the games of the player with this name.
         games: Review only this many, from the first.
         blunder: The loss from which a move is a blunder. A win is 1 and a loss -1 in our games.
@@ -66,7 +66,7 @@ def review(
         pool = Pool(0)
     with progress_bars.bar(progress) as show, pool:
         show(done, total, "moves")
-        for number, moves, found in pool.map(partial(_work, frozen, seed), tasks):
+        for number, moves, found in pool.map(partial(_work, frozen, seed, blunder), tasks):
             verdicts[number][moves.start : moves.stop] = found
             show(done := done + len(found), total, "moves")
     return Review(transcripts, verdicts, agent=short_name(agent), blunder=blunder)
@@ -83,7 +83,7 @@ def _prepare(transcripts: list[Transcript], frozen: bytes) -> None:
 
 
 def _work(
-    agent: bytes, seed: int, task: tuple[int, Transcript, range]
+    agent: bytes, seed: int, blunder: float, task: tuple[int, Transcript, range]
 ) -> tuple[int, range, list[Verdict]]:
     number, transcript, moves = task
-    return number, moves, list(judge(transcript, moves, make_judge(thaw(agent, 0)), seed))
+    return number, moves, list(judge(transcript, moves, make_judge(thaw(agent, 0)), seed, blunder))
