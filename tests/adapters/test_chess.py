@@ -11,6 +11,7 @@ from mcps_adapters.settings import Settings
 from mcps_adapters.twins import chess as twin
 from mcps_adapters.twins.chess.knowledge import evaluate
 from mcps_agents import StrongAgent, make_agent
+from mcps_agents.play.games import make_game
 from mcps_agents.search.alphabeta import loop
 from mcps_agents.search.alphabeta.deepening import Deepening
 from mcps_agents.search.budget import Budget
@@ -183,3 +184,10 @@ def test_an_option_of_the_tree_brings_the_tree_and_other_games_refuse_alpha_beta
     assert StrongAgent(playouts=50, temperature=1).search(set_up()).planner == "tree search"
     with pytest.raises(ValueError, match="alpha_beta needs a compiled game"):
         StrongAgent(alpha_beta=True).act(start("hex"))
+
+
+def test_a_search_that_is_cut_short_plays_no_move_that_it_has_just_refuted():
+    """Black is threatened with mate on the back rank, but has defences."""
+    (env := make_game("chess_v6:fen=3r2k1/5ppp/8/n7/8/1P6/4RPPP/1B2R1K1 b - - 0 1")).reset()
+    agent = make_agent("strong", seed=0)
+    assert min(agent.search(env, playouts=moves).value for moves in range(60, 200, 7)) > -1

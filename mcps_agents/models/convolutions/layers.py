@@ -72,6 +72,8 @@ def _round(layer: np.ndarray, side: int, is_first: bool) -> Rounded:
     room = LARGEST_HALF // _TOP - 2 * _RUN  # as rounding may add 1 to each weight
     steps = np.maximum(abs(weights).max((0, 1)) / (_TOP - 1), sums.max((0, 1)) / room).clip(1e-12)
     whole = _round_with_sums(weights / steps)
+    # What rounding takes off the weights would shift every cell alike, and so bias the value.
+    of_means = of_means + (weights - whole * steps).sum(0)
     biases = layer[-1] - is_first * steps * whole.sum((0, 1)) * _MIDDLE / (_TOP - _MIDDLE)
     lanes = _in_runs(whole, side).reshape(-1, _RUN, QUAD, outputs // LANES, LANES)
     quads = aligned((outputs // LANES, len(lanes), _RUN * LANES), np.int32)

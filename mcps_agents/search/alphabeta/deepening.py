@@ -19,7 +19,8 @@ class Deepening:
     ) -> None:
         """The `first` move is tried first, and so stands until another is found better."""
         self._game, self._minimax = game, minimax
-        self.line, self.value, self.depth = list[int](), math.nan, 0
+        self._line, self.value, self.depth = list[int](), math.nan, 0
+        self._refuge = NO_MOVE
         self.is_proven = self.is_finished = False
         self.nodes = 0
         game.restart()
@@ -29,6 +30,10 @@ class Deepening:
         minimax.history[:] = generator.random(minimax.history.shape)  # breaks ties
         minimax.action = first
         loop.start(minimax, 1)
+
+    @property
+    def line(self) -> list[int]:
+        return self._line if self._refuge == NO_MOVE else [self._refuge]
 
     @property
     def action(self) -> int:
@@ -57,14 +62,23 @@ class Deepening:
     def take_stock(self) -> None:
         """Take in the round so far. It began with the last one's best move, so it is no worse."""
         root, frame = self._minimax.plies[0], self._game.frame
+        # If each move so far has proven to lose, the one that is still being searched may not.
+        has_hope = self._minimax.ply >= 0 and root["best"] == -WIN and bool(self._line)
+        self._refuge = NO_MOVE
+        if has_hope:
+            is_between_moves = (
+                self._minimax.ply == 0 and root["untried"] and not root["is_repeating"]
+            )
+            self._refuge = int(self._minimax.moves[0, 0] if is_between_moves else root["action"])
+            return
         if root["length"]:
             is_decided = abs(root["best"]) == WIN
             self.value = float(
                 root["best"] / WIN * frame.max_return if is_decided else root["best"]
             )
         # When all is lost, the last round's move is the one that holds out longest.
-        if root["length"] and (root["best"] > -WIN or not self.line):
-            self.line = self._minimax.lines[0, : root["length"]].tolist()
+        if root["length"] and (root["best"] > -WIN or not self._line):
+            self._line = self._minimax.lines[0, : root["length"]].tolist()
 
     def _close_round(self) -> None:
         minimax, players = self._minimax, self._game.frame.num_players
