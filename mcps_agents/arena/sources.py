@@ -54,7 +54,7 @@ class Reader:
 
     def all(self, source: object, player: str | None, most: int | None) -> list[Transcript]:
         """The first `most` games in which `player` took part."""
-        found = map(_with_two_names, self._read(source, slice(most if player is None else None)))
+        found = self._read(source, slice(most if player is None else None))
         seen: dict[str, None] = {}
 
         def is_wanted(transcript: Transcript) -> bool:
@@ -62,7 +62,7 @@ class Reader:
             return player is None or player in transcript.names
 
         if transcripts := list(islice(filter(is_wanted, found), most)):
-            return transcripts
+            return list(map(_with_two_names, transcripts))
         if seen:
             raise checks.unknown("player", player, seen)
         raise ValueError("There is no game to review.")

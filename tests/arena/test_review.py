@@ -76,6 +76,7 @@ def test_games_and_players_of_the_same_name_are_told_apart(tmp_path):
     ]
     assert [game["title"] for game in games] == titles
     assert [game["players"] for game in games[2:]] == [["x (1)", "x (2)"], ["Black", "White"]]
+    assert len(review(paths[2], player="x", **QUICK).to_dict()["games"]) == 1
 
 
 def test_a_win_in_one_is_found_whatever_the_budget():
