@@ -13,7 +13,7 @@ from mcps_agents.live.networks import Network
 from mcps_agents.pages.pictures import Data, Painter
 from mcps_agents.play.session import Session
 from mcps_agents.search.move import Decision
-from mcps_agents.search.result import SearchResult
+from mcps_agents.search.result import MIXING, SearchResult
 from mcps_agents.search.tree_planner import TreePlanner
 
 # The seconds of each search. Whole searches suit every kind of planner, and as each is twice as
@@ -53,6 +53,8 @@ class Analysis:
     def search(self, session: Session, again: Callable[[], Session], seconds: float) -> Data:
         """Each call of `again` sets the position up to be played on in, and may spoil `session`."""
         decision = _Timed(self._agent, seconds).decide(session)
+        if mixes := decision.planner.name in MIXING:  # its own move is only a draw from its policy
+            decision = decision._replace(best=int(np.argmax(decision.assess().policy)))
         result = session.numbered(decision.result())
         tried = _likeliest(np.where(result.visits >= _LEAST_VISITS, result.visits, 0), _LINES)
         best = [*dict.fromkeys([decision.best, *_likeliest(result.policy, _LINES), *tried])]
@@ -61,6 +63,7 @@ class Analysis:
             "proven": result.proven,
             "playouts": result.playouts,
             "planner": result.planner,
+            "mixes": mixes,
             "search": list(self._heat(session, result.policy)),
             "network": None,
         }

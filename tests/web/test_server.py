@@ -229,6 +229,18 @@ def test_a_game_for_three_names_your_seats_and_is_not_reviewed():
             client.ask("judge", game=0)
 
 
+def test_a_hint_in_poker_begins_with_the_likeliest_move_of_the_mixture():
+    """After a pass, Kuhn's second player bluffs with the lowest card one time in three."""
+    pytest.importorskip("pyspiel")
+    with table("openspiel:kuhn_poker", "script:Pass", "strong", second=True) as client:
+        assert client.game()["start"]["text"].endswith("0p")
+        found = client.analysis(0)
+    assert found["mixes"] and [(row["text"], row["share"]) for row in found["rows"]] == [
+        ("Pass", pytest.approx(2 / 3, abs=0.05)),
+        ("Bet", pytest.approx(1 / 3, abs=0.05)),
+    ]
+
+
 def test_an_analyst_that_peeks_gives_no_hint():
     with table("rps_v2", analyst="mcps:allow_peeking=true", second=True) as client:
         assert client.game()["steps"] == []

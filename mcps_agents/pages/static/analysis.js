@@ -19,13 +19,13 @@ async function look() {
   draw();
 }
 
-function findingsTable({ rows, network }) {
+function findingsTable({ rows, network, mixes }) {
   const cell = (value, format) => html("td", {}, value === null ? "–" : format(value));
   const line = (moves) => moves.map(([, text], index) => game.secrets
     ? text
     : chip(() => tryMoves(moves.map(([action]) => action), index + 1), false, text));
   return html("table", {},
-    html("tr", {}, ...["Line", "Value", "Search", network && "Prior"].map((title) => title && html("th", {}, title))),
+    html("tr", {}, ...["Line", "Value", mixes ? "Odds" : "Search", network && "Prior"].map((title) => title && html("th", {}, title))),
     ...rows.map((row) => html("tr", {},
       html("td", { class: "chips" }, ...line(row.line)), cell(row.value, signed), cell(row.share, percent), network && cell(row.prior, percent))));
 }
@@ -37,13 +37,14 @@ function describeFindings() {
   if (!found) return [html("p", { class: "quiet" }, posts.analysis ? "Searching…" : "Searching… A game's first search may have to compile.")];
   const error = found.error && html("p", { class: "bad" }, found.error);
   if (!found.rows) return [error];
-  const effort = found.proven ? "proven" : `${found.playouts.toLocaleString("en")} ${found.planner === "tree search" ? "playouts" : "steps"}`;
+  const work = found.playouts ? count(found.playouts, found.planner === "tree search" ? "playout" : "step") : found.planner;
   const alone = found.network_value === undefined || found.network_value === null ? "" : ` Alone, the network says ${signed(found.network_value)}.`;
   return [
     html("p", {}, found.value !== null && html("b", {}, signed(found.value), " for "), swatch(seen.mover), `${game.colours[seen.mover]} to move `,
-      html("span", { class: "quiet" }, `(${effort}${found.is_done ? "" : "…"})`)),
+      html("span", { class: "quiet" }, `(${found.proven ? "proven" : work}${found.is_done ? "" : "…"})`)),
     findingsTable(found),
-    html("p", { class: "quiet" }, "Search is how much of the search went to each move.",
+    html("p", { class: "quiet" },
+      found.mixes ? "The planner would draw its move with these odds." : "Search is how much of the search went to each move.",
       found.network && ` Prior is the network's own probability.${alone}`),
     error,
   ];
