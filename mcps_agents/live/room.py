@@ -40,7 +40,8 @@ class Room:
         self.bulletin, self.pictures = Bulletin(), Pictures()
         self.games: list[ShownGame] = []
         self._analyst, self._network = analyst, network or network_of(analyst)
-        self._scratch, self._yields_to = Scratch(), Chore._field_defaults["yields_to"]
+        self._scratch = Scratch()
+        self._yields_to: tuple[type, ...] = ()  # as the chore under way says
         self._jobs = queue.Queue[tuple[Command | None, Future[Data]]]()
         self._looks = 0
         self._look: Look | None = None

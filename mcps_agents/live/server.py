@@ -50,9 +50,8 @@ def serve(room: Room, port: int) -> None:
 def listening(room: Room, port: int = 0) -> Iterator[str]:
     """Yield the page's address. Its commands are answered while the caller lets the room `run`."""
     token = secrets.token_urlsafe(18)
-    logging.getLogger("werkzeug").setLevel(
-        logging.ERROR
-    )  # or it prints each address, and its token
+    # Otherwise the address of each request is printed, with the token.
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     try:
         bound = socket.create_server((LOOPBACK, port))
     except OSError as error:

@@ -51,11 +51,8 @@ def test_a_line_that_is_tried_changes_no_game_until_it_is_played_on(client):
     client.play("a1", "a2")
     place = {"game": 0, "played": 1, "line": ["b2"]}
     [step] = client.ask("try", place=place, moves=["c3"])["steps"]
-    assert (step["side"], step["to"], [cell for cell, _ in step["frame"]["changes"]]) == (
-        0,
-        10,
-        [10],
-    )
+    [(changed, _)] = step["frame"]["changes"]
+    assert (step["side"], step["to"], changed) == (0, 10, 10)
     assert len(client.look(1, "b2", "c3")["legal"]) == 13
     level = client.until("settings")["opponents"].index("level2")
     assert client.ask("new", side=0, opponent=level, start=place) == {"game": 1}
