@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mcps_agents.agents.levels import LEVELS
 from mcps_agents.arena.review import page
-from mcps_agents.arena.review.analyst import make_judge
+from mcps_agents.arena.review.analyst import default_playouts, make_judge
 from mcps_agents.arena.review.judge import judge
 from mcps_agents.arena.review.result import Review
 from mcps_agents.arena.review.run import BLUNDER
@@ -29,7 +29,7 @@ from mcps_envs import checks
 STRONG = "strong:playouts=20000,seconds=2"  # the seconds are for slow envs
 MOST_GAMES = 1_000
 _JUDGED_AT_ONCE = 6  # moves
-_JUDGING = 3_000, 1.0  # the most playouts and seconds of each search
+_JUDGING_SECONDS = 1.0  # that a search takes at most
 
 
 class Table(Room):
@@ -50,7 +50,7 @@ class Table(Room):
         is_strong = player and player.partition(":")[0].strip().lower() == "strong"
         analyst = analyst or (player if player and is_strong else "strong")
         self._judge = make_judge(analyst)
-        self._judge.playouts, self._judge.seconds = _JUDGING
+        self._judge.playouts, self._judge.seconds = None, _JUDGING_SECONDS
         self._judge.searcher.advises = False
         own = {default_name(player): player} if player else {}
         self._players = own | {"strong": STRONG} | {level: level for level in LEVELS} | own
@@ -174,6 +174,9 @@ class Table(Room):
         try:
             verdicts = [verdict for verdict, _ in duel.verdicts]
             with suppress(Abandoned):  # a command waits, and what is done by now is kept
+                if not self._judge.playouts:
+                    start = transcript.position(self._scratch.env_for(transcript), 0)
+                    self._judge.playouts = default_playouts(self._judge, start)
                 for verdict in judge(transcript, moves, self._judge, 0):
                     verdicts.append(verdict)
             rows = Review([transcript], [verdicts], agent="", blunder=BLUNDER).rows()

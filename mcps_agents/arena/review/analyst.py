@@ -31,7 +31,7 @@ def make_judge(player: object) -> SearchAgent:
     return agent
 
 
-def _default_playouts(agent: SearchAgent, session: Session) -> int:
+def default_playouts(agent: SearchAgent, session: Session) -> int:
     """A network makes each playout tell more. Alpha-beta and best-first search count moves."""
     searcher = agent.searcher
     planner = searcher.decide(session.env, None, searcher.options.changed(playouts=1)).planner
@@ -53,7 +53,7 @@ class Analyst:
         """Search with a share of the agent's budget."""
         agent = self.agent
         if not (self._playouts or agent.seconds):
-            self._playouts = _default_playouts(agent, session)
+            self._playouts = default_playouts(agent, session)
         if playouts := self._playouts:
             playouts = max(math.ceil(share * playouts), min(playouts, _FEWEST))
         seconds = agent.seconds and share * agent.seconds

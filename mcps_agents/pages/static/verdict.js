@@ -1,6 +1,6 @@
 // The card on the move that was just played, and its marks on the board.
 
-const LISTED = 5; // moves that the search favoured
+const LISTED = 5; // moves that the review favours
 
 const isLost = (verdict) => !game.solo && verdict.value <= -posts.summary.decided * game.stake;
 const isWon = (verdict) => !game.solo && verdict.played_value >= posts.summary.decided * game.stake;
@@ -34,7 +34,7 @@ function aboutVerdict(verdict, move) {
     hasBetter && html("p", { class: "chips" }, "Better: ", ...lineChips(verdict.better)),
     !hasBetter && verdict.expected[0] === move.text && verdict.expected.length > 1 &&
       html("p", {}, `Expected next: ${verdict.expected.slice(1).join(" ")}`),
-    html("p", { class: "quiet" }, `The search favoured ${favoured.join(", ")}`),
+    html("p", { class: "quiet" }, `The review favours ${favoured.join(", ")}`),
   ];
 }
 
@@ -67,7 +67,7 @@ function marksNow() {
   const verdict = verdictNow(), isOpen = verdict && (isMistake(verdict) || !isLost(verdict));
   const better = isOpen && byId("line").checked && verdict.better[0];
   const marks = { rings: { better, played: lastStep() }, numbered: branch(), heat: isOpen ? verdict.heat : [] };
-  marks.key = `What the search favoured for move ${place.played}`;
+  marks.key = `What the review favours for move ${place.played}`;
   hooks.marks(marks);
   return byId("heat").checked ? marks : { ...marks, heat: [] };
 }
