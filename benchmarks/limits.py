@@ -8,6 +8,10 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
 
 import mcps_envs
 from mcps_agents import MCPSAgent, make_agent
@@ -26,21 +30,23 @@ def start(game: str) -> mcps_envs.GameEnv:
     return env
 
 
-def first_move(game: str, agent: str, cache: str) -> float:
+def first_move(game: str, agent: str, cache: str, python: Sequence[str]) -> float:
     """CPU seconds for a whole process, from an interpreter's start to its exit."""
     before, variables = os.times(), os.environ | {"NUMBA_CACHE_DIR": cache}
     program = FIRST_MOVE.format(game, agent)
-    subprocess.run([sys.executable, "-c", program], env=variables, check=True)
+    subprocess.run([*python, "-c", program], env=variables, check=True)
     after = os.times()
     user = after.children_user - before.children_user
     return user + after.children_system - before.children_system
 
 
-def start_up() -> None:
-    for game, agent in ("hex", "mcps"), ("go", "mcps"), ("go", "strong"):
-        with tempfile.TemporaryDirectory() as cache:
-            cold, warm = first_move(game, agent, cache), first_move(game, agent, cache)
-        print(f"{game}, {agent}: first move after {cold:.1f} s on an empty cache, then {warm:.2f}")
+def start_up(cases: list[str], beside: Path | None) -> None:
+    pythons = {"": [sys.executable]} | ({" beside it": [str(beside), "-I"]} if beside else {})
+    for case in cases:
+        for label, python in pythons.items():
+            with tempfile.TemporaryDirectory() as cache:
+                cold, warm = (first_move(*case.split(","), cache, python) for _ in range(2))
+            print(f"{case}{label}: first move in {cold:.1f} s on an empty cache, then {warm:.2f}")
 
 
 def time_keeping() -> None:
@@ -89,8 +95,14 @@ def interruption() -> None:
     print(f"Ctrl-C stops a search within {1e3 * max(delays):.0f} ms")
 
 
+def main(first: list[str] | None = None, beside: Path | None = None) -> None:
+    """`--first go,strong` times only such first moves. `--beside` is another version's Python."""
+    start_up(first or ["hex,mcps", "go,mcps", "hex,strong", "go,strong"], beside)
+    if not first:
+        time_keeping()
+        whole_games()
+        interruption()
+
+
 if __name__ == "__main__":
-    start_up()
-    time_keeping()
-    whole_games()
-    interruption()
+    typer.run(main)

@@ -192,8 +192,8 @@ def _native(function: CPUDispatcher, signature: tuple[types.Type, ...]) -> Nativ
 
 
 def fixed_entry(function: Function) -> Function:
-    """An entry that only Python calls, and always with the same types. It is quick to call."""
-    compiled, call = entry(function), None
+    """A vectorised entry that only Python calls, always with the same types, and so quickly."""
+    compiled, call = vectorised_entry(function), None
 
     def quick(*arguments: object) -> object:
         nonlocal call

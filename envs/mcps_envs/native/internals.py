@@ -71,6 +71,7 @@ try:
     from numba.core.datamodel import DataModelManager  # noqa: F401
     from numba.core.registry import CPUDispatcher, cpu_target  # noqa: F401
     from numba.core.typing import templates
+    from numba.np.numpy_support import as_dtype  # noqa: F401
 
     operator.attrgetter(*_RELIED_ON)(numba.core)
 except (ImportError, AttributeError) as error:

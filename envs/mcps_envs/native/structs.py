@@ -25,8 +25,8 @@ from mcps_envs.native.internals import (
     DataModelManager,
     Signature,
     UnboxContext,
+    as_dtype,
     cgutils,
-    cpu_target,
     imputils,
     templates,
 )
@@ -325,12 +325,6 @@ def _get(context: Context, builder: IRBuilder, kind: StructType, struct: Value, 
     return _array(context, builder, field, read(word, types.CPointer(field.dtype)), shape)
 
 
-@functools.cache  # as LLVM takes long to say
-def _item_size(dtype: types.Type) -> int:
-    context = cpu_target.target_context
-    return context.get_abi_sizeof(context.get_data_type(dtype))
-
-
 def _array(
     context: Context,
     builder: IRBuilder,
@@ -338,7 +332,7 @@ def _array(
     data: Value,
     shape: list[Value],
 ) -> Value:
-    strides = [_WORD(_item_size(kind.dtype))]
+    strides = [_WORD(as_dtype(kind.dtype).itemsize)]
     for extent in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], extent))
     model = context.data_model_manager[kind]

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from mcps_agents.models.convolutions.grid import AT_ONCE, Grid
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import kernel, vectorised_entry
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import LANES, aligned, load, multiply_add, repeat, store, where
 
@@ -70,7 +70,7 @@ class Layer(Struct):
         )
 
 
-@entry
+@vectorised_entry
 def _convolve(layer: Layer) -> None:
     for first in range(0, layer.target.shape[1], LANES):
         for place in range(0, len(layer.cells), AT_ONCE):
@@ -98,7 +98,7 @@ def _convolve_some(layer: Layer, cells: np.ndarray, first: int) -> None:
         store(layer.target, (cells[place], first), where(result > floor, result, floor))
 
 
-@entry
+@vectorised_entry
 def _find_gradient(layer: Layer, errors: np.ndarray) -> None:
     layer.by_taps[:] = 0
     for start in range(0, layer.count, _CACHED):

@@ -11,7 +11,7 @@ import numpy as np
 from mcps_agents.learning.ntuples.lookahead import NO_ACTION, Record
 from mcps_agents.models.ntuples import perceptron, tuples
 from mcps_agents.models.ntuples.evaluator import NTupleEvaluator, look_at, value_of
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import kernel, vectorised_entry
 from mcps_envs.native.structs import Struct
 
 _LARGEST_ERROR = 3.0  # in units of the scale, so that a rare large reward wrecks nothing
@@ -39,7 +39,7 @@ class Trainer(Struct):
     squared_targets: float
 
 
-@entry
+@vectorised_entry
 def train(trainer: Trainer, record: Record, first: int, stop: int) -> None:
     """The last of these rows must end a game, or not be greedy."""
     evaluator, ahead = trainer.evaluator, trainer.ahead

@@ -86,7 +86,7 @@ def _show(network: Network, game: CompiledGame, row: int) -> None:
 
 @functools.cache
 def _compile_encode(dtype: np.dtype) -> Callable[[Network, int], None]:
-    @entry
+    @vectorised_entry
     def encode(network: Network, player: int) -> None:
         planes, places, seen = network.planes, network.places, network.seen
         planes.draw(player)

@@ -20,7 +20,7 @@ from mcps_agents.models.ntuples.features import WORD, Encoder, encode_mask, enco
 from mcps_agents.models.ntuples.perceptron import Perceptron
 from mcps_agents.models.ntuples.tuples import Tuples
 from mcps_agents.models.planes import Planes, observer_of
-from mcps_envs.native.compiler import copy_bytes, entry, kernel
+from mcps_envs.native.compiler import copy_bytes, entry, kernel, vectorised_entry
 from mcps_envs.native.structs import array_at, bind
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def _compile_show(dtype: np.dtype) -> Callable[[NTupleEvaluator, CompiledGame, i
     return show
 
 
-@entry
+@vectorised_entry
 def _evaluate(evaluator: NTupleEvaluator, rows: int) -> None:
     for row in range(rows):
         words, player = evaluator.inputs[row], evaluator.movers[row]

@@ -7,7 +7,7 @@ import numpy as np
 
 from mcps_adapters.twins.hanabi import blueprint
 from mcps_adapters.twins.hanabi.rules import HANDS, PER_COLOUR, unseen
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import kernel, vectorised_entry
 from mcps_envs.native.random import Random, below, uniform
 from mcps_envs.native.vectors import nth_bit, popcount
 from mcps_envs.rules import State
@@ -17,7 +17,7 @@ RECALLED = 4  # of the others' latest moves
 _SURPRISE = 0.2  # the weight of a hand for each move that the blueprint would not have made
 
 
-@entry
+@vectorised_entry
 def weigh(
     base: np.ndarray,
     earlier: np.ndarray,
