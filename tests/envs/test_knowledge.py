@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
+from mcps_envs.games.go import rules as go_rules
 from mcps_envs.games.go import shapes as go_shapes
 from mcps_envs.games.go import tactics
 from mcps_envs.games.hex import knowledge as hex_knowledge
-from mcps_envs.native.bitboards import read, to_flags
+from mcps_envs.native.bitboards import to_flags
 from mcps_envs.native.compiler import entry
 from mcps_envs.rules import new_flags
 from tests.envs import referees
@@ -44,7 +45,7 @@ def is_good_shape(square):
 def go_features(base, flags):
     state = base[0]
     to_flags(go_shapes.good_shapes(state), flags[0], 0)
-    to_flags(tactics.self_ataris(state, state.player, read(state.legal, 0)), flags[1], 0)
+    to_flags(tactics.self_ataris(state, state.player, go_rules.legal_points(state)), flags[1], 0)
 
 
 @entry

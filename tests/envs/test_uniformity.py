@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mcps_envs.games.go import playout as go_playout
 from mcps_envs.games.hex.rules import finish
 from mcps_envs.native.compiler import entry
 from mcps_envs.native.random import Random
@@ -60,6 +61,58 @@ def test_random_move(game, size):
         assert np.flatnonzero(counts).tolist() == moves
         assert_uniform(counts[moves])
         play_on(env, 2 * size + 1 if env.moves else 1, seed=len(env.moves))
+
+
+@entry
+def finish_go(states, rng, played, boards):
+    """Each playout begins from `states[0]`, and leaves its stones in a row of `boards`."""
+    for index in range(len(boards)):
+        states[1] = states[0]
+        go_playout.finish(states[1], rng, played)
+        for player in range(2):
+            boards[index, player] = states[1].stones[player, 0]
+
+
+def go_endings(env, moves, count):
+    """Who played where, and how often each board came up, in playouts of so many moves."""
+    states = np.repeat(env.compiled_position().state.base, 2)
+    states["max_moves"] = states["moves"] + moves
+    played, boards = new_flags(2, env.board_size**2 + 1), np.zeros((count, 2), np.uint64)
+    finish_go(states, Random(state=moves), played, boards)
+    return played, collections.Counter(map(tuple, boards.tolist()))
+
+
+def odds_of_boards(env, moves):
+    """The same odds exactly, by playing every line in the env."""
+    if moves == 0 or is_over(env):
+        return {tuple(sum(1 << point for point in side) for side in contents(env)): 1}
+    odds, state, choices = collections.Counter(), env.clone_state(), playout_moves(env)
+    for move in choices:
+        env.step(move)
+        odds.update({k: p / len(choices) for k, p in odds_of_boards(env, moves - 1).items()})
+        env.restore_state(state)
+    return odds
+
+
+@pytest.mark.parametrize("opening", ["b1 a1", "a2 c3 b1 b3 b2 pass", "b1 c2 a2 b2 pass c1"])
+def test_a_whole_go_playout_has_the_odds_of_single_moves(opening):
+    env = start("go", opening, board_size=3, ko="simple")
+    (_, seen), odds = go_endings(env, 4, 30_000), odds_of_boards(env, 4)
+    assert seen.keys() == odds.keys()
+    expected = [30_000 * odds[board] for board in seen]
+    assert stats.chisquare([*seen.values()], expected).pvalue > SIGNIFICANCE
+
+
+@pytest.mark.parametrize("size", [7, 19])
+def test_a_whole_go_playout_begins_with_any_move_but_an_eye(size):
+    env = start("go", board_size=size, ko="simple")
+    for _ in range(4):
+        played, _ = go_endings(env, 1, 20 * size**2)
+        player = env.agents.index(env.agent_selection)
+        assert np.flatnonzero(played[player]).tolist() == playout_moves(env)
+        assert not played[1 - player].any()
+        if is_over(play_on(env, size**2 // 4 | 1, seed=size)):
+            break
 
 
 @pytest.mark.parametrize("size", [1, 3, 4, 6])

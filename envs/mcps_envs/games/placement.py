@@ -38,7 +38,8 @@ class PlacementEnv(StoneEnv):
     _hand_over: ClassVar[Callable[..., None]]  # `(state, player)`, which gives a player the turn
 
     def __init__(self, *, board_size: int = 9, **options: Any) -> None:
-        start = chains.new_chain_board(check_size(board_size))
+        start = chains.new_chain_board(check_size(board_size), ("legal",))
+        start.legal = start.points
         super().__init__(self._RULES, start, False, {}, **options)
 
     def _set_up(self, state: State, black: np.ndarray, white: np.ndarray, player: int) -> None:

@@ -99,24 +99,29 @@ def _reduce(out: Emitter, name: str, board: VectorType, value: Value) -> Value:
 def is_thin(board: VectorType) -> Definition:
     """Whether the set has at most one point, as a condition for `where` that never branches."""
 
-    # Swapping the words by each of these in turn brings every word to every lane.
-    halves = [half for half in (4, 2, 1) if half < board.lanes]
-    swaps = [[lane ^ half for lane in range(board.lanes)] for half in halves]
+    def swaps(lanes: int) -> list[list[int]]:
+        """Swapping the words by each of these in turn brings every word to every lane."""
+        return [[lane ^ half for lane in range(lanes)] for half in (4, 2, 1) if half < lanes]
 
     def emit(out: Emitter, b: Value) -> Value:
-        builder, twice, ones = out.builder, b.type(None), b.type([1] * board.lanes)
+        builder = out.builder
         if out.cpu_has("avx512vpopcntdq"):  # it counts a vector's bits in one instruction
             total = out.llvm(f"ctpop.{board.suffix}", b.type, b)
-            for swap in swaps:
+            for swap in swaps(board.lanes):
                 total = builder.add(total, out.shuffle(total, total, swap))
-            return builder.icmp_unsigned("<=", total, ones)
+            return builder.icmp_unsigned("<=", total, b.type([1] * board.lanes))
         # Fold the words onto one another, and note each bit that two of them have.
-        for swap in swaps:
+        twice = b.type(None)
+        if board.lanes == 8:  # which is two registers, and one will do from here on
+            low, high = (out.shuffle(b, b, [*range(first, first + 4)]) for first in (0, 4))
+            twice, b = builder.and_(low, high), builder.or_(low, high)
+        for swap in swaps(b.type.count):
             other = out.shuffle(b, b, swap)
             twice = builder.or_(twice, out.shuffle(twice, twice, swap))
             twice, b = builder.or_(twice, builder.and_(b, other)), builder.or_(b, other)
-        rest = builder.and_(b, builder.sub(b, ones))
-        return builder.icmp_unsigned("==", builder.or_(twice, rest), b.type(None))
+        rest = builder.and_(b, builder.sub(b, b.type([1] * b.type.count)))
+        thin = builder.icmp_unsigned("==", builder.or_(twice, rest), b.type(None))
+        return out.shuffle(thin, thin, [lane % b.type.count for lane in range(board.lanes)])
 
     return VectorType(types.boolean, board.lanes), emit
 

@@ -12,6 +12,7 @@ from mcps_envs.games.go.chains import reach_at
 from mcps_envs.games.go.endgame import wind_down
 from mcps_envs.games.go.features import FEATURES
 from mcps_envs.games.go.knowledge import informed_move, rate_moves
+from mcps_envs.games.go.playout import finish
 from mcps_envs.games.go.rules import (
     black_lead,
     legal_moves,
@@ -19,7 +20,6 @@ from mcps_envs.games.go.rules import (
     new_game,
     play,
     random_move,
-    resume,
     set_up,
 )
 from mcps_envs.games.stones import NO_POINT, StoneEnv, check_size, draw_planes, stone_planes
@@ -75,6 +75,7 @@ RULES = Rules(
     legal_moves=legal_moves,
     play=play,
     random_move=random_move,
+    finish=finish,
     narrow=narrow,
     observe=observe,
     key=key,
@@ -134,7 +135,6 @@ class GoEnv(StoneEnv):
         state = super().state_from(planes)
         state.ko = next(iter(np.flatnonzero(planes[..., KO])), NO_POINT)
         state.passes = planes[0, 0, PASSED]
-        resume(state, state.player)
         return state
 
     def _referee(self, turn: int) -> Referee:

@@ -7,7 +7,7 @@ import numpy as np
 from mcps_envs.games.go.chains import reach_at
 from mcps_envs.games.go.endgame import final_owners
 from mcps_envs.games.go.ladders import is_caught
-from mcps_envs.games.go.rules import black_lead
+from mcps_envs.games.go.rules import black_lead, legal_points
 from mcps_envs.games.go.tactics import last_stone, self_ataris
 from mcps_envs.games.stones import empty_points
 from mcps_envs.native.bitboards import add_at, count, nth_point, read, single, some
@@ -24,8 +24,7 @@ _MANY = 8  # liberties or stones, beyond which more make no difference
 
 @kernel
 def draw_chains(state: State, player: int, planes: np.ndarray) -> None:
-    empty, legal = empty_points(state), read(state.legal, 0)
-    add_at(planes[LEGAL], legal, 1.0)
+    empty = empty_points(state)
     add_at(planes[LAST_MOVE], last_stone(state), 1.0)
     for side in range(2):
         owner = player ^ side
@@ -50,8 +49,15 @@ def draw_chains(state: State, player: int, planes: np.ndarray) -> None:
 
 
 @kernel
+def draw_placement(state: State, player: int, planes: np.ndarray) -> None:
+    draw_chains(state, player, planes)
+    add_at(planes[LEGAL], read(state.legal, 0), 1.0)
+
+
+@kernel
 def draw_go(state: State, player: int, planes: np.ndarray) -> None:
     draw_chains(state, player, planes)
+    add_at(planes[LEGAL], legal_points(state), 1.0)
     points, sign = read(state.points, 0), 2 * player - 1
     add_at(planes[KOMI], points, sign * state.komi / 7.5)
     if state.passes:
@@ -60,4 +66,4 @@ def draw_go(state: State, player: int, planes: np.ndarray) -> None:
 
 _ALL_TURNS = tuple(itertools.product((0, 1), (0, 1), (0, 1)))[1:]
 FEATURES = Features(draw_go, PASSED + 1, _ALL_TURNS, final_owners)
-PLACEMENT_FEATURES = Features(draw_chains, KOMI, _ALL_TURNS)
+PLACEMENT_FEATURES = Features(draw_placement, KOMI, _ALL_TURNS)

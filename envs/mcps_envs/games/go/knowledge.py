@@ -3,7 +3,7 @@
 import numpy as np
 
 from mcps_envs.games.go.chains import beside, capturing_moves, reach_at
-from mcps_envs.games.go.rules import playout_moves, true_eyes
+from mcps_envs.games.go.rules import legal_points, playout_moves, true_eyes
 from mcps_envs.games.go.shapes import good_shapes
 from mcps_envs.games.go.tactics import (
     around,
@@ -105,7 +105,7 @@ def is_sane(state: State, point: int, captures: Bitboard, spare: int) -> bool:
 
 @kernel
 def rate_moves(state: State, ratings: np.ndarray) -> None:
-    player, last, legal = state.player & 1, last_stone(state), read(state.legal, 0)
+    player, last, legal = state.player & 1, last_stone(state), legal_points(state)
     mine, stones = read(state.stones, player), read(state.stones, 0) | read(state.stones, 1)
     near, shapes = around(state, last), good_shapes(state)
     add_at(ratings, capturing_moves(state, player), 0.2)

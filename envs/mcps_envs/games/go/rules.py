@@ -22,10 +22,10 @@ from mcps_envs.native.bitboards import (
     read,
     single,
     some,
+    to_flags,
 )
 from mcps_envs.native.compiler import entry, kernel
 from mcps_envs.native.random import Random
-from mcps_envs.native.vectors import store
 from mcps_envs.rules import GAME_OVER, State
 
 
@@ -42,8 +42,7 @@ def new_game(size: int, komi: float, max_moves: int, **more: object) -> State:
 def set_up(state: State, black: np.ndarray, white: np.ndarray, player: int, ko: int) -> None:
     """Put a position on an empty board."""
     chains.set_up_chains(state, black, white)
-    state.ko = ko
-    resume(state, player)
+    state.ko, state.player = ko, player
 
 
 @kernel
@@ -63,20 +62,15 @@ def black_lead(state: State) -> float:
 
 
 @kernel
-def hand_over(state: State, player: int) -> None:
-    legal = non_suicides(state, player)
-    store(state.legal, 0, legal & ~single(legal, state.ko))
-    state.player = player
-
-
-@entry
-def resume(state: State, player: int) -> None:
-    hand_over(state, player)
+def legal_points(state: State) -> Bitboard:
+    """They are not kept in the state, as most moves of a playout do without them."""
+    points = non_suicides(state, state.player & 1)
+    return points & ~single(points, state.ko)
 
 
 @kernel
 def legal_moves(state: State, mask: np.ndarray) -> None:
-    chains.legal_points(state, mask)
+    to_flags(legal_points(state), mask, 0)
     mask[state.board_size * state.board_size] = 1
 
 
@@ -94,7 +88,7 @@ def play(state: State, action: int) -> None:
             endangered = chain & read(state.atari, 0)
             is_ko = (count(captured) == 1) & (count(endangered) == 1)
             state.ko = nth_point(captured, 0) if is_ko else NO_POINT
-    hand_over(state, 1 - player)
+    state.player = 1 - player
     if state.passes == 2 or state.moves >= state.max_moves:
         lead = black_lead(state)
         state.player = GAME_OVER
@@ -117,7 +111,7 @@ def true_eyes(state: State, player: int) -> Bitboard:
 
 @kernel
 def playout_moves(state: State) -> Bitboard:
-    return read(state.legal, 0) & ~true_eyes(state, state.player)
+    return legal_points(state) & ~true_eyes(state, state.player)
 
 
 @kernel

@@ -33,7 +33,7 @@ from mcps_envs.rules import Knowledge, Rules, State
 
 
 def new_game(size: int, swap: bool) -> State:
-    # `rooted` holds each player's stones that are connected to their first edge.
+    # `rooted` holds stones of each player that are known to be connected to their first edge.
     state = new_board(size, {"rooted": (2,), "first_edge": (2,), "far_edge": (2,)}, swap=np.bool_)
     grid, words = np.arange(size * size).reshape(size, size), len(state.points)
     state.first_edge = pack(grid[0], words), pack(grid[:, 0], words)
@@ -75,7 +75,7 @@ def play(state: State, action: int) -> None:
         store(state.rooted, 0, stones)
     store(state.stones, player, stones | single(stones, point))
     state.player, state.moves, state.last_move = 1 - player, state.moves + 1, point
-    if connects(state, player):
+    if count(stones) + 1 >= state.board_size and connects(state, player):  # fewer cannot cross
         win(state, player)
 
 
