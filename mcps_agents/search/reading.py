@@ -9,7 +9,7 @@ from mcps_agents.search.planner import RootStatistics
 from mcps_agents.search.result import Estimate
 from mcps_agents.search.storage.memory import NONE
 from mcps_agents.search.storage.statistics import Statistics, one_row
-from mcps_agents.search.storage.tree import MAX_DEPTH, NO_MOVE, ROOT, Tree, at_root
+from mcps_agents.search.storage.tree import MAX_DEPTH, NO_MOVE, ROOT, Tree, at_root, unpack_root
 from mcps_agents.search.storage.window import Window, freeze
 from mcps_envs.native.compiler import fixed_entry
 
@@ -37,6 +37,8 @@ def line(tree: Tree, action: int, choose: Callable[[int], int]) -> list[tuple[in
 
 def shared_at_root(trees: Sequence[Tree]) -> np.ndarray:
     """`[0, code]` counts the root's shared statistics, and `[1, code]` sums their returns."""
+    for tree in trees:
+        unpack_root(tree)
     return sum(np.array([tree.shared.visits[ROOT], tree.shared.totals[ROOT]]) for tree in trees)  # type: ignore[return-value]
 
 
@@ -61,7 +63,7 @@ def estimates(
         shared += (shared_at_root(trees) - left_out)[:, columns]
     for tree in trees:
         if tree.window.size:
-            whole = one_row(tree.shared.visits.shape[1])
+            whole = one_row(tree.shared.visits.shape[1], tree.num_players)
             _count_window(tree.window, whole)
             window += whole.visits[0, columns], whole.totals[0, columns]
     return (
@@ -73,4 +75,4 @@ def estimates(
 
 @fixed_entry
 def _count_window(window: Window, table: Statistics) -> None:
-    freeze(window, window.words[:0], table, ROOT)  # with an empty path
+    freeze(window, window.digit[:0], table, ROOT)  # with an empty path

@@ -132,7 +132,7 @@ def test_the_weights_beat_their_absence_on_another_board_size(game):
 
 
 @pytest.mark.parametrize(
-    "options", ["threads=2,parallel=tree", "max_memory=700000", "root_noise=0.3"]
+    "options", ["threads=2,parallel=tree", "max_memory=1100000", "root_noise=0.3"]
 )
 def test_weights_combine_with_other_options(options):
     env = midgame("hex", swap=True)

@@ -6,11 +6,14 @@ import pytest
 import mcps_envs
 from mcps_agents.search.plain_mcps import PlainMCPS
 from mcps_agents.search.reading import estimates
+from mcps_agents.search.storage.statistics import unpack
+from mcps_envs.native.compiler import entry, uncompiled
 from tests.search.planning import begin, planned, whole_budget
 from tests.search.slow_search import SlowSearch, Turn, direct, holding, mean
 from tests.search.toys import Maze
 
 pytestmark = pytest.mark.kernels
+unpack_row = entry(uncompiled(unpack))
 
 
 def assert_same_tree(planner, slow, node=0, twin=None):
@@ -25,6 +28,7 @@ def assert_same_tree(planner, slow, node=0, twin=None):
     if slow.rule != "uct" and (node == 0 or len(twin.playouts) >= slow.rho):
         counted = [*twin.playouts, *(twin.permuted if slow.rule == "mcps" else [])]
         row, references = record["reference"], 1
+        unpack_row(tree.shared, int(row))
         for column, count in enumerate(tree.shared.visits[row]):
             code = divmod(column, planner.frame.columns)
             rewards = holding(counted, code)
@@ -43,6 +47,7 @@ def assert_same_tree(planner, slow, node=0, twin=None):
 GAMES = {
     "wins and losses": {},
     "draws": {"rewards": (-1, 0, 1), "actions": 40},
+    "sums that outgrow 16 bits": {"rewards": (-700, 900)},
     "shared and repeated codes": {"codes": 3},
     "many codes": {"codes": 300, "actions": 20},
     "three players, real rewards on the way": {"players": 3, "rewards": None, "codes": 18},

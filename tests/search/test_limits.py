@@ -91,7 +91,7 @@ def test_a_small_budget_reserves_little(name):
 
 
 @pytest.mark.parametrize("name", SEARCHES)
-@pytest.mark.parametrize("cap", [300_000, 900_000])
+@pytest.mark.parametrize("cap", [700_000, 900_000])
 @pytest.mark.kernels
 def test_at_the_cap_the_tree_stops_growing_and_the_search_goes_on(name, cap):
     planner = planned(name, game("hex", board_size=5), 30_000, max_memory=cap)

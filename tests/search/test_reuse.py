@@ -90,7 +90,7 @@ def test_it_follows_a_python_env():
 
 
 @pytest.mark.parametrize("options", ["", ",solver=true", ",threads=2,parallel=root"])
-@pytest.mark.parametrize("memory", [2**30, 300_000])
+@pytest.mark.parametrize("memory", [2**30, 600_000])
 @pytest.mark.kernels
 def test_whole_games_stay_legal_as_trees_grow_old_or_full(options, memory):
     env = start("hex", board_size=6, illegal_action="raise")

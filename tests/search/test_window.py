@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from mcps_agents.search.storage import statistics
 from mcps_agents.search.storage import window as bitsets
-from mcps_agents.search.storage.statistics import count_playout
+from mcps_agents.search.storage.statistics import count_playout, one_row
 from mcps_envs.native.compiler import entry
 
 pytestmark = pytest.mark.kernels
@@ -13,13 +12,10 @@ pytestmark = pytest.mark.kernels
 REWARDS = {
     "wins and losses": lambda rng: rng.choice([-1.0, 1.0]),
     "draws too": lambda rng: rng.choice([-1.0, 0.0, 1.0]),
+    "nearly always won": lambda rng: 2.5 if rng.random() < 0.95 else 0.0,
     "real": lambda rng: rng.normal() * 100,
     "tiny": lambda rng: rng.random() * 1e-20,
 }
-
-
-def one_row(columns, players):
-    return statistics.one_row(columns, blocks_per_player=columns // 16 // players)
 
 
 @entry
@@ -45,7 +41,7 @@ def test_counts_and_sums_through_several_laps(size, rewards):
     players = int(rng.integers(1, 4))
     columns = 32 * players
     window, running = bitsets.new_window(size, players, columns), one_row(columns, players)
-    for array in (window.bits, window.won, window.decided):
+    for array in (window.bits, window.results):
         array[:] = rng.integers(-(2**31), 2**31, array.shape)  # what an earlier search left
     playouts, tolerance = [], 1e-30 if rewards == "tiny" else 1e-8
 
@@ -59,7 +55,7 @@ def test_counts_and_sums_through_several_laps(size, rewards):
         for _ in range(rng.integers(1, size // 2 + 3)):
             moves = rng.integers(columns, size=rng.integers(1, 2 * columns))  # with repeats
             returns = np.array([REWARDS[rewards](rng) for _ in range(players)])
-            flags = np.isin(np.arange(columns), moves)
+            flags = np.isin(np.arange(256), moves)
             add(window, np.packbits(flags, bitorder="little").view(np.uint16), returns, running)
             playouts.append((set(moves.tolist()), returns))
         path, frozen = rng.integers(columns, size=rng.integers(5)), one_row(columns, players)

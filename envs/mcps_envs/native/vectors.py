@@ -210,6 +210,7 @@ for _name, _instructions in {
     "and": ("and_",),
     "or": ("or_",),
     "xor": ("xor",),
+    "rshift": ("ashr",),
 }.items():
     _define_operator(getattr(operator, f"__{_name}__"), _arithmetic(*_instructions))
     _define_operator(getattr(operator, f"__i{_name}__"), _arithmetic(*_instructions))

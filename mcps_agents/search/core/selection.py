@@ -12,6 +12,7 @@ from mcps_agents.search.core.moves import Moves, NarrowMoves, by_code, by_edge
 from mcps_agents.search.core.state import Search
 from mcps_agents.search.storage.edges import edge_of
 from mcps_agents.search.storage.memory import WIDE
+from mcps_agents.search.storage.statistics import UNPACKED, split
 from mcps_agents.search.storage.tree import Tree
 from mcps_envs.checks import STUCK
 from mcps_envs.native.atomics import subscribe
@@ -48,7 +49,11 @@ def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search]
 
     @kernel
     def score(
-        search: Search, moves: Moves, direct_totals: np.ndarray, shared_totals: np.ndarray
+        search: Search,
+        moves: Moves,
+        direct_totals: np.ndarray,
+        shared_totals: np.ndarray,
+        is_packed: bool,
     ) -> tuple[int, float]:
         """Fill `search.scores`. Return how many places that took, and the highest."""
         tree, frame, path = search.tree, search.frame, search.path
@@ -71,7 +76,11 @@ def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search]
             moves.untried = moves.visits == 0
             if has_amaf:
                 moves.shared_visits = by_code(moves, shared_visits, start)
-                moves.shared_total = by_code(moves, shared_totals, start)
+                if is_packed:
+                    moves.shared_visits, sums = split(moves.shared_visits)
+                    moves.shared_total = convert(sums, moves.total)
+                else:
+                    moves.shared_total = by_code(moves, shared_totals, start)
                 moves.untried = ~to_mask(_codes_among(moves, amaf_codes, start))
             if moves.offset:
                 moves.total -= convert(moves.visits, moves.total) * moves.offset
@@ -87,14 +96,19 @@ def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search]
     def select(search: Search) -> None:
         tree, frame, path = search.tree, search.frame, search.path
         direct, shared, row = tree.direct, tree.shared, path.reference
-        if tree.memory.form == WIDE:
-            subscribe()
+        is_wide, is_packed = tree.memory.form == WIDE, has_amaf and shared.packed[row] != UNPACKED
+        subscribe()
+        if is_wide:
             moves, least = on_stack(_WIDE), tree.lowest[frame.player]
             if _FAR * (tree.highest[frame.player] - least) < abs(least) < math.inf:
                 moves.offset = least
-            places, best = score(search, moves, direct.wide, shared.wide[row])
+            places, best = score(search, moves, direct.wide, shared.wide[row], is_packed)
+        elif is_packed:  # a call of its own, so that the usual case has no branch in its loop
+            places, best = score(search, on_stack(_NARROW), direct.narrow, shared.narrow[row], True)
         else:
-            places, best = score(search, on_stack(_NARROW), direct.narrow, shared.narrow[row])
+            places, best = score(
+                search, on_stack(_NARROW), direct.narrow, shared.narrow[row], False
+            )
         place = _break_tie(search.scores, places, best, frame.rng)
         path.action = frame.listed[place] if is_listed else place
 

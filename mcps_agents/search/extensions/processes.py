@@ -29,7 +29,7 @@ from mcps_agents.search.extension import Extension, Setup
 from mcps_agents.search.options import Need, OptionSet, option, warn
 from mcps_agents.search.planner import RootStatistics, new_generator
 from mcps_agents.search.result import Estimate
-from mcps_agents.search.storage.tree import ROOT, make_wide
+from mcps_agents.search.storage.tree import ROOT, make_wide, unpack_root
 from mcps_agents.search.tree_planner import TreePlanner
 from mcps_envs import checks
 from mcps_envs.rules import GAME_OVER
@@ -222,6 +222,7 @@ def _add(planner: TreePlanner, found: Findings) -> None:
     tree.nodes["visits"][ROOT] += found.direct.visits.sum()
     planner.workers[0].search.total_depth += found.total_depth
     if tree.rho:
+        unpack_root(tree)
         planner.game.restart()
         actions = np.flatnonzero(found.amaf.count)
         columns, counts = reading.code_columns(frame)[actions], found.amaf.count[actions]

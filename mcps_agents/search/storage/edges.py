@@ -13,6 +13,7 @@ import numpy as np
 from mcps_agents.search.storage.memory import NONE, charge, new_row, take_row
 from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import kernel
+from mcps_envs.native.structs import array_at
 from mcps_envs.native.vectors import (
     LANES,
     Vector,
@@ -20,7 +21,6 @@ from mcps_envs.native.vectors import (
     lane_of,
     load,
     move_bytes,
-    to_mask,
     where,
 )
 
@@ -32,6 +32,7 @@ SLOT_BITS, ALL_LANES = 5, LANES + 1
 MOST_BLOCKS = 2 ** (32 - SLOT_BITS)
 _KIND = 2**SLOT_BITS - 1
 _LANES_OF = np.array([0, *(1 << lane for lane in range(LANES)), 2**LANES - 1], np.uint16)
+_OWNS = -(_LANES_OF[:, None] >> np.arange(LANES) & 1).astype(np.int32)  # [kind, lane] -> -1 or 0
 
 
 @kernel
@@ -47,12 +48,13 @@ def block_in(slot: Slot) -> int:
 @kernel
 def own_lanes(slot: Slot, vector: Vector) -> Vector:
     """A vector from the slot's block, with zeros where the edges are other nodes'."""
-    return where(to_mask(_LANES_OF[np.int64(slot) & _KIND]), vector, 0)
+    return where(load(_OWNS, np.int64(slot) & _KIND) < 0, vector, 0)
 
 
 @kernel
 def load_edges(table: np.ndarray, slot: Slot) -> Vector:
-    return own_lanes(slot, load(table, block_in(slot)))
+    blocks = array_at(table.ctypes.data, (len(table), LANES), table.dtype)  # of a constant width
+    return own_lanes(slot, load(blocks, block_in(slot)))
 
 
 @kernel

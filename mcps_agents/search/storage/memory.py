@@ -31,6 +31,7 @@ class Memory(Struct):
     max_bytes: int
     used_bytes: int  # once above `max_bytes`, nothing more is handed out
     form: int  # NARROW or WIDE
+    largest: float  # the size of the largest return so far, while sums are narrow
 
 
 class _Table(NamedTuple):

@@ -3,6 +3,9 @@
 Sums have two forms. While returns are whole numbers, as wins and losses are, single precision holds
 them exactly in half the space. The first return that could spoil that widens them all to double.
 
+A row of shared statistics begins smaller still, and most stay so. It is packed: a cell of `visits`
+has the count in its low 16 bits and the sum above them, and the row's sums take no memory.
+
 A set of move codes is one `uint16` for each block of `LANES` codes, with a bit for each code.
 """
 
@@ -11,11 +14,14 @@ from typing import Annotated
 import numpy as np
 
 from mcps_agents.search.storage.memory import NARROW, WIDE, Memory, Pool
+from mcps_envs.native.atomics import publish
 from mcps_envs.native.compiler import kernel
 from mcps_envs.native.structs import Struct
-from mcps_envs.native.vectors import LANES, Vector, convert, load, store, to_mask, where
+from mcps_envs.native.vectors import LANES, Vector, convert, load, repeat, store, to_mask, where
 
 EXACT_IN_SINGLE = 2.0**24  # every whole number up to this is
+UNPACKED = -1
+_COUNT_BITS, _MOST_PACKED = 16, 2**15 - 1
 
 
 class Statistics(Struct):
@@ -23,13 +29,18 @@ class Statistics(Struct):
     visits: Annotated[np.ndarray, np.int32, 2]  # [row, column]
     narrow: Annotated[np.ndarray, np.float32, 2]  # the totals, in one form
     wide: Annotated[np.ndarray, np.float64, 2]  # and in the other
-    blocks_per_player: int  # where the columns are move codes
 
-    def join(self, pool: Pool, columns: int) -> None:
+    # Where the columns are move codes
+    blocks_per_player: int
+    packed: Annotated[np.ndarray, np.int32, 1]  # [row] -> the playouts in it, or UNPACKED
+
+    def join(self, pool: Pool, columns: int, packs: bool = False) -> None:
         self.memory = pool.memory
         pool.add(self, "visits", np.int32, columns)
-        pool.add(self, "narrow", np.float32, columns, forms=(NARROW,))
-        pool.add(self, "wide", np.float64, columns, forms=(WIDE,))
+        pool.add(self, "narrow", np.float32, columns, zeroed=not packs, forms=(NARROW,))
+        pool.add(self, "wide", np.float64, columns, zeroed=not packs, forms=(WIDE,))
+        if packs:
+            pool.add(self, "packed", np.int32)
 
     @property
     def totals(self) -> np.ndarray:
@@ -37,10 +48,15 @@ class Statistics(Struct):
         return self.wide if self.memory.form == WIDE else self.narrow
 
 
-def one_row(columns: int, **fields: object) -> Statistics:
-    """A table outside any tree."""
-    visits, wide = np.zeros((1, columns), np.int32), np.zeros((1, columns))
-    return Statistics(memory=Memory(form=WIDE), visits=visits, wide=wide, **fields)
+def one_row(columns: int, players: int) -> Statistics:
+    """A table of shared statistics outside any tree."""
+    return Statistics(
+        memory=Memory(form=WIDE),
+        visits=np.zeros((1, columns), np.int32),
+        wide=np.zeros((1, columns)),
+        blocks_per_player=columns // LANES // players,
+        packed=np.array([UNPACKED], np.int32),
+    )
 
 
 @kernel
@@ -48,6 +64,24 @@ def widen(table: Statistics, rows: int) -> None:
     for row in range(rows):
         for first in range(0, table.wide.shape[1], LANES):
             store(table.wide, (row, first), convert(load(table.narrow, (row, first)), np.float64))
+
+
+@kernel
+def split(cells: Vector) -> tuple[Vector, Vector]:
+    """The counts and the sums in cells of a packed row."""
+    return cells & (1 << _COUNT_BITS) - 1, cells >> _COUNT_BITS
+
+
+@kernel
+def unpack(table: Statistics, row: int) -> None:
+    """Meanwhile another thread may see sums of zero, which at worst makes it try a poor move."""
+    if table.packed[row] != UNPACKED:
+        for first in range(0, table.visits.shape[1], LANES):
+            counts, sums = split(load(table.visits, (row, first)))
+            store(table.visits, (row, first), counts)
+            store_totals(table, (row, first), convert(sums, np.float64))
+        publish()
+        table.packed[row] = UNPACKED
 
 
 @kernel
@@ -85,27 +119,35 @@ def count_playout(
 ) -> None:
     """Credit each code in a set with the return of the player whose code it is."""
     visits, blocks = table.visits[row], table.blocks_per_player
-    if table.memory.form == WIDE:
-        _count_codes(visits, table.wide[row], blocks, codes, returns, times)
-    else:
-        _count_codes(visits, table.narrow[row], blocks, codes, returns, times)
+    if _stays_packed(table, row, times):
+        for player in range(len(returns)):
+            step = times + (times * int(returns[player]) << _COUNT_BITS)
+            _add_to(visits, codes, player * blocks, blocks, step)
+        return
+    for player in range(len(returns)):
+        _add_to(visits, codes, player * blocks, blocks, times)
+        if table.memory.form == WIDE:
+            _add_to(table.wide[row], codes, player * blocks, blocks, times * returns[player])
+        else:
+            _add_to(table.narrow[row], codes, player * blocks, blocks, times * returns[player])
 
 
 @kernel
-def _count_codes(
-    visits: np.ndarray,
-    totals: np.ndarray,
-    blocks: int,
-    codes: np.ndarray,
-    returns: np.ndarray,
-    times: int,
-) -> None:
-    block = 0
-    for player in range(len(returns)):
-        reward = times * returns[player]
-        for _ in range(blocks):
-            present, first = to_mask(codes[block]), block * LANES
-            count, total = load(visits, first), load(totals, first)
-            store(visits, first, where(present, count + times, count))
-            store(totals, first, where(present, total + reward, total))
-            block += 1
+def _stays_packed(table: Statistics, row: int, more: int) -> bool:
+    """Make room in a packed row for so many more playouts, or else unpack it."""
+    playouts, memory = table.packed[row], table.memory
+    if playouts != UNPACKED:
+        if memory.form == NARROW and (playouts + more) * memory.largest <= _MOST_PACKED:
+            table.packed[row] = playouts + more
+            return True
+        unpack(table, row)
+    return False
+
+
+@kernel
+def _add_to(row: np.ndarray, codes: np.ndarray, start: int, blocks: int, amount: float) -> None:
+    """Add to the cell of each code in these blocks of a set."""
+    step = repeat(row.dtype.type(amount))
+    for block in range(start, start + blocks):
+        old = load(row, block * LANES)
+        store(row, block * LANES, old + where(to_mask(codes[np.uint32(block)]), step, 0))

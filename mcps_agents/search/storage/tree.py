@@ -19,10 +19,10 @@ from mcps_agents.search.storage.edges import (
     ensure_edge,
 )
 from mcps_agents.search.storage.memory import NONE, WIDE, Memory, Pool, new_row, take_row
-from mcps_agents.search.storage.statistics import EXACT_IN_SINGLE, Statistics, widen
+from mcps_agents.search.storage.statistics import EXACT_IN_SINGLE, Statistics, unpack, widen
 from mcps_agents.search.storage.window import Window, new_window, window_bytes
 from mcps_envs.native.atomics import publish
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import entry, fixed_entry, kernel
 from mcps_envs.native.structs import Struct
 from mcps_envs.native.vectors import LANES, lane_of, padded
 
@@ -56,7 +56,6 @@ class Tree(Struct):
     highest: Annotated[np.ndarray, np.float64, 1]
     playouts: int  # since the tree was bare
     finished: bool  # whether more playouts would be wasted
-    largest: float  # the size of the largest return so far, while sums are narrow
     narrow_limit: float  # of a sum
 
     # The blocks that lone edges share
@@ -90,7 +89,7 @@ class Tree(Struct):
         self.narrow_limit, self.last_lent = EXACT_IN_SINGLE, np.zeros(LANES, np.int64)
         fixed = window_bytes(window, players, codes)
         most = min(max_memory - fixed, 2**31 * VISIT.itemsize)  # so that indices fit 31 bits
-        self.memory = memory = Memory(max_bytes=most)
+        self.memory = memory = Memory(max_bytes=most, largest=1.0)
         self.node_pool, self.directory_pool, self.reference_pool = (Pool(memory) for _ in range(3))
         self.edge_pool = Pool(memory, spare=blocks, per_charge=min(blocks, 2), most=MOST_BLOCKS)
         self.visit_pool = Pool(memory, min(2 * rho, rho + 1, MAX_DEPTH + 2))
@@ -108,7 +107,7 @@ class Tree(Struct):
         self.edge_pool.add(self, "children", np.uint32, LANES)
         self.edge_pool.add(self, "next_shared", np.uint32, zeroed=False)
         self.direct.join(self.edge_pool, LANES)
-        self.shared.join(self.reference_pool, columns)
+        self.shared.join(self.reference_pool, columns, packs=True)
         self.reference_pool.add(self, "amaf_codes", np.uint16, code_set)
         self.visit_pool.add(self, "visit_log", VISIT, zeroed=False)
         self.playout_pool.add(self, "playout_codes", np.uint16, code_set, zeroed=False)
@@ -183,9 +182,9 @@ def plant(tree: Tree) -> None:
 def keep_exact(tree: Tree, value: float) -> None:
     """Widen all sums, for good, unless they can take this return too without rounding."""
     if tree.memory.form != WIDE:
-        tree.largest = max(tree.largest, abs(value))
+        largest = tree.memory.largest = max(tree.memory.largest, abs(value))
         terms = 4 * (tree.playouts + tree.window.size + 1)  # the root counts a playout many times
-        if terms * tree.largest > tree.narrow_limit or value != np.int64(value):
+        if terms * largest > tree.narrow_limit or value != np.int64(value):
             _widen(tree)
 
 
@@ -201,6 +200,12 @@ def _widen(tree: Tree) -> None:
 @entry
 def make_wide(tree: Tree) -> None:
     _widen(tree)
+
+
+@fixed_entry
+def unpack_root(tree: Tree) -> None:
+    """Let Python see the root's shared statistics."""
+    unpack(tree.shared, ROOT)
 
 
 @kernel
