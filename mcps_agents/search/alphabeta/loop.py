@@ -98,8 +98,9 @@ def new_minimax(game: Game, depth: int, slots: int = 0) -> Minimax:
     minimax.advance, minimax.pick = game.method(advance, minimax), bind(_pick_by_history, minimax)
     compile_for(set_root, minimax, frame, 0)
     compile_for(start, minimax, 0)
-    compile_for(_next_move, minimax)
-    compile_for(_arrive, minimax, frame)
+    if not game.compiled:  # then Python runs `advance`, and calls these
+        compile_for(_next_move, minimax)
+        compile_for(_arrive, minimax, frame)
     return minimax
 
 
