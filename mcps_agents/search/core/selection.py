@@ -16,7 +16,7 @@ from mcps_agents.search.storage.statistics import UNPACKED, split
 from mcps_agents.search.storage.tree import Tree
 from mcps_envs.checks import STUCK
 from mcps_envs.native.atomics import subscribe
-from mcps_envs.native.compiler import entry, kernel
+from mcps_envs.native.compiler import kernel, vectorised_entry
 from mcps_envs.native.random import Random, below
 from mcps_envs.native.structs import StructType, on_stack, struct_at
 from mcps_envs.native.vectors import (
@@ -92,7 +92,7 @@ def selector(terms: Terms, has_amaf: bool, is_listed: bool) -> Callable[[Search]
             best = where(value > best, value, best)
         return blocks * LANES, highest(best)
 
-    @entry
+    @vectorised_entry
     def select(search: Search) -> None:
         tree, frame, path = search.tree, search.frame, search.path
         direct, shared, row = tree.direct, tree.shared, path.reference
