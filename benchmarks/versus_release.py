@@ -44,7 +44,7 @@ for line in sys.stdin:
         wargame.HIT_POINTS, moves_a_row = rules
         wargame.new_battlefield = lambda size, seed: battlefield.new_battlefield(
             size, seed
-        )._replace(max_moves=moves_a_row * (size - 1))
+        )._replace(max_moves=round(moves_a_row * (size - 1)))
     if playing != (game, seed):
         playing, env, agent = (game, seed), make(game, options), make_agent(spec, seed=seed)
         env.reset()

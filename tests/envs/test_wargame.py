@@ -125,7 +125,7 @@ def test_balance(size):
 
 @pytest.mark.parametrize(
     ("scenario", "attacker", "defender", "moves"),
-    [("classic", 5, 6, 64), ("raid", 6, 5, 72), ("siege", 4, 4, 112)],
+    [("classic", 5, 6, 64), ("raid", 5, 4, 50), ("siege", 6, 5, 96)],
 )
 def test_a_scenario_sets_the_armies_and_the_time_as_the_manual_says(
     scenario, attacker, defender, moves

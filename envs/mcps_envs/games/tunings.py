@@ -29,11 +29,11 @@ GO = {
     "value_temperature": 0.5,
 }
 ATARI_GO = {**_STONES, **_NETWORK, "weights": _FOLDER / "atari_go.npz", "value_temperature": 0.35}
-NOGO = {**_STONES, **_NETWORK, "weights": _FOLDER / "nogo.npz", "value_temperature": 0.55}
+NOGO = {**_STONES, **_NETWORK, "weights": _FOLDER / "nogo.npz", "value_temperature": 0.6}
 WARGAME = {
     **_NETWORK,
     "trust": 20.0,
     "playout_policy": "mast",
     "weights": _FOLDER / "wargame.npz",
-    "value_temperature": 0.6,
+    "value_temperature": 1.2,
 }

@@ -19,14 +19,14 @@ _POSTS = ((0, 0), (1, -1), (1, 1), (0, -2), (0, 2))
 
 class Scenario(NamedTuple):
     hit_points: tuple[int, int]  # of an attacker and of a defender
-    moves_a_row: int  # of both players together, for each row of the map but one
+    moves_a_row: float  # of both players together, for each row of the map but one
 
 
 CLASSIC = "classic"
 SCENARIOS = {
     CLASSIC: Scenario((5, 6), 8),
-    "raid": Scenario((6, 5), 9),
-    "siege": Scenario((4, 4), 14),
+    "raid": Scenario((5, 4), 6.25),
+    "siege": Scenario((6, 5), 12),
 }
 
 
@@ -58,7 +58,7 @@ def new_battlefield(size: int, seed: int, scenario: Scenario) -> Battlefield:
             rock[row, column] = chance < ROCK_SHARE and not near.any()
             cover[row, column] = chance > 1 - COVER_SHARE
     cover[objective] = True
-    armies, max_moves = (attackers, defenders), scenario.moves_a_row * (size - 1)
+    armies, max_moves = (attackers, defenders), round(scenario.moves_a_row * (size - 1))
     return Battlefield(rock, cover, objective, armies, scenario.hit_points, max_moves)
 
 
