@@ -180,8 +180,9 @@ def test_cleanup_passes_only_when_the_dead_stones_are_gone(agent):
     send = session(agent=agent, komi=-10)
     set_up(send, ".XXO. X.XOO OXXO. ..XOO .XXO.")
     assert send("play w pass; genmove b")[1] == "= pass"
-    assert send("play w pass; kgs-genmove_cleanup b")[1] == "= A2"
-    assert send("play w pass; kgs-genmove_cleanup b")[1] == "= pass"
+    # A search may first fill a point of its own, as every move wins.
+    answers = [send("play w pass; kgs-genmove_cleanup b")[1] for _ in range(8)]
+    assert "= A2" in answers[: answers.index("= pass")]
 
 
 @pytest.mark.parametrize(
