@@ -16,16 +16,19 @@ from tests.arena.test_review import MISSED, QUICK
 from tests.arena.tools import play
 from tests.web.tools import HEX, serving, table
 
-playwright = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-expect = playwright.expect
-expect.set_options(timeout=200_000)  # a first search compiles
 
 CAPTURE = "(;GM[1]SZ[5]PB[?]PW[?];B[ba];W[aa];C[Between the moves];B[ab])"
 
 
+def expect(locator):
+    return pytest.importorskip("playwright.sync_api").expect(locator)
+
+
 @pytest.fixture(scope="module")
 def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    playwright.expect.set_options(timeout=200_000)  # a first search compiles
     with playwright.sync_playwright() as driver:
         flags = ["--disable-gpu", "--disable-background-networking"]
         yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
