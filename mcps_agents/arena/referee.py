@@ -286,7 +286,7 @@ class Game:
             match=fixture.match,
             index=fixture.index,
             first=fixture.first,
-            score=0.5 + 0.5 * ((own > other) - (own < other)) if loser is None else float(loser),
+            score=session.score_so_far(fixture.first) if loser is None else float(loser),
             ending=ending,
             reason=reason,
             returns=(own, other),

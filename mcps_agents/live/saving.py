@@ -49,12 +49,11 @@ def _as_log(duel: Duel, game: str) -> bytes:
         sprt=None,
         max_moves=len(session.actions) if transcript.score is None else int(session.max_moves),
     )
-    so_far = 0.5 + 0.5 * ((own > other) - (own < other))
     record = Record(
         match=0,
         index=0,
         first=0,
-        score=so_far if transcript.score is None else transcript.score,
+        score=session.score_so_far(0) if transcript.score is None else transcript.score,
         ending=_ending(duel),
         reason=None,
         returns=(own, other),

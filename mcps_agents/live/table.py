@@ -9,9 +9,8 @@ from dataclasses import replace
 from mcps_agents.agents.levels import LEVELS
 from mcps_agents.arena.review import page
 from mcps_agents.arena.review.analyst import default_playouts, make_judge
-from mcps_agents.arena.review.judge import judge
+from mcps_agents.arena.review.judge import BLUNDER, judge
 from mcps_agents.arena.review.result import Review
-from mcps_agents.arena.review.run import BLUNDER
 from mcps_agents.live import saving
 from mcps_agents.live.commands import Judge, New, Place, Play, Save, TableCommand, Undo
 from mcps_agents.live.duel import PERSON, Duel

@@ -75,8 +75,13 @@ class Session:
 
     @property
     def score(self) -> float | None:
-        """That of side 0 once the game is over: 1 for a win, and a half for a draw."""
-        return {0: 1.0, 1: 0.0, None: 0.5}[self.winner] if self.over else None
+        """That of side 0, once the game is over."""
+        return self.score_so_far(0) if self.over else None
+
+    def score_so_far(self, side: int) -> float:
+        """1 if this side has the higher return, and a half if neither has."""
+        own, other = self.returns[side], self.returns[1 - side]
+        return 0.5 + 0.5 * ((own > other) - (own < other))
 
     def turn(self) -> object:
         """Something that changes if a player steps the env that it was only to read."""
