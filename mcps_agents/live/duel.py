@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mcps_adapters.hidden.attributes import digest
 from mcps_agents.arena.plan import MatchOptions
 from mcps_agents.arena.records import Effort
 from mcps_agents.arena.referee import ask
@@ -22,6 +23,10 @@ from mcps_agents.report.display import one_line
 
 PERSON = "You"
 _SECRET = "This game has secrets, so no move can be tried without playing it."
+_UNREPEATABLE = (
+    "This env's chance does not follow the seed of reset, so no earlier position can be set up "
+    "again. To undo, try moves or review, let it draw from a generator that reset seeds."
+)
 
 
 class Duel(ShownGame):
@@ -50,6 +55,8 @@ class Duel(ShownGame):
             self.opponent = stack.enter_context(seated(player, env, self.player_seed))
             self._stack = stack.pop_all()
         self.is_closed = self.has_resigned = False
+        self._is_repeatable: bool | None = None  # until it is asked in this position
+        self._fingerprint: object = None
         self.fault = ""
         """Why the opponent made no move, until it is asked again."""
         self._seconds: list[float] = []  # of each move after the opening
@@ -100,9 +107,10 @@ class Duel(ShownGame):
         else:
             self._play(action)
 
-    def undo(self) -> None:
+    def undo(self, scratch: Scratch) -> None:
         if not self._can_undo():
             raise ValueError("You have made no move to undo.")
+        self.check_repeats(scratch)
         self.session.undo_turn(self.side)
         movers = self.session.movers
         del self._steps[movers.count(self.side) if self.has_secrets else len(movers) :]
@@ -113,16 +121,33 @@ class Duel(ShownGame):
     def position(self, place: Place, scratch: Scratch) -> Session:
         if self.has_secrets:
             raise ValueError(_SECRET)
+        self.check_repeats(scratch)
         return super().position(place, scratch)
 
     def look(self, place: Place, scratch: Scratch) -> Session | None:
         if self.turn == "person" and place.played == len(self._steps) and not place.line:
             return self.session
-        return None if self.has_secrets else super().look(place, scratch)
+        is_open = not self.has_secrets and self._repeats(scratch)
+        return super().look(place, scratch) if is_open else None
+
+    def check_repeats(self, scratch: Scratch) -> None:
+        if not self._repeats(scratch):
+            raise ValueError(_UNREPEATABLE)
 
     def close(self) -> None:
         self.is_closed = True
         self._stack.close()
+
+    def _repeats(self, scratch: Scratch) -> bool:
+        """Whether the moves so far lead from the seed to this position again."""
+        if self._is_repeatable is None:
+            transcript = self.transcript
+            try:
+                again = transcript.position(scratch.env_for(transcript), len(transcript.actions))
+                self._is_repeatable = _fingerprint(again) == self._fingerprint
+            except ValueError:  # a move has become illegal
+                self._is_repeatable = False
+        return self._is_repeatable
 
     def _can_undo(self) -> bool:
         return not self.is_closed and self.side in self.session.movers[self.transcript.opening :]
@@ -154,6 +179,8 @@ class Duel(ShownGame):
             self._steps[-1] = self._steps[-1] | {"frame": self._view()}
         elif self.has_secrets:
             self._start = self._view()
+        self._fingerprint = _fingerprint(session)
+        self._is_repeatable = None
         self._since = time.perf_counter()
 
     def _view(self) -> Data:
@@ -163,3 +190,7 @@ class Duel(ShownGame):
         if session.mover != self.side:
             return {"text": "It is your opponent's turn."}
         return {"text": session.notation.position(session.observe())}
+
+
+def _fingerprint(session: Session) -> object:
+    return [*session.returns], session.over or digest(session.observe())

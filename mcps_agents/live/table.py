@@ -89,11 +89,12 @@ class Table(Room):
         if isinstance(command, Judge):
             if duel.why_unjudged:
                 raise ValueError(duel.why_unjudged)
+            duel.check_repeats(self._scratch)
             self._unjudged += [duel] * (duel not in self._unjudged)
         elif isinstance(command, Play):
             duel.play(command.played, command.move)
         elif isinstance(command, Undo):
-            duel.undo()
+            duel.undo(self._scratch)
         else:
             duel.fault = ""
         if isinstance(command, Play | Undo):
