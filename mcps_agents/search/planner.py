@@ -18,6 +18,11 @@ Memory = dict[type, Any]
 
 # A planner that cannot heed these options ignores them, as they are not worth a weaker search.
 PARALLEL = {"threads", "parallel", "processes", "executor"}
+# Setting one of these is no reason to give up a planner for the tree search.
+FOR_ANY_PLANNER = PARALLEL | {
+    *("playouts", "seconds", "clock", "seed", "random_moves", "wind_down"),
+    *("max_memory", "route", "allow_peeking", "knowledge"),
+}
 
 
 class RootStatistics(NamedTuple):

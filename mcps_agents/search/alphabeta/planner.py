@@ -15,6 +15,7 @@ from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import Need, OptionSet, option, warn_unused
 from mcps_agents.search.planner import (
+    FOR_ANY_PLANNER,
     PARALLEL,
     Assessment,
     Details,
@@ -29,15 +30,12 @@ from mcps_envs.native.random import Random
 from mcps_envs.native.structs import bind
 from mcps_envs.rules import Coding
 
-_HEEDED = {
-    *("alpha_beta", "playouts", "seconds", "clock", "seed", "random_moves"),
-    *("max_memory", "route", "allow_peeking", "knowledge", "wind_down"),
-}
+_HEEDED = FOR_ANY_PLANNER | {"alpha_beta"}
 _MOST_SLOTS = 2**20
 
 
 def has_no_tree_option(setup: Setup) -> bool:
-    return setup.options.knowledge and besides_advice(setup.options) <= _HEEDED | PARALLEL
+    return setup.options.knowledge and besides_advice(setup.options) <= _HEEDED
 
 
 class Options(OptionSet):

@@ -17,6 +17,7 @@ from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import warn_unused
 from mcps_agents.search.planner import (
+    FOR_ANY_PLANNER,
     PARALLEL,
     Assessment,
     Details,
@@ -31,11 +32,7 @@ from mcps_envs.native.vectors import aligned
 
 _EXPLORATION = 0.8  # in units of the model's typical error
 _CAUTION = 0.3  # in the same units: what the last choice holds against a move with one visit
-_HEEDED = {
-    *("weights", "playouts", "seconds", "clock", "seed", "temperature", "random_moves"),
-    *("max_memory", "horizon", "discount", "max_return", "route", "allow_peeking", "knowledge"),
-    "wind_down",
-}
+_HEEDED = FOR_ANY_PLANNER | {"weights", "temperature", "horizon", "discount", "max_return"}
 
 
 class BestFirst(Planner):
@@ -46,7 +43,7 @@ class BestFirst(Planner):
         """Whoever sets an option of the tree search gets that, guided by the same model."""
         options = setup.options
         given = besides_advice(options)
-        has_weights = options.knowledge and options.weights and given <= _HEEDED | PARALLEL
+        has_weights = options.knowledge and options.weights and given <= _HEEDED
         return bool(has_weights) and options.weights.search == BEST_FIRST
 
     def __init__(self, setup: Setup, root: Root, capacity: int, rng: Random) -> None:

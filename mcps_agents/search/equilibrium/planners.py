@@ -23,7 +23,7 @@ from mcps_agents.search.equilibrium.sequence_form import SequenceForm, TooLarge,
 from mcps_agents.search.extension import Setup
 from mcps_agents.search.options import Values
 from mcps_agents.search.planner import (
-    PARALLEL,
+    FOR_ANY_PLANNER,
     Assessment,
     Details,
     Planner,
@@ -34,10 +34,7 @@ from mcps_agents.search.result import Estimate
 from mcps_envs.native.random import Random
 from mcps_envs.rules import new_flags
 
-HEEDED = PARALLEL | {
-    *("playouts", "seconds", "clock", "seed", "temperature", "random_moves"),
-    *("weights", "knowledge", "route", "allow_peeking", "max_memory", "wind_down"),
-}
+HEEDED = FOR_ANY_PLANNER | {"weights", "temperature"}
 """Whoever sets any other option gets a tree search."""
 
 _LEAVES_A_PLAYOUT = 500  # the solver passes so many in about the time of one
