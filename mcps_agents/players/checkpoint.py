@@ -1,8 +1,10 @@
 """A network in a file as a player."""
 
+import importlib.util
 import io
 import os
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -111,10 +113,16 @@ def named_checkpoint(player: object) -> tuple[str | os.PathLike[str], dict[str, 
     if not (isinstance(player, str) and (found := _TEXT.fullmatch(player.strip()))):
         return None
     path = found["path"]
-    is_only_a_path = ":" not in path and not path.endswith((".pt", ".pth"))
-    if is_only_a_path or os.path.isfile(os.path.expanduser(path)):
+    if os.path.isfile(os.path.expanduser(path)) or not (":" in path or _may_be_imported(path)):
         return path, parse_options(found["options"] or "")
     return None
+
+
+def _may_be_imported(path: str) -> bool:
+    """`models.pt` is also how the object `pt` in a module `models` is named."""
+    module = path.partition(".")[0]
+    is_ambiguous = module.isidentifier() and path.endswith((".pt", ".pth"))
+    return is_ambiguous and (module in sys.modules or importlib.util.find_spec(module) is not None)
 
 
 def load_checkpoint(player: object) -> Checkpoint | None:

@@ -296,6 +296,7 @@ def test_a_wrong_shape_is_an_error_before_the_first_game(tmp_path, weights, caus
     ("name", "cause"),
     [
         ("missing.onnx", "There is no checkpoint at"),
+        ("missing.pt", "torch.export.save"),
         ("text.onnx", "no checkpoint that can be played"),
         ("text.zip", "no checkpoint that can be played"),
         ("text.pt", "torch.export.save"),
