@@ -1,6 +1,7 @@
 """The command `play`: a person against a player, in the terminal or in a browser."""
 
 import secrets
+from contextlib import closing
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +11,7 @@ from mcps_agents.cli.boards import OPPONENT
 from mcps_agents.cli.common import Game, NetworkName, Port, Web, check_web
 from mcps_agents.gtp.client import EngineError, Resignation
 from mcps_agents.play.games import is_chess, make_game
+from mcps_agents.play.repeating import UNREPEATABLE, fingerprint, leads_to
 from mcps_agents.play.session import Session
 from mcps_agents.players.seating import seated
 from mcps_agents.report.display import one_line
@@ -55,7 +57,7 @@ def _in_terminal(game: str, agent: str, second: bool, seed: int | None) -> None:
         while not session.over:
             if session.mover == you:
                 print(session.describe(names))
-                if not _take_turn(session):
+                if not _take_turn(session, game):
                     return
                 continue
             try:
@@ -71,7 +73,7 @@ def _in_terminal(game: str, agent: str, second: bool, seed: int | None) -> None:
     print({you: "You win.", None: "A draw."}.get(session.winner, "You lose."))
 
 
-def _take_turn(session: Session) -> bool:
+def _take_turn(session: Session, game: str) -> bool:
     """Ask until a move is played or undone. Return False if the person leaves instead."""
     while True:
         try:
@@ -85,10 +87,22 @@ def _take_turn(session: Session) -> bool:
             continue
         try:
             if answer.lower() == "undo":
-                session.undo_turn(session.mover)
+                _undo(session, game)
             else:
                 session.play_all([answer])
         except ValueError as error:
             print(error, "Type 'moves' for the legal ones, 'undo' or 'quit'.")
         else:
             return True
+
+
+def _undo(session: Session, game: str) -> None:
+    with closing(make_game(game)) as env:
+
+        def replay() -> Session:
+            (again := Session(env, session.seed)).play_all(session.actions)
+            return again
+
+        if session.actions and not leads_to(replay, fingerprint(session)):
+            raise ValueError(UNREPEATABLE)
+    session.undo_turn(session.mover)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mcps_adapters.hidden.attributes import digest
 from mcps_agents.arena.plan import MatchOptions
 from mcps_agents.arena.records import Effort
 from mcps_agents.arena.referee import ask
@@ -16,6 +15,7 @@ from mcps_agents.live.commands import Place
 from mcps_agents.live.games import Scratch, ShownGame
 from mcps_agents.pages import games
 from mcps_agents.pages.pictures import Data, Painter, Pictures
+from mcps_agents.play.repeating import UNREPEATABLE, fingerprint, leads_to
 from mcps_agents.play.session import Session
 from mcps_agents.play.transcript import Transcript
 from mcps_agents.players.seating import seated
@@ -23,10 +23,6 @@ from mcps_agents.report.display import one_line
 
 PERSON = "You"
 _SECRET = "This game has secrets, so no move can be tried without playing it."
-_UNREPEATABLE = (
-    "This env's chance does not follow the seed of reset, so no earlier position can be set up "
-    "again. To undo, try moves or review, let it draw from a generator that reset seeds."
-)
 
 
 class Duel(ShownGame):
@@ -132,7 +128,7 @@ class Duel(ShownGame):
 
     def check_repeats(self, scratch: Scratch) -> None:
         if not self._repeats(scratch):
-            raise ValueError(_UNREPEATABLE)
+            raise ValueError(UNREPEATABLE)
 
     def close(self) -> None:
         self.is_closed = True
@@ -142,11 +138,10 @@ class Duel(ShownGame):
         """Whether the moves so far lead from the seed to this position again."""
         if self._is_repeatable is None:
             transcript = self.transcript
-            try:
-                again = transcript.position(scratch.env_for(transcript), len(transcript.actions))
-                self._is_repeatable = _fingerprint(again) == self._fingerprint
-            except ValueError:  # a move has become illegal
-                self._is_repeatable = False
+            self._is_repeatable = leads_to(
+                lambda: transcript.position(scratch.env_for(transcript), len(transcript.actions)),
+                self._fingerprint,
+            )
         return self._is_repeatable
 
     def _can_undo(self) -> bool:
@@ -179,7 +174,7 @@ class Duel(ShownGame):
             self._steps[-1] = self._steps[-1] | {"frame": self._view()}
         elif self.has_secrets:
             self._start = self._view()
-        self._fingerprint = _fingerprint(session)
+        self._fingerprint = fingerprint(session)
         self._is_repeatable = None
         self._since = time.perf_counter()
 
@@ -190,7 +185,3 @@ class Duel(ShownGame):
         if session.mover != self.side:
             return {"text": "It is your opponent's turn."}
         return {"text": session.notation.position(session.observe())}
-
-
-def _fingerprint(session: Session) -> object:
-    return [*session.returns], session.over or digest(session.observe())

@@ -163,3 +163,14 @@ class Masked(gymnasium.Env):
 def fake_engine(*arguments):
     script = Path(__file__).with_name("fake_engine.py")
     return "gtp:" + shlex.join([sys.executable, "-S", str(script), *map(str, arguments)])
+
+
+class UnseededDice(gymnasium.Env):
+    action_space = Discrete(2)
+    observation_space = gymnasium.spaces.Box(0, 1, (1,), float)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1), {}
+
+    def step(self, action):
+        return np.array([os.urandom(8)], "S8").view(np.uint64) / 2**64, 0, False, False, {}

@@ -211,6 +211,11 @@ def test_a_person_takes_a_move_back(mcps):
     assert "no move to undo" in text and text.endswith("You win.\n")
 
 
+def test_a_move_that_the_seed_cannot_undo_stands(mcps):
+    text = mcps("play tests.arena.players:UnseededDice --agent random", typed="0\n1\nundo\n")
+    assert "does not follow the seed" in text and text.count("is to move") == 3
+
+
 def test_a_person_is_not_shown_the_agents_secrets(mcps):
     text = mcps("play rps_v2:max_cycles=1 --second --agent script:2", typed="0\n")
     before, after = text.split("Your move:")

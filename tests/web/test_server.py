@@ -2,14 +2,12 @@
 
 import io
 import json
-import os
 import re
 import signal
 import subprocess
 import time
 
 import chess.pgn
-import gymnasium
 import numpy as np
 import pytest
 from sgfmill import sgf
@@ -313,19 +311,8 @@ def test_the_command_serves_until_ctrl_c_and_then_prints_the_moves():
         assert (server.stdout.read().strip(), server.wait()) == ("Game 1: a1 d1", 0)
 
 
-class UnseededDice(gymnasium.Env):
-    action_space = gymnasium.spaces.Discrete(2)
-    observation_space = gymnasium.spaces.Box(0, 1, (1,), float)
-
-    def reset(self, *, seed=None, options=None):
-        return np.zeros(1), {}
-
-    def step(self, action):
-        return np.array([os.urandom(8)], "S8").view(np.uint64) / 2**64, 0, False, False, {}
-
-
 def test_a_game_that_cannot_be_played_again_refuses_to_undo_and_goes_on():
-    with table("tests.web.test_server:UnseededDice") as client:
+    with table("tests.arena.players:UnseededDice") as client:
         client.play(0, 1)
         with pytest.raises(ValueError, match="does not follow the seed"):
             client.ask("undo", game=0)
