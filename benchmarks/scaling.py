@@ -1,6 +1,6 @@
-"""Elo against time: `strong` plays itself with ten times the time a move.
+"""Elo against time: `strong` plays itself with ten times the time a move, from even openings.
 
-python benchmarks/scaling.py LOGS [--games "100 20"] [--plot docs/images/scaling.png]
+python -m benchmarks.scaling LOGS [--games 100] [--steps 2] [--plot docs/images/scaling.png]
 
 Each match has a log in the folder LOGS, so a second run plays only what is missing.
 """
@@ -12,33 +12,39 @@ import numpy as np
 import typer
 from matplotlib.figure import Figure
 
+from benchmarks.openings import even_by_value
 from mcps_agents import play_match
 from mcps_agents.arena.statistics import bradley_terry
-from mcps_envs import GAMES
 
-SECONDS = 0.01, 0.1, 1.0
+GAMES = "hex", "go", "atari_go", "nogo", "wargame:scenario=siege"
+SECONDS = 0.001, 0.01, 0.1, 1.0
 
 
-def main(logs: Path, games: str = "100 20", plot: Path | None = None, workers: int = 0) -> None:
+def main(
+    logs: Path, games: int = 100, steps: int = 2, plot: Path | None = None, workers: int = 0
+) -> None:
     logs.mkdir(parents=True, exist_ok=True)
     axes = (figure := Figure(figsize=(6, 3.6), layout="constrained")).subplots()
     for game in GAMES:
-        steps, cells = [], []
-        for (less, more), count in zip(itertools.pairwise(SECONDS), games.split(), strict=False):
+        name, openings = game.partition(":")[0], even_by_value(game, games // 2)
+        leads, cells = [], []
+        for less, more in itertools.pairwise(SECONDS[: steps + 1]):
             players = (f"strong:seconds={seconds},clock=cpu" for seconds in (more, less))
-            log = logs / f"{game}-{more}.jsonl"
+            log = logs / f"{name}-{more}.jsonl"
             result = play_match(
-                game, *players, games=int(count), seed=1, openings=2, out=log, workers=workers
+                game, *players, games=games, seed=1, openings=openings, out=log, workers=workers
             )
             low, high = result.score_interval
             points = result.games * np.array([[0, result.score], [1 - result.score, 0]])
-            steps.append([each[0] for each in bradley_terry(points, 1)])  # finite even for a sweep
+            leads.append([each[0] for each in bradley_terry(points, 1)])  # finite even for a sweep
             cells.append(f"{result.score:.0%} ({100 * low:.0f} to {100 * high:.0f})")
-        print(f"| `{game}` |", " | ".join(cells), "|", flush=True)
-        elo = np.cumsum([0, *(lead for lead, _ in steps)])
-        margins = np.sqrt(np.cumsum([0, *(margin**2 for _, margin in steps)]))
-        axes.errorbar(SECONDS[: len(elo)], elo, margins, marker="o", capsize=3, label=game)
-    axes.set(xscale="log", xlabel="Seconds a move", ylabel="Elo above 10 ms, with 95% interval")
+        first, second = result.by_seat["first"], result.by_seat["second"]
+        first_seat = (first["wins"] + second["losses"] + result.draws / 2) / result.games
+        print(f"| `{game}` |", " | ".join(cells), f"| {first_seat:.0%} |", flush=True)
+        elo = np.cumsum([0, *(lead for lead, _ in leads)])
+        margins = np.sqrt(np.cumsum([0, *(margin**2 for _, margin in leads)]))
+        axes.errorbar(SECONDS[: len(elo)], elo, margins, marker="o", capsize=3, label=name)
+    axes.set(xscale="log", xlabel="Seconds a move", ylabel="Elo above 1 ms, with 95% interval")
     axes.legend(frameon=False)
     if plot:
         figure.savefig(plot, dpi=110)
