@@ -1,8 +1,9 @@
 """Play `strong` against an outside engine, with the CPU time that the engine really uses.
 
 Such engines round small time limits up. So the engine gets playouts, and `strong` gets the engine's
-mean time a move so far. `{seed}` in the command is replaced in each game. A game in which the
-engine dies is played again. To save time, `strong` resigns once it has long seen no hope.
+mean time a move so far. That leaves out the system's time, which is mostly page faults, and for
+MoHex can be two fifths of all. `{seed}` in the command is replaced in each game. A game in which
+the engine dies is played again. To save time, `strong` resigns once it has long seen no hope.
 
     python benchmarks/specialists.py go "pachi -s {seed} -t =2000 threads=1" --out pachi.jsonl
 """
@@ -36,7 +37,7 @@ def play(env, agent, engine, seat):
     )
     while not env.terminations[env.agent_selection]:
         side = int(env.agent_selection != env.possible_agents[seat])
-        clock = (lambda: sum(process.cpu_times()[:2])) if side else time.process_time
+        clock = (lambda: process.cpu_times().user) if side else time.process_time
         began, moves[side] = clock(), moves[side] + 1
         if side:
             try:
