@@ -101,7 +101,8 @@ def main():
                     raise
                 continue
         line = " ".join(map(env.action_to_text, env.moves))
-        games.append({"score": score, "seconds": seconds, "moves": moves, "line": line})
+        effort = {"seconds": seconds, "moves": moves, "crashes": crashes}
+        games.append({"score": score, **effort, "line": line})
         with args.out.open("a") as file:
             print(json.dumps(games[-1]), file=file)
         crashes = 0
@@ -111,6 +112,10 @@ def main():
     low, high = score_interval([pairs.count(points / 2) for points in range(5)])
     print(f"{sum(pairs) / len(pairs) / 2:.1%} ({low:.1%} to {high:.1%}) in {2 * len(pairs)} games")
     print(f"Seconds a move: ours {mean_seconds(games, 0):.3f}, its {mean_seconds(games, 1):.3f}")
+    if replayed := sum(game["crashes"] for game in games):
+        print(
+            f"The engine died {replayed} times. If it dies when it is lost, the score is too low."
+        )
 
 
 if __name__ == "__main__":
