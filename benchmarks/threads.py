@@ -1,39 +1,59 @@
 """What a second thread adds, in wall time on an otherwise idle machine.
 
-python benchmarks/threads.py [--agent mcps] [--rounds 9] [--games 400] [--seconds 0.01]
+python benchmarks/threads.py rates [--agent mcps] [--rounds 15]
+python benchmarks/threads.py match GAME [--agent mcps] [--parallel tree] [--against threads=1]
 """
 
 import statistics
+import time
 
 import typer
 
 import mcps_envs
 from mcps_agents import make_agent, play_match
+from mcps_agents.arena.openings import open_game
 from mcps_agents.specs import with_options
 
 KINDS = ("root", "tree", "leaf")
+app = typer.Typer()
 
 
-def speed_ups(name: str, game: str, rounds: int) -> None:
-    env = mcps_envs.make(game)
-    env.reset()
-    agents = [make_agent(name, seconds=0.2)]
-    agents += [make_agent(name, seconds=0.2, threads=2, parallel=kind) for kind in KINDS]
-    counts = [[agent.search(env).playouts for agent in agents] for _ in range(rounds + 1)][1:]
-    for place, kind in enumerate(KINDS, 1):
-        ratios = [row[place] / row[0] for row in counts]
-        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"{game}, {kind}: {statistics.median(ratios):.2f} ({spread})", flush=True)
+def rate(agent, game: str, seed: int) -> float:
+    """In a new position, as a network would remember one that it has seen."""
+    env = open_game(mcps_envs.make(game), 4, seed, max_moves=100).env
+    agent.prepare(env)
+    began = time.perf_counter()
+    return agent.search(env).playouts / (time.perf_counter() - began)
 
 
-def main(agent: str = "mcps", rounds: int = 9, games: int = 400, seconds: float = 0.01) -> None:
-    for game in mcps_envs.GAMES if rounds else ():
-        speed_ups(agent, game, rounds)
-    one = with_options(agent, f"seconds={seconds}")
-    for kind in KINDS[:2] if games else ():
-        two = f"{one},threads=2,parallel={kind}"
-        print(play_match("go:board_size=7", two, one, games=games, seed=1, workers=0), flush=True)
+@app.command()
+def rates(agent: str = "mcps", rounds: int = 15, seconds: float = 0.1) -> None:
+    """The playouts a second of two threads over one's: the median, and the quartiles."""
+    for game in mcps_envs.GAMES:
+        agents = [make_agent(agent, seconds=seconds)]
+        agents += [make_agent(agent, seconds=seconds, threads=2, parallel=kind) for kind in KINDS]
+        rows = [[rate(each, game, seed) for each in agents] for seed in range(rounds + 1)][1:]
+        for place, kind in enumerate(KINDS, 1):
+            low, median, high = statistics.quantiles(row[place] / row[0] for row in rows)
+            print(f"{game}, {kind}: {median:.2f} ({low:.2f} to {high:.2f})", flush=True)
+
+
+@app.command()
+def match(
+    game: str,
+    agent: str = "mcps",
+    parallel: str = "",
+    against: str = "threads=1",
+    games: int = 200,
+    seconds: float = 0.01,
+    seed: int = 1,
+) -> None:
+    """Two threads against other options of the same agent, at equal wall time."""
+    timed = with_options(agent, f"seconds={seconds}")
+    two = f"{timed},threads=2" + f",parallel={parallel}" * bool(parallel)
+    other = f"{timed},{against}"
+    print(play_match(game, two, other, games=games, seed=seed, openings=2, workers=0))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

@@ -131,11 +131,11 @@ def test_it_values_a_seki_as_a_win_for_the_side_ahead(player, value):
     assert player == 0 or found.action == env.text_to_action("pass")
 
 
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("threads", ["threads=1", "threads=2,parallel=root"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_result_speaks_of_the_move_that_ends_a_decided_game(seed, threads):
     env = stone_position("go", SEKI, player=1, komi=3.5)
-    found = make_agent("strong", playouts=2000, seed=seed, threads=threads).search(env)
+    found = make_agent(f"strong:{threads}", playouts=2000, seed=seed).search(env)
     action, proof = found.action, found.proven_values[found.action]
     assert found.principal_variation[0] == action and found.policy[action] == found.policy.max()
     # The playouts and the model agree on a decided game.

@@ -146,6 +146,14 @@ def test_threads_make_exactly_the_playouts_asked_for(parallel, playouts):
     assert threading.active_count() == before
 
 
+@pytest.mark.parametrize(
+    ("agent", "trees"),
+    [("strong", 1), ("strong:parallel=root", 2), ("strong:weights=false", 2), ("mcps", 2)],
+)
+def test_threads_share_a_tree_by_default_only_where_a_model_is_asked(agent, trees):
+    assert len(planned(agent, start("hex", board_size=7), 100, 0, threads=2).trees) == trees
+
+
 @pytest.mark.parametrize("parallel", [None, "root", "leaf"])
 def test_threads_are_reproducible_unless_they_share_a_tree(parallel):
     env = start("hex", board_size=7)

@@ -87,10 +87,12 @@ def _may_ask(setup: Setup) -> bool:
     return model_of(setup) is not None or (setup.options.knowledge and not setup.knows_game)
 
 
+def may_ask_lazily(setup: Setup) -> bool:
+    return _may_ask(setup) and is_lazy(setup)
+
+
 _AT_LEAVES = Need("an evaluator that sees every leaf", lambda s: _may_ask(s) and not is_lazy(s))
-_LAZY = Need(
-    "weights or an evaluator that evaluate_after applies to", lambda s: _may_ask(s) and is_lazy(s)
-)
+_LAZY = Need("weights or an evaluator that evaluate_after applies to", may_ask_lazily)
 
 
 class Options(OptionSet):

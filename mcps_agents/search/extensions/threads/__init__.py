@@ -13,6 +13,7 @@ from mcps_agents.jobs.threads import run_in_threads
 from mcps_agents.search import reading
 from mcps_agents.search.budget import Budget
 from mcps_agents.search.extension import Extension, Setup, Term
+from mcps_agents.search.extensions.evaluation.options import may_ask_lazily
 from mcps_agents.search.extensions.threads import turns
 from mcps_agents.search.options import Need, OptionSet, option
 from mcps_agents.search.storage.statistics import EXACT_IN_SINGLE
@@ -27,12 +28,20 @@ class Options(OptionSet):
     threads: int = option(
         1, checks.integer, 1, 256, needs=Need("a compiled game", lambda s: s.traits.compiled)
     )
-    parallel: str = option(
-        "root",
+    parallel: str | None = option(
+        None,
         checks.one_of,
         ("root", "tree", "leaf"),
         needs=Need("threads above 1", lambda setup: setup.options.threads > 1),
     )
+
+
+def strongest(setup: Setup) -> str:
+    """Threads that share a tree pass memory between cores, which only dear playouts make up for.
+
+    With a model they are dear, and separate trees would each ask it about the same positions.
+    """
+    return "tree" if may_ask_lazily(setup) and not setup.traits.secrets else "root"
 
 
 class Threads(Extension[Options]):
@@ -41,13 +50,14 @@ class Threads(Extension[Options]):
         return options.threads != 1 and setup.traits.compiled
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        setup.threads, setup.in_step = options.threads, options.parallel == "leaf"
-        setup.trees = setup.threads if options.parallel == "root" else 1
+        self.parallel = options.parallel or strongest(setup)
+        setup.threads, setup.in_step = options.threads, self.parallel == "leaf"
+        setup.trees = setup.threads if self.parallel == "root" else 1
         setup.workers = setup.threads // setup.trees
         self.options, self._counters = options, aligned((turns.COUNTERS,), np.int64)
 
     def attach(self, worker: Worker) -> None:
-        threads, parallel = self.options.threads, self.options.parallel
+        threads, parallel = self.options.threads, self.parallel
         state = turns.State(worker=worker.number, workers=threads, counters=self._counters)
         if parallel == "root":
             worker.tree.narrow_limit = EXACT_IN_SINGLE / threads  # their roots are added up
