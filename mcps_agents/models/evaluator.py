@@ -1,7 +1,7 @@
 """What a search asks of anything that gives priors and values."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -57,6 +57,9 @@ class Evaluator(Struct):
 
     def forget(self) -> None:
         """From here on, round as a new one would."""
+
+    def share_answers(self, other: Self) -> None:
+        """Use what another thread's evaluator of the same model remembers, if this kind does."""
 
 
 class Uniform(Evaluator):

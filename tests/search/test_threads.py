@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 
 from mcps_agents import MCPSAgent, make_agent
+from mcps_agents.jobs.threads import run_in_threads
+from mcps_agents.models.convolutions import cache
 from mcps_agents.search.extensions import virtual_loss
 from mcps_agents.search.extensions.evaluation import lazy
 from mcps_agents.search.storage.memory import NONE
 from mcps_agents.search.storage.tree import ROOT
 from mcps_envs import GAME_OVER, GameEnv, Rules, below, new_state
+from mcps_envs.native.compiler import entry
 from tests.adapters.toys import Nim, begun
 from tests.envs.playing import is_over, start
-from tests.search.planning import planned
+from tests.search.planning import begin, planned
 
 KINDS = ["tree", "root", "leaf"]
 
@@ -199,3 +202,44 @@ def test_a_tree_that_gets_more_than_its_share_of_playouts_stops_at_its_last_row(
 def test_threads_that_are_out_of_time_are_not_taken_for_a_proof():
     env, agent = start("hex"), MCPSAgent(seconds=0.002, threads=4, parallel="leaf", solver=True)
     assert not any(agent.search(env).proven for _ in range(150))
+
+
+@entry
+def mixed_answers(shared: cache.Cache, answer: np.ndarray, thread: int) -> int:
+    """The answer to a key is that key, all through. Two threads keep replacing each other's."""
+    mixed = 0
+    for turn in range(200_000):
+        key = 2 + (turn + thread) % 2
+        if cache.recall(shared, key, answer):
+            mixed += answer[0] != key or answer[len(answer) - 1] != key
+        elif key == 2 + thread:
+            answer[:] = key
+            cache.remember(shared, key, answer)
+    return mixed
+
+
+def test_threads_never_recall_a_mix_of_two_answers():
+    shared, mixed = cache.Cache(400), []
+    shared.keys, answers = shared.keys[:1], np.zeros((2, 400), np.float32)
+    mixed_answers(shared, answers[0], 0)
+    run_in_threads(lambda n: mixed.append(mixed_answers(shared, answers[n], n)), 2, [])
+    assert mixed == [0, 0]
+
+
+def test_threads_with_a_tree_each_share_their_answers_and_stay_reproducible():
+    env, text = start("hex", board_size=7), "strong:threads=2,parallel=root"
+    planners = [planned(text, env, 400) for _ in range(3)]
+    first, second = planners[0].find(lazy.State)
+    assert first.evaluator.cache is second.evaluator.cache
+    assert len({tuple(planner.statistics().visits) for planner in planners}) == 1
+
+
+def test_no_thread_asks_about_a_node_that_another_is_asking_about():
+    with begin("strong:threads=2", start("nogo", board_size=7), 200) as move:
+        [planner], budget = move.planners, move.budget
+        mine, other = planner.find(lazy.State)
+        planner.reserve(200)
+        other.asking[other.worker] = 1  # the first node below the root
+        planner.workers[mine.worker].run(budget)
+        assert planner.tree.nodes["visits"][1] > 1 and mine.known.rows[1] == NONE
+        assert mine.known.pool.count > 50 and mine.asking[mine.worker] == NONE

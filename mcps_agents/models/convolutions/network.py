@@ -3,12 +3,12 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 
 from mcps_adapters.compiled.game import CompiledGame
-from mcps_agents.models.convolutions.cache import Cache, lowest_image
+from mcps_agents.models.convolutions.cache import Cache, Images, lowest_image, recall, remember
 from mcps_agents.models.convolutions.grid import Grid
 from mcps_agents.models.convolutions.layers import Stack, forward
 from mcps_agents.models.convolutions.layout import VALUE
@@ -30,6 +30,8 @@ class Network(Evaluator):
     movers: Annotated[np.ndarray, np.int64, 1]  # [row]
     planes: Planes
     seen: Annotated[np.ndarray, np.float32, 2]  # [cell, plane], from -1 to 1
+    images: Images
+    answer: Annotated[np.ndarray, np.float32, 1]  # an image's value, then its actions' logits
     cache: Cache
     stack: Stack
     places: Annotated[np.ndarray, np.int64, 2]  # [cell, plane] -> an item of the drawn planes
@@ -47,6 +49,8 @@ class Network(Evaluator):
         """Without a `game` there is no `show`, and the caller fills `states` and `movers`."""
         board = model.board(position)
         grid, readout = Grid(1, board.rows, board.columns), board.readout()
+        images = Images(board.symmetries(), board.planes)
+        answer = np.zeros(images.original_actions.shape[1] + 1, np.float32)
         super().__init__(
             rows,
             board.num_actions,
@@ -56,7 +60,9 @@ class Network(Evaluator):
             movers=np.zeros(rows, np.int64),
             planes=Planes(board.observer, position),
             seen=aligned((board.cells, padded(board.planes)), np.float32),
-            cache=Cache(board.symmetries(), board.planes),
+            images=images,
+            answer=answer,
+            cache=Cache(len(answer)),
             stack=Stack(grid, board.planes, model.rounded),
             places=np.ascontiguousarray(board.places),
             scales=1 / model.ranges,
@@ -70,6 +76,9 @@ class Network(Evaluator):
         self.evaluate = bind(_evaluate, self, 0)
         if game:
             self.show = bind(_show, self, game, 0)
+
+    def share_answers(self, other: Self) -> None:
+        self.cache = other.cache
 
     def inputs(self, position: Position) -> np.ndarray:
         """`[cell, plane]`: what it sees of a position, from -1 to 1."""
@@ -101,22 +110,21 @@ def _compile_encode(dtype: np.dtype) -> Callable[[Network, int], None]:
 
 @vectorised_entry
 def _evaluate(network: Network, rows: int) -> None:
-    cache = network.cache
+    images = network.images
     for row in range(rows):
         copy_bytes(network.planes.state, network.states[row])
         network.encode(network.movers[row])
-        key, symmetry = lowest_image(cache, network.seen)
-        slot = int(np.int64(key % np.uint64(len(cache.keys))))
-        if cache.keys[slot] != key:
-            _run(network, cache.originals[symmetry], slot)
-            cache.keys[slot] = key
-        _answer(network, cache.original_actions[symmetry], slot, row)
+        key, symmetry = lowest_image(images, network.seen)
+        if not recall(network.cache, key, network.answer):
+            _run(network, images.originals[symmetry])
+            remember(network.cache, key, network.answer)
+        _interpret(network, images.original_actions[symmetry], row)
 
 
 @kernel
-def _run(network: Network, originals: np.ndarray, slot: int) -> None:
-    """Put the logits and the value of an image of `seen` in a slot of the cache."""
-    stack, terms, logits, value = network.stack, network.terms, network.cache.logits[slot], 0.0
+def _run(network: Network, originals: np.ndarray) -> None:
+    """Fill `answer` for an image of `seen`."""
+    stack, terms, logits, value = network.stack, network.terms, network.answer[1:], 0.0
     for cell, place in enumerate(network.cells):
         for first in range(0, network.seen.shape[1], LANES):
             store(stack.inputs, (place, first), load(network.seen, (originals[cell], first)))
@@ -127,22 +135,22 @@ def _run(network: Network, originals: np.ndarray, slot: int) -> None:
         logits[terms[term, 0]] += share * stack.outputs[terms[term, 1], terms[term, 2]]
     for place in network.cells:
         value += stack.outputs[place, VALUE]
-    network.cache.values[slot] = value * network.pooled
+    network.answer[0] = value * network.pooled
 
 
 @kernel
-def _answer(network: Network, originals: np.ndarray, slot: int, row: int) -> None:
+def _interpret(network: Network, originals: np.ndarray, row: int) -> None:
     """The priors are the softmax of the legal moves' logits, and the value is a tanh."""
     priors, legal, best = network.priors[row], network.masks[row], -np.inf
     known = network.terms[len(network.terms) - 1, 0] + 1
-    for action, logit in enumerate(network.cache.logits[slot]):
+    for action, logit in enumerate(network.answer[1:]):
         if action >= known:  # such as a swap, where it was learned without: as good as any
             priors[action] = best if best > -np.inf else 0.0
         else:
             priors[originals[action]] = logit
             best = max(best, logit) if legal[originals[action]] else best
     softmax(network, row)
-    value = network.cache.values[slot]
+    value = network.answer[0]
     if not math.isfinite(value):
         raise ValueError(OVERFLOW)
     network.values[row, 0] = network.max_return * math.tanh(value)

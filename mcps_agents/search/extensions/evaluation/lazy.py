@@ -66,6 +66,8 @@ class State(Hook):
     policy_weight: float
     log_weight: float
     value_weight: float
+    worker: int
+    asking: Annotated[np.ndarray, np.int64, 1]  # [worker] -> the node that it is having evaluated
 
     depth: int  # where this playout has had a node evaluated, or NOT_YET
     new_priors: Annotated[np.ndarray, np.float32, 2]  # that node's P, then ln P
@@ -79,7 +81,7 @@ def start(state: State) -> None:
     if state.search.tree.playouts == 0:
         state.known.pool.count = 1
     state.known.rows[ROOT] = NONE  # a reused tree's root is another position by now
-    state.depth = NOT_YET
+    state.depth, state.asking[state.worker] = NOT_YET, NONE
     state.inner.start()
 
 
@@ -92,6 +94,7 @@ def select(state: State) -> None:
         state.priors = known.priors[row].ctypes.data
         state.mean_value = known.node_values[row, 0] / known.node_values[row, 1]
     elif state.depth == NOT_YET and _is_due(state, node):
+        state.asking[state.worker] = node
         _evaluate(state)
         state.depth, state.priors = path.depth, state.new_priors.ctypes.data
         state.mean_value = state.new_values[state.search.frame.player]
@@ -100,9 +103,12 @@ def select(state: State) -> None:
 
 @kernel
 def _is_due(state: State, node: int) -> bool:
+    """A thread passes through a node that another is asking about, as if it had few visits."""
     tree = state.search.tree
-    has_room = tree.memory.used_bytes <= tree.memory.max_bytes
-    return has_room and (node == ROOT or tree.nodes[node].visits >= state.evaluate_after)
+    is_due = tree.nodes[node].visits >= state.evaluate_after
+    for taken in state.asking:
+        is_due &= taken != node
+    return (is_due or node == ROOT) and tree.memory.used_bytes <= tree.memory.max_bytes
 
 
 @entry
@@ -166,6 +172,7 @@ def back_up(state: State) -> None:
         known.node_values[row, 1] = 1
         publish()
         known.rows[node] = row
+    state.asking[state.worker] = NONE
     for depth in range(evaluated):
         node = path.nodes[depth]
         value = state.new_values[tree.nodes[node].player]
@@ -189,9 +196,15 @@ class LazyEvaluation(Extension[Options]):
         self.options, self._model, setup.game.observes = options, model_of(setup), True
 
     def build(self, planner: TreePlanner, inner: Callable[[], None]) -> None:
+        self._workers = planner.setup.workers
         self._new_evaluator = functools.partial(new_evaluator, self._model, planner.root)
         inner()
         del self._new_evaluator  # which would keep the first env alive
+        first, *others = planner.find(State)
+        for number, state in enumerate(others, 1):
+            state.evaluator.share_answers(first.evaluator)
+            if planner.setup.workers > 1 and not planner.setup.in_step:  # their paths differ
+                state.worker, state.asking = number, first.asking
 
     def attach(self, worker: Worker) -> None:
         tree, game, options = worker.tree, worker.game, self.options
@@ -203,6 +216,7 @@ class LazyEvaluation(Extension[Options]):
             policy_weight=options.policy_weight,
             log_weight=options.log_weight,
             value_weight=options.value_weight,
+            asking=aligned((self._workers,), np.int64),
             new_priors=aligned((2, padded(tree.num_actions)), np.float32),
             new_values=np.zeros(tree.num_players),
         )
