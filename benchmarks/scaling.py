@@ -12,7 +12,7 @@ import numpy as np
 import typer
 from matplotlib.figure import Figure
 
-from benchmarks.openings import even_by_value
+from benchmarks.openings import even_by_value, first_seat
 from mcps_agents import play_match
 from mcps_agents.arena.statistics import bradley_terry
 
@@ -38,9 +38,7 @@ def main(
             points = result.games * np.array([[0, result.score], [1 - result.score, 0]])
             leads.append([each[0] for each in bradley_terry(points, 1)])  # finite even for a sweep
             cells.append(f"{result.score:.0%} ({100 * low:.0f} to {100 * high:.0f})")
-        first, second = result.by_seat["first"], result.by_seat["second"]
-        first_seat = (first["wins"] + second["losses"] + result.draws / 2) / result.games
-        print(f"| `{game}` |", " | ".join(cells), f"| {first_seat:.0%} |", flush=True)
+        print(f"| `{game}` |", " | ".join(cells), f"| {first_seat(result):.0%} |", flush=True)
         elo = np.cumsum([0, *(lead for lead, _ in leads)])
         margins = np.sqrt(np.cumsum([0, *(margin**2 for _, margin in leads)]))
         axes.errorbar(SECONDS[: len(elo)], elo, margins, marker="o", capsize=3, label=name)
