@@ -84,14 +84,15 @@ class Board:
 
 def row(cell: Cell) -> str:
     result, (mcps, grave) = cell.result, cell.result.players
+    own, others = (each.playouts_per_second * each.seconds / each.moves for each in (mcps, grave))
     low, high = result.score_interval
     columns = (
         f"`{result.game}`" + " with openings" * cell.has_openings,
         cell.milliseconds,
         f"{result.score:.0%} ({100 * low:.0f} to {100 * high:.0f}) of {result.games}",
         f"{first_seat(result):.0%}",
-        f"{mcps.playouts_per_second * cell.milliseconds / 1000:,.0f}",
-        f"{mcps.playouts_per_second / grave.playouts_per_second:.2f}",
+        f"{own:,.0f}",
+        f"{own / others:.2f}",
         f"{mcps.mean_depth / grave.mean_depth:.2f}",
     )
     return f"| {' | '.join(map(str, columns))} |"
