@@ -24,6 +24,8 @@ from tests.released import users_code
 
 WEIGHTS = "hex.npz"  # in the release's folder, which is the working directory
 HEX = "hex:board_size=4"
+KUHN = "openspiel:kuhn_poker"
+LEARNED = {"n-tuples": "tictactoe_v3", "table": KUHN, "network": KUHN}  # the other kinds of model
 SPECS = [
     "mcps:playouts=60,rho=5,window=40,temperature=0.5",
     "grave:playouts=60,bias=0.01",
@@ -155,6 +157,11 @@ RESULTS = {
         "elo elo_interval level",
     ),
     "Review": (lambda: mcps_agents.review(a_match(), workers=0), "rows"),
+    "Exploitation": (lambda: mcps_agents.exploit(KUHN, "random"), "to_dict"),
+    "LearnedResponse": (
+        lambda: mcps_agents.exploit(HEX, "random", minutes=0.01, guide=None, games=2),
+        "to_dict",
+    ),
 }
 
 

@@ -15,11 +15,23 @@ import tempfile
 from pathlib import Path
 
 import mcps_envs
-from mcps_agents import make_agent, play_match, play_tournament, rate, read_results
+from mcps_agents import (
+    BatchPolicy,
+    Checkpoint,
+    League,
+    OpponentVectorEnv,
+    learn,
+    make_agent,
+    play_match,
+    play_tournament,
+    rate,
+    read_results,
+)
 from tests.released import objects, users_code
 
 ROOT = Path(__file__).parents[2]
 MATCH = {"games": 4, "seed": 3, "openings": 1, "workers": 0, "progress": False}
+MINE = BatchPolicy(users_code.batch_policy)  # a member that a league's file can only name
 TOURNAMENT = """games = 2
 players = ["mcps", "uct", "level1"]
 game = "hex"
@@ -70,6 +82,35 @@ def write_objects():
         dump(f"objects/{name.replace(' ', '_')}.pickle", thing)
 
 
+def write_models():
+    Path("learned").mkdir()
+    for model, game in objects.LEARNED.items():
+        learn(game, out=f"learned/{model}.npz", model=model, minutes=0.02, games=0, workers=0)
+    for lock in Path("learned").glob("*.lock"):
+        lock.unlink()
+
+
+def write_a_league():
+    from tests.arena.test_checkpoints import write_onnx
+
+    with tempfile.TemporaryDirectory() as scratch:
+        network = Checkpoint(write_onnx(Path(scratch) / "linear.onnx"))
+        members = {"network": network, "mine": MINE, "uct": "uct:playouts=5"}
+        league = League(members, ladder=["random", "level1", "level7"], prioritize=1, window=4)
+        play_in(league)
+        league.save("run.league")
+        dump("league.pickle", league)
+        dump("checkpoint.pickle", network)
+    dump("league.json", {"rows": league.rows(), "rung": league.rung})
+
+
+def play_in(league):
+    envs = OpponentVectorEnv("hex:board_size=5", 8, opponent=league)
+    info = envs.reset(seed=0)[1]
+    for _ in range(40):
+        info = envs.step(info["action_mask"].argmax(axis=1))[-1]
+
+
 def write_logs():
     match = play_a_match("match.jsonl")
     Path("tournament.toml").write_text(TOURNAMENT)
@@ -108,5 +149,7 @@ if __name__ == "__main__":
     with contextlib.chdir(folder):
         write_games()
         write_objects()
+        write_models()
+        write_a_league()
         write_logs()
         write_examples()

@@ -23,17 +23,24 @@ from tests.released.users_code import load, policy
 
 def MyGameEnv():
     return mcps_envs.make("hex", board_size=5)
+
+MyEnv = MyGameEnv
 """
 # Of an option that is given twice, the last value counts.
 QUICKER = {
-    "match": "--games 2 --workers 0",
+    "match": "--games 4 --workers 0",
     "tournament": "--workers 0",
     "rate": "--max-games 4 --workers 0",
     "review": "--agent strong:playouts=20 --workers 0",
     "check": "--games 5",
     "learn": "--minutes 0.01 --games 0 --workers 0",
+    "exploit": "--minutes 0.01 --games 2",
 }
-ONLY_PARSED = re.compile(r"^compile |benchmarks/")  # each takes from a minute to an hour
+ONLY_PARSED = re.compile(
+    r"^compile |benchmarks/"  # each takes from a minute to an hour
+    r"|\.(onnx|pt2|zip)\b|uci:|chess\.|chat:|model\.jsonl"  # these need a user's own player
+    r"|--web"  # this serves until it is stopped
+)
 
 
 def named(page):
@@ -76,6 +83,8 @@ def write_the_files_that_commands_name(page):
     if "--out match.jsonl" not in page.read_text("utf-8"):
         shutil.copy(page.parents[1] / "match.jsonl", "match.jsonl")
     shutil.copy(page.parents[1] / "match.jsonl", "monday.jsonl")
+    if ".onnx --step" in page.read_text("utf-8"):  # whose ratings are only parsed
+        shutil.copy(page.parents[1] / "rating.jsonl", "ratings.jsonl")
     shutil.copy(page.parents[1] / "tournament.jsonl", "tuesday.jsonl")
 
 

@@ -59,7 +59,8 @@ def test_named_agents_play_on_with_their_options(release, monkeypatch, subtests)
     for spec, opened in read(release / "agents.pickle").items():
         with subtests.test(spec):
             # A stored agent keeps its release's defaults, and that of `policy` has changed.
-            old = {"temperature": 0.25} if spec == "policy:weights=hex.npz" else {}
+            has_changed = (release.name, spec) == ("f59f4b7", "policy:weights=hex.npz")
+            old = {"temperature": 0.25} if has_changed else {}
             assert_plays_as(opened, make_agent(spec, **old))
 
 
