@@ -56,15 +56,17 @@ def judge(
             if root is None:
                 check_open(session, agent)
             if root is None or played in transcript.jumps:
-                root = analyst.search(session, seed + played, _GLANCE)
+                root, closer = analyst.search(session, seed + played, _GLANCE), None
             position = _again(transcript, session, spare, played)
             action, win = transcript.actions[played], wins.find(session, position)
             compare = partial(_compare, analyst, position, action, win, seed + played + 1)
             found = glance = compare(root, _GLANCE)
             if not glance.is_sure and _IN_DOUBT[0] <= glance.suspicion / blunder <= _IN_DOUBT[1]:
-                found = compare(root if root.proven else analyst.search(session, seed + played), 1)
+                root = root if root.proven else closer or analyst.search(session, seed + played)
+                found = compare(root, 1)
             yield _verdict(session, found, win)
-            root = glance.own.search
+            # The searches after the move played are those of the next move's position.
+            root, closer = glance.own.search, None if found is glance else found.own.search
 
 
 class _Comparison(NamedTuple):
