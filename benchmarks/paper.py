@@ -2,8 +2,8 @@
 
 python -m benchmarks.paper LOGS [--games hex] [--sizes 7] [--plot docs/images/paper.png]
 
-It prints the table of docs/strength.md. Every match has a log in the folder LOGS, so a second run
-plays only what is missing. How many games a cell gets never depends on its score.
+It prints a table row for each cell. Every match has a log in the folder LOGS, so a second run plays
+only what is missing. How many games a cell gets never depends on its score.
 """
 
 import functools

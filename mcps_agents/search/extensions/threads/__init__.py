@@ -39,7 +39,7 @@ class Options(OptionSet):
 def strongest(setup: Setup) -> str:
     """Threads that share a tree pass memory between cores, which only dear playouts make up for.
 
-    With a model they are dear, and separate trees would each ask it about the same positions.
+    With a model they are dear, and one tree grows deeper than separate ones would.
     """
     return "tree" if may_ask_lazily(setup) and not setup.traits.secrets else "root"
 
