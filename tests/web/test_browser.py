@@ -181,8 +181,11 @@ def test_a_game_is_played_by_mouse_and_keys_reloaded_saved_and_reviewed(visit):
 
         def wait_for(text):
             expect(moves).to_have_text(text)
+            # A reload may come at any moment, so the address must not lag behind the game.
+            assert page.evaluate("location.hash") == f"#game=0&move={len(text) // 3}"
             expect(page.locator("#board")).to_have_attribute("data-legal", re.compile("[1-9]"))
 
+        expect(page.locator("#status")).to_have_text("Your move.")
         wait_for("")
         page.mouse.click(*point(page, 0, 0, slant=0.5))
         wait_for("1a12d1")

@@ -53,6 +53,12 @@ function go({ game: number = place.game, played = 0, line = [], depth = line.len
   remember(passing);
 }
 
+// Go where the game or the address leads. This adds no entry either, but a reload must find it at once.
+function goAlong(at) {
+  go(at, true);
+  writeAddress("replaceState");
+}
+
 const leaveLine = () => go({ played: place.played + isBetterLine() });
 
 function step(by, passing) {
@@ -65,22 +71,26 @@ function step(by, passing) {
 
 let lateEntry;
 
-function remember(passing) {
+function writeAddress(method) {
   const line = place.depth ? `&line=${branch().map((step) => step.action)}` : "";
   const address = `#game=${place.game}&move=${place.played}${line}`;
   clearTimeout(lateEntry);
-  if (window !== window.top || address === location.hash) return;
-  // Safari refuses a hundred changes in quick succession.
-  if (passing) lateEntry = setTimeout(() => history.replaceState(null, "", address), 100);
-  else history.pushState(null, "", address);
+  if (window === window.top && address !== location.hash) history[method](null, "", address);
+}
+
+// Safari refuses a hundred changes in quick succession.
+function remember(passing) {
+  clearTimeout(lateEntry);
+  if (passing) lateEntry = setTimeout(writeAddress, 100, "replaceState");
+  else writeAddress("pushState");
 }
 
 async function followAddress() {
   const fields = new URLSearchParams(location.hash.slice(1)), number = (key) => parseInt(fields.get(key)) || 0;
-  if (!fields.has("game") || !gameOf(number("game"))) return go(hooks.start(), true);
+  if (!fields.has("game") || !gameOf(number("game"))) return goAlong(hooks.start());
   const at = { game: number("game"), played: Math.max(0, number("move")) };
   const actions = fields.get("line")?.split(",").map(Number) ?? [];
   const isInGame = at.played <= gameOf(at.game).steps.length; // its moves may have been undone
   const line = actions.length && isInGame ? await hooks.line(at, actions) : [];
-  go({ ...at, line, depth: startsWith(line, actions) ? actions.length : 0 }, true);
+  goAlong({ ...at, line, depth: startsWith(line, actions) ? actions.length : 0 });
 }

@@ -63,7 +63,7 @@ function follow(news) {
     if (changed && progress(changed) === progress(game)) game = changed; // so a search goes on
     else if (changed) {
       const isUndone = !startsWith(changed.steps, game.steps.slice(0, place.played).map((each) => each.action));
-      go(wasAtEnd || isUndone ? { played: Infinity } : place, true);
+      goAlong(wasAtEnd || isUndone ? { played: Infinity } : place);
     }
     goToGameBegun();
   };
