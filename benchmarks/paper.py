@@ -6,8 +6,8 @@ It prints a table row for each cell. Every match has a log in the folder LOGS, s
 only what is missing. How many games a cell gets never depends on its score.
 """
 
-import functools
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +17,19 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from benchmarks.openings import even_by_play, first_seat
+from benchmarks.openings import Opening, even_by_play, first_seat
 from mcps_agents import play_match
 from mcps_agents.arena.results import MatchResult
+from mcps_envs.games.wargame.battlefield import SCENARIOS
 
 SIZES, MILLISECONDS = [5, 7, 9, 11, 13, 15], [3, 30]
 STEP, MOST_GAMES, SECONDS_A_CELL = 100, 400, 400
-LOPSIDED, OPENINGS = 0.65, 16  # a seat's score from which a cell gets so many even openings
-SCENARIOS, SCENARIO_GAMES = ("classic", "raid", "siege"), 60
+MOST_TILT, OPENINGS = 15, 16  # a cell in which a seat scores over 65% gets so many even openings
+TRIAL_GAMES = 40  # for each setting of the wargame, until one is even
+WARGAME_SETTINGS = [
+    f",scenario={scenario}" + f",map_seed={seed}" * bool(seed)
+    for seed, scenario in itertools.product(range(4), SCENARIOS)
+]
 JUDGE = f"grave:seconds={MILLISECONDS[0] / 1000},clock=cpu"  # whose own play tells what is even
 
 
@@ -54,32 +59,46 @@ class Cell(NamedTuple):
 
 class Board:
     def __init__(self, name: str, size: int, logs: Path, workers: int) -> None:
-        self.size, self.game = size, f"{name}:board_size={size}"
+        self.size, self.game, self._is_wargame = (
+            size,
+            f"{name}:board_size={size}",
+            name == "wargame",
+        )
         self._logs, self._workers = logs / f"{name}{size}", workers
         self._logs.mkdir(parents=True, exist_ok=True)
-        if name == "wargame":
-            self.game += ",scenario=" + min(SCENARIOS, key=self._tilt)
 
     def cell(self, milliseconds: int) -> Cell:
         """The first games start from the empty board, as in the paper. They count unless uneven."""
-        players = [f"{name}:seconds={milliseconds / 1000},clock=cpu" for name in ("mcps", "grave")]
-        play = functools.partial(play_match, self.game, *players, seed=1, workers=self._workers)
-        log, openings = self._logs / f"{milliseconds}ms.jsonl", 0
-        first = play(games=STEP, out=log)
+        setting = self._even_setting(milliseconds) if self._is_wargame else ""
+        first, openings = self._play(milliseconds, STEP, setting), []
         seconds = sum(player.moves for player in first.players) * milliseconds / 1000
         games = min(STEP * max(int(SECONDS_A_CELL / seconds), 1), MOST_GAMES)
-        if not 1 - LOPSIDED <= first_seat(first) <= LOPSIDED:
-            log = log.with_stem(f"{log.stem}-openings")
+        if not self._is_wargame and _tilt(first) > MOST_TILT:
             openings = even_by_play(self.game, JUDGE, OPENINGS, self._logs, self._workers)
-        result = play(games=games, out=log, openings=openings)
+        result = self._play(milliseconds, games, setting, openings)
         return Cell(self.size, milliseconds, result, bool(openings))
 
-    def _tilt(self, scenario: str) -> float:
-        game, log = f"{self.game},scenario={scenario}", self._logs / f"{scenario}.jsonl"
-        result = play_match(
-            game, JUDGE, JUDGE, games=SCENARIO_GAMES, out=log, workers=self._workers
-        )
-        return abs(first_seat(result) - 0.5)
+    def _even_setting(self, milliseconds: int) -> str:
+        """A few opening moves cannot balance the wargame, but its scenario and map can."""
+        tilts = {}
+        for setting in WARGAME_SETTINGS:
+            tilts[setting] = _tilt(self._play(milliseconds, TRIAL_GAMES, setting))
+            if tilts[setting] <= MOST_TILT:
+                break
+        return min(tilts, key=tilts.__getitem__)
+
+    def _play(
+        self, milliseconds: int, games: int, setting: str, openings: Sequence[Opening] = ()
+    ) -> MatchResult:
+        players = [f"{name}:seconds={milliseconds / 1000},clock=cpu" for name in ("mcps", "grave")]
+        log = self._logs / f"{milliseconds}ms{setting}{'-openings' * bool(openings)}.jsonl"
+        options = {"games": games, "seed": 1, "openings": openings or 0, "workers": self._workers}
+        return play_match(self.game + setting, *players, out=log, **options)
+
+
+def _tilt(result: MatchResult) -> float:
+    """By how many points in a hundred the better seat is above an even score."""
+    return round(abs(100 * first_seat(result) - 50), 1)
 
 
 def row(cell: Cell) -> str:
