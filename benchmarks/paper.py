@@ -25,7 +25,7 @@ from mcps_envs.games.wargame.battlefield import SCENARIOS
 SIZES, MILLISECONDS = [5, 7, 9, 11, 13, 15], [3, 30]
 STEP, MOST_GAMES, SECONDS_A_CELL = 100, 400, 400
 MOST_TILT, OPENINGS = 15, 16  # a cell in which a seat scores over 65% gets so many even openings
-TRIAL_GAMES = 40  # for each setting of the wargame, until one is even
+TRIAL_GAMES = 40  # after which an uneven setting of the wargame is given up
 WARGAME_SETTINGS = [
     f",scenario={scenario}" + f",map_seed={seed}" * bool(seed)
     for seed, scenario in itertools.product(range(4), SCENARIOS)
@@ -82,9 +82,12 @@ class Board:
         """A few opening moves cannot balance the wargame, but its scenario and map can."""
         tilts = {}
         for setting in WARGAME_SETTINGS:
-            tilts[setting] = _tilt(self._play(milliseconds, TRIAL_GAMES, setting))
-            if tilts[setting] <= MOST_TILT:
-                break
+            for games in (TRIAL_GAMES, STEP):
+                tilts[setting] = _tilt(self._play(milliseconds, games, setting))
+                if tilts[setting] > MOST_TILT:
+                    break
+            else:
+                return setting
         return min(tilts, key=tilts.__getitem__)
 
     def _play(
