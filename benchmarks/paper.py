@@ -23,7 +23,7 @@ from mcps_agents.arena.results import MatchResult
 from mcps_envs.games.wargame.battlefield import SCENARIOS
 
 SIZES, MILLISECONDS = [5, 7, 9, 11, 13, 15], [3, 30]
-STEP, MOST_GAMES, SECONDS_A_CELL = 100, 400, 400
+STEP, MOST_GAMES, SECONDS_A_CELL = 100, 400, 1000
 MOST_TILT, OPENINGS = 15, 16  # a cell in which a seat scores over 65% gets so many even openings
 TRIAL_GAMES = 40  # after which an uneven setting of the wargame is given up
 WARGAME_SETTINGS = [
@@ -70,12 +70,14 @@ class Board:
     def cell(self, milliseconds: int) -> Cell:
         """The first games start from the empty board, as in the paper. They count unless uneven."""
         setting = self._even_setting(milliseconds) if self._is_wargame else ""
-        first, openings = self._play(milliseconds, STEP, setting), []
-        seconds = sum(player.moves for player in first.players) * milliseconds / 1000
+        result, openings = self._play(milliseconds, STEP, setting), []
+        seconds = sum(player.moves for player in result.players) * milliseconds / 1000
         games = min(STEP * max(int(SECONDS_A_CELL / seconds), 1), MOST_GAMES)
-        if not self._is_wargame and _tilt(first) > MOST_TILT:
+        if self._is_wargame or _tilt(result) <= MOST_TILT:
+            result = self._play(milliseconds, games, setting)
+        if not self._is_wargame and _tilt(result) > MOST_TILT:
             openings = even_by_play(self.game, JUDGE, OPENINGS, self._logs, self._workers)
-        result = self._play(milliseconds, games, setting, openings)
+            result = self._play(milliseconds, games, setting, openings)
         return Cell(self.size, milliseconds, result, bool(openings))
 
     def _even_setting(self, milliseconds: int) -> str:
