@@ -59,11 +59,8 @@ class Cell(NamedTuple):
 
 class Board:
     def __init__(self, name: str, size: int, logs: Path, workers: int) -> None:
-        self.size, self.game, self._is_wargame = (
-            size,
-            f"{name}:board_size={size}",
-            name == "wargame",
-        )
+        self.size, self.game = size, f"{name}:board_size={size}"
+        self._is_wargame = name == "wargame"
         self._logs, self._workers = logs / f"{name}{size}", workers
         self._logs.mkdir(parents=True, exist_ok=True)
 
@@ -73,12 +70,15 @@ class Board:
         result, openings = self._play(milliseconds, STEP, setting), []
         seconds = sum(player.moves for player in result.players) * milliseconds / 1000
         games = min(STEP * max(int(SECONDS_A_CELL / seconds), 1), MOST_GAMES)
-        if self._is_wargame or _tilt(result) <= MOST_TILT:
+        if not self._needs_openings(result):
             result = self._play(milliseconds, games, setting)
-        if not self._is_wargame and _tilt(result) > MOST_TILT:
+        if self._needs_openings(result):  # which may show only now, in all the games
             openings = even_by_play(self.game, JUDGE, OPENINGS, self._logs, self._workers)
             result = self._play(milliseconds, games, setting, openings)
         return Cell(self.size, milliseconds, result, bool(openings))
+
+    def _needs_openings(self, result: MatchResult) -> bool:
+        return not self._is_wargame and _tilt(result) > MOST_TILT
 
     def _even_setting(self, milliseconds: int) -> str:
         """A few opening moves cannot balance the wargame, but its scenario and map can."""
