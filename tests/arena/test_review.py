@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 
 import gymnasium
 import pytest
 
 from mcps_agents import make_agent, play_match, review
 from mcps_agents.arena.review import run
-from mcps_agents.arena.review.analyst import make_judge
+from mcps_agents.arena.review.analyst import Analyst, make_judge
 from mcps_agents.arena.review.page import to_posts
 from mcps_agents.pages.pictures import Pictures
 from mcps_agents.play.games import make_game
@@ -111,6 +112,20 @@ def test_verdicts_do_not_depend_on_how_the_work_is_spread(monkeypatch):
     whole = review(MISSED, game=HEX, **QUICK).rows()
     monkeypatch.setattr(run, "MOVES_A_TASK", 3)
     assert review(MISSED, game=HEX, **QUICK | {"workers": 2}).rows() == whole
+
+
+def test_a_favourite_that_its_own_search_refutes_gets_a_closer_look(monkeypatch):
+    """Black is winning until a1, and only with the whole budget does the search prefer b2."""
+    search, a1, b2 = Analyst.search, 0, 5
+
+    def scripted(analyst, session, seed, share=1):
+        played, found = list(session.actions), search(analyst, session, seed, share)
+        line = found.principal_variation if played else (b2 if share == 1 else a1,)
+        return replace(found, value=-0.9 if played == [b2] else 0.9, principal_variation=line)
+
+    monkeypatch.setattr(Analyst, "search", scripted)
+    [row] = review(["a1"], game=HEX, **QUICK).rows()
+    assert row["blunder"] and row["best"] == "b2"
 
 
 def test_a_move_limit_is_not_taken_for_the_end():

@@ -61,7 +61,7 @@ def judge(
             action, win = transcript.actions[played], wins.find(session, position)
             compare = partial(_compare, analyst, position, action, win, seed + played + 1)
             found = glance = compare(root, _GLANCE)
-            if not glance.is_sure and _IN_DOUBT[0] <= glance.suspicion / blunder <= _IN_DOUBT[1]:
+            if glance.is_in_doubt(blunder):
                 root = root if root.proven else closer or analyst.search(session, seed + played)
                 found = compare(root, 1)
             yield _verdict(session, found, win)
@@ -76,14 +76,12 @@ class _Comparison(NamedTuple):
     other: Outlook
     """That of the root's best move, which may be the same."""
 
-    @property
-    def suspicion(self) -> float:
-        """How much the move may have lost. A fall in value may mean that the root missed a move."""
-        return max(self.root.value, self.other.value) - self.own.value
-
-    @property
-    def is_sure(self) -> bool:
-        return self.root.proven and self.own.is_proven
+    def is_in_doubt(self, blunder: float) -> bool:
+        """The loss may be more than was found, as a fall in value may mean a missed move."""
+        if self.root.proven and self.own.is_proven:
+            return False
+        loss, fall = self.other.value - self.own.value, self.root.value - self.own.value
+        return max(loss, fall) >= _IN_DOUBT[0] * blunder and loss <= _IN_DOUBT[1] * blunder
 
 
 def _compare(
