@@ -49,7 +49,7 @@ class TreePlanner(Planner):
         self.game, self.frame = self.games[0], self.games[0].frame
         self.frame.rng, self.legal = self.rng, self.frame.legal
         self._every_action = np.ones(self.frame.num_actions, bool)
-        sizes = min(setup.window, each * setup.searches), setup.options.max_memory // setup.trees
+        sizes = min(setup.window, each * setup.searches), setup.options.max_memory, setup.trees
         self.trees = [Tree(self.frame, setup.rho, *sizes) for _ in range(setup.trees)]
         self.tree = self.trees[0]
         seats = [(tree, number) for tree in self.trees for number in range(setup.workers)]

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -98,6 +99,15 @@ def test_at_the_cap_the_tree_stops_growing_and_the_search_goes_on(name, cap):
     tree = planner.tree
     assert planner.statistics().visits.sum() == 30_000 and tree.node_pool.count < 10_000
     assert sum(pool.count * pool.row_bytes for pool in (tree.edge_pool, tree.reference_pool)) < cap
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_too_low_a_cap_is_quoted_with_one_that_would_do(threads):
+    env, options = game("hex", board_size=5), {"playouts": 200, "threads": threads}
+    with pytest.raises(ValueError, match="max_memory is 5,000") as error:
+        MCPSAgent(max_memory=5_000, **options).act(env)
+    needed = int(re.search(r"need ([\d,]+) bytes", str(error.value))[1].replace(",", ""))
+    assert MCPSAgent(max_memory=needed, **options).search(env).playouts == 200
 
 
 def test_counts_and_sums_stay_exact_past_2_to_the_24():

@@ -82,13 +82,14 @@ class Tree(Struct):
     visit_pool: Pool
     playout_pool: Pool
 
-    def __init__(self, frame: Frame, rho: int, window: int, max_memory: int) -> None:
+    def __init__(self, frame: Frame, rho: int, window: int, max_memory: int, trees: int) -> None:
+        """It gets an equal share of `max_memory`, as one of so many `trees`."""
         players, blocks = frame.num_players, padded(frame.num_actions) // LANES
         codes = players * frame.columns
         super().__init__(rho=rho, lowest=np.zeros(players), highest=np.zeros(players))
         self.narrow_limit, self.last_lent = EXACT_IN_SINGLE, np.zeros(LANES, np.int64)
         fixed = window_bytes(window, players, codes)
-        most = min(max_memory - fixed, 2**31 * VISIT.itemsize)  # so that indices fit 31 bits
+        most = min(max_memory // trees - fixed, 2**31 * VISIT.itemsize)  # so indices fit 31 bits
         self.memory = memory = Memory(max_bytes=most, largest=1.0)
         self.node_pool, self.directory_pool, self.reference_pool = (Pool(memory) for _ in range(3))
         self.edge_pool = Pool(memory, spare=blocks, per_charge=min(blocks, 2), most=MOST_BLOCKS)
@@ -115,10 +116,11 @@ class Tree(Struct):
         self.playout_pool.add(self, "results", np.float64, players, zeroed=False)
 
         least = fixed + self.reference_pool.row_bytes + (blocks + 1) * self.edge_pool.row_bytes
-        if least > max_memory:
+        if least * trees > max_memory:
+            whose = f" for {trees} threads" if trees > 1 else ""
             raise ValueError(
-                f"The root and the window need {least:,} bytes, but max_memory is {max_memory:,}. "
-                "Raise it, or use a smaller window or fewer move codes."
+                f"The root and the window need {least * trees:,} bytes{whose}, but max_memory is "
+                f"{max_memory:,}. Raise it, or use a smaller window or fewer move codes."
             )
         self.window = new_window(window, players, codes)
 
