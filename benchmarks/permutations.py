@@ -6,10 +6,9 @@ the codes of the next moves, and their means by code are compared with those of 
 really follow these moves.
 """
 
-import functools
 import itertools
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -18,11 +17,9 @@ import typer
 import mcps_envs
 from benchmarks.paper import GAMES
 from mcps_adapters import legal_actions
+from mcps_adapters.frame import forget_played
 from mcps_agents import make_agent
 from mcps_envs import GameEnv
-from mcps_envs.native.compiler import kernel
-from mcps_envs.native.random import Random
-from mcps_envs.rules import GAME_OVER, Coding, Rules, new_flags
 
 SIZES, WINDOW, POSITIONS, POSITIONS_A_GAME = [7, 13], 10_000, 200, 10
 FEWEST, MOST = 30, 7_000  # playouts that hold the path. The node's others measure the truth.
@@ -50,41 +47,32 @@ class Comparison(NamedTuple):
     signal: float  # the true advantages, squared
 
 
-@functools.cache
-def _sampler(rules: Rules, coding: Coding) -> Callable[..., None]:
-    step, random_move = rules.step, rules.random_move
-    finish = rules.finish or kernel(lambda state, rng, played: False)
-    code_of = coding.function or kernel(lambda state, action: action)
-
-    @numba.njit
-    def play_out(start: np.ndarray, rng: Random, played: np.ndarray, into: Playouts) -> None:
-        base = start.copy()
-        for index in range(len(into.returns)):
-            base[0], played[:], state = start[0], 0, base[0]
-            while state.player != GAME_OVER and not finish(state, rng, played):
-                action = random_move(state, rng)
-                played[state.player, code_of(state, action)] = 1
-                step(state, action, rng)
-            into.holds[index] = played[:, : into.holds.shape[2]]
-            into.returns[index] = state.rewards[0]
-
-    return play_out
+@numba.njit
+def _play_out(game: Any, into: Playouts) -> None:
+    for index in range(len(into.returns)):
+        game.restart()
+        game.playout()
+        for player, code in np.ndindex(into.holds[index].shape):
+            into.holds[index, player, code] = game.frame.played[player, code]
+        forget_played(game.frame)
+        into.returns[index] = game.frame.returns[0]
 
 
-def sample(env: GameEnv, rng: Random) -> Playouts:
-    rules, coding, state, *_ = env.compiled_position()
-    playouts = Playouts(np.zeros((WINDOW, 2, coding.size), bool), np.zeros(WINDOW, np.float32))
-    _sampler(rules, coding)(state.base, rng, new_flags(2, coding.size), playouts)
+def sample(env: GameEnv, agent: Any) -> Playouts:
+    """The random playouts of this agent's own search, without its tree."""
+    codes = env.compiled_position().coding.size
+    playouts = Playouts(np.zeros((WINDOW, 2, codes), bool), np.zeros(WINDOW, np.float32))
+    _play_out(agent.searcher.decide(env).planner.game, playouts)
     return playouts
 
 
-def compare(env: GameEnv, path: tuple[int, ...], rng: Random) -> Comparison | None:
-    permuted, size = sample(env, rng), env.compiled_position().coding.size
+def compare(env: GameEnv, path: tuple[int, ...], agent: Any) -> Comparison | None:
+    permuted, size = sample(env, agent), env.compiled_position().coding.size
     for action in path:
         player, code = divmod(env.move_code(action), size)
         permuted = permuted.part(permuted.holds[:, player, code])
         env.step(action)
-    own, count = sample(env, rng), len(permuted.returns)
+    own, count = sample(env, agent), len(permuted.returns)
     player = env.possible_agents.index(env.agent_selection)
     codes = sorted({env.move_code(action) % size for action in legal_actions(env).tolist()})
     if not FEWEST <= count <= MOST or len(codes) == 1 or abs(own.returns.mean()) > UNDECIDED:
@@ -98,7 +86,7 @@ def compare(env: GameEnv, path: tuple[int, ...], rng: Random) -> Comparison | No
 
 def comparisons(env: GameEnv, depth: int) -> Iterator[Comparison]:
     """At positions that are drawn from games of GRAVE against itself."""
-    rng, draws = Random(), np.random.default_rng(0)
+    draws = np.random.default_rng(0)
     for seed in itertools.count():
         agent, states = make_agent("grave:playouts=1000", seed=seed), []
         env.reset()
@@ -108,7 +96,7 @@ def comparisons(env: GameEnv, depth: int) -> Iterator[Comparison]:
         moves = env.moves
         for turn in draws.permutation(len(moves) - depth)[:POSITIONS_A_GAME]:
             env.restore_state(states[turn])
-            if comparison := compare(env, moves[turn : turn + depth], rng):
+            if comparison := compare(env, moves[turn : turn + depth], agent):
                 yield comparison
 
 
